@@ -1,0 +1,129 @@
+//! The [`Agent`] trait, and the agents that come with the gateway.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::stream::{self, BoxStream, Stream, StreamExt};
+
+use crate::protocol::{AgentCard, Error, ErrorKind, Message, SendMessageRequest, Struct, Task, Update};
+
+/// Something that does the work behind a name: a remote A2A server, or code in this process.
+///
+/// An agent in this process needs only [`card`](Self::card) and [`send`](Self::send). The gateway keeps its
+/// tasks, fills in every id and timestamp, and cancels a turn by dropping its [`Reply`].
+#[async_trait]
+pub trait Agent: Send + Sync + 'static {
+    /// What the agent says about itself. The gateway replaces addresses, capabilities and security.
+    async fn card(&self) -> Result<Arc<AgentCard>, AgentError>;
+
+    /// Delivers a message. The reply is a lone `Message`, or a task's updates up to the end of the turn.
+    async fn send(&self, request: SendMessageRequest, call: Call) -> Result<Reply, AgentError>;
+
+    /// Whether the agent has tasks of its own, which the methods below can ask about.
+    fn keeps_tasks(&self) -> bool {
+        false
+    }
+
+    /// Reads the agent's task.
+    async fn get_task(&self, _id: String, _call: Call) -> Result<Task, AgentError> {
+        Err(AgentError::unsupported("reading a task"))
+    }
+
+    /// Follows the agent's task. The gateway polls instead if this fails, or does not open with a `Task`.
+    async fn subscribe(&self, _id: String, _call: Call) -> Result<Reply, AgentError> {
+        Err(AgentError::unsupported("subscribing to a task"))
+    }
+
+    /// Asks the agent to stop its task.
+    async fn cancel(&self, _id: String, _metadata: Option<Struct>, _call: Call) -> Result<Task, AgentError> {
+        Err(AgentError::unsupported("canceling a task"))
+    }
+
+    /// Checks that a message sent now would probably arrive. Asked before one is tried again.
+    async fn probe(&self) -> Result<(), AgentError> {
+        Ok(())
+    }
+
+    /// Where the agent's tasks live, without secrets. An open task fails if this changes under it.
+    fn endpoint(&self) -> &str {
+        ""
+    }
+}
+
+/// What goes with a call besides its request.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Call {
+    /// The URIs of the extensions that the client asked for.
+    pub extensions: Vec<String>,
+    /// The task's earlier messages, when a follow-up goes to an agent that keeps no tasks.
+    pub history: Vec<Message>,
+}
+
+/// An agent's answer, as it comes.
+pub struct Reply {
+    pub(crate) updates: BoxStream<'static, Result<Update, AgentError>>,
+    /// The extensions that the agent says it activated.
+    pub(crate) extensions: Vec<String>,
+}
+
+impl Reply {
+    /// An answer that is made step by step.
+    pub fn stream(updates: impl Stream<Item = Result<Update, AgentError>> + Send + 'static) -> Self {
+        Self { updates: updates.boxed(), extensions: Vec::new() }
+    }
+
+    /// An answer that is ready.
+    pub fn of(updates: impl IntoIterator<Item = Update, IntoIter: Send + 'static>) -> Self {
+        Self::stream(stream::iter(updates.into_iter().map(Ok)))
+    }
+
+    /// Tells the client which of the extensions that it asked for are active.
+    pub fn with_extensions(self, extensions: Vec<String>) -> Self {
+        Self { extensions, ..self }
+    }
+}
+
+/// Why a call to an agent failed. The variant decides whether a message may be sent again.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum AgentError {
+    /// The call provably had no effect: there was no connection, or the agent said 429 or 503.
+    #[error("{reason}")]
+    Undelivered {
+        /// What was tried, and what came of it.
+        reason: String,
+        /// How long the agent asked us to wait.
+        retry_after: Option<std::time::Duration>,
+    },
+    /// The agent answered with an A2A error.
+    #[error(transparent)]
+    Refused(#[from] Error),
+    /// The agent refused the gateway's credentials.
+    #[error("{0}")]
+    Credentials(String),
+    /// The call may have arrived, but its answer did not, or not whole.
+    #[error("{0}")]
+    Broken(String),
+    /// The answer was not A2A, or was over a limit.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl AgentError {
+    fn unsupported(what: &str) -> Self {
+        Error::new(ErrorKind::UnsupportedOperation, format!("the agent does not support {what}")).into()
+    }
+
+    /// What a client is told. The gateway's own credentials are not the client's to mend, so never a 401.
+    pub(crate) fn into_error(self) -> Error {
+        match self {
+            Self::Undelivered { reason, retry_after } => {
+                Error { retry_after, ..Error::new(ErrorKind::Unavailable, reason) }
+            }
+            Self::Refused(error) => error,
+            Self::Credentials(reason) => Error::new(ErrorKind::Internal, reason),
+            Self::Broken(reason) => Error::new(ErrorKind::Unavailable, reason),
+            Self::Invalid(reason) => Error::new(ErrorKind::InvalidAgentResponse, reason),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The one error type, and the table of each kind's codes.
+
+use std::fmt;
+use std::time::Duration;
+
+use http::StatusCode;
+use jsonrpsee::types::error as rpc;
+use serde::{Deserialize, Serialize};
+use tonic::Code;
+
+/// The result of a protocol operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An error as a client sees it, on any binding.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+#[serde(rename_all = "camelCase")]
+pub struct Error {
+    /// Decides the codes.
+    pub kind: ErrorKind,
+    /// The cause and, where there is one, the next step.
+    pub message: String,
+    /// The path of the request's field at fault.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    /// When another attempt may succeed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_after: Option<Duration>,
+}
+
+/// Longer messages are cut, since they can quote a request or an agent's reply.
+const MESSAGE_LENGTH: usize = 1000;
+
+impl Error {
+    /// An error of `kind` that says `message`.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let mut message = message.into();
+        if message.len() > MESSAGE_LENGTH {
+            message = format!("{}…", &message[..message.floor_char_boundary(MESSAGE_LENGTH)]);
+        }
+        Self { kind, message, field: None, retry_after: None }
+    }
+
+    /// Invalid params: `field` has `problem`.
+    pub fn invalid(field: impl Into<String>, problem: impl fmt::Display) -> Self {
+        let field = field.into();
+        let error = Self::new(ErrorKind::InvalidParams, format!("{field}: {problem}"));
+        Self { field: Some(field), ..error }
+    }
+
+    /// The same for a task that is missing, expired or someone else's.
+    pub fn task_not_found() -> Self {
+        Self::new(ErrorKind::TaskNotFound, "task not found")
+    }
+}
+
+/// How each binding spells one kind of error.
+pub(crate) struct Codes {
+    /// `ErrorInfo.reason`.
+    pub reason: &'static str,
+    pub json_rpc: i32,
+    pub http: StatusCode,
+    pub grpc: Code,
+}
+
+macro_rules! error_kinds {
+    ($($(#[$doc:meta])* $kind:ident = $reason:literal, $json_rpc:expr, $http:ident, $grpc:ident;)*) => {
+        /// The specification's errors, then JSON-RPC's, then the gateway's own.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum ErrorKind {
+            $($(#[$doc])* #[serde(rename = $reason)] $kind,)*
+        }
+
+        impl ErrorKind {
+            pub(crate) const ALL: &[Self] = &[$(Self::$kind),*];
+
+            pub(crate) fn codes(self) -> Codes {
+                match self {
+                    $(Self::$kind => Codes {
+                        reason: $reason,
+                        json_rpc: $json_rpc,
+                        http: StatusCode::$http,
+                        grpc: Code::$grpc,
+                    },)*
+                }
+            }
+        }
+    };
+}
+
+error_kinds! {
+    /// No such task, or not the caller's.
+    TaskNotFound = "TASK_NOT_FOUND", -32001, NOT_FOUND, NotFound;
+    /// The task has ended, or its agent will not stop it.
+    TaskNotCancelable = "TASK_NOT_CANCELABLE", -32002, BAD_REQUEST, FailedPrecondition;
+    /// There are no webhooks here.
+    PushNotificationNotSupported = "PUSH_NOTIFICATION_NOT_SUPPORTED", -32003, BAD_REQUEST, FailedPrecondition;
+    /// The operation does not apply to this agent, or to the task in its state.
+    UnsupportedOperation = "UNSUPPORTED_OPERATION", -32004, BAD_REQUEST, FailedPrecondition;
+    /// A media type that the agent does not take.
+    ContentTypeNotSupported = "CONTENT_TYPE_NOT_SUPPORTED", -32005, BAD_REQUEST, InvalidArgument;
+    /// The agent's answer was not A2A.
+    InvalidAgentResponse = "INVALID_AGENT_RESPONSE", -32006, INTERNAL_SERVER_ERROR, Internal;
+    /// The card promises an extended card that does not exist.
+    ExtendedAgentCardNotConfigured = "EXTENDED_AGENT_CARD_NOT_CONFIGURED", -32007, BAD_REQUEST, FailedPrecondition;
+    /// The client did not ask for an extension that the agent requires.
+    ExtensionSupportRequired = "EXTENSION_SUPPORT_REQUIRED", -32008, BAD_REQUEST, FailedPrecondition;
+    /// An `A2A-Version` that is not spoken here.
+    VersionNotSupported = "VERSION_NOT_SUPPORTED", -32009, BAD_REQUEST, FailedPrecondition;
+    /// The body is not JSON.
+    Parse = "PARSE_ERROR", rpc::PARSE_ERROR_CODE, BAD_REQUEST, InvalidArgument;
+    /// The body is JSON, but not a request.
+    InvalidRequest = "INVALID_REQUEST", rpc::INVALID_REQUEST_CODE, BAD_REQUEST, InvalidArgument;
+    /// No such method or route.
+    MethodNotFound = "METHOD_NOT_FOUND", rpc::METHOD_NOT_FOUND_CODE, NOT_FOUND, Unimplemented;
+    /// A field is missing or wrong.
+    InvalidParams = "INVALID_PARAMS", rpc::INVALID_PARAMS_CODE, BAD_REQUEST, InvalidArgument;
+    /// A fault that the client cannot mend.
+    Internal = "INTERNAL_ERROR", rpc::INTERNAL_ERROR_CODE, INTERNAL_SERVER_ERROR, Internal;
+    /// The agent or the store is away. Nothing was done, so a retry is safe.
+    Unavailable = "UNAVAILABLE", rpc::INTERNAL_ERROR_CODE, SERVICE_UNAVAILABLE, Unavailable;
+    /// The client's own deadline passed. Its task runs on.
+    DeadlineExceeded = "DEADLINE_EXCEEDED", rpc::INTERNAL_ERROR_CODE, GATEWAY_TIMEOUT, DeadlineExceeded;
+    /// The gateway has no agent of that name.
+    AgentNotFound = "AGENT_NOT_FOUND", rpc::INVALID_REQUEST_CODE, NOT_FOUND, NotFound;
+    /// The request is over the size limit.
+    TooLarge = "REQUEST_TOO_LARGE", rpc::INVALID_REQUEST_CODE, PAYLOAD_TOO_LARGE, ResourceExhausted;
+}

@@ -1,0 +1,19 @@
+//! Bounds that hold on every binding, toward clients and agents alike.
+
+/// Bytes in one request, reply or stream event.
+pub(crate) const MESSAGE_SIZE: usize = 32 << 20;
+
+/// Levels of objects and arrays inside one `data` or `metadata` value.
+pub(crate) const JSON_DEPTH: usize = 64;
+
+/// Parts in one message. A part takes far more memory than its smallest encoding.
+pub(crate) const PARTS: usize = 10_000;
+
+/// Entries in a message's `referenceTaskIds`. Each costs a look-up.
+pub(crate) const REFERENCES: usize = 100;
+
+/// Bytes in an id that a client chooses.
+pub(crate) const ID_LENGTH: usize = 1024;
+
+/// Tasks on one page of ListTasks, as the specification sets it.
+pub(crate) const PAGE_SIZE: i32 = 100;

@@ -1,0 +1,38 @@
+//! A2A itself: the generated 1.0 types, their JSON, errors, validation and dialects. No I/O.
+
+mod dialect;
+mod error;
+mod error_wire;
+pub(crate) mod json;
+pub(crate) mod limits;
+mod operation;
+mod shortcuts;
+mod timestamp;
+pub(crate) mod validate;
+mod value;
+
+#[allow(missing_docs, deprecated, unused, clippy::all)]
+mod generated {
+    use super::json::fields;
+    use serde::ser::SerializeMap;
+
+    include!(concat!(env!("OUT_DIR"), "/lf.a2a.v1.rs"));
+    include!(concat!(env!("OUT_DIR"), "/lf.a2a.v1.json.rs"));
+}
+
+pub(crate) use dialect::Dialect;
+pub use error::{Error, ErrorKind, Result};
+pub(crate) use error_wire::WireError;
+pub use generated::*;
+pub(crate) use operation::{Operation, Request, Response};
+pub use timestamp::Timestamp;
+pub use value::{Json, Struct, Value};
+
+/// What a part holds.
+pub type Content = part::Content;
+
+/// One step of a stream: a task, a message, a status or an artifact.
+pub type Update = stream_response::Payload;
+
+/// Every file in `proto/` with its imports, as a `FileDescriptorSet`.
+pub(crate) const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -1,0 +1,42 @@
+//! Admits users' JSON text: bounded in depth, and on one line, since SSE and the store split on newlines.
+
+use serde::de::Error as _;
+use serde_json::value::RawValue;
+
+use crate::protocol::limits::JSON_DEPTH;
+
+pub(super) fn compact(raw: Box<RawValue>) -> serde_json::Result<Box<RawValue>> {
+    let text = raw.get();
+    let bytes = text.as_bytes();
+    let (mut kept, mut kept_to) = (String::new(), 0);
+    let (mut depth, mut at) = (0, 0);
+    while let Some(byte) = bytes.get(at) {
+        at += 1;
+        match byte {
+            b'"' => at = end_of_string(bytes, at),
+            b'{' | b'[' if depth == JSON_DEPTH => {
+                return Err(serde_json::Error::custom(format!("nested deeper than {JSON_DEPTH} levels")));
+            }
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth -= 1,
+            b' ' | b'\t' | b'\r' | b'\n' => {
+                kept.push_str(&text[kept_to..at - 1]);
+                kept_to = at;
+            }
+            _ => {}
+        }
+    }
+    if kept_to == 0 { Ok(raw) } else { RawValue::from_string(kept + &text[kept_to..]) }
+}
+
+/// The offset just past the quote that closes the string whose contents start at `at`.
+fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
+    while let Some(offset) = memchr::memchr2(b'"', b'\\', &bytes[at..]) {
+        at += offset + 1;
+        if bytes[at - 1] == b'"' {
+            break;
+        }
+        at += 1;
+    }
+    at
+}

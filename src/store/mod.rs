@@ -1,0 +1,67 @@
+//! The [`Store`] trait and its back ends. A store keeps logs and indexes; it decides nothing about tasks.
+
+mod model;
+
+use async_trait::async_trait;
+
+pub(crate) use model::*;
+
+use crate::task::{Event, Millis, Owner, Position, TaskId};
+
+pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+/// Every write returns only once it is durable, and reads see nothing that is not.
+#[async_trait]
+pub(crate) trait Store: Send + Sync + 'static {
+    /// Adds to a task's log, or starts one. All of the append takes effect, or none of it.
+    async fn append(&self, append: Append) -> Result<()>;
+
+    async fn head(&self, task: TaskId) -> Result<Option<Head>>;
+
+    /// The events that follow `after`: about a mebibyte of them, and at least one if there is one.
+    async fn read(&self, task: TaskId, after: Position) -> Result<Vec<Event>>;
+
+    /// An owner's listed tasks, by `(updated, id)` from the highest down.
+    async fn list(&self, query: ListQuery) -> Result<Page>;
+
+    /// What the owner's tasks, listed or not, say about a context. `None` if it has none there.
+    async fn context(&self, owner: &Owner, context_id: &str) -> Result<Option<Context>>;
+
+    /// The owner's task in that context which the agent calls `agent_task_id`.
+    async fn linked_task(
+        &self,
+        owner: &Owner,
+        context_id: &str,
+        agent_task_id: &str,
+    ) -> Result<Option<TaskId>>;
+
+    /// The tasks that need a runner, for a gateway that starts.
+    async fn active_tasks(&self) -> Result<Vec<TaskId>>;
+
+    /// Removes up to `limit` of the selected tasks, with their retry keys, webhooks and dead letters.
+    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<TaskId>>;
+
+    /// The name of every agent that has tasks here.
+    async fn agents(&self) -> Result<Vec<String>>;
+
+    /// Adds a webhook for the events from now on, or changes the one with its id. Fenced if the task is gone.
+    async fn put_webhook(&self, task: TaskId, webhook: Webhook, now: Millis) -> Result<()>;
+
+    /// A task's webhooks, by id.
+    async fn webhooks(&self, task: TaskId) -> Result<Vec<Webhook>>;
+
+    async fn delete_webhook(&self, task: TaskId, id: &str) -> Result<()>;
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum StoreError {
+    /// The store cannot be used now. A write may or may not have taken effect.
+    #[error("the store is unavailable: {0}")]
+    Unavailable(String),
+    /// The log does not end where the append starts: another writer got there first, or it was erased.
+    #[error("the task was changed by another writer")]
+    Fenced,
+    /// The retry key is held by this earlier attempt.
+    #[error("the message was sent before")]
+    Claimed(Attempt),
+}

@@ -1,0 +1,193 @@
+//! The pure fold from a log to what clients see. Each step costs O(event), never O(task).
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use super::{ArtifactChange, Event, Position, Turn};
+use crate::protocol::*;
+
+/// Messages that a task's history keeps; the oldest go first.
+const HISTORY: usize = 1000;
+
+/// How many of those may be progress reports, so that a chatty agent cannot push out the conversation.
+const PROGRESS_REPORTS: usize = 100;
+
+/// A task as of one position in its log.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Fold {
+    position: Position,
+    /// All but the history.
+    task: Task,
+    artifact_index: HashMap<String, usize>,
+    history: VecDeque<Entry>,
+    progress_reports: usize,
+    /// Follow-ups join the history only when the agent takes them.
+    unsettled: Vec<(Position, Arc<Turn>)>,
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    message: Message,
+    is_progress: bool,
+}
+
+impl Fold {
+    pub(crate) fn position(&self) -> Position {
+        self.position
+    }
+
+    pub(crate) fn state(&self) -> TaskState {
+        self.task.state()
+    }
+
+    /// The task without its history, at no cost.
+    pub(crate) fn outline(&self) -> &Task {
+        &self.task
+    }
+
+    pub(crate) fn artifact(&self, id: &str) -> Option<&Artifact> {
+        self.artifact_index.get(id).map(|&index| &self.task.artifacts[index])
+    }
+
+    pub(crate) fn history(&self) -> impl DoubleEndedIterator<Item = &Message> {
+        self.history.iter().map(|entry| &entry.message)
+    }
+
+    /// The task, with its latest `history_length` messages.
+    pub(crate) fn into_task(self, history_length: usize) -> Task {
+        let older = self.history.len().saturating_sub(history_length);
+        Task {
+            history: self.history.into_iter().skip(older).map(|entry| entry.message).collect(),
+            ..self.task
+        }
+    }
+
+    /// Takes the log's next event.
+    pub(crate) fn apply(&mut self, event: &Event) {
+        self.position += 1;
+        match event {
+            Event::Received(turn) if self.position == 1 => self.open(turn),
+            Event::Received(turn) => self.unsettled.push((self.position, turn.clone())),
+            Event::Accepted { turn, .. } => self.accept(*turn),
+            Event::Refused { turn, .. } => self.unsettled.retain(|(position, _)| position != turn),
+            Event::Replied { turn: 1, message, .. } => self.change_artifact(&reply_artifact(message)),
+            Event::Replied { turn, message, .. } => {
+                self.accept(*turn);
+                self.remember(Message::clone(message), false);
+            }
+            Event::Noted(message) => self.remember(Message::clone(message), false),
+            Event::Metadata(metadata) => self.task.metadata = Some(metadata.clone()),
+            Event::Status(change) => {
+                self.retire_status_message();
+                self.task.status = Some(change.status.clone());
+            }
+            Event::Artifact(change) => self.change_artifact(change),
+            Event::Dispatched { .. }
+            | Event::Undelivered
+            | Event::Linked(_)
+            | Event::CancelRequested { .. }
+            | Event::CancelAnswered => {}
+        }
+    }
+
+    /// What streams and webhooks say about `event`, if anything. Only the task's ids are read from the fold.
+    pub(crate) fn update(&self, event: &Event) -> Option<Update> {
+        let ids = || (self.task.id.clone(), self.task.context_id.clone());
+        let artifact = |ArtifactChange { artifact, append, last_chunk, metadata }| {
+            let ((task_id, context_id), artifact) = (ids(), Some(artifact));
+            let update =
+                TaskArtifactUpdateEvent { task_id, context_id, artifact, append, last_chunk, metadata };
+            Some(Update::ArtifactUpdate(update))
+        };
+        match event {
+            Event::Status(change) => {
+                let ((task_id, context_id), status) = (ids(), Some(change.status.clone()));
+                let metadata = change.metadata.clone();
+                Some(Update::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata }))
+            }
+            Event::Artifact(change) => artifact(ArtifactChange::clone(change)),
+            Event::Replied { turn: 1, message, .. } => artifact(reply_artifact(message)),
+            _ => None,
+        }
+    }
+
+    /// A fold that holds only the ids, for a reader that needs nothing but [`Self::update`].
+    pub(crate) fn of_ids(id: String, context_id: String) -> Self {
+        Self { task: Task { id, context_id, ..Task::default() }, ..Self::default() }
+    }
+
+    fn open(&mut self, turn: &Turn) {
+        self.task.id.clone_from(&turn.message.task_id);
+        self.task.context_id.clone_from(&turn.message.context_id);
+        let timestamp = Some(Timestamp::from_millis(turn.at));
+        self.task.status = Some(TaskStatus { timestamp, ..TaskStatus::new(TaskState::Submitted) });
+        self.remember(turn.message.clone(), false);
+    }
+
+    fn accept(&mut self, turn: Position) {
+        if let Some(index) = self.unsettled.iter().position(|(position, _)| *position == turn) {
+            let (_, turn) = self.unsettled.remove(index);
+            self.retire_status_message();
+            self.remember(turn.message.clone(), false);
+        }
+    }
+
+    /// A status message joins the history when something comes after it, as in the official SDKs.
+    fn retire_status_message(&mut self) {
+        let Some(status) = &self.task.status else { return };
+        let Some(message) = &status.message else { return };
+        let same = |other: &Message| other.message_id == message.message_id && other.parts == message.parts;
+        // It can only have joined a moment ago: ahead of a follow-up and its reply.
+        if !self.history().rev().take(3).any(same) {
+            self.remember(message.clone(), !status.state().ends_turn());
+        }
+    }
+
+    fn remember(&mut self, message: Message, is_progress: bool) {
+        self.history.push_back(Entry { message, is_progress });
+        self.progress_reports += usize::from(is_progress);
+        let surplus = if self.progress_reports > PROGRESS_REPORTS {
+            self.history.iter().position(|entry| entry.is_progress)
+        } else {
+            (self.history.len() > HISTORY).then_some(0)
+        };
+        if let Some(dropped) = surplus.and_then(|index| self.history.remove(index)) {
+            self.progress_reports -= usize::from(dropped.is_progress);
+        }
+    }
+
+    fn change_artifact(&mut self, change: &ArtifactChange) {
+        let new = &change.artifact;
+        let Some(&index) = self.artifact_index.get(&new.artifact_id) else {
+            self.artifact_index.insert(new.artifact_id.clone(), self.task.artifacts.len());
+            return self.task.artifacts.push(new.clone());
+        };
+        let old = &mut self.task.artifacts[index];
+        if !change.append {
+            return old.clone_from(new);
+        }
+        old.parts.extend_from_slice(&new.parts);
+        for (old, new) in [(&mut old.name, &new.name), (&mut old.description, &new.description)] {
+            if !new.is_empty() {
+                old.clone_from(new);
+            }
+        }
+        if !new.extensions.is_empty() {
+            old.extensions.clone_from(&new.extensions);
+        }
+        if let Some(metadata) = &new.metadata {
+            old.metadata =
+                Some(old.metadata.as_ref().map_or_else(|| metadata.clone(), |old| old.merged(metadata)));
+        }
+    }
+}
+
+/// A bare reply to a task's first message is that task's result.
+fn reply_artifact(message: &Message) -> ArtifactChange {
+    let artifact = Artifact {
+        metadata: message.metadata.clone(),
+        extensions: message.extensions.clone(),
+        ..Artifact::named("reply", message.parts.clone())
+    };
+    ArtifactChange { artifact, last_chunk: true, ..ArtifactChange::default() }
+}
