@@ -1,5 +1,6 @@
 //! A2A itself: the generated 1.0 types, their JSON, errors, validation and dialects. No I/O.
 
+mod binding;
 mod dialect;
 mod error;
 mod error_wire;
@@ -20,6 +21,7 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/lf.a2a.v1.json.rs"));
 }
 
+pub use binding::Binding;
 pub(crate) use dialect::Dialect;
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error_wire::WireError;
