@@ -1,0 +1,49 @@
+//! Outbound connections, shared by calls to agents and by webhooks.
+
+mod connector;
+mod tls;
+
+use std::error::Error;
+use std::iter;
+use std::time::Duration;
+
+use hyper_util::client::legacy::{Builder, Client};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+
+pub(crate) use connector::Connector;
+pub(crate) use tls::Tls;
+
+/// Uvicorn and Node close an idle connection after 5 s. A request that crosses that close is lost in doubt.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+/// One slow reader must not use up the window that all streams of its connection share.
+const STREAM_WINDOW: u32 = 4 << 20;
+const CONNECTION_WINDOW: u32 = 64 << 20;
+
+/// The settings of a pooled client, to `build` on a [`Connector`]. It follows no redirect and uses no proxy.
+pub(crate) fn client() -> Builder {
+    let mut builder = Client::builder(TokioExecutor::new());
+    builder
+        .timer(TokioTimer::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .http2_initial_stream_window_size(STREAM_WINDOW)
+        .http2_initial_connection_window_size(CONNECTION_WINDOW);
+    builder
+}
+
+/// An error and what caused it, outermost first.
+pub(crate) fn causes<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |&error| match error.downcast_ref::<std::io::Error>() {
+        // An I/O error's `source` skips the error that it wraps.
+        Some(error) => error.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    })
+}
+
+/// What went wrong at the bottom, such as "Connection refused (os error 111)". It never holds the URL.
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
+    causes(error).last().unwrap_or(error).to_string()
+}
