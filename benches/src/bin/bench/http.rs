@@ -1,0 +1,61 @@
+//! One kept-alive HTTP/1.1 connection to a loopback port.
+
+use std::net::Ipv4Addr;
+
+use anyhow::{Result, bail};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper::header::{CONTENT_TYPE, HOST, HeaderValue};
+use hyper::http::request::Builder;
+use hyper::{Request, StatusCode};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+
+use crate::reply::excerpt;
+
+pub struct Connection {
+    sender: SendRequest<Full<Bytes>>,
+    host: HeaderValue,
+    /// Whether requests carry `A2A-Version: 1.0`. Old clients send no version.
+    pub versioned: bool,
+}
+
+impl Connection {
+    pub async fn open(port: u16) -> Result<Self> {
+        let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
+        stream.set_nodelay(true)?;
+        let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
+        tokio::spawn(connection);
+        Ok(Self { sender, host: format!("127.0.0.1:{port}").try_into()?, versioned: true })
+    }
+
+    pub async fn get(&mut self, path: &str) -> Result<Bytes> {
+        whole(self.send(Request::get(path), Vec::new()).await?).await
+    }
+
+    pub async fn post(&mut self, path: &str, json: Vec<u8>) -> Result<Bytes> {
+        whole(self.post_for_stream(path, json).await?).await
+    }
+
+    pub async fn post_for_stream(&mut self, path: &str, json: Vec<u8>) -> Result<Incoming> {
+        self.send(Request::post(path).header(CONTENT_TYPE, "application/json"), json).await
+    }
+
+    async fn send(&mut self, mut request: Builder, body: Vec<u8>) -> Result<Incoming> {
+        if self.versioned {
+            request = request.header("a2a-version", "1.0");
+        }
+        self.sender.ready().await?;
+        let response = self.sender.send_request(request.header(HOST, &self.host).body(body.into())?).await?;
+        match response.status() {
+            StatusCode::OK => Ok(response.into_body()),
+            status => bail!("HTTP {status}: {}", excerpt(&whole(response.into_body()).await?)),
+        }
+    }
+}
+
+async fn whole(body: Incoming) -> Result<Bytes> {
+    Ok(body.collect().await?.to_bytes())
+}

@@ -1,0 +1,122 @@
+//! A server process on a loopback port, and what the kernel says that it has used.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek};
+use std::net::{Ipv4Addr, TcpListener};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use nix::sched::CpuSet;
+use nix::time::ClockId;
+use nix::unistd::Pid;
+use tokio::time::sleep;
+
+use crate::cores::spawn_on;
+use crate::http::Connection;
+
+const START_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// Killed when dropped.
+pub struct Process {
+    child: Child,
+    log: File,
+    pub port: u16,
+}
+
+impl Process {
+    /// Starts `command`, and waits until it answers `/readyz` on `port`.
+    pub async fn start(mut command: Command, port: u16, cores: &CpuSet) -> Result<Self> {
+        let log = tempfile::tempfile()?;
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+        let mut process = Self { child: spawn_on(cores, &mut command)?, log, port };
+        let ready = process.ready().await;
+        ready.with_context(|| format!("{command:?} did not start. {}", process.last_words()))?;
+        Ok(process)
+    }
+
+    async fn ready(&mut self) -> Result<()> {
+        let deadline = Instant::now() + START_TIMEOUT;
+        let probe = async || Connection::open(self.port).await?.get("/readyz").await;
+        while let Err(error) = tokio::time::timeout_at(deadline.into(), probe()).await? {
+            if let Some(status) = self.child.try_wait()? {
+                bail!("it ended with {status}");
+            }
+            if Instant::now() > deadline {
+                return Err(error);
+            }
+            sleep(Duration::from_millis(5)).await;
+        }
+        Ok(())
+    }
+
+    /// User and system time of all its threads, once it has gone quiet (or after two seconds).
+    /// Waiting charges a server for the work that it puts off until after its replies.
+    pub async fn settled_cpu(&self) -> Result<Duration> {
+        let clock = ClockId::pid_cpu_clock_id(Pid::from_raw(self.child.id().try_into()?))?;
+        let mut used = Duration::from(clock.now()?);
+        for _ in 0..40 {
+            sleep(Duration::from_millis(50)).await;
+            let before = std::mem::replace(&mut used, clock.now()?.into());
+            if used - before < Duration::from_millis(1) {
+                break;
+            }
+        }
+        Ok(used)
+    }
+
+    pub fn resident_mib(&self) -> Result<f64> {
+        self.status_mib("VmRSS:")
+    }
+
+    pub fn peak_mib(&self) -> Result<f64> {
+        self.status_mib("VmHWM:")
+    }
+
+    fn status_mib(&self, field: &str) -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
+        let kib = status.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+        Ok(kib.with_context(|| format!("the process has no {field}"))?.trim().parse::<f64>()? / 1024.0)
+    }
+
+    /// The end of its output, to explain a failure.
+    pub fn last_words(&self) -> String {
+        let mut output = String::new();
+        let mut log = &self.log;
+        if let Err(error) = log.rewind().and_then(|()| log.read_to_string(&mut output)) {
+            return format!("Its output is unreadable: {error}");
+        }
+        let lines: Vec<_> = output.lines().collect();
+        if lines.is_empty() {
+            return "It printed nothing.".to_owned();
+        }
+        format!("Its last output:\n{}", lines[lines.len().saturating_sub(10)..].join("\n"))
+    }
+
+    /// Sends SIGKILL and waits for the end.
+    pub fn kill(&mut self) -> Result<()> {
+        self.child.kill()?;
+        self.child.wait()?;
+        Ok(())
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if let Err(error) = self.kill() {
+            eprintln!("cannot end process {}: {error}", self.child.id());
+        }
+    }
+}
+
+/// Distinct loopback ports that were free a moment ago.
+pub fn free_ports<const N: usize>() -> Result<[u16; N]> {
+    let mut ports = [0; N];
+    let mut held = Vec::new();
+    for port in &mut ports {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        *port = listener.local_addr()?.port();
+        held.push(listener);
+    }
+    Ok(ports)
+}

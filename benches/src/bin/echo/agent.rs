@@ -1,0 +1,84 @@
+//! The agent's four operations, whatever the binding.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use a2a::A2AError;
+use a2a_gateway_bench::Script;
+use a2a_pb::protojson::send_message_response::Payload;
+use a2a_pb::protojson::{
+    GetTaskRequest, SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task,
+};
+
+use crate::job::{Events, Job};
+
+/// Beyond this the oldest finished tasks are forgotten. Held tasks never are.
+const FINISHED_BYTES: usize = 32 << 20;
+
+#[derive(Default)]
+pub struct Agent {
+    jobs: Mutex<Jobs>,
+}
+
+impl Agent {
+    pub fn send(&self, request: SendMessageRequest) -> Result<SendMessageResponse, A2AError> {
+        let (job, history_length) = self.start(request)?;
+        Ok(SendMessageResponse { payload: Some(Payload::Task(job.snapshot(history_length))) })
+    }
+
+    pub fn stream(&self, request: SendMessageRequest) -> Result<Events, A2AError> {
+        let (job, history_length) = self.start(request)?;
+        Ok(job.events(history_length))
+    }
+
+    pub fn get(&self, request: GetTaskRequest) -> Result<Task, A2AError> {
+        Ok(self.find(&request.id)?.snapshot(request.history_length))
+    }
+
+    pub fn subscribe(&self, request: SubscribeToTaskRequest) -> Result<Events, A2AError> {
+        let job = self.find(&request.id)?;
+        if job.script != Script::Hold {
+            return Err(A2AError::unsupported_operation("the task has ended"));
+        }
+        Ok(job.events(None))
+    }
+
+    fn start(&self, request: SendMessageRequest) -> Result<(Arc<Job>, Option<i32>), A2AError> {
+        let message =
+            request.message.ok_or_else(|| A2AError::invalid_params("the request has no message"))?;
+        let job = Arc::new(Job::new(message));
+        self.jobs().insert(job.clone());
+        Ok((job, request.configuration.and_then(|configuration| configuration.history_length)))
+    }
+
+    fn find(&self, id: &str) -> Result<Arc<Job>, A2AError> {
+        self.jobs().by_id.get(id).cloned().ok_or_else(|| A2AError::task_not_found(id))
+    }
+
+    fn jobs(&self) -> MutexGuard<'_, Jobs> {
+        self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Default)]
+struct Jobs {
+    by_id: HashMap<String, Arc<Job>>,
+    finished: VecDeque<Arc<Job>>,
+    finished_bytes: usize,
+}
+
+impl Jobs {
+    fn insert(&mut self, job: Arc<Job>) {
+        while self.finished_bytes > FINISHED_BYTES
+            && let Some(oldest) = self.finished.pop_front()
+        {
+            self.finished_bytes -= oldest.bytes();
+            self.by_id.remove(oldest.id());
+        }
+        if job.script != Script::Hold {
+            self.finished_bytes += job.bytes();
+            self.finished.push_back(job.clone());
+        }
+        self.by_id.insert(job.id().to_owned(), job);
+    }
+}

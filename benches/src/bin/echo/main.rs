@@ -1,0 +1,57 @@
+//! The agent behind every measured server: an A2A 1.0 echo that is cheap and never cuts a slow reader.
+
+mod agent;
+mod grpc;
+mod job;
+mod json;
+
+use std::sync::Arc;
+
+use a2a_gateway_bench::{Binding, runtime, serve};
+use axum::Json;
+use axum::routing::get;
+use clap::Parser;
+use serde_json::{Value, json};
+
+use crate::agent::Agent;
+
+#[derive(Parser)]
+struct Options {
+    /// The loopback port that serves all three bindings.
+    #[arg(long)]
+    port: u16,
+    /// The one binding that the card offers.
+    #[arg(long)]
+    binding: Binding,
+}
+
+fn main() -> std::io::Result<()> {
+    let options = Options::parse();
+    let card = Json(card(&options));
+    let routes = json::routes()
+        .merge(grpc::routes())
+        .route("/.well-known/agent-card.json", get(card))
+        .with_state(Arc::new(Agent::default()));
+    runtime()?.block_on(serve(options.port, routes))
+}
+
+fn card(options: &Options) -> Value {
+    let address = format!("127.0.0.1:{}", options.port);
+    let (binding, url) = match options.binding {
+        Binding::Jsonrpc => ("JSONRPC", format!("http://{address}/")),
+        Binding::Rest => ("HTTP+JSON", format!("http://{address}")),
+        Binding::Grpc => ("GRPC", address),
+    };
+    let description = "Answers a message with its own parts.";
+    let modes = ["text/plain", "application/octet-stream"];
+    json!({
+        "name": "echo",
+        "description": description,
+        "version": "1.0.0",
+        "supportedInterfaces": [{"url": url, "protocolBinding": binding, "protocolVersion": "1.0"}],
+        "capabilities": {"streaming": true},
+        "defaultInputModes": modes,
+        "defaultOutputModes": modes,
+        "skills": [{"id": "echo", "name": "Echo", "description": description, "tags": ["benchmark"]}],
+    })
+}
