@@ -1,11 +1,15 @@
 //! The [`Agent`] trait, and the agents that come with the gateway.
 
+mod demo;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 
 use crate::protocol::{AgentCard, Error, ErrorKind, Message, SendMessageRequest, Struct, Task, Update};
+
+pub use demo::Demo;
 
 /// Something that does the work behind a name: a remote A2A server, or code in this process.
 ///
