@@ -1,14 +1,48 @@
 //! The [`Store`] trait and its back ends. A store keeps logs and indexes; it decides nothing about tasks.
 
+mod dead_letters;
+pub(crate) mod memory;
 mod model;
+mod outbox;
+
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub(crate) use dead_letters::*;
 pub(crate) use model::*;
+pub(crate) use outbox::{AT_ONCE, Cursor, CursorId, Next, Outbox};
 
 use crate::task::{Event, Millis, Owner, Position, TaskId};
 
 pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+/// About how many bytes of events one [`Store::read`] returns.
+const READ_SIZE: usize = 1 << 20;
+
+/// Where tasks are kept.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Location {
+    Memory,
+    File(PathBuf),
+}
+
+pub(crate) async fn open(location: &Location) -> Result<Arc<dyn Store>, OpenError> {
+    match location {
+        Location::Memory => Ok(Arc::new(memory::Memory::new())),
+        Location::File(path) => {
+            Err(OpenError { path: path.clone(), cause: "only `memory` is supported".into() })
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot open the store {}: {cause}", path.display())]
+pub(crate) struct OpenError {
+    path: PathBuf,
+    cause: String,
+}
 
 /// Every write returns only once it is durable, and reads see nothing that is not.
 #[async_trait]
@@ -51,6 +85,10 @@ pub(crate) trait Store: Send + Sync + 'static {
     async fn webhooks(&self, task: TaskId) -> Result<Vec<Webhook>>;
 
     async fn delete_webhook(&self, task: TaskId, id: &str) -> Result<()>;
+
+    fn outbox(&self) -> &dyn Outbox;
+
+    fn dead_letters(&self) -> &dyn DeadLetters;
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

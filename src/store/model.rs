@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use uuid::Uuid;
+
+use super::{Result, StoreError};
 use crate::protocol::{Dialect, TaskPushNotificationConfig, TaskState};
 use crate::task::{Event, Failure, Link, Millis, Owner, Position, TaskId};
 
@@ -54,6 +57,16 @@ pub(crate) struct Claim {
     pub replaces: Option<Attempt>,
 }
 
+impl Claim {
+    /// Whether the key may be taken from its present holder.
+    pub(super) fn check(&self, holder: Option<Attempt>) -> Result<()> {
+        match holder {
+            Some(holder) if self.replaces != Some(holder) => Err(StoreError::Claimed(holder)),
+            _ => Ok(()),
+        }
+    }
+}
+
 /// Where a message was received.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Attempt {
@@ -71,6 +84,19 @@ pub(crate) struct ListQuery {
     /// The `(updated, id)` of the previous page's last task.
     pub below: Option<(Millis, TaskId)>,
     pub limit: usize,
+}
+
+impl ListQuery {
+    /// Every task of the page sorts under this.
+    pub(super) fn upper_bound(&self) -> (Millis, TaskId) {
+        self.below.unwrap_or((Millis::MAX, TaskId(Uuid::max())))
+    }
+
+    /// Picks the page from candidates in any order.
+    pub(super) fn page_of(&self, mut candidates: Vec<(Millis, TaskId)>) -> impl Iterator<Item = TaskId> {
+        candidates.sort_by(|a, b| b.cmp(a));
+        candidates.into_iter().take(self.limit).map(|(_, id)| id)
+    }
 }
 
 #[derive(Clone, Debug, Default)]

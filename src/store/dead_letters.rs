@@ -1,0 +1,60 @@
+//! Failed tasks and undeliverable webhooks, kept with their cause for an operator.
+
+use async_trait::async_trait;
+
+use super::Result;
+use crate::task::{Failure, FailureKind, Millis, Owner, TaskId};
+
+#[async_trait]
+pub(crate) trait DeadLetters: Send + Sync {
+    /// The newest letters whose ids are under `below`.
+    async fn page(&self, filter: LetterFilter, below: LetterId, limit: usize) -> Result<Vec<DeadLetter>>;
+
+    /// Counts by span of time, agent and kind, in that order. Spans start at multiples of `span`.
+    async fn groups(&self, filter: LetterFilter, span: Millis) -> Result<Vec<LetterGroup>>;
+
+    async fn letter(&self, id: LetterId) -> Result<Option<DeadLetter>>;
+
+    /// Removes a letter, and says whether it was there. A webhook's letter puts the webhook back to work.
+    async fn remove(&self, id: LetterId, backlog: Backlog) -> Result<bool>;
+}
+
+/// Later letters have higher ids, and none is used twice.
+pub(crate) type LetterId = i64;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct DeadLetter {
+    pub id: LetterId,
+    pub at: Millis,
+    pub task: TaskId,
+    pub owner: Owner,
+    pub failure: Failure,
+    /// The id of the webhook that was given up. `None` if the task itself failed.
+    pub webhook: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct LetterFilter {
+    pub agent: Option<String>,
+    pub caller: Option<String>,
+    pub kind: Option<FailureKind>,
+    /// Inclusive.
+    pub since: Option<Millis>,
+    /// Exclusive.
+    pub until: Option<Millis>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct LetterGroup {
+    pub start: Millis,
+    pub agent: String,
+    pub kind: FailureKind,
+    pub count: u64,
+}
+
+/// What becomes of the notifications that a webhook missed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Backlog {
+    Deliver,
+    Skip,
+}

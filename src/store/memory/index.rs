@@ -1,0 +1,88 @@
+//! The orders in which tasks are listed, expired and evicted.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::protocol::TaskState;
+use crate::store::Head;
+use crate::task::{Millis, Owner, TaskId};
+
+/// Tasks by the time of their status.
+pub(super) type Timeline = BTreeSet<(Millis, TaskId)>;
+
+#[derive(Default)]
+pub(super) struct Index {
+    pub owners: HashMap<Owner, Owned>,
+    /// Tasks that have ended, and then those that wait for input.
+    evictable: [Timeline; 2],
+}
+
+#[derive(Default)]
+pub(super) struct Owned {
+    pub shelves: BTreeMap<Shelf, Timeline>,
+    pub contexts: HashMap<String, Timeline>,
+}
+
+/// What the tasks of one timeline have in common.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Shelf {
+    pub state: TaskState,
+    pub listed: bool,
+    pub active: bool,
+}
+
+impl Shelf {
+    fn of(head: &Head) -> Self {
+        Self { state: head.state, listed: head.listed, active: head.active }
+    }
+}
+
+impl Index {
+    /// Moves a task from where it was to where it is. `None` is outside the store.
+    pub(super) fn shift(&mut self, from: Option<&Head>, to: Option<&Head>) {
+        let place = |head: &Head| (Shelf::of(head), head.updated);
+        let Some(Head { owner, context_id, id, .. }) = from.or(to) else { return };
+        if from.map(place) == to.map(place) {
+            return;
+        }
+        let owned = match self.owners.get_mut(owner) {
+            Some(owned) => owned,
+            None => self.owners.entry(owner.clone()).or_default(),
+        };
+        let context = match owned.contexts.get_mut(context_id) {
+            Some(context) => context,
+            None => owned.contexts.entry(context_id.clone()).or_default(),
+        };
+        let rank = |shelf: Shelf| usize::from(!shelf.state.is_terminal());
+        if let Some((shelf, updated)) = from.map(place) {
+            context.remove(&(updated, *id));
+            owned.shelves.entry(shelf).or_default().remove(&(updated, *id));
+            if !shelf.active {
+                self.evictable[rank(shelf)].remove(&(updated, *id));
+            }
+        }
+        if let Some((shelf, updated)) = to.map(place) {
+            context.insert((updated, *id));
+            owned.shelves.entry(shelf).or_default().insert((updated, *id));
+            if !shelf.active {
+                self.evictable[rank(shelf)].insert((updated, *id));
+            }
+        }
+        if context.is_empty() {
+            owned.contexts.remove(context_id);
+            if owned.contexts.is_empty() {
+                self.owners.remove(owner);
+            }
+        }
+    }
+
+    /// The tasks that are not active, in the order in which they make room.
+    pub(super) fn evictable(&self) -> impl Iterator<Item = TaskId> {
+        self.evictable.iter().flatten().map(|&(_, id)| id)
+    }
+
+    pub(super) fn shelves(&self) -> impl Iterator<Item = (&Owner, Shelf, &Timeline)> {
+        self.owners.iter().flat_map(|(owner, owned)| {
+            owned.shelves.iter().map(move |(&shelf, timeline)| (owner, shelf, timeline))
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! Dead letters.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+
+use super::{Memory, State};
+use crate::store::*;
+use crate::task::{Failure, Millis, TaskId};
+
+#[async_trait]
+impl DeadLetters for Memory {
+    async fn page(&self, filter: LetterFilter, below: LetterId, limit: usize) -> Result<Vec<DeadLetter>> {
+        let state = self.state.lock();
+        let letters = state.letters.range(..below).rev().map(|(_, letter)| letter);
+        Ok(letters.filter(|letter| admits(&filter, letter)).take(limit).cloned().collect())
+    }
+
+    async fn groups(&self, filter: LetterFilter, span: Millis) -> Result<Vec<LetterGroup>> {
+        let state = self.state.lock();
+        let mut counts = BTreeMap::new();
+        for letter in state.letters.values().filter(|letter| admits(&filter, letter)) {
+            *counts
+                .entry((letter.at / span * span, &*letter.owner.agent, letter.failure.kind))
+                .or_default() += 1;
+        }
+        let groups = counts.into_iter();
+        Ok(groups
+            .map(|((start, agent, kind), count)| LetterGroup { start, agent: agent.into(), kind, count })
+            .collect())
+    }
+
+    async fn letter(&self, id: LetterId) -> Result<Option<DeadLetter>> {
+        Ok(self.state.lock().letters.get(&id).cloned())
+    }
+
+    async fn remove(&self, id: LetterId, backlog: Backlog) -> Result<bool> {
+        let mut state = self.state.lock();
+        let Some(letter) = state.take_letter(id) else { return Ok(false) };
+        if let Some(webhook) = &letter.webhook {
+            state.revive(letter.task, webhook, backlog);
+        }
+        Ok(true)
+    }
+}
+
+impl State {
+    pub(super) fn add_letter(
+        &mut self,
+        task: TaskId,
+        at: Millis,
+        failure: Failure,
+        webhook: Option<String>,
+    ) -> Option<LetterId> {
+        let stored = self.tasks.get_mut(&task)?;
+        self.last_letter += 1;
+        let id = self.last_letter;
+        stored.letters.push(id);
+        self.letters
+            .insert(id, DeadLetter { id, at, task, owner: stored.head.owner.clone(), failure, webhook });
+        Some(id)
+    }
+
+    pub(super) fn take_letter(&mut self, id: LetterId) -> Option<DeadLetter> {
+        let letter = self.letters.remove(&id)?;
+        if let Some(stored) = self.tasks.get_mut(&letter.task) {
+            stored.letters.retain(|&other| other != id);
+        }
+        Some(letter)
+    }
+}
+
+fn admits(filter: &LetterFilter, letter: &DeadLetter) -> bool {
+    filter.agent.as_deref().is_none_or(|agent| agent == &*letter.owner.agent)
+        && filter.caller.as_deref().is_none_or(|caller| caller == &*letter.owner.caller)
+        && filter.kind.is_none_or(|kind| kind == letter.failure.kind)
+        && filter.since.is_none_or(|since| letter.at >= since)
+        && filter.until.is_none_or(|until| letter.at < until)
+}

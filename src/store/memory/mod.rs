@@ -1,0 +1,60 @@
+//! A store that forgets everything when the process ends, and its oldest tasks when it is full.
+
+mod index;
+mod letters;
+mod tasks;
+mod webhooks;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::outbox::Wakeups;
+use super::{Attempt, CursorId, DeadLetter, Head, LetterId, RetryKey};
+use crate::task::{Event, Millis, Position, TaskId};
+
+/// In bytes, as [`Event::weight`] counts them.
+const CAPACITY: usize = 256 << 20;
+
+pub(crate) struct Memory {
+    state: Mutex<State>,
+    wakeups: Arc<Wakeups>,
+}
+
+#[derive(Default)]
+struct State {
+    capacity: usize,
+    weight: usize,
+    tasks: HashMap<TaskId, Box<Stored>>,
+    index: index::Index,
+    retry_keys: HashMap<RetryKey, Attempt>,
+    hooks: HashMap<CursorId, webhooks::Hook>,
+    /// The hooks that are due, by receiver.
+    queues: BTreeMap<String, BTreeSet<(Millis, CursorId)>>,
+    letters: BTreeMap<LetterId, DeadLetter>,
+    last_cursor: CursorId,
+    last_letter: LetterId,
+    wakeups: Arc<Wakeups>,
+}
+
+struct Stored {
+    head: Head,
+    /// Each append, under the position of its last event.
+    log: Vec<(Position, Arc<[Event]>)>,
+    weight: usize,
+    retry_keys: Vec<RetryKey>,
+    hooks: BTreeMap<String, CursorId>,
+    letters: Vec<LetterId>,
+}
+
+impl Memory {
+    pub(crate) fn new() -> Self {
+        Self::with_capacity(CAPACITY)
+    }
+
+    pub(super) fn with_capacity(capacity: usize) -> Self {
+        let state = State { capacity, ..State::default() };
+        Self { wakeups: state.wakeups.clone(), state: Mutex::new(state) }
+    }
+}

@@ -1,0 +1,265 @@
+//! Task logs and the queries over them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use async_trait::async_trait;
+
+use super::index::Timeline;
+use super::{Memory, State, Stored};
+use crate::store::*;
+use crate::task::{Event, Millis, Owner, Position, TaskId};
+
+/// What a task takes beside its events: its head, and its entries in the indexes.
+const TASK_WEIGHT: usize = 1536;
+
+#[async_trait]
+impl Store for Memory {
+    async fn append(&self, append: Append) -> Result<()> {
+        self.state.lock().append(append)
+    }
+
+    async fn head(&self, task: TaskId) -> Result<Option<Head>> {
+        Ok(self.state.lock().tasks.get(&task).map(|stored| stored.head.clone()))
+    }
+
+    async fn read(&self, task: TaskId, after: Position) -> Result<Vec<Event>> {
+        let state = self.state.lock();
+        let log = state.tasks.get(&task).map_or(&[][..], |stored| &stored.log);
+        let later = &log[log.partition_point(|(last, _)| *last <= after)..];
+        let unread = later
+            .iter()
+            .flat_map(|(last, events)| &events[events.len().saturating_sub((last - after) as usize)..]);
+        let mut weight = 0;
+        let fits = |event: &&Event| {
+            let before = weight;
+            weight += event.weight();
+            before < READ_SIZE
+        };
+        Ok(unread.take_while(fits).cloned().collect())
+    }
+
+    async fn list(&self, query: ListQuery) -> Result<Page> {
+        Ok(self.state.lock().list(&query))
+    }
+
+    async fn context(&self, owner: &Owner, context_id: &str) -> Result<Option<Context>> {
+        let state = self.state.lock();
+        let heads = || state.in_context(owner, context_id);
+        if let Some(head) = heads().find(|head| !head.link.context_id.is_empty()) {
+            return Ok(Some(Context {
+                agent_context_id: Some(head.link.context_id.clone()),
+                first_active: None,
+            }));
+        }
+        let first_active = heads().filter(|head| head.active).map(|head| head.id).min();
+        Ok(heads().next().map(|_| Context { agent_context_id: None, first_active }))
+    }
+
+    async fn linked_task(
+        &self,
+        owner: &Owner,
+        context_id: &str,
+        agent_task_id: &str,
+    ) -> Result<Option<TaskId>> {
+        let state = self.state.lock();
+        let linked = state.in_context(owner, context_id).find(|head| head.link.task_id == agent_task_id);
+        Ok(linked.map(|head| head.id))
+    }
+
+    async fn active_tasks(&self) -> Result<Vec<TaskId>> {
+        let state = self.state.lock();
+        let active = state.index.shelves().filter(|(_, shelf, _)| shelf.active);
+        Ok(active.flat_map(|(_, _, timeline)| timeline).map(|&(_, id)| id).collect())
+    }
+
+    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<TaskId>> {
+        let mut state = self.state.lock();
+        let tasks = state.select(&selection, limit);
+        tasks.iter().for_each(|&task| state.remove(task));
+        Ok(tasks)
+    }
+
+    async fn agents(&self) -> Result<Vec<String>> {
+        let state = self.state.lock();
+        let agents: BTreeSet<&str> = state.index.owners.keys().map(|owner| &*owner.agent).collect();
+        Ok(agents.into_iter().map(str::to_owned).collect())
+    }
+
+    async fn put_webhook(&self, task: TaskId, webhook: Webhook, _now: Millis) -> Result<()> {
+        let mut state = self.state.lock();
+        let position = state.tasks.get(&task).ok_or(StoreError::Fenced)?.head.position;
+        state.put_hook(task, webhook, position);
+        Ok(())
+    }
+
+    async fn webhooks(&self, task: TaskId) -> Result<Vec<Webhook>> {
+        let state = self.state.lock();
+        let ids = state.tasks.get(&task).into_iter().flat_map(|stored| stored.hooks.values());
+        Ok(ids.map(|id| state.hooks[id].cursor.webhook.clone()).collect())
+    }
+
+    async fn delete_webhook(&self, task: TaskId, id: &str) -> Result<()> {
+        let mut state = self.state.lock();
+        if let Some(cursor) = state.tasks.get_mut(&task).and_then(|stored| stored.hooks.remove(id)) {
+            state.remove_hook(cursor);
+        }
+        Ok(())
+    }
+
+    fn outbox(&self) -> &dyn Outbox {
+        self
+    }
+
+    fn dead_letters(&self) -> &dyn DeadLetters {
+        self
+    }
+}
+
+impl State {
+    fn append(&mut self, append: Append) -> Result<()> {
+        let (id, after) = (append.head.id, append.after());
+        let stored = self.tasks.get(&id);
+        if stored.map_or(0, |stored| stored.head.position) != after {
+            return Err(StoreError::Fenced);
+        }
+        if let Some(claim) = append.claim {
+            claim.check(self.retry_keys.get(&claim.key).copied())?;
+        }
+        let has_hooks = append.webhook.is_some() || stored.is_some_and(|stored| !stored.hooks.is_empty());
+        let notifies = has_hooks && append.notifies();
+        let overhead = if after == 0 { TASK_WEIGHT } else { 0 };
+        let weight = overhead + append.events.iter().map(Event::weight).sum::<usize>();
+        self.make_room(&append, weight)?;
+
+        let Append { head, events, claim, webhook, failure } = append;
+        let (position, updated) = (head.position, head.updated);
+        let stored = match self.tasks.get_mut(&id) {
+            Some(stored) => {
+                self.index.shift(Some(&stored.head), Some(&head));
+                stored.head = head;
+                stored
+            }
+            None => {
+                self.index.shift(None, Some(&head));
+                self.tasks.entry(id).or_insert(Box::new(Stored::new(head)))
+            }
+        };
+        stored.log.push((position, events));
+        stored.weight += weight;
+        self.weight += weight;
+        if let Some(Claim { key, .. }) = claim {
+            stored.retry_keys.push(key);
+            self.retry_keys.insert(key, Attempt { task: id, turn: after + 1 });
+        }
+        if let Some(webhook) = webhook {
+            self.put_hook(id, *webhook, after);
+        }
+        if notifies {
+            self.mark_due(id);
+        }
+        if let Some(failure) = failure {
+            self.add_letter(id, updated, failure, None);
+        }
+        Ok(())
+    }
+
+    fn make_room(&mut self, append: &Append, weight: usize) -> Result<()> {
+        while self.weight + weight > self.capacity {
+            let Some(oldest) = self.index.evictable().find(|&id| id != append.head.id) else { break };
+            self.remove(oldest);
+        }
+        // Running tasks get some slack and may always end, or a full store would stay full.
+        let limit = match (append.after(), append.head.active) {
+            (0, _) => self.capacity,
+            (_, true) => self.capacity + self.capacity / 4,
+            (_, false) => usize::MAX,
+        };
+        if self.weight + weight > limit {
+            return Err(StoreError::Unavailable("the memory store is full of running tasks".into()));
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, task: TaskId) {
+        let Some(stored) = self.tasks.remove(&task) else { return };
+        self.index.shift(Some(&stored.head), None);
+        self.weight -= stored.weight;
+        for key in &stored.retry_keys {
+            if self.retry_keys.get(key).is_some_and(|attempt| attempt.task == task) {
+                self.retry_keys.remove(key);
+            }
+        }
+        for &cursor in stored.hooks.values() {
+            self.remove_hook(cursor);
+        }
+        for letter in &stored.letters {
+            self.letters.remove(letter);
+        }
+    }
+
+    /// The most recently updated comes first.
+    fn in_context<'a>(&'a self, owner: &Owner, context_id: &str) -> impl Iterator<Item = &'a Head> + use<'a> {
+        let timeline = self.index.owners.get(owner).and_then(|owned| owned.contexts.get(context_id));
+        timeline.into_iter().flatten().rev().map(|(_, id)| &self.tasks[id].head)
+    }
+
+    fn list(&self, query: &ListQuery) -> Page {
+        let shown = |listed, state| listed && query.state.is_none_or(|wanted| wanted == state);
+        let since = query.updated_since.unwrap_or(Millis::MIN);
+        let below = query.upper_bound();
+        let (mut keys, mut total) = (Vec::new(), 0);
+        if let Some(context_id) = &query.context_id {
+            let heads = self.in_context(&query.owner, context_id).take_while(|head| head.updated >= since);
+            keys.extend(
+                heads.filter(|head| shown(head.listed, head.state)).map(|head| (head.updated, head.id)),
+            );
+            total = keys.len();
+            keys.retain(|key| *key < below);
+        } else if let Some(owned) = self.index.owners.get(&query.owner) {
+            let recent = |key: &&(Millis, TaskId)| key.0 >= since;
+            let count = |timeline: &Timeline| match query.updated_since {
+                Some(_) => timeline.iter().rev().take_while(recent).count(),
+                None => timeline.len(),
+            };
+            for (_, timeline) in owned.shelves.iter().filter(|(shelf, _)| shown(shelf.listed, shelf.state)) {
+                total += count(timeline);
+                keys.extend(timeline.range(..below).rev().take_while(recent).take(query.limit));
+            }
+        }
+        let heads = query.page_of(keys).map(|id| self.tasks[&id].head.clone()).collect();
+        Page { heads, total: total as u64 }
+    }
+
+    fn select(&self, selection: &Selection, limit: usize) -> Vec<TaskId> {
+        let shelves = self.index.shelves();
+        match selection {
+            Selection::Task(id) => self.tasks.get(id).map(|_| *id).into_iter().take(limit).collect(),
+            Selection::Caller(caller) => shelves
+                .filter(|(owner, ..)| *owner.caller == **caller)
+                .flat_map(|(_, _, timeline)| timeline)
+                .map(|&(_, id)| id)
+                .take(limit)
+                .collect(),
+            Selection::Idle { agent, before } => shelves
+                .filter(|(owner, shelf, _)| *owner.agent == **agent && !shelf.active)
+                .flat_map(|(_, _, timeline)| timeline.iter().take_while(|(updated, _)| updated < before))
+                .map(|&(_, id)| id)
+                .filter(|id| !self.is_held(&self.tasks[id], *before))
+                .take(limit)
+                .collect(),
+        }
+    }
+
+    /// Whether a notification or a dead letter from `since` on keeps the task from expiring.
+    fn is_held(&self, stored: &Stored, since: Millis) -> bool {
+        stored.hooks.values().any(|id| self.hooks[id].due.is_some())
+            || stored.letters.iter().any(|id| self.letters[id].at >= since)
+    }
+}
+
+impl Stored {
+    fn new(head: Head) -> Self {
+        let hooks = BTreeMap::new();
+        Self { head, log: Vec::new(), weight: 0, retry_keys: Vec::new(), hooks, letters: Vec::new() }
+    }
+}
