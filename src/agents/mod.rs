@@ -58,6 +58,10 @@ pub trait Agent: Send + Sync + 'static {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Call {
+    /// Who the task belongs to. Empty when callers are not authenticated.
+    pub caller: Arc<str>,
+    /// With a message: its conversation's id, even if the client named none.
+    pub context_id: String,
     /// The URIs of the extensions that the client asked for.
     pub extensions: Vec<String>,
     /// The task's earlier messages, when a follow-up goes to an agent that keeps no tasks.

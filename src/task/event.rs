@@ -33,6 +33,7 @@ pub(crate) enum Event {
     /// The agent answered with a bare message.
     Replied {
         turn: Position,
+        at: Millis,
         message: Box<Message>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         extensions: Vec<String>,
@@ -55,6 +56,8 @@ pub(crate) enum Event {
     },
     /// The agent has answered that wish, one way or the other.
     CancelAnswered,
+    /// The task still waits for authentication, but its agent is no longer watched.
+    Parked,
 }
 
 /// A client's message, with all that is needed to deliver it later.
@@ -92,7 +95,7 @@ pub(crate) struct StatusChange {
     pub status: TaskStatus,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Struct>,
-    /// A digest of the agent's own status, to know it again. The gateway's own statuses have none.
+    /// A digest of the agent's own status when it interrupts the task, to know it again in the next turn.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mark: Option<u64>,
 }

@@ -21,6 +21,7 @@ pub(crate) struct Fold {
     artifact_index: HashMap<String, usize>,
     history: VecDeque<Entry>,
     progress_reports: usize,
+    status_message_is_in_history: bool,
     /// Follow-ups join the history only when the agent takes them.
     unsettled: Vec<(Position, Arc<Turn>)>,
 }
@@ -49,7 +50,7 @@ impl Fold {
         self.artifact_index.get(id).map(|&index| &self.task.artifacts[index])
     }
 
-    pub(crate) fn history(&self) -> impl DoubleEndedIterator<Item = &Message> {
+    pub(crate) fn history(&self) -> impl Iterator<Item = &Message> {
         self.history.iter().map(|entry| &entry.message)
     }
 
@@ -60,6 +61,17 @@ impl Fold {
             history: self.history.into_iter().skip(older).map(|entry| entry.message).collect(),
             ..self.task
         }
+    }
+
+    /// Every message so far, the status's included.
+    pub(crate) fn into_conversation(mut self) -> Vec<Message> {
+        self.retire_status_message();
+        self.into_task(usize::MAX).history
+    }
+
+    /// Passes over the log's next event.
+    pub(crate) fn skip(&mut self) {
+        self.position += 1;
     }
 
     /// Takes the log's next event.
@@ -75,18 +87,23 @@ impl Fold {
                 self.accept(*turn);
                 self.remember(Message::clone(message), false);
             }
-            Event::Noted(message) => self.remember(Message::clone(message), false),
+            Event::Noted(message) => {
+                self.retire_status_message();
+                self.remember(Message::clone(message), message.role() == Role::Agent);
+            }
             Event::Metadata(metadata) => self.task.metadata = Some(metadata.clone()),
             Event::Status(change) => {
                 self.retire_status_message();
                 self.task.status = Some(change.status.clone());
+                self.status_message_is_in_history = false;
             }
             Event::Artifact(change) => self.change_artifact(change),
             Event::Dispatched { .. }
             | Event::Undelivered
             | Event::Linked(_)
             | Event::CancelRequested { .. }
-            | Event::CancelAnswered => {}
+            | Event::CancelAnswered
+            | Event::Parked => {}
         }
     }
 
@@ -136,9 +153,7 @@ impl Fold {
     fn retire_status_message(&mut self) {
         let Some(status) = &self.task.status else { return };
         let Some(message) = &status.message else { return };
-        let same = |other: &Message| other.message_id == message.message_id && other.parts == message.parts;
-        // It can only have joined a moment ago: ahead of a follow-up and its reply.
-        if !self.history().rev().take(3).any(same) {
+        if !std::mem::replace(&mut self.status_message_is_in_history, true) {
             self.remember(message.clone(), !status.state().ends_turn());
         }
     }

@@ -1,0 +1,206 @@
+//! One task's state machine. It does no I/O and reads no clock.
+//!
+//! Its driver calls [`Machine::handle`] with what happened, then [`Machine::next_action`] until there is none,
+//! stores [`Machine::take_events`], and comes back no later than [`Machine::wake_at`]. An action that must not
+//! outrun the log is held back until the driver reports the log stored that far.
+
+mod cancel;
+mod delivery;
+mod ending;
+mod ledger;
+mod reconcile;
+mod relay;
+mod turns;
+mod watch;
+
+use std::collections::{HashMap, VecDeque};
+use std::mem;
+use std::sync::Arc;
+
+pub(super) use delivery::{Opening, Prepared};
+pub(super) use ledger::Ledger;
+pub(super) use turns::Turns;
+
+use super::Hosted;
+use crate::agents::{AgentError, Call};
+use crate::protocol::{Result, SendMessageRequest, Struct, Task, Update};
+use crate::store::Head;
+use crate::task::{Event, Failure, Millis, Position, StatusChange, TaskId, Turn};
+use cancel::Canceling;
+use delivery::Delivery;
+use watch::Watch;
+
+/// The outcome of an [`Action`], or news from the stream.
+pub(super) enum Input {
+    Prepared(Result<Prepared, AgentError>),
+    Sent(Result<Opening, AgentError>),
+    Got(Result<Task, AgentError>),
+    /// The task that a subscription opened with.
+    Subscribed(Result<Task, AgentError>),
+    /// `None` when the stream has ended.
+    Streamed(Option<Result<Update, AgentError>>),
+    Canceled(Result<Task, AgentError>),
+}
+
+/// What the driver is to do. Sending, reading and canceling each have one call in flight at most.
+pub(super) enum Action {
+    /// Find the agent's ids for those in the message, and if asked, check that the agent is there.
+    Prepare {
+        turn: Arc<Turn>,
+        find_context: bool,
+        probe: bool,
+    },
+    Send(Box<SendMessageRequest>, Call),
+    Get(String, Call),
+    Subscribe(String, Call),
+    Cancel(String, Option<Struct>, Call),
+    /// Read the stream that came with the last input, in place of any other.
+    Listen,
+    /// Let the stream run out unread.
+    StopListening,
+    /// Drop every call. If the agent's task is named, tell the agent to stop it, without waiting.
+    HangUp(Option<(String, Call)>),
+    AnswerCancel(Result<()>),
+}
+
+pub(super) struct Machine {
+    hosted: Arc<Hosted>,
+    ledger: Ledger,
+    now: Millis,
+    /// Applied to the ledger, but not yet handed to the driver.
+    events: Vec<Event>,
+    failure: Option<Failure>,
+    actions: VecDeque<Action>,
+    delivery: Delivery,
+    watch: Watch,
+    canceling: Canceling,
+    /// A status that ends the turn, held until the calls that may add to the turn have come back.
+    held: Option<StatusChange>,
+    /// The gateway's ids for other tasks of the agent; `None` for those that are not the owner's.
+    references: HashMap<String, Option<TaskId>>,
+}
+
+impl Machine {
+    fn new(hosted: Arc<Hosted>, ledger: Ledger, now: Millis) -> Self {
+        Self {
+            hosted,
+            ledger,
+            now,
+            events: Vec::new(),
+            failure: None,
+            actions: VecDeque::new(),
+            delivery: Delivery::default(),
+            watch: Watch::default(),
+            canceling: Canceling::default(),
+            held: None,
+            references: HashMap::new(),
+        }
+    }
+
+    /// Takes up a stored task where its log ends.
+    pub(super) fn resume(hosted: Arc<Hosted>, ledger: Ledger, now: Millis) -> Self {
+        let mut machine = Self::new(hosted, ledger, now);
+        if !machine.ledger.state().is_terminal() && machine.agent_is_still_there() {
+            machine.resume_delivery();
+            if machine.ledger.turns.next().is_none_or(|next| next.position > 1) {
+                machine.lose_stream("the gateway restarted");
+            }
+        }
+        machine
+    }
+
+    pub(super) fn handle(&mut self, input: Input, now: Millis) {
+        self.now = now;
+        if self.ledger.state().is_terminal() {
+            return;
+        }
+        match input {
+            Input::Prepared(outcome) => self.on_prepared(outcome),
+            Input::Sent(outcome) => self.on_sent(outcome),
+            Input::Got(outcome) => self.on_got(outcome),
+            Input::Subscribed(outcome) => self.on_subscribed(outcome),
+            Input::Streamed(item) => self.on_streamed(item),
+            Input::Canceled(outcome) => self.on_canceled(outcome),
+        }
+    }
+
+    /// `stored` is how far the log is durable.
+    pub(super) fn next_action(&mut self, now: Millis, stored: Position) -> Option<Action> {
+        self.now = now;
+        if self.actions.is_empty() {
+            self.plan_ending();
+            self.plan_cancel(stored);
+            if !self.ledger.state().is_terminal() {
+                self.plan_delivery(stored);
+                self.plan_watch();
+            }
+        }
+        self.actions.pop_front()
+    }
+
+    pub(super) fn wake_at(&self) -> Option<Millis> {
+        if self.ledger.state().is_terminal() {
+            return None;
+        }
+        let times = [self.deadline(), self.delivery.due(), self.watch.due(), self.canceling.due()];
+        times.into_iter().flatten().min()
+    }
+
+    /// The new events, the head that they lead to, and the cause if they make the task a dead letter.
+    pub(super) fn take_events(&mut self) -> (Vec<Event>, Head, Option<Failure>) {
+        (mem::take(&mut self.events), self.ledger.head(), self.failure.take())
+    }
+
+    pub(super) fn has_events(&self) -> bool {
+        !self.events.is_empty()
+    }
+
+    /// The weight of the whole log.
+    pub(super) fn weight(&self) -> usize {
+        self.ledger.weight
+    }
+
+    pub(super) fn position(&self) -> Position {
+        self.ledger.position()
+    }
+
+    pub(super) fn hosted(&self) -> &Arc<Hosted> {
+        &self.hosted
+    }
+
+    pub(super) fn head(&self) -> Head {
+        self.ledger.head()
+    }
+
+    /// Whether nothing will happen until a client asks for something.
+    pub(super) fn is_idle(&self) -> bool {
+        !self.ledger.is_active() && self.watch.is_off() && self.canceling.is_idle()
+    }
+
+    /// Whether stopping now would fail the task, because its agent could not be asked about it later.
+    pub(super) fn needs_its_call(&self) -> bool {
+        !self.ledger.is_linked() && (self.delivery.is_under_way() || self.watch.has_stream())
+    }
+
+    fn record(&mut self, event: Event) {
+        self.ledger.apply(&event);
+        self.events.push(event);
+    }
+
+    /// What goes with calls about the task as a whole.
+    fn call(&self) -> Call {
+        let extensions = self.ledger.turns.latest().map(|turn| turn.extensions.clone()).unwrap_or_default();
+        Call { caller: self.ledger.owner.caller.clone(), extensions, ..Call::default() }
+    }
+}
+
+/// Delays that grow by half each time, spread a little so that tasks do not march in step.
+#[derive(Default)]
+struct Backoff(Millis);
+
+impl Backoff {
+    fn next(&mut self, shortest: Millis, longest: Millis) -> Millis {
+        self.0 = (self.0 + self.0 / 2).clamp(shortest, longest);
+        self.0 - fastrand::i64(0..=self.0 / 4)
+    }
+}

@@ -1,0 +1,183 @@
+//! From "the task I have, the snapshot I got" to the difference. Polling and recovery both rest on this.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use prost::Message as _;
+
+use crate::protocol::{Artifact, Part, Task, TaskStatus};
+use crate::task::{ArtifactChange, Fold};
+
+/// The changes that bring `ours` up to a snapshot's artifacts. Nothing that we have is repeated or taken back,
+/// unless the agent has really replaced it.
+pub(super) fn artifacts(ours: &Fold, theirs: Vec<Artifact>, is_final: bool) -> Vec<ArtifactChange> {
+    let change = |(index, mut artifact): (usize, Artifact)| {
+        let known = ours.artifact(&artifact.artifact_id);
+        // Some agents make up new ids each time they are asked.
+        let twin = ours.outline().artifacts.get(index);
+        if known.is_none()
+            && twin.is_some_and(|twin| twin.name == artifact.name && twin.parts == artifact.parts)
+        {
+            return None;
+        }
+        let append = match known.map(|known| compare(&known.parts, &artifact.parts)) {
+            Some(Comparison::Same | Comparison::Behind) => return None,
+            Some(Comparison::Ahead(rest)) => {
+                artifact.parts = rest;
+                true
+            }
+            Some(Comparison::Different) | None => false,
+        };
+        Some(ArtifactChange { artifact, append, last_chunk: is_final, metadata: None })
+    };
+    distinct(theirs).into_iter().enumerate().filter_map(change).collect()
+}
+
+/// Whether we have chunks that the snapshot lacks.
+pub(super) fn lags(ours: &Fold, theirs: &Task) -> bool {
+    let parts: HashMap<_, _> = theirs.artifacts.iter().map(|a| (&a.artifact_id, &a.parts)).collect();
+    let is_behind = |artifact: &Artifact| {
+        parts
+            .get(&artifact.artifact_id)
+            .is_none_or(|parts| compare(&artifact.parts, parts) == Comparison::Behind)
+    };
+    ours.outline().artifacts.iter().any(is_behind)
+}
+
+/// The id of an artifact that came without one.
+pub(super) fn unnamed_artifact(index: usize) -> String {
+    format!("artifact-{index}")
+}
+
+/// A digest by which a status is known again. Its message's id tells it apart if it has one; some agents
+/// stamp the time anew whenever they are asked.
+pub(super) fn mark(status: &TaskStatus) -> u64 {
+    let timestamp = status.timestamp.filter(|_| status.message.is_none());
+    let bytes = TaskStatus { timestamp, ..status.clone() }.encode_to_vec();
+    let mut mark = [0; 8];
+    blake3::Hasher::new().update(&bytes).finalize_xof().fill(&mut mark);
+    u64::from_le_bytes(mark)
+}
+
+/// One artifact per id: agents that list each chunk as an entry of its own mean them to be joined.
+fn distinct(artifacts: Vec<Artifact>) -> Vec<Artifact> {
+    let mut indexes = HashMap::<String, usize>::new();
+    let mut joined = Vec::<Artifact>::with_capacity(artifacts.len());
+    for mut artifact in artifacts {
+        artifact.parts.retain(|part| part.content.is_some());
+        if artifact.artifact_id.is_empty() {
+            artifact.artifact_id = unnamed_artifact(joined.len());
+        }
+        match indexes.entry(artifact.artifact_id.clone()) {
+            Entry::Occupied(index) => joined[*index.get()].parts.extend(artifact.parts),
+            Entry::Vacant(index) => {
+                index.insert(joined.len());
+                joined.push(artifact);
+            }
+        }
+    }
+    joined
+}
+
+/// How a snapshot's parts stand to ours.
+#[derive(Debug, PartialEq)]
+enum Comparison {
+    Same,
+    Behind,
+    /// They go on with these.
+    Ahead(Vec<Part>),
+    Different,
+}
+
+/// Text is compared as it reads, not part by part, because many agents join their chunks when they store them.
+fn compare(ours: &[Part], theirs: &[Part]) -> Comparison {
+    let (mut ours, mut theirs) = (Cursor::new(ours), Cursor::new(theirs));
+    loop {
+        let step = match (ours.peek(), theirs.peek()) {
+            (None, None) => return Comparison::Same,
+            (Some(_), None) => return Comparison::Behind,
+            (None, Some(_)) => return Comparison::Ahead(theirs.rest()),
+            (Some(Piece::Text(a)), Some(Piece::Text(b))) if a.starts_with(b) || b.starts_with(a) => {
+                a.len().min(b.len())
+            }
+            (Some(Piece::Other(a)), Some(Piece::Other(b))) if a.content == b.content => usize::MAX,
+            _ => return Comparison::Different,
+        };
+        ours.advance(step);
+        theirs.advance(step);
+    }
+}
+
+/// A place in a list of parts, which may be inside a text.
+struct Cursor<'a> {
+    parts: &'a [Part],
+    offset: usize,
+}
+
+enum Piece<'a> {
+    Text(&'a str),
+    Other(&'a Part),
+}
+
+impl<'a> Cursor<'a> {
+    fn new(parts: &'a [Part]) -> Self {
+        Self { parts, offset: 0 }
+    }
+
+    /// What comes next. Empty texts read as nothing.
+    fn peek(&self) -> Option<Piece<'a>> {
+        let part = self.parts.iter().find(|part| part.as_text() != Some(""))?;
+        Some(part.as_text().map_or(Piece::Other(part), |text| Piece::Text(&text[self.offset..])))
+    }
+
+    /// Moves past `bytes` of the next piece, or all of it.
+    fn advance(&mut self, bytes: usize) {
+        let empty = self.parts.iter().take_while(|part| part.as_text() == Some("")).count();
+        self.parts = &self.parts[empty..];
+        self.offset = self.offset.saturating_add(bytes);
+        if self.parts[0].as_text().is_none_or(|text| self.offset >= text.len()) {
+            (self.parts, self.offset) = (&self.parts[1..], 0);
+        }
+    }
+
+    fn rest(&self) -> Vec<Part> {
+        let mut rest = self.parts.to_vec();
+        if let Some(Piece::Text(text)) = self.peek().filter(|_| self.offset > 0) {
+            rest[0].content = Part::text(text).content;
+        }
+        rest
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::Content;
+
+    fn texts(texts: &[&str]) -> Vec<Part> {
+        texts.iter().copied().map(Part::text).collect()
+    }
+
+    #[test]
+    fn text_is_compared_across_chunk_boundaries() {
+        let ours = texts(&["Hé", "", "llo"]);
+        for (theirs, expected) in [
+            (&["Héllo"][..], Comparison::Same),
+            (&["H", "él"], Comparison::Behind),
+            (&[], Comparison::Behind),
+            (&["Héllo wo", "rld"], Comparison::Ahead(texts(&[" wo", "rld"]))),
+            (&["Hé", "llo", "", "!"], Comparison::Ahead(texts(&["", "!"]))),
+            (&["Hallo"], Comparison::Different),
+        ] {
+            assert_eq!(compare(&ours, &texts(theirs)), expected, "{theirs:?}");
+        }
+    }
+
+    #[test]
+    fn other_parts_are_compared_whole() {
+        let file = |bytes: &'static str| Part::from(Content::Raw(bytes.into()));
+        assert_eq!(compare(&[file("a")], &[file("a"), file("a")]), Comparison::Ahead(vec![file("a")]));
+        assert_eq!(compare(&[file("a")], &[file("ab")]), Comparison::Different);
+        assert_eq!(compare(&[file("a")], &texts(&["a"])), Comparison::Different);
+    }
+}

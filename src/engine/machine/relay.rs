@@ -1,0 +1,219 @@
+//! Turns what the agent says into events, with the gateway's ids and clock.
+
+use super::{Machine, reconcile};
+use crate::protocol::*;
+use crate::task::{ArtifactChange, Event, FailureKind, Millis, StatusChange, TaskId};
+
+/// How long after a follow-up a status that looks like the old question is taken for the old question.
+/// With the same timestamp too, that is all but certain, so the wait is longer.
+const OLD_QUESTION: Millis = 3_000;
+const OLD_DATED_QUESTION: Millis = 8_000;
+
+/// The most that a task's log may weigh. It bounds a runner's memory when an agent never stops.
+const TASK_SIZE: usize = 256 << 20;
+
+impl Machine {
+    pub(super) fn relay(&mut self, update: Update) {
+        match update {
+            Update::Task(task) => {
+                self.relay_snapshot(task);
+            }
+            // A stream that has begun with a task has no place for a message but in a status.
+            Update::Message(message) => {
+                let state = Some(self.ledger.state()).filter(|state| *state == TaskState::AuthRequired);
+                let status = TaskStatus::new(state.unwrap_or(TaskState::Working));
+                let change = self.status_change(TaskStatus { message: Some(message), ..status }, None);
+                self.take_status(change);
+            }
+            Update::StatusUpdate(update) => {
+                let change = self.status_change(update.status.unwrap_or_default(), update.metadata);
+                let promises_result =
+                    matches!(change.status.state(), TaskState::Completed | TaskState::InputRequired);
+                if promises_result && !self.ledger.turn_has_artifact && self.ledger.is_linked() {
+                    // Some agents stream only statuses, and keep the result in their task.
+                    self.held = Some(change);
+                    self.drop_stream();
+                    self.check_once();
+                } else {
+                    self.take_status(change);
+                }
+            }
+            Update::ArtifactUpdate(update) => {
+                let TaskArtifactUpdateEvent { artifact, append, last_chunk, metadata, .. } = update;
+                if let Some(artifact) = artifact {
+                    self.relay_artifact(ArtifactChange { artifact, append, last_chunk, metadata });
+                }
+            }
+        }
+        if let Err(reason) = self.check_size() {
+            self.fail(FailureKind::InvalidResponse, reason);
+        }
+    }
+
+    /// Catches up with the agent's task. Returns whether that had a status or an artifact that we lacked.
+    pub(super) fn relay_snapshot(&mut self, mut task: Task) -> bool {
+        let status = task.status.take().unwrap_or_default();
+        let is_dated = status.timestamp.is_some();
+        let change = self.status_change(status, None);
+        if let Some(message) = &change.status.message {
+            // It arrives with its status, and joins the history after it.
+            task.history.retain(|other| other.message_id != message.message_id);
+        }
+        let is_news = self.is_news(&change, is_dated);
+        let has_grown = self.relay_contents(task);
+        if is_news && !self.ledger.state().is_terminal() {
+            if change.mark.is_some() && change.mark == self.ledger.question && self.ledger.awaits_status {
+                self.keep_an_eye();
+            }
+            self.take_status(change);
+        }
+        is_news || has_grown
+    }
+
+    /// Catches up with all but the status. Returns whether an artifact changed.
+    pub(super) fn relay_contents(&mut self, task: Task) -> bool {
+        let is_final = task.state().ends_turn() || task.status.is_none();
+        self.relay_metadata(task.metadata);
+        for message in task.history {
+            if !self.ledger.message_ids.contains(&message.message_id) {
+                self.note(message);
+            }
+        }
+        let changes = reconcile::artifacts(&self.ledger.task, task.artifacts, is_final);
+        let has_grown = !changes.is_empty();
+        changes.into_iter().for_each(|change| self.relay_artifact(change));
+        if let Err(reason) = self.check_size() {
+            self.fail(FailureKind::InvalidResponse, reason);
+        }
+        has_grown
+    }
+
+    pub(super) fn relay_metadata(&mut self, metadata: Option<Struct>) {
+        if let Some(metadata) =
+            metadata.filter(|new| self.ledger.task.outline().metadata.as_ref() != Some(new))
+        {
+            self.record(Event::Metadata(metadata));
+        }
+    }
+
+    /// Whether a follow-up has been taken, and the agent has yet to move on from its question.
+    pub(super) fn repeats_question(&self) -> bool {
+        self.ledger.awaits_status && self.ledger.question.is_some()
+    }
+
+    pub(super) fn check_size(&self) -> Result<(), String> {
+        if self.ledger.weight > TASK_SIZE {
+            return Err(format!("the task has grown past the limit of {} MiB", TASK_SIZE >> 20));
+        }
+        Ok(())
+    }
+
+    /// The ids of other tasks that the agent's messages refer to, and that have not been looked up yet.
+    pub(in crate::engine) fn unknown_references<'a>(
+        &self,
+        messages: impl Iterator<Item = &'a Message>,
+    ) -> Vec<String> {
+        let ids = messages.flat_map(|message| &message.reference_task_ids);
+        let unknown = ids.filter(|id| **id != self.ledger.link.task_id && !self.references.contains_key(*id));
+        unknown.take(limits::REFERENCES).cloned().collect()
+    }
+
+    pub(in crate::engine) fn learn_reference(&mut self, agent_task_id: String, task: Option<TaskId>) {
+        self.references.insert(agent_task_id, task);
+    }
+
+    /// An agent's message as clients see it. A reference to a task that they cannot have is left out.
+    pub(super) fn localize(&self, mut message: Message) -> Message {
+        let ours = |id: &String| match self.references.get(id) {
+            _ if *id == self.ledger.link.task_id => Some(self.ledger.id.to_string()),
+            known => known.copied().flatten().map(|task| task.to_string()),
+        };
+        message.reference_task_ids = message.reference_task_ids.iter().filter_map(ours).collect();
+        message.task_id.clone_from(&self.ledger.task.outline().id);
+        message.context_id = self.ledger.context_id().to_owned();
+        if message.role() == Role::Unspecified {
+            message.set_role(Role::Agent);
+        }
+        message.parts.retain(|part| part.content.is_some());
+        if message.message_id.is_empty() {
+            // By content, so that reading the task again does not make it a new message.
+            let parts = prost::Message::encode_to_vec(&message);
+            message.message_id = self.ledger.owner.uuid_for("message", &parts).to_string();
+        }
+        message
+    }
+
+    fn note(&mut self, message: Message) {
+        let message = self.localize(message);
+        // Some agents give the client's messages new ids.
+        let is_ours =
+            message.role() == Role::User && self.ledger.task.history().any(|m| m.parts == message.parts);
+        if !is_ours && !message.parts.is_empty() && !self.ledger.message_ids.contains(&message.message_id) {
+            self.record(Event::Noted(Box::new(message)));
+        }
+    }
+
+    fn relay_artifact(&mut self, mut change: ArtifactChange) {
+        if self.ledger.state().is_terminal() {
+            return;
+        }
+        let artifact = &mut change.artifact;
+        artifact.parts.retain(|part| part.content.is_some());
+        if artifact.artifact_id.is_empty() {
+            let known = &self.ledger.task.outline().artifacts;
+            let extended = known.last().filter(|_| change.append).map(|last| last.artifact_id.clone());
+            artifact.artifact_id = extended.unwrap_or_else(|| reconcile::unnamed_artifact(known.len()));
+        }
+        let extended = self.ledger.task.artifact(&artifact.artifact_id).filter(|_| change.append);
+        change.append = extended.is_some();
+
+        let schemas = &self.hosted.policy.schemas;
+        let verdict = match extended {
+            Some(old) if artifact.name.is_empty() || artifact.name == old.name => {
+                schemas.check(&old.name, &artifact.parts)
+            }
+            // A chunk that names the artifact brings the earlier parts under that name's schema.
+            Some(old) => {
+                schemas.check(&artifact.name, &old.parts).and(schemas.check(&artifact.name, &artifact.parts))
+            }
+            None => schemas.check(&artifact.name, &artifact.parts),
+        };
+        match verdict {
+            Ok(()) => self.record(Event::Artifact(Box::new(change))),
+            Err(reason) => self.fail(FailureKind::SchemaViolation, reason),
+        }
+    }
+
+    fn status_change(&self, status: TaskStatus, metadata: Option<Struct>) -> StatusChange {
+        let state = match status.state() {
+            // An unknown state never ends a task, and a task never goes back to submitted.
+            TaskState::Unspecified => TaskState::Working,
+            TaskState::Submitted if self.ledger.state() != TaskState::Submitted => TaskState::Working,
+            state => state,
+        };
+        let message = status.message.map(|message| self.localize(message)).filter(|m| !m.parts.is_empty());
+        let status = TaskStatus { state: state.into(), message, timestamp: status.timestamp };
+        StatusChange { mark: state.is_interrupted().then(|| reconcile::mark(&status)), status, metadata }
+    }
+
+    /// Whether a snapshot's status is one that we have not recorded.
+    fn is_news(&self, change: &StatusChange, is_dated: bool) -> bool {
+        let (theirs, ledger) = (&change.status, &self.ledger);
+        let ours = ledger.task.outline().status.as_ref();
+        let says_more = theirs.message.as_ref().is_some_and(|message| {
+            let is_same =
+                ours.and_then(|ours| ours.message.as_ref()).is_some_and(|m| m.parts == message.parts);
+            !is_same && (theirs.state().ends_turn() || !ledger.message_ids.contains(&message.message_id))
+        });
+        if theirs.state() == ledger.state() {
+            return says_more || self.repeats_question();
+        }
+        if change.mark.is_none() || change.mark != ledger.question {
+            return true;
+        }
+        // It looks like the previous turn's question. While a stream is open, the agent is still at work.
+        let wait = if is_dated { OLD_DATED_QUESTION } else { OLD_QUESTION };
+        let may_be_old = is_dated || ledger.awaits_status;
+        !(may_be_old && (self.watch.has_stream() || self.now < ledger.working_since + wait))
+    }
+}

@@ -1,0 +1,69 @@
+//! JSON Schemas for artifacts, by artifact name.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jsonschema::{PatternOptions, Validator};
+use serde_json::{Value, json};
+
+use crate::protocol::{AgentExtension, Content, Part, Struct};
+
+/// The extension through which a card declares its schemas.
+const EXTENSION: &str = "urn:a2a-gateway:artifact-schemas:v1";
+
+#[derive(Clone, Default)]
+pub(crate) struct Schemas {
+    validators: Arc<BTreeMap<String, Validator>>,
+    declaration: Option<Struct>,
+}
+
+impl Schemas {
+    pub(crate) fn compile(schemas: BTreeMap<String, Value>) -> Result<Self, String> {
+        if schemas.is_empty() {
+            return Ok(Self::default());
+        }
+        let declaration = Struct::new(&json!({"schemas": schemas})).map_err(|error| error.to_string())?;
+        // Agents' output is matched in linear time, and a `$ref` reaches no file or host.
+        let options = jsonschema::options().with_pattern_options(PatternOptions::regex()).offline();
+        let compile = |(name, schema): (String, Value)| match options.build(&schema) {
+            Ok(validator) => Ok((name, validator)),
+            Err(error) => Err(format!("the schema of artifact {name:?} is not valid: {error}")),
+        };
+        let validators = schemas.into_iter().map(compile).collect::<Result<_, _>>()?;
+        Ok(Self { validators: Arc::new(validators), declaration: Some(declaration) })
+    }
+
+    pub(super) fn extension(&self) -> Option<AgentExtension> {
+        Some(AgentExtension {
+            uri: EXTENSION.to_owned(),
+            description: "The JSON in each named artifact's parts matches its schema.".to_owned(),
+            required: false,
+            params: Some(self.declaration.clone()?),
+        })
+    }
+
+    /// Says which path breaks which rule, without quoting the data.
+    pub(super) fn check(&self, name: &str, parts: &[Part]) -> Result<(), String> {
+        let Some(validator) = self.validators.get(name) else { return Ok(()) };
+        for json in parts.iter().filter_map(json_of) {
+            let data = serde_json::from_slice(json).map_err(|error| {
+                format!("artifact {name:?} must match its schema, but is not JSON: {error}")
+            })?;
+            validator.validate(&data).map_err(|error| {
+                let (path, rule) = (error.instance_path().as_str(), error.schema_path());
+                let path = if path.is_empty() { "/" } else { path };
+                format!("artifact {name:?} breaks its schema at {path} (rule {rule}): {}", error.masked())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn json_of(part: &Part) -> Option<&[u8]> {
+    let is_json = || part.media_type.eq_ignore_ascii_case("application/json");
+    match part.content.as_ref()? {
+        Content::Data(data) => Some(data.as_str().as_bytes()),
+        Content::Raw(bytes) if is_json() => Some(bytes),
+        _ => None,
+    }
+}

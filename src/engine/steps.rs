@@ -1,0 +1,36 @@
+//! A log as a client's stream: an opening, then the updates that follow it.
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+
+use super::reader::Reader;
+use crate::protocol::{Result, TaskState, Update};
+use crate::task::{Fold, Position};
+
+/// One event of a stream.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Step {
+    /// Where in the log it stands, and so where a subscriber can resume.
+    pub position: Position,
+    pub update: Update,
+}
+
+/// Ends by itself. An error is the last item.
+pub(crate) type Steps = BoxStream<'static, Result<Step>>;
+
+/// The task as folded so far, then the reader's updates up to a state that `is_last`.
+pub(super) fn follow(fold: Fold, reader: Reader, history: usize, is_last: fn(TaskState) -> bool) -> Steps {
+    let (position, task) = (fold.position(), fold.into_task(history));
+    let ids = Box::new(Fold::of_ids(task.id.clone(), task.context_id.clone()));
+    let rest = (!task.state().is_terminal()).then_some((reader, ids));
+    let updates = stream::try_unfold(rest, move |rest| async move {
+        let Some((mut reader, ids)) = rest else { return Ok(None) };
+        loop {
+            if let Some(update) = ids.update(reader.next().await?) {
+                let step = Step { position: reader.position(), update };
+                let goes_on = !step.update.state().is_some_and(is_last);
+                return Ok(Some((step, goes_on.then_some((reader, ids)))));
+            }
+        }
+    });
+    stream::iter([Ok(Step { position, update: Update::Task(task) })]).chain(updates).boxed()
+}

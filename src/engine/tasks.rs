@@ -1,0 +1,129 @@
+//! The operations on tasks that exist: get, list, subscribe and cancel.
+
+use base64_simd::URL_SAFE_NO_PAD;
+use uuid::Uuid;
+
+use super::reader::Reader;
+use super::runner::Command;
+use super::{Caller, Engine, Steps, steps};
+use crate::protocol::*;
+use crate::store::{Head, ListQuery};
+use crate::task::{Event, Fold, Millis, TaskId};
+
+const DEFAULT_PAGE_SIZE: i32 = 50;
+
+impl Engine {
+    pub(crate) async fn get_task(&self, caller: &Caller, request: GetTaskRequest) -> Result<Task> {
+        let history = validate::history_length("historyLength", request.history_length)?;
+        let head = self.head(caller, "id", &request.id).await?;
+        Ok(Reader::stored(self, head.id).fold_to(head.position).await?.into_task(history))
+    }
+
+    pub(crate) async fn list_tasks(
+        &self,
+        caller: &Caller,
+        request: ListTasksRequest,
+    ) -> Result<ListTasksResponse> {
+        self.hosted(&caller.owner.agent)?;
+        validate::list(&request)?;
+        let history = validate::history_length("historyLength", request.history_length)?;
+        let page_size = request.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
+        let query = ListQuery {
+            owner: caller.owner.clone(),
+            state: Some(request.status()).filter(|state| *state != TaskState::Unspecified),
+            updated_since: request.status_timestamp_after.map(Timestamp::as_millis),
+            below: read_page_token(&request.page_token)?,
+            context_id: Some(request.context_id).filter(|id| !id.is_empty()),
+            // One more tells whether another page follows.
+            limit: page_size as usize + 1,
+        };
+        let page = self.store().list(query).await?;
+
+        let (mut tasks, mut weight, mut shown) = (Vec::new(), 0, 0);
+        // A page of large tasks ends early, as the specification allows, so that a client can still read it.
+        while shown < page.heads.len().min(page_size as usize) && weight < limits::MESSAGE_SIZE / 2 {
+            match self.listed_task(&page.heads[shown], request.include_artifacts == Some(true), history).await
+            {
+                Ok(task) => {
+                    weight += prost::Message::encoded_len(&task);
+                    tasks.push(task);
+                }
+                Err(erased) if erased.kind == ErrorKind::TaskNotFound => {}
+                Err(error) => return Err(error),
+            }
+            shown += 1;
+        }
+        let next_page_token =
+            if shown < page.heads.len() { page_token(&page.heads[shown - 1]) } else { String::new() };
+        Ok(ListTasksResponse {
+            tasks,
+            next_page_token,
+            page_size,
+            total_size: page.total.try_into().unwrap_or(i32::MAX),
+        })
+    }
+
+    /// Opens with the task as it is, or as the subscriber last saw it, and goes on to its end.
+    pub(crate) async fn subscribe(&self, caller: &Caller, request: SubscribeToTaskRequest) -> Result<Steps> {
+        let head = self.head(caller, "id", &request.id).await?;
+        let start = match caller.resume_after {
+            Some(seen) if seen > head.position => {
+                return Err(Error::invalid("Last-Event-ID", "is past the task's last event"));
+            }
+            Some(seen) => seen.max(1),
+            None if head.state.is_terminal() => {
+                let advice = "the task has ended; get it, or subscribe with Last-Event-ID to replay it";
+                return Err(Error::new(ErrorKind::UnsupportedOperation, advice));
+            }
+            None => head.position,
+        };
+        let mut reader = Reader::following(self, head.id)?;
+
+        let fold = reader.fold_to(start).await?;
+        Ok(steps::follow(fold, reader, usize::MAX, TaskState::is_terminal))
+    }
+
+    /// The task comes back still open if its agent is slow to stop; the wish is stored all the same.
+    pub(crate) async fn cancel_task(&self, caller: &Caller, request: CancelTaskRequest) -> Result<Task> {
+        let head = self.head(caller, "id", &request.id).await?;
+        if head.state.is_terminal() {
+            return Err(already_ended(head.state));
+        }
+        self.ask(head.id, |reply| Command::Cancel(request.metadata, reply)).await??;
+        let task = self.get_task(caller, GetTaskRequest { id: request.id, ..Default::default() }).await?;
+        match task.state() {
+            state if state.is_terminal() && state != TaskState::Canceled => Err(already_ended(state)),
+            _ => Ok(task),
+        }
+    }
+
+    async fn listed_task(&self, head: &Head, with_artifacts: bool, history: usize) -> Result<Task> {
+        let (mut reader, mut fold) = (Reader::stored(self, head.id), Fold::default());
+        while reader.position() < head.position {
+            match reader.next().await? {
+                Event::Artifact(_) | Event::Replied { turn: 1, .. } if !with_artifacts => fold.skip(),
+                event => fold.apply(event),
+            }
+        }
+        Ok(fold.into_task(history))
+    }
+}
+
+fn already_ended(state: TaskState) -> Error {
+    Error::new(ErrorKind::TaskNotCancelable, format!("the task has already ended as {}", state.as_str_name()))
+}
+
+/// A token is only a place in the order. The owner comes from the request, so it opens nothing else.
+fn page_token(last: &Head) -> String {
+    URL_SAFE_NO_PAD.encode_to_string([&last.updated.to_be_bytes()[..], last.id.0.as_bytes()].concat())
+}
+
+fn read_page_token(token: &str) -> Result<Option<(Millis, TaskId)>> {
+    let read = || {
+        let bytes = URL_SAFE_NO_PAD.decode_to_vec(token).ok()?;
+        let (updated, id) = bytes.split_first_chunk()?;
+        Some((Millis::from_be_bytes(*updated), TaskId(Uuid::from_slice(id).ok()?)))
+    };
+    let invalid = || Error::invalid("pageToken", "is not a nextPageToken of this gateway");
+    (!token.is_empty()).then(|| read().ok_or_else(invalid)).transpose()
+}

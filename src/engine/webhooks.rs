@@ -1,0 +1,112 @@
+//! The four operations on a task's webhooks. Delivery is `push`'s job.
+
+use super::{Caller, Engine};
+use crate::protocol::*;
+use crate::store::{StoreError, Webhook};
+use crate::task::TaskId;
+
+/// Webhooks on one task. Each multiplies the requests that its events cause.
+const PER_TASK: usize = 20;
+
+impl Engine {
+    pub(crate) async fn create_webhook(
+        &self,
+        caller: &Caller,
+        config: TaskPushNotificationConfig,
+    ) -> Result<TaskPushNotificationConfig> {
+        let head = self.head(caller, "taskId", &config.task_id).await?;
+        self.put_webhook(head.id, self.webhook(caller, "url", config)?).await
+    }
+
+    /// With no id, the task's first webhook: older versions knew only one.
+    pub(crate) async fn get_webhook(
+        &self,
+        caller: &Caller,
+        request: GetTaskPushNotificationConfigRequest,
+    ) -> Result<TaskPushNotificationConfig> {
+        let mut configs = self.configs(caller, &request.task_id).await?;
+        configs.find(|config| request.id.is_empty() || config.id == request.id).ok_or_else(|| {
+            Error::new(ErrorKind::TaskNotFound, "the task has no such push notification config")
+        })
+    }
+
+    /// A page token is the id that the page starts at.
+    pub(crate) async fn list_webhooks(
+        &self,
+        caller: &Caller,
+        request: ListTaskPushNotificationConfigsRequest,
+    ) -> Result<ListTaskPushNotificationConfigsResponse> {
+        let page_size = match usize::try_from(request.page_size) {
+            Ok(0) => PER_TASK,
+            Ok(size) => size,
+            Err(_) => return Err(Error::invalid("pageSize", "must not be negative")),
+        };
+        let mut rest = self.configs(caller, &request.task_id).await?.filter(|c| c.id >= request.page_token);
+        let configs = rest.by_ref().take(page_size).collect();
+        let next_page_token = rest.next().map(|config| config.id).unwrap_or_default();
+        Ok(ListTaskPushNotificationConfigsResponse { configs, next_page_token })
+    }
+
+    pub(crate) async fn delete_webhook(
+        &self,
+        caller: &Caller,
+        request: DeleteTaskPushNotificationConfigRequest,
+    ) -> Result<()> {
+        let head = self.head(caller, "taskId", &request.task_id).await?;
+        validate::required_id("id", &request.id)?;
+        Ok(self.store().delete_webhook(head.id, &request.id).await?)
+    }
+
+    /// Checks a client's config, which stands at `field` in its request.
+    pub(super) fn webhook(
+        &self,
+        caller: &Caller,
+        field: &str,
+        mut config: TaskPushNotificationConfig,
+    ) -> Result<Webhook> {
+        validate::id("id", &config.id)?;
+        (self.0.check_webhook)(&config).map_err(|problem| Error::invalid(field, problem))?;
+        config.tenant.clear();
+        if config.id.is_empty() {
+            // Named after its URL, so that a repeated request registers it once.
+            config.id = caller.owner.uuid_for("webhook", config.url.as_bytes()).to_string();
+        }
+        Ok(Webhook { config, dialect: caller.dialect, task_alias: caller.task_alias.clone() })
+    }
+
+    pub(super) async fn put_webhook(
+        &self,
+        task: TaskId,
+        webhook: Webhook,
+    ) -> Result<TaskPushNotificationConfig> {
+        let webhook = for_task(webhook, task);
+        let config = webhook.config.clone();
+        let others =
+            self.store().webhooks(task).await?.into_iter().filter(|other| other.config.id != config.id);
+        if others.count() >= PER_TASK {
+            return Err(Error::invalid(
+                "id",
+                format_args!("a task can have {PER_TASK} webhooks; delete one first"),
+            ));
+        }
+        match self.store().put_webhook(task, webhook, self.now()).await {
+            Ok(()) => Ok(config),
+            Err(StoreError::Fenced) => Err(Error::task_not_found()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn configs(
+        &self,
+        caller: &Caller,
+        task_id: &str,
+    ) -> Result<impl Iterator<Item = TaskPushNotificationConfig> + use<>> {
+        let head = self.head(caller, "taskId", task_id).await?;
+        Ok(self.store().webhooks(head.id).await?.into_iter().map(|webhook| webhook.config))
+    }
+}
+
+pub(super) fn for_task(mut webhook: Webhook, task: TaskId) -> Webhook {
+    webhook.config.task_id = task.to_string();
+    webhook
+}
