@@ -1,9 +1,12 @@
 //! The [`Store`] trait and its back ends. A store keeps logs and indexes; it decides nothing about tasks.
 
+#[cfg(test)]
+pub(crate) mod contract;
 mod dead_letters;
 pub(crate) mod memory;
 mod model;
 mod outbox;
+mod sqlite;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -32,7 +35,12 @@ pub(crate) async fn open(location: &Location) -> Result<Arc<dyn Store>, OpenErro
     match location {
         Location::Memory => Ok(Arc::new(memory::Memory::new())),
         Location::File(path) => {
-            Err(OpenError { path: path.clone(), cause: "only `memory` is supported".into() })
+            let file = path.clone();
+            let opened = tokio::task::spawn_blocking(move || sqlite::Sqlite::open(&file)).await;
+            match opened.unwrap_or_else(|panic| Err(std::io::Error::other(panic).into())) {
+                Ok(store) => Ok(Arc::new(store)),
+                Err(cause) => Err(OpenError { path: path.clone(), cause }),
+            }
         }
     }
 }
@@ -41,7 +49,7 @@ pub(crate) async fn open(location: &Location) -> Result<Arc<dyn Store>, OpenErro
 #[error("cannot open the store {}: {cause}", path.display())]
 pub(crate) struct OpenError {
     path: PathBuf,
-    cause: String,
+    cause: sqlite::Refusal,
 }
 
 /// Every write returns only once it is durable, and reads see nothing that is not.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Result, StoreError};
@@ -128,7 +129,8 @@ pub(crate) enum Selection {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Webhook {
     pub config: TaskPushNotificationConfig,
     /// Notifications are written in the dialect that registered it.

@@ -3,6 +3,8 @@
 mod index;
 mod letters;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod webhooks;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -53,7 +55,7 @@ impl Memory {
         Self::with_capacity(CAPACITY)
     }
 
-    pub(super) fn with_capacity(capacity: usize) -> Self {
+    fn with_capacity(capacity: usize) -> Self {
         let state = State { capacity, ..State::default() };
         Self { wakeups: state.wakeups.clone(), state: Mutex::new(state) }
     }

@@ -1,0 +1,159 @@
+//! Seeded random operations, given to a store and to the memory store, must get the same answers.
+
+use std::fmt::Debug;
+
+use fastrand::Rng;
+use uuid::Uuid;
+
+use super::*;
+use crate::store::memory::Memory;
+
+const STATES: [TaskState; 3] = [TaskState::Working, TaskState::InputRequired, TaskState::Completed];
+const RECEIVERS: [&str; 2] = ["http://a", "http://b"];
+
+pub(crate) async fn agrees_with_the_memory_store(store: &dyn Store) {
+    let mut run = Run { store, model: &Memory::new(), rng: Rng::with_seed(7), step: 0 };
+    while run.step < 1500 {
+        run.write().await;
+        run.read().await;
+        run.step += 1;
+    }
+}
+
+struct Run<'a> {
+    store: &'a dyn Store,
+    model: &'a dyn Store,
+    rng: Rng,
+    step: usize,
+}
+
+fn sorted<T: Ord>(items: Result<Vec<T>>) -> Vec<T> {
+    let mut items = items.unwrap();
+    items.sort();
+    items
+}
+
+impl Run<'_> {
+    async fn both<T: PartialEq + Debug>(&self, operation: impl AsyncFn(&dyn Store) -> T) -> T {
+        let expected = operation(self.model).await;
+        assert_eq!(operation(self.store).await, expected, "at step {}", self.step);
+        expected
+    }
+
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())].clone()
+    }
+
+    fn maybe<T>(&mut self, make: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        (self.rng.u8(..3) == 0).then(|| make(self))
+    }
+
+    fn task(&mut self) -> TaskId {
+        TaskId(Uuid::from_u128(self.rng.u128(..40)))
+    }
+
+    fn owner(&mut self) -> Owner {
+        owner(self.pick(&["review", "translate"]), self.pick(&["", "billing"]))
+    }
+
+    /// One context is crowded, and the others seldom have a second task.
+    fn context(&mut self) -> String {
+        self.rng.i32(-20..20).max(0).to_string()
+    }
+
+    fn webhook(&mut self) -> Webhook {
+        webhook(self.pick(&["v", "w"]), self.pick(&RECEIVERS))
+    }
+
+    fn time(&mut self) -> Millis {
+        self.rng.i64(..).rem_euclid(20)
+    }
+
+    async fn write(&mut self) {
+        let (task, hook, at) = (self.task(), self.webhook(), self.time());
+        match self.rng.u8(..40) {
+            0 | 1 => drop(self.both(async |store| store.put_webhook(task, hook.clone(), at).await).await),
+            2 | 3 => drop(self.both(async |store| store.delete_webhook(task, &hook.config.id).await).await),
+            4..8 => {
+                let rare = [Selection::Caller("billing".into()), idle(at), idle(at)];
+                let selection = self.maybe(|run| run.pick(&rare)).unwrap_or(Selection::Task(task));
+                self.both(async |store| sorted(store.erase(selection.clone(), 100).await)).await;
+            }
+            8..14 => {
+                let Some((_, id)) = self.model.outbox().queue(&hook.receiver(), 1).await.unwrap().pop()
+                else {
+                    return;
+                };
+                let delivered =
+                    self.model.outbox().cursor(id).await.unwrap().unwrap().delivered + self.rng.u64(..2);
+                let give_up = Next::GiveUp { at, reason: "gone".into() };
+                let next = self.pick(&[Next::Continue(at), Next::Retry { at, failures: 2 }, give_up]);
+                self.both(async |store| store.outbox().advance(id, delivered, next.clone()).await)
+                    .await
+                    .unwrap();
+            }
+            14..17 => {
+                let id = letters(self.model).await.first().map_or(0, |letter| letter.id);
+                let backlog = self.pick(&[Backlog::Deliver, Backlog::Skip]);
+                self.both(async |store| store.dead_letters().remove(id, backlog).await).await.unwrap();
+            }
+            _ => self.append(task).await,
+        }
+    }
+
+    async fn append(&mut self, id: TaskId) {
+        let new = Head { id, owner: self.owner(), context_id: self.context(), ..new_task() };
+        let mut head = self.model.head(id).await.unwrap().unwrap_or(new);
+        if self.rng.bool() {
+            (head.state, head.updated) = (self.pick(&STATES), self.time());
+            (head.active, head.listed) = (self.rng.bool(), self.rng.u8(..4) > 0);
+        }
+        if let Some(name) = self.maybe(|run| run.pick(&["", "x", "y"])) {
+            head.link = Link { task_id: name.into(), context_id: name.into() };
+        }
+        head.position += Position::from(self.rng.u8(..20) == 0);
+        let choices = [chunk(self.step.to_string()), Event::Undelivered];
+        let events: Vec<_> = (0..self.rng.u8(1..3)).map(|_| self.pick(&choices)).collect();
+        let mut append = Append {
+            claim: self.maybe(|run| Claim { key: [run.rng.u8(..20); 16], replaces: None }),
+            webhook: self.maybe(Self::webhook).map(Box::new),
+            failure: self.maybe(|run| failure(run.pick(&[FailureKind::InDoubt, FailureKind::Forgotten]))),
+            ..next(&mut head, events)
+        };
+        if let Err(StoreError::Claimed(holder)) =
+            self.both(async |store| store.append(append.clone()).await).await
+        {
+            append.claim = append.claim.map(|claim| Claim { replaces: Some(holder), ..claim });
+            self.both(async |store| store.append(append.clone()).await).await.unwrap();
+        }
+    }
+
+    async fn read(&mut self) {
+        let (task, owner, context, after) = (self.task(), self.owner(), self.context(), self.rng.u64(..4));
+        let query = ListQuery {
+            owner: owner.clone(),
+            context_id: self.rng.bool().then(|| context.clone()),
+            state: self.maybe(|run| run.pick(&STATES)),
+            updated_since: self.maybe(Self::time),
+            below: self.maybe(|run| (run.time(), run.task())),
+            limit: self.rng.usize(..6),
+        };
+        let receiver = self.pick(&RECEIVERS);
+        self.both(async |store| {
+            let outbox = store.outbox();
+            let queue = outbox.queue(receiver, 5).await.unwrap();
+            let cursor = outbox.cursor(queue.last().map_or(0, |&(_, id)| id)).await;
+            let groups = store.dead_letters().groups(LetterFilter::default(), 7).await;
+            (
+                (store.head(task).await, store.read(task, after).await, store.webhooks(task).await),
+                store.list(query.clone()).await.map(|page| (page.heads, page.total)),
+                (store.context(&owner, &context).await, store.linked_task(&owner, &context, "x").await),
+                (sorted(store.active_tasks().await), store.agents().await),
+                (queue, cursor, outbox.receivers().await, letters(store).await, groups),
+            )
+        })
+        .await
+        .1
+        .unwrap();
+    }
+}

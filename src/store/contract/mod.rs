@@ -1,0 +1,110 @@
+//! What every store must do. A new back end runs all of it with one call of [`suite!`].
+
+pub(super) mod agreement;
+pub(super) mod tasks;
+pub(super) mod webhooks;
+
+use std::sync::Arc;
+
+use super::*;
+use crate::protocol::{Artifact, Dialect, Part, TaskPushNotificationConfig, TaskState, TaskStatus};
+use crate::task::{ArtifactChange, Failure, FailureKind, Link, StatusChange};
+
+/// Makes a test of each case. `$open` gives a new store, and whatever must outlive it.
+macro_rules! suite {
+    ($open:expr) => {
+        $crate::store::contract::suite!(@each $open;
+            tasks::reads_back_what_was_appended
+            tasks::reads_a_long_log_in_pieces
+            tasks::fences_a_stale_writer
+            tasks::gives_a_retry_key_to_one_of_many
+            tasks::erasing_frees_only_the_keys_that_a_task_holds
+            tasks::lists_by_time_with_filters_and_totals
+            tasks::knows_contexts_by_owner
+            tasks::erases_a_caller_in_steps
+            tasks::expires_only_idle_tasks
+            webhooks::an_append_makes_its_webhooks_due
+            webhooks::a_changed_webhook_keeps_its_place
+            webhooks::giving_up_makes_a_letter_that_resumes
+            webhooks::letters_are_filtered_and_grouped
+            agreement::agrees_with_the_memory_store
+        );
+    };
+    (@each $open:expr; $($file:ident::$case:ident)*) => {$(
+        #[tokio::test]
+        async fn $case() {
+            let (_keep, store) = $open;
+            $crate::store::contract::$file::$case(&store).await;
+        }
+    )*};
+}
+pub(super) use suite;
+
+pub(crate) fn owner(agent: &str, caller: &str) -> Owner {
+    Owner { agent: agent.into(), caller: caller.into() }
+}
+
+/// A running task with an empty log.
+pub(crate) fn new_task() -> Head {
+    let id = TaskId::new();
+    Head {
+        id,
+        owner: owner("review", "billing"),
+        context_id: id.to_string(),
+        position: 0,
+        state: TaskState::Working,
+        updated: 1000,
+        listed: true,
+        active: true,
+        link: Link::default(),
+    }
+}
+
+pub(crate) fn ended_task(updated: Millis) -> Head {
+    Head { state: TaskState::Completed, active: false, updated, ..new_task() }
+}
+
+pub(crate) fn status(state: TaskState) -> Event {
+    Event::Status(Box::new(StatusChange { status: TaskStatus::new(state), ..Default::default() }))
+}
+
+pub(crate) fn chunk(text: impl Into<String>) -> Event {
+    let artifact = Artifact::named("answer", vec![Part::text(text)]);
+    Event::Artifact(Box::new(ArtifactChange { artifact, append: true, ..Default::default() }))
+}
+
+pub(crate) fn webhook(id: &str, url: &str) -> Webhook {
+    let config = TaskPushNotificationConfig { id: id.into(), url: url.into(), ..Default::default() };
+    Webhook { config, dialect: Dialect::V1, task_alias: None }
+}
+
+pub(crate) fn failure(kind: FailureKind) -> Failure {
+    Failure { kind, reason: format!("it was {kind:?}") }
+}
+
+/// The append of `events`. It moves `head` past them.
+pub(crate) fn next(head: &mut Head, events: impl Into<Arc<[Event]>>) -> Append {
+    let events = events.into();
+    head.position += events.len() as Position;
+    Append { head: head.clone(), events, claim: None, webhook: None, failure: None }
+}
+
+/// Stores a task with one event.
+pub(crate) async fn add(store: &dyn Store, mut head: Head) -> Head {
+    let event = status(head.state);
+    store.append(next(&mut head, [event])).await.unwrap();
+    head
+}
+
+pub(crate) fn everything() -> ListQuery {
+    let owner = new_task().owner;
+    ListQuery { owner, context_id: None, state: None, updated_since: None, below: None, limit: 100 }
+}
+
+pub(crate) fn idle(before: Millis) -> Selection {
+    Selection::Idle { agent: "review".into(), before }
+}
+
+pub(crate) async fn letters(store: &dyn Store) -> Vec<DeadLetter> {
+    store.dead_letters().page(LetterFilter::default(), LetterId::MAX, 1000).await.unwrap()
+}

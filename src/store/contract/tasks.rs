@@ -1,0 +1,145 @@
+//! Logs, retry keys, queries and erasure.
+
+use futures_util::future::join_all;
+
+use super::*;
+
+fn claiming(key: u8, replaces: Option<Attempt>, head: &mut Head) -> Append {
+    Append { claim: Some(Claim { key: [key; 16], replaces }), ..next(head, [chunk("hello")]) }
+}
+
+pub(crate) async fn reads_back_what_was_appended(store: &dyn Store) {
+    let metadata = serde_json::from_str(r#"{"z":1,"id":9007199254740993,"a":1.0}"#).unwrap();
+    let events =
+        [chunk("a\0\"é"), Event::Metadata(metadata), Event::Undelivered, status(TaskState::Completed)];
+    let mut head = Head { context_id: "a\0b".into(), ..new_task() };
+    store.append(next(&mut head, &events[..3])).await.unwrap();
+    head.link = Link { task_id: "t".into(), context_id: "c".into() };
+    (head.state, head.active, head.updated) = (TaskState::Completed, false, 2000);
+    store.append(next(&mut head, &events[3..])).await.unwrap();
+
+    assert_eq!(store.head(head.id).await, Ok(Some(head.clone())));
+    for after in 0..=4 {
+        assert_eq!(store.read(head.id, after).await.unwrap(), events[after as usize..]);
+    }
+    assert_eq!(store.read(head.id, Position::MAX).await, Ok(vec![]));
+    assert_eq!(store.head(TaskId::new()).await, Ok(None));
+    assert_eq!(store.read(TaskId::new(), 0).await, Ok(vec![]));
+}
+
+pub(crate) async fn reads_a_long_log_in_pieces(store: &dyn Store) {
+    let events = ["a", "b", "c"].map(|letter| chunk(letter.repeat(READ_SIZE * 2 / 3)));
+    let mut head = new_task();
+    for event in &events {
+        store.append(next(&mut head, [event.clone()])).await.unwrap();
+    }
+    assert!(store.read(head.id, 0).await.unwrap() == events[..2]);
+    assert!(store.read(head.id, 2).await.unwrap() == events[2..]);
+}
+
+pub(crate) async fn fences_a_stale_writer(store: &dyn Store) {
+    let head = add(store, new_task()).await;
+    for position in [0, 2] {
+        let stale = claiming(1, None, &mut Head { position, ..head.clone() });
+        assert_eq!(store.append(stale).await, Err(StoreError::Fenced));
+    }
+    assert_eq!(store.head(head.id).await, Ok(Some(head.clone())));
+    assert_eq!(store.append(claiming(1, None, &mut new_task())).await, Ok(()), "the key was left free");
+
+    assert_eq!(store.erase(Selection::Task(head.id), 1).await, Ok(vec![head.id]));
+    assert_eq!(store.append(next(&mut head.clone(), [chunk("late")])).await, Err(StoreError::Fenced));
+    assert_eq!(store.put_webhook(head.id, webhook("w", "http://a"), 0).await, Err(StoreError::Fenced));
+}
+
+pub(crate) async fn gives_a_retry_key_to_one_of_many(store: &dyn Store) {
+    let appends: Vec<_> = (0..50).map(|_| claiming(1, None, &mut new_task())).collect();
+    let results = join_all(appends.iter().map(|append| store.append(append.clone()))).await;
+    let winner = &appends[results.iter().position(Result::is_ok).unwrap()].head;
+    let claimed = Err(StoreError::Claimed(Attempt { task: winner.id, turn: 1 }));
+    assert_eq!(results.iter().filter(|result| **result == claimed).count(), 49);
+    assert_eq!(store.list(everything()).await.unwrap().heads, std::slice::from_ref(winner));
+}
+
+pub(crate) async fn erasing_frees_only_the_keys_that_a_task_holds(store: &dyn Store) {
+    let (mut first, mut second) = (new_task(), add(store, new_task()).await);
+    store.append(claiming(1, None, &mut first)).await.unwrap();
+    store.append(claiming(2, None, &mut first)).await.unwrap();
+    store.append(claiming(1, Some(Attempt { task: first.id, turn: 1 }), &mut second)).await.unwrap();
+    store.erase(Selection::Task(first.id), 1).await.unwrap();
+
+    let held = Err(StoreError::Claimed(Attempt { task: second.id, turn: 2 }));
+    assert_eq!(store.append(claiming(1, None, &mut new_task())).await, held);
+    assert_eq!(store.append(claiming(2, None, &mut new_task())).await, Ok(()));
+}
+
+pub(crate) async fn lists_by_time_with_filters_and_totals(store: &dyn Store) {
+    let shared = |head| Head { context_id: "shared".into(), ..head };
+    let old = add(store, shared(ended_task(10))).await.id;
+    let tied = add(store, ended_task(20)).await.id;
+    let running = add(store, shared(Head { updated: 20, ..new_task() })).await.id;
+    add(store, shared(Head { listed: false, ..ended_task(30) })).await;
+    add(store, shared(Head { owner: owner("review", "other"), ..ended_task(30) })).await;
+
+    for (query, ids, total) in [
+        (everything(), vec![running, tied, old], 3),
+        (ListQuery { limit: 1, below: Some((20, running)), ..everything() }, vec![tied], 3),
+        (ListQuery { state: Some(TaskState::Completed), ..everything() }, vec![tied, old], 2),
+        (ListQuery { updated_since: Some(20), ..everything() }, vec![running, tied], 2),
+        (ListQuery { context_id: Some("shared".into()), ..everything() }, vec![running, old], 2),
+        (ListQuery { context_id: Some(tied.to_string()), ..everything() }, vec![tied], 1),
+        (ListQuery { owner: owner("other", "billing"), ..everything() }, vec![], 0),
+    ] {
+        let page = store.list(query.clone()).await.unwrap();
+        assert_eq!((page.heads.iter().map(|head| head.id).collect(), page.total), (ids, total), "{query:?}");
+    }
+    assert_eq!(store.active_tasks().await, Ok(vec![running]));
+}
+
+pub(crate) async fn knows_contexts_by_owner(store: &dyn Store) {
+    let mut first = add(store, new_task()).await;
+    let Head { owner: ours, context_id: context, .. } = first.clone();
+    add(store, Head { context_id: context.clone(), updated: 5000, ..new_task() }).await;
+    let unknown = Context { agent_context_id: None, first_active: Some(first.id) };
+    assert_eq!(store.context(&ours, &context).await, Ok(Some(unknown)));
+
+    first.link = Link { task_id: "their task".into(), context_id: "their context".into() };
+    store.append(next(&mut first, [chunk("linked")])).await.unwrap();
+    let known = Context { agent_context_id: Some("their context".into()), first_active: None };
+    assert_eq!(store.context(&ours, &context).await, Ok(Some(known)));
+    assert_eq!(store.linked_task(&ours, &context, "their task").await, Ok(Some(first.id)));
+
+    let stranger = owner("review", "other");
+    assert_eq!(store.context(&stranger, &context).await, Ok(None));
+    assert_eq!(store.linked_task(&stranger, &context, "their task").await, Ok(None));
+}
+
+pub(crate) async fn erases_a_caller_in_steps(store: &dyn Store) {
+    for agent in ["review", "review", "translate"] {
+        add(store, Head { owner: owner(agent, "leaver"), ..new_task() }).await;
+    }
+    let kept = add(store, new_task()).await;
+    assert_eq!(store.agents().await.unwrap(), ["review", "translate"]);
+    for erased in [2, 1, 0] {
+        assert_eq!(store.erase(Selection::Caller("leaver".into()), 2).await.unwrap().len(), erased);
+    }
+    assert_eq!(store.agents().await.unwrap(), ["review"]);
+    assert_eq!(store.active_tasks().await, Ok(vec![kept.id]));
+}
+
+pub(crate) async fn expires_only_idle_tasks(store: &dyn Store) {
+    let expired = add(store, ended_task(99)).await;
+    add(store, ended_task(100)).await;
+    add(store, Head { updated: 1, ..new_task() }).await;
+    add(store, Head { owner: owner("other", "billing"), ..ended_task(1) }).await;
+    let mut notifying = ended_task(1);
+    let hook = Some(Box::new(webhook("w", "http://a")));
+    store.append(Append { webhook: hook, ..next(&mut notifying, [chunk("news")]) }).await.unwrap();
+    assert_eq!(store.erase(idle(100), 10).await, Ok(vec![expired.id]));
+
+    let (_, cursor) = store.outbox().queue("http://a", 1).await.unwrap()[0];
+    store.outbox().advance(cursor, 0, Next::GiveUp { at: 100, reason: "gone".into() }).await.unwrap();
+    assert_eq!(store.erase(idle(100), 10).await, Ok(vec![]), "its dead letter is new");
+    assert!(store.erase(idle(101), 10).await.unwrap().contains(&notifying.id));
+    assert_eq!(letters(store).await, []);
+    assert_eq!(store.outbox().cursor(cursor).await, Ok(None));
+}

@@ -1,0 +1,66 @@
+//! Removing tasks with all that belongs to them.
+
+use std::collections::BTreeSet;
+
+use rusqlite::Result;
+
+use super::append::{LOG_SPAN, TaskRow};
+use super::shelves::count_in_context;
+use super::sql::{Sql, integer, value};
+use super::writer::Batch;
+use crate::store::Selection;
+use crate::task::TaskId;
+
+pub(super) const OF_CALLER: &str =
+    "SELECT t.id FROM shelves s CROSS JOIN tasks t ON t.shelf = s.id WHERE s.caller = ? LIMIT ?";
+
+pub(super) const IDLE: &str = "SELECT t.id FROM shelves s CROSS JOIN tasks t ON t.shelf = s.id
+    WHERE s.agent = ?1 AND NOT s.active AND t.updated < ?2
+        AND NOT EXISTS (SELECT 1 FROM webhooks w WHERE w.task = t.id AND w.due IS NOT NULL)
+        AND NOT EXISTS (SELECT 1 FROM dead_letters d WHERE d.task = t.id AND d.at >= ?2)
+    LIMIT ?3";
+
+/// A key that a later attempt took over is that attempt's to erase.
+pub(super) const RELEASE_KEYS: &str = "DELETE FROM retry_keys WHERE key IN (SELECT retry_key FROM appends WHERE id BETWEEN ? AND ?) AND task = ?";
+
+impl Batch<'_> {
+    pub(super) fn erase(&mut self, selection: &Selection, limit: usize) -> Result<Vec<TaskId>> {
+        let limit = integer(limit);
+        let tasks = match selection {
+            Selection::Task(id) => {
+                self.db.all("SELECT id FROM tasks WHERE id = ? LIMIT ?", (id, limit), value)
+            }
+            Selection::Caller(caller) => self.db.all(OF_CALLER, (caller, limit), value),
+            Selection::Idle { agent, before } => self.db.all(IDLE, (agent, before, limit), value),
+        }?;
+        let mut shelves = BTreeSet::new();
+        for &task in &tasks {
+            if let Some(row) = TaskRow::find(self.db, task)? {
+                self.remove(task, &row)?;
+                shelves.insert(row.shelf);
+            }
+        }
+        if !shelves.is_empty() {
+            self.shelves.tidy(self.db, shelves)?;
+        }
+        Ok(tasks)
+    }
+
+    fn remove(&mut self, task: TaskId, row: &TaskRow) -> Result<()> {
+        let (first, last) = (row.log, row.log + LOG_SPAN - 1);
+        self.db.run(RELEASE_KEYS, (first, last, task))?;
+        self.db.run("DELETE FROM appends WHERE id BETWEEN ? AND ?", (first, last))?;
+        self.db.run("DELETE FROM dead_letters WHERE task = ?", [task])?;
+        if row.hooked {
+            self.db.run("DELETE FROM webhooks WHERE task = ?", [task])?;
+        }
+        if row.counted
+            && let Some(context) =
+                self.db.one("SELECT context FROM tasks WHERE id = ?", [task], value::<String>)?
+        {
+            count_in_context(self.db, &context, row.shelf, -1)?;
+        }
+        self.shelves.count(row.shelf, -1);
+        self.db.run("DELETE FROM tasks WHERE id = ?", [task]).map(drop)
+    }
+}

@@ -1,0 +1,153 @@
+//! Opening the file: making it ours alone, refusing one that is not, and bringing its schema up to date.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as KEEP_LOG_ON_CLOSE;
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use super::sql::{Sql, value};
+
+/// The schema's version is the number of these that have run. Never change one that was released.
+const MIGRATIONS: [&str; 1] = [include_str!("migrations/001.sql")];
+
+const APPLICATION_ID: i32 = i32::from_be_bytes(*b"A2AG");
+
+/// `synchronous` and `fullfsync` make a commit survive a power cut, and `secure_delete` overwrites what is
+/// erased. The write-ahead log is folded into the file at 16 MiB, and cut back if it grew past 32 MiB.
+const WRITER_SETTINGS: &str = "
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA wal_autocheckpoint = 4000;
+    PRAGMA journal_size_limit = 33554432;
+    PRAGMA cache_size = -16384;
+    PRAGMA temp_store = MEMORY;";
+
+/// How long a connection waits for another program's lock. All writes wait with it.
+const LOCK_WAIT: Duration = Duration::from_millis(250);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("another gateway is using it")]
+    InUse,
+    #[error("it is a SQLite database of another program; it was left untouched")]
+    Foreign,
+    #[error(
+        "it was written by a newer version of the gateway (format {0}, and this one reads up to {known}); \
+         it was left untouched",
+        known = MIGRATIONS.len()
+    )]
+    Newer(u32),
+    #[error("it is damaged, or is not a store ({0}); it was left untouched, so restore it from a backup")]
+    Damaged(String),
+    #[error(transparent)]
+    Sqlite(rusqlite::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl From<rusqlite::Error> for Refusal {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(error.to_string()),
+            _ => Self::Sqlite(error),
+        }
+    }
+}
+
+/// The connection that writes, and the lock that makes it the only one.
+pub(super) struct StoreFile {
+    pub db: Connection,
+    pub path: PathBuf,
+    _lock: File,
+}
+
+impl StoreFile {
+    pub(super) fn open(path: &Path) -> Result<Self, Refusal> {
+        // SQLite gives its own files beside this one the same permissions.
+        if !path.is_file() {
+            create_private(path)?;
+        }
+        let path = fs::canonicalize(path)?;
+        // On some systems a lock on the database itself would collide with SQLite's, and stop backups.
+        let lock = create_private(&beside(&path, "-lock"))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Refusal::InUse,
+            TryLockError::Error(error) => error.into(),
+        })?;
+
+        let mut db = connect(&path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        db.set_db_config(KEEP_LOG_ON_CLOSE, true)?;
+        let version = inspect(&db)?;
+        db.set_db_config(KEEP_LOG_ON_CLOSE, false)?;
+        db.execute_batch(WRITER_SETTINGS)?;
+        migrate(&mut db, version)?;
+        // A gateway that was killed may have written a commit and not synced it. Nobody is told of it before it is.
+        db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
+        Ok(Self { db, path, _lock: lock })
+    }
+
+    pub(super) fn log_size(&self) -> u64 {
+        fs::metadata(beside(&self.path, "-wal")).map_or(0, |log| log.len())
+    }
+}
+
+pub(super) fn connect(path: &Path, access: OpenFlags) -> rusqlite::Result<Connection> {
+    let db = Connection::open_with_flags(path, access | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    db.busy_timeout(LOCK_WAIT)?;
+    db.set_prepared_statement_cache_capacity(64);
+    Ok(db)
+}
+
+fn create_private(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).append(true).open(path)
+}
+
+fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// The file's schema version, if it can be used. Only reads, and only a few pages of each table.
+fn inspect(db: &Connection) -> Result<usize, Refusal> {
+    let application: i32 = db.pragma_query_value(None, "application_id", value)?;
+    let version: u32 = db.pragma_query_value(None, "user_version", value)?;
+    let tables: Vec<String> = db.all("SELECT name FROM sqlite_schema WHERE type = 'table'", [], value)?;
+    if (application, version, tables.len()) == (0, 0, 0) {
+        return Ok(0);
+    }
+    if application != APPLICATION_ID {
+        return Err(Refusal::Foreign);
+    }
+    if version as usize > MIGRATIONS.len() {
+        return Err(Refusal::Newer(version));
+    }
+    for table in &tables {
+        db.prepare(&format!("SELECT * FROM {table:?} LIMIT 1"))?.exists([])?;
+    }
+    let indexes = "SELECT tbl_name, name, (SELECT name FROM pragma_index_info(s.name) WHERE seqno = 0)
+        FROM sqlite_schema s WHERE type = 'index' AND coalesce(sql, '') NOT LIKE '% WHERE %'";
+    for (table, index, column) in db.all(indexes, [], |row| <(String, String, String)>::try_from(row))? {
+        db.prepare(&format!("SELECT max({column:?}) FROM {table:?} INDEXED BY {index:?}"))?.exists([])?;
+    }
+    Ok(version as usize)
+}
+
+fn migrate(db: &mut Connection, version: usize) -> rusqlite::Result<()> {
+    for (number, migration) in (1..).zip(MIGRATIONS).skip(version) {
+        let transaction = db.transaction()?;
+        transaction.execute_batch(migration)?;
+        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+        transaction.pragma_update(None, "user_version", number)?;
+        transaction.commit()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! Reading tasks. No query's work depends on how many other tasks there are.
+
+use rusqlite::{Connection, Result};
+
+use super::append::{LOG_SPAN, TaskRow};
+use super::shelves::ShelfId;
+use super::sql::{Json, Sql, integer, pair, value};
+use crate::protocol::TaskState;
+use crate::store::{Context, Head, ListQuery, Page, READ_SIZE};
+use crate::task::{Event, Link, Millis, Owner, Position, TaskId};
+
+pub(super) const HEAD: &str = "SELECT agent, caller, context, position, state, updated, listed, active,
+    agent_task, agent_context FROM tasks t CROSS JOIN shelves s ON s.id = t.shelf WHERE t.id = ?";
+
+pub(super) const EVENTS: &str = "SELECT id, events FROM appends WHERE id > ? AND id < ? ORDER BY id";
+
+pub(super) const ACTIVE: &str =
+    "SELECT t.id FROM shelves s CROSS JOIN tasks t ON t.shelf = s.id WHERE s.active AND s.tasks > 0";
+
+pub(super) const LISTED_SHELVES: &str = "SELECT id, tasks FROM shelves
+    WHERE agent = ?1 AND caller = ?2 AND listed AND tasks > 0 AND (?3 IS NULL OR state = ?3)";
+
+pub(super) const NEWEST: &str = "SELECT updated, id FROM tasks
+    WHERE shelf = ? AND updated >= ? AND (updated, id) < (?, ?) ORDER BY updated DESC, id DESC LIMIT ?";
+
+pub(super) const NEWEST_IN_CONTEXT: &str = "SELECT updated, id FROM tasks INDEXED BY tasks_by_context
+    WHERE context = ? AND shelf = ? AND updated >= ? AND (updated, id) < (?, ?)
+    ORDER BY updated DESC, id DESC LIMIT ?";
+
+pub(super) const COUNT_SINCE: &str = "SELECT count(*) FROM tasks WHERE shelf = ? AND updated >= ?";
+
+pub(super) const COUNT_IN_CONTEXT_SINCE: &str =
+    "SELECT count(*) FROM tasks INDEXED BY tasks_by_context WHERE context = ? AND shelf = ? AND updated >= ?";
+
+/// The newest task that each of an owner's shelves has in a context, and whether it knows the agent's id.
+pub(super) const LATEST_IN_CONTEXT: &str = "SELECT t.updated, t.id, t.agent_context
+    FROM shelves s CROSS JOIN tasks t ON t.id = (SELECT id FROM tasks INDEXED BY tasks_by_context
+        WHERE context = ?3 AND shelf = s.id ORDER BY updated DESC, id DESC LIMIT 1)
+    WHERE s.agent = ?1 AND s.caller = ?2 AND s.tasks > 0";
+
+pub(super) const FIRST_ACTIVE_IN_CONTEXT: &str = "SELECT min(t.id)
+    FROM shelves s CROSS JOIN tasks t INDEXED BY tasks_by_context ON t.context = ?3 AND t.shelf = s.id
+    WHERE s.agent = ?1 AND s.caller = ?2 AND s.active";
+
+pub(super) const LINKED: &str = "SELECT t.updated, t.id
+    FROM shelves s CROSS JOIN tasks t INDEXED BY tasks_by_context ON t.context = ?3 AND t.shelf = s.id
+    WHERE s.agent = ?1 AND s.caller = ?2 AND t.agent_task = ?4";
+
+pub(super) fn head(db: &Connection, id: TaskId) -> Result<Option<Head>> {
+    db.one(HEAD, [id], |row| {
+        Ok(Head {
+            id,
+            owner: Owner { agent: row.get(0)?, caller: row.get(1)? },
+            context_id: row.get(2)?,
+            position: row.get::<_, u32>(3)?.into(),
+            state: TaskState::try_from(row.get::<_, i32>(4)?).unwrap_or_default(),
+            updated: row.get(5)?,
+            listed: row.get(6)?,
+            active: row.get(7)?,
+            link: Link { task_id: row.get(8)?, context_id: row.get(9)? },
+        })
+    })
+}
+
+pub(super) fn events(db: &Connection, task: TaskId, after: Position) -> Result<Vec<Event>> {
+    let Some(task) = TaskRow::find(db, task)?.filter(|task| after < task.position) else {
+        return Ok(Vec::new());
+    };
+    let start = task.log + integer(after);
+    let mut statement = db.prepare_cached(EVENTS)?;
+    let mut rows = statement.query((start, task.log + LOG_SPAN))?;
+    let (mut events, mut weight) = (Vec::new(), 0);
+    // Whole rows are returned, so that a reader who goes on from here parses none of them twice.
+    while weight < READ_SIZE
+        && let Some(row) = rows.next()?
+    {
+        let (last, Json(mut appended)): (i64, Json<Vec<Event>>) = pair(row)?;
+        let unread = appended.drain(appended.len().saturating_sub((last - start) as usize)..);
+        events.extend(unread.inspect(|event| weight += event.weight()));
+    }
+    Ok(events)
+}
+
+pub(super) fn list(db: &Connection, query: &ListQuery) -> Result<Page> {
+    let Owner { agent, caller } = &query.owner;
+    let (since, limit) = (query.updated_since.unwrap_or(Millis::MIN), integer(query.limit));
+    let (below, below_id) = query.upper_bound();
+    let (mut candidates, mut total) = (Vec::new(), 0);
+    for (shelf, size) in db.all(LISTED_SHELVES, (agent, caller, query.state.map(i32::from)), pair)? {
+        candidates.extend(match &query.context_id {
+            Some(context) => {
+                db.all(NEWEST_IN_CONTEXT, (context, shelf, since, below, below_id, limit), pair)?
+            }
+            None => db.all(NEWEST, (shelf, since, below, below_id, limit), pair)?,
+        });
+        total += count(db, query, shelf, size)?;
+    }
+    let heads = query.page_of(candidates).filter_map(|id| head(db, id).transpose()).collect::<Result<_>>()?;
+    Ok(Page { heads, total: total as u64 })
+}
+
+/// How many of a shelf's `size` tasks match. Only a filter by time makes us count them one by one.
+fn count(db: &Connection, query: &ListQuery, shelf: ShelfId, size: i64) -> Result<i64> {
+    let count_in = |context, since| db.one(COUNT_IN_CONTEXT_SINCE, (context, shelf, since), value);
+    let count = match (&query.context_id, query.updated_since) {
+        (None, None) => Some(size),
+        (None, Some(since)) => db.one(COUNT_SINCE, (shelf, since), value)?,
+        (Some(context), Some(since)) => count_in(context, since)?,
+        (Some(context), None) => {
+            let kept = "SELECT tasks FROM context_counts WHERE context = ? AND shelf = ?";
+            match db.one(kept, (context, shelf), value)? {
+                None => count_in(context, Millis::MIN)?,
+                kept => kept,
+            }
+        }
+    };
+    Ok(count.unwrap_or(0))
+}
+
+pub(super) fn context(db: &Connection, owner: &Owner, context_id: &str) -> Result<Option<Context>> {
+    let key = (&owner.agent, &owner.caller, context_id);
+    let latest = db.all(LATEST_IN_CONTEXT, key, |row| <(Millis, TaskId, String)>::try_from(row))?;
+    if latest.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(match latest.into_iter().filter(|(.., known)| !known.is_empty()).max() {
+        Some((.., known)) => Context { agent_context_id: Some(known), first_active: None },
+        None => Context {
+            agent_context_id: None,
+            first_active: db.one(FIRST_ACTIVE_IN_CONTEXT, key, value)?.flatten(),
+        },
+    }))
+}
+
+pub(super) fn linked_task(
+    db: &Connection,
+    owner: &Owner,
+    context: &str,
+    linked: &str,
+) -> Result<Option<TaskId>> {
+    let tasks = db.all(LINKED, (&owner.agent, &owner.caller, context, linked), pair::<Millis, TaskId>)?;
+    Ok(tasks.into_iter().max().map(|(_, id)| id))
+}
+
+pub(super) fn active_tasks(db: &Connection) -> Result<Vec<TaskId>> {
+    db.all(ACTIVE, [], value)
+}
+
+pub(super) fn agents(db: &Connection) -> Result<Vec<String>> {
+    db.all("SELECT DISTINCT agent FROM shelves WHERE tasks > 0 ORDER BY agent", [], value)
+}

@@ -1,0 +1,72 @@
+//! Which shelf a task is on, and how many tasks each shelf and each shared context has.
+
+use std::collections::{BTreeMap, HashMap};
+
+use rusqlite::{Connection, Result, params};
+
+use super::sql::{Sql, value};
+use crate::store::Head;
+use crate::task::Owner;
+
+pub(super) type ShelfId = i64;
+
+/// How many ids are remembered before we start afresh.
+const REMEMBERED: usize = 16_384;
+
+/// The writer's view of the `shelves` table.
+#[derive(Default)]
+pub(super) struct Shelves {
+    ids: HashMap<(Owner, i32, [bool; 3]), ShelfId>,
+    /// Changes that this transaction has yet to write. Most tasks of a batch share a few shelves.
+    changes: BTreeMap<ShelfId, i64>,
+}
+
+impl Shelves {
+    pub(super) fn id_for(&mut self, db: &Connection, head: &Head) -> Result<ShelfId> {
+        let (state, linked) = (i32::from(head.state), !head.link.context_id.is_empty());
+        let key = (head.owner.clone(), state, [head.listed, head.active, linked]);
+        if let Some(&id) = self.ids.get(&key) {
+            return Ok(id);
+        }
+        let find_or_add = "INSERT INTO shelves (agent, caller, state, listed, active, linked)
+            VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET tasks = tasks RETURNING id";
+        let shelf = params![head.owner.agent, head.owner.caller, state, head.listed, head.active, linked];
+        let id = db.prepare_cached(find_or_add)?.query_row(shelf, value)?;
+        if self.ids.len() >= REMEMBERED {
+            self.ids.clear();
+        }
+        self.ids.insert(key, id);
+        Ok(id)
+    }
+
+    pub(super) fn count(&mut self, shelf: ShelfId, change: i64) {
+        *self.changes.entry(shelf).or_default() += change;
+    }
+
+    pub(super) fn save_counts(&mut self, db: &Connection) -> Result<()> {
+        for (shelf, change) in std::mem::take(&mut self.changes) {
+            if change != 0 {
+                db.run("UPDATE shelves SET tasks = tasks + ? WHERE id = ?", (change, shelf))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops the empty shelves of those who own `shelves`, so that a caller's name leaves with its last task.
+    pub(super) fn tidy(&mut self, db: &Connection, shelves: impl IntoIterator<Item = ShelfId>) -> Result<()> {
+        self.save_counts(db)?;
+        self.ids.clear();
+        let drop_empty = "DELETE FROM shelves
+            WHERE tasks = 0 AND (agent, caller) = (SELECT agent, caller FROM shelves WHERE id = ?)";
+        shelves.into_iter().try_for_each(|shelf| db.run(drop_empty, [shelf]).map(drop))
+    }
+}
+
+pub(super) fn count_in_context(db: &Connection, context: &str, shelf: ShelfId, change: i64) -> Result<()> {
+    let add = "INSERT INTO context_counts VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET tasks = tasks + ?3";
+    db.run(add, (context, shelf, change))?;
+    if change < 0 {
+        db.run("DELETE FROM context_counts WHERE context = ? AND shelf = ? AND tasks = 0", (context, shelf))?;
+    }
+    Ok(())
+}

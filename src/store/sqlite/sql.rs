@@ -1,0 +1,106 @@
+//! Short forms for prepared statements, and the columns that our types are kept in.
+
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Connection, Error, OptionalExtension, Params, Result, Row, ToSql};
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use uuid::Uuid;
+
+use crate::store::StoreError;
+use crate::task::{FailureKind, TaskId};
+
+pub(super) trait Sql {
+    /// Returns how many rows changed.
+    fn run(&self, sql: &str, params: impl Params) -> Result<usize>;
+
+    fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> Result<T>,
+    ) -> Result<Option<T>>;
+
+    fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>>;
+}
+
+impl Sql for Connection {
+    fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
+        self.prepare_cached(sql)?.execute(params)
+    }
+
+    fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.prepare_cached(sql)?.query_row(params, read).optional()
+    }
+
+    fn all<T>(&self, sql: &str, params: impl Params, read: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
+        self.prepare_cached(sql)?.query_map(params, read)?.collect()
+    }
+}
+
+/// Reads a row's first column.
+pub(super) fn value<T: FromSql>(row: &Row) -> Result<T> {
+    row.get(0)
+}
+
+/// Reads a row's first two columns.
+pub(super) fn pair<A: FromSql, B: FromSql>(row: &Row) -> Result<(A, B)> {
+    Ok((row.get(0)?, row.get(1)?))
+}
+
+/// A count as SQLite takes it.
+pub(super) fn integer(count: impl TryInto<i64>) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}
+
+impl From<Error> for StoreError {
+    fn from(error: Error) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
+impl ToSql for TaskId {
+    fn to_sql(&self, column: Assign) -> Result<()> {
+        self.0.as_bytes().to_sql(column)
+    }
+}
+
+impl FromSql for TaskId {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        FromSql::column_result(value).map(|bytes| Self(Uuid::from_bytes(bytes)))
+    }
+}
+
+impl ToSql for FailureKind {
+    fn to_sql(&self, column: Assign) -> Result<()> {
+        to_json(self)?.trim_matches('"').to_sql(column)
+    }
+}
+
+impl FromSql for FailureKind {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        serde::Deserialize::deserialize(value.as_str()?.into_deserializer())
+            .map_err(|error: serde::de::value::Error| FromSqlError::other(error))
+    }
+}
+
+pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(|error| Error::ToSqlConversionFailure(error.into()))
+}
+
+/// A column that holds JSON.
+pub(super) struct Json<T>(pub T);
+
+impl<T: DeserializeOwned> FromSql for Json<T> {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        // The parser's own message may quote a user's words, and this one is logged.
+        let damaged = |error: serde_json::Error| {
+            FromSqlError::Other(format!("a stored row is damaged at byte {}", error.column()).into())
+        };
+        serde_json::from_str(value.as_str()?).map(Self).map_err(damaged)
+    }
+}

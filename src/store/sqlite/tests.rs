@@ -1,0 +1,171 @@
+use std::fs;
+use std::path::PathBuf;
+
+use futures_util::future::join_all;
+use rusqlite::Connection;
+use tempfile::TempDir;
+
+use super::sql::{Sql, value};
+use super::*;
+use crate::store::contract::*;
+
+suite!(fresh());
+
+fn fresh() -> (TempDir, Sqlite) {
+    let folder = TempDir::new().unwrap();
+    let store = Sqlite::open(&file_in(&folder)).unwrap();
+    (folder, store)
+}
+
+fn file_in(folder: &TempDir) -> PathBuf {
+    folder.path().join("tasks.db")
+}
+
+async fn fill(store: &Sqlite, tasks: usize, updated: Millis) {
+    let append = |_| {
+        let claim = Some(Claim { key: uuid::Uuid::new_v4().into_bytes(), replaces: None });
+        store.append(Append { claim, ..next(&mut ended_task(updated), [chunk("x".repeat(1000))]) })
+    };
+    join_all((0..tasks).map(append)).await.into_iter().for_each(Result::unwrap);
+}
+
+async fn pragma(store: &Sqlite, pragma: &'static str) -> i64 {
+    store.writer.write(move |batch| batch.db.query_row(&format!("PRAGMA {pragma}"), [], value)).await.unwrap()
+}
+
+#[tokio::test]
+async fn keeps_everything_when_it_is_opened_again() {
+    let (folder, store) = fresh();
+    let mut head = new_task();
+    let webhook = Some(Box::new(webhook("w", "http://a")));
+    store.append(Append { webhook, ..next(&mut head, [chunk("kept")]) }).await.unwrap();
+    assert!(matches!(Sqlite::open(&file_in(&folder)), Err(Refusal::InUse)));
+    drop(store);
+
+    let store = Sqlite::open(&file_in(&folder)).unwrap();
+    let other = add(&store, ended_task(1)).await;
+    assert_eq!(store.read(head.id, 0).await.unwrap(), [chunk("kept")]);
+    assert_eq!(store.list(everything()).await.unwrap().heads, [head, other]);
+    assert_eq!(store.receivers().await.unwrap(), ["http://a"]);
+    assert_eq!(pragma(&store, "synchronous").await, 2, "FULL");
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn its_files_are_private() {
+    use std::os::unix::fs::PermissionsExt;
+    let (folder, store) = fresh();
+    add(&store, new_task()).await;
+    let mode =
+        |file: std::io::Result<fs::DirEntry>| file.unwrap().metadata().unwrap().permissions().mode() & 0o777;
+    assert_eq!(fs::read_dir(&folder).unwrap().map(mode).collect::<Vec<_>>(), [0o600; 4]);
+}
+
+#[tokio::test]
+async fn refuses_files_that_it_cannot_use_and_leaves_them_untouched() {
+    let (folder, store) = fresh();
+    fill(&store, 100, 1).await;
+    drop(store);
+    let path = file_in(&folder);
+    let sound = fs::read(&path).unwrap();
+    let after = |start: &[u8], sql: &str| {
+        fs::write(&path, start).unwrap();
+        Connection::open(&path).unwrap().execute_batch(sql).unwrap();
+        fs::read(&path).unwrap()
+    };
+    let overwritten_from = |start: usize| [&sound[..start], &vec![0xAB; sound.len() - start]].concat();
+    for (content, cause) in [
+        (b"These are somebody's notes.".to_vec(), "damaged"),
+        (sound[..sound.len() / 2].to_vec(), "damaged"),
+        (overwritten_from(100), "damaged"),
+        (overwritten_from(sound.len() / 2), "damaged"),
+        (after(&[], "CREATE TABLE invoices (id)"), "another program"),
+        (after(&sound, "PRAGMA user_version = 99"), "newer version"),
+    ] {
+        fs::write(&path, &content).unwrap();
+        let error = open(&Location::File(path.clone())).await.err().expect(cause).to_string();
+        assert!(error.contains(cause) && error.contains("tasks.db"), "{error}");
+        assert!(fs::read(&path).unwrap() == content, "{error}");
+    }
+}
+
+#[tokio::test]
+async fn refuses_writes_while_the_disk_is_full_and_then_recovers() {
+    let (_folder, store) = fresh();
+    let kept = add(&store, new_task()).await;
+    pragma(&store, "max_page_count = 1").await;
+    let mut head = ended_task(1);
+    let large = next(&mut head, [chunk("x".repeat(100_000))]);
+    assert!(
+        matches!(store.append(large.clone()).await, Err(StoreError::Unavailable(why)) if why.contains("full"))
+    );
+    assert_eq!(store.list(everything()).await.unwrap().heads, std::slice::from_ref(&kept));
+
+    pragma(&store, "max_page_count = 100000").await;
+    store.append(large).await.unwrap();
+    let page = store.list(everything()).await.unwrap();
+    assert_eq!((page.heads, page.total), (vec![kept, head], 2));
+}
+
+#[tokio::test]
+async fn the_file_stops_growing_when_tasks_expire() {
+    let (_folder, store) = fresh();
+    let mut pages = Vec::new();
+    for round in 0..10 {
+        fill(&store, 300, round).await;
+        while !store.erase(idle(round), 100).await.unwrap().is_empty() {}
+        pages.push(pragma(&store, "page_count").await);
+    }
+    assert!(pages[9] <= pages[2] * 11 / 10, "{pages:?}");
+}
+
+#[tokio::test]
+async fn erased_words_leave_the_disk() {
+    let (folder, store) = fresh();
+    let mut head =
+        Head { owner: owner("review", "confidential"), context_id: "confidential".into(), ..new_task() };
+    for words in [1, 2000] {
+        head.active ^= true;
+        store.append(next(&mut head, [chunk("confidential".repeat(words))])).await.unwrap();
+    }
+    let on_disk = || {
+        let mut files = fs::read_dir(&folder).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());
+        files.any(|bytes| memchr::memmem::find(&bytes, b"confidential").is_some())
+    };
+    assert!(on_disk());
+    store.erase(Selection::Task(head.id), 1).await.unwrap();
+    assert!(!on_disk());
+}
+
+/// Only `shelves`, which has a few rows for each owner, may be scanned.
+#[test]
+fn queries_seek_in_their_indexes_and_never_sort() {
+    let (folder, _store) = fresh();
+    let db = Connection::open(file_in(&folder)).unwrap();
+    for (sql, seek) in [
+        (queries::HEAD, "t USING PRIMARY KEY (id=?)"),
+        (queries::EVENTS, "INTEGER PRIMARY KEY (rowid>? AND rowid<?)"),
+        (queries::ACTIVE, "COVERING INDEX tasks_by_shelf (shelf=?)"),
+        (queries::LISTED_SHELVES, "(agent=? AND caller=?)"),
+        (queries::NEWEST, "COVERING INDEX tasks_by_shelf (shelf=? AND updated>? AND (updated,id)<(?,?))"),
+        (queries::NEWEST_IN_CONTEXT, "(context=? AND shelf=? AND updated>? AND (updated,id)<(?,?))"),
+        (queries::COUNT_SINCE, "COVERING INDEX tasks_by_shelf (shelf=? AND updated>?)"),
+        (queries::COUNT_IN_CONTEXT_SINCE, "(context=? AND shelf=? AND updated>?)"),
+        (queries::LATEST_IN_CONTEXT, "COVERING INDEX tasks_by_context (context=? AND shelf=?)"),
+        (queries::FIRST_ACTIVE_IN_CONTEXT, "COVERING INDEX tasks_by_context (context=? AND shelf=?)"),
+        (queries::LINKED, "tasks_by_context (context=? AND shelf=?)"),
+        (append::OTHER_IN_CONTEXT, "COVERING INDEX tasks_by_context (context=?)"),
+        (erase::OF_CALLER, "COVERING INDEX tasks_by_shelf (shelf=?)"),
+        (erase::IDLE, "COVERING INDEX tasks_by_shelf (shelf=? AND updated<?)"),
+        (erase::RELEASE_KEYS, "retry_keys USING PRIMARY KEY (key=?)"),
+        (super::webhooks::QUEUE, "COVERING INDEX webhooks_due (receiver=?"),
+        (super::webhooks::MARK_DUE, "(task=?)"),
+    ] {
+        let sql = format!("EXPLAIN QUERY PLAN {sql}");
+        let params = rusqlite::params_from_iter(vec![1; db.prepare(&sql).unwrap().parameter_count()]);
+        let plan: Vec<String> = db.all(&sql, params, |row| row.get(3)).unwrap();
+        let scans = |step: &String| step.starts_with("SCAN") && step.split(' ').nth(1) != Some("s");
+        assert!(plan.iter().any(|step| step.contains(seek)), "{sql}\n{plan:#?}");
+        assert!(!plan.iter().any(|step| scans(step) || step.contains("TEMP B-TREE")), "{sql}\n{plan:#?}");
+    }
+}

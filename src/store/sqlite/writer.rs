@@ -1,0 +1,186 @@
+//! Group commit: one thread runs all the writes that are waiting in one transaction, with one sync.
+
+use std::io;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use rusqlite::Connection;
+use tokio::sync::oneshot;
+
+use super::file::StoreFile;
+use super::shelves::Shelves;
+use super::sql::Sql;
+use crate::store::outbox::Wakeups;
+use crate::store::{Result, StoreError};
+
+/// Writes in one transaction. It bounds how long the first waits for the last.
+const BATCH: usize = 1024;
+
+/// Readers that always overlap keep the write-ahead log from starting over. Past this size we wait for them.
+const LOG_LIMIT: u64 = 64 << 20;
+
+const LOG_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The open transaction. A write that refuses does so before it changes anything, so none needs a savepoint.
+pub(super) struct Batch<'a> {
+    pub db: &'a Connection,
+    pub shelves: &'a mut Shelves,
+    /// The `log` of the newest task, once it has been looked up.
+    pub last_log: Option<i64>,
+    /// Receivers to wake after the commit.
+    pub woken: Vec<String>,
+    empties_log: bool,
+}
+
+pub(super) struct Writer {
+    /// `None` asks the thread to stop.
+    jobs: mpsc::Sender<Option<Box<dyn Job>>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Writer {
+    pub(super) fn start(file: StoreFile, wakeups: Arc<Wakeups>) -> io::Result<Self> {
+        let (jobs, queue) = mpsc::channel();
+        let committer = Committer {
+            file,
+            wakeups,
+            shelves: Shelves::default(),
+            log_checked: Instant::now(),
+            failing: false,
+        };
+        let thread =
+            thread::Builder::new().name("store-writer".into()).spawn(move || committer.run(&queue))?;
+        Ok(Self { jobs, thread: Some(thread) })
+    }
+
+    /// Returns once `change` is on disk. An error from it fails every write of its transaction.
+    pub(super) async fn write<T: Send + 'static>(
+        &self,
+        change: impl FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let stopped = || StoreError::Unavailable("its writer has stopped".into());
+        let (reply, answer) = oneshot::channel();
+        self.jobs.send(Some(Box::new(Write { change, value: None, reply }))).map_err(|_| stopped())?;
+        answer.await.map_err(|_| stopped())?
+    }
+
+    /// Drops the old copies of pages that the write-ahead log holds, unless another program is reading them.
+    pub(super) async fn empty_log(&self) -> Result<()> {
+        self.write(|batch| {
+            batch.empties_log = true;
+            Ok(())
+        })
+        .await
+    }
+}
+
+impl Drop for Writer {
+    /// Waits, so that the file is closed and free for the next gateway.
+    fn drop(&mut self) {
+        let _ = self.jobs.send(None);
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+trait Job: Send {
+    fn apply(&mut self, batch: &mut Batch) -> rusqlite::Result<()>;
+
+    fn answer(self: Box<Self>, commit: Result<()>);
+}
+
+struct Write<F, T> {
+    change: F,
+    value: Option<T>,
+    reply: oneshot::Sender<Result<T>>,
+}
+
+impl<F: FnMut(&mut Batch) -> rusqlite::Result<T> + Send, T: Send> Job for Write<F, T> {
+    fn apply(&mut self, batch: &mut Batch) -> rusqlite::Result<()> {
+        self.value = Some((self.change)(batch)?);
+        Ok(())
+    }
+
+    fn answer(self: Box<Self>, commit: Result<()>) {
+        let Self { value, reply, .. } = *self;
+        if let Some(answer) = commit.map(|()| value).transpose() {
+            let _ = reply.send(answer);
+        }
+    }
+}
+
+struct Committer {
+    file: StoreFile,
+    wakeups: Arc<Wakeups>,
+    shelves: Shelves,
+    log_checked: Instant,
+    failing: bool,
+}
+
+impl Committer {
+    fn run(mut self, queue: &mpsc::Receiver<Option<Box<dyn Job>>>) {
+        let (mut jobs, mut stopping) = (Vec::new(), false);
+        while !stopping && let Ok(first) = queue.recv() {
+            for job in [first].into_iter().chain(queue.try_iter()).take(BATCH) {
+                stopping |= job.is_none();
+                jobs.extend(job);
+            }
+            let commit = self.commit(&mut jobs).map_err(StoreError::from);
+            if commit.is_err() {
+                self.recover();
+            }
+            self.report(&commit);
+            jobs.drain(..).for_each(|job| job.answer(commit.clone()));
+            self.bound_log();
+        }
+    }
+
+    fn commit(&mut self, jobs: &mut [Box<dyn Job>]) -> rusqlite::Result<()> {
+        let db = &self.file.db;
+        db.run("BEGIN IMMEDIATE", [])?;
+        let shelves = &mut self.shelves;
+        let mut batch = Batch { db, shelves, last_log: None, woken: Vec::new(), empties_log: false };
+        jobs.iter_mut().try_for_each(|job| job.apply(&mut batch))?;
+        batch.shelves.save_counts(db)?;
+        db.run("COMMIT", [])?;
+        batch.woken.into_iter().for_each(|receiver| self.wakeups.add(receiver));
+        if batch.empties_log {
+            self.checkpoint("TRUNCATE");
+        }
+        Ok(())
+    }
+
+    fn recover(&mut self) {
+        // This fails only if the error has ended the transaction already.
+        let _ = self.file.db.run("ROLLBACK", []);
+        self.shelves = Shelves::default();
+        // On a full disk the log cannot grow, but once it is folded into the file its space is used again.
+        self.checkpoint("PASSIVE");
+    }
+
+    /// Logs when writes start to fail and when they work again, not each failure.
+    fn report(&mut self, commit: &Result<()>) {
+        match (commit, self.failing) {
+            (Err(error), false) => tracing::error!(%error, "cannot write to the store; new work is refused"),
+            (Ok(()), true) => tracing::info!("the store takes writes again"),
+            _ => {}
+        }
+        self.failing = commit.is_err();
+    }
+
+    fn bound_log(&mut self) {
+        if self.log_checked.elapsed() >= LOG_CHECK_INTERVAL {
+            if self.file.log_size() > LOG_LIMIT {
+                self.checkpoint("TRUNCATE");
+            }
+            self.log_checked = Instant::now();
+        }
+    }
+
+    /// Nothing is lost if this fails: the log keeps what it has, and a later checkpoint takes it.
+    fn checkpoint(&self, mode: &str) {
+        if let Err(error) = self.file.db.execute_batch(&format!("PRAGMA wal_checkpoint({mode})")) {
+            tracing::debug!(%error, "cannot fold the write-ahead log into the store");
+        }
+    }
+}
