@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use crate::task::Millis;
 
+#[derive(Clone)]
 pub(super) struct Clock {
     started: Instant,
     started_at: Millis,

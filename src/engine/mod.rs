@@ -16,6 +16,8 @@ mod schema;
 mod send;
 mod steps;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod webhooks;
 
 use std::collections::BTreeMap;

@@ -10,7 +10,7 @@ const OLD_QUESTION: Millis = 3_000;
 const OLD_DATED_QUESTION: Millis = 8_000;
 
 /// The most that a task's log may weigh. It bounds a runner's memory when an agent never stops.
-const TASK_SIZE: usize = 256 << 20;
+const TASK_SIZE: usize = 128 << 20;
 
 impl Machine {
     pub(super) fn relay(&mut self, update: Update) {

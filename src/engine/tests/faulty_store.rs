@@ -1,0 +1,80 @@
+//! The memory store as one run of the gateway sees it: slow, at times failing, and out of reach after a crash.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::world::{Faults, Life};
+use crate::store::*;
+use crate::task::{Event, Millis, Owner, Position, TaskId};
+
+pub(super) struct FaultyStore {
+    pub inner: Arc<dyn Store>,
+    pub faults: Arc<Faults>,
+    pub life: Life,
+}
+
+impl FaultyStore {
+    async fn hazard(&self) -> Result<()> {
+        self.life.latency().await;
+        if self.faults.store_fails() { Err(StoreError::Unavailable("staged".into())) } else { Ok(()) }
+    }
+}
+
+#[async_trait]
+impl Store for FaultyStore {
+    async fn append(&self, append: Append) -> Result<()> {
+        self.hazard().await?;
+        self.inner.append(append).await?;
+        // A write can also take effect and still be reported as failed.
+        self.hazard().await
+    }
+    async fn head(&self, task: TaskId) -> Result<Option<Head>> {
+        self.hazard().await?;
+        self.inner.head(task).await
+    }
+    async fn read(&self, task: TaskId, after: Position) -> Result<Vec<Event>> {
+        let events = self.inner.read(task, after).await;
+        self.hazard().await?;
+        events
+    }
+    async fn list(&self, query: ListQuery) -> Result<Page> {
+        self.inner.list(query).await
+    }
+    async fn context(&self, owner: &Owner, context_id: &str) -> Result<Option<Context>> {
+        self.hazard().await?;
+        self.inner.context(owner, context_id).await
+    }
+    async fn linked_task(
+        &self,
+        owner: &Owner,
+        context_id: &str,
+        agent_task_id: &str,
+    ) -> Result<Option<TaskId>> {
+        self.inner.linked_task(owner, context_id, agent_task_id).await
+    }
+    async fn active_tasks(&self) -> Result<Vec<TaskId>> {
+        self.inner.active_tasks().await
+    }
+    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<TaskId>> {
+        self.inner.erase(selection, limit).await
+    }
+    async fn agents(&self) -> Result<Vec<String>> {
+        self.inner.agents().await
+    }
+    async fn put_webhook(&self, task: TaskId, webhook: Webhook, now: Millis) -> Result<()> {
+        self.inner.put_webhook(task, webhook, now).await
+    }
+    async fn webhooks(&self, task: TaskId) -> Result<Vec<Webhook>> {
+        self.inner.webhooks(task).await
+    }
+    async fn delete_webhook(&self, task: TaskId, id: &str) -> Result<()> {
+        self.inner.delete_webhook(task, id).await
+    }
+    fn outbox(&self) -> &dyn Outbox {
+        self.inner.outbox()
+    }
+    fn dead_letters(&self) -> &dyn DeadLetters {
+        self.inner.dead_letters()
+    }
+}

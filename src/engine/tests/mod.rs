@@ -1,0 +1,11 @@
+//! The engine on a paused clock, between a model agent and a store that both fail on demand.
+
+mod agent;
+mod faulty_store;
+mod ids;
+mod quirks;
+mod recovery;
+mod scripted;
+mod simulation;
+mod turns;
+mod world;
