@@ -6,7 +6,7 @@ mod proto_json;
 use std::{env, error::Error, fs, path::PathBuf};
 
 /// Each file with the package that it defines.
-const PROTOS: &[(&str, &str)] = &[("a2a.proto", "lf.a2a.v1")];
+const PROTOS: &[(&str, &str)] = &[("a2a.proto", "lf.a2a.v1"), ("a2a_v0_3.proto", "a2a.v1")];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");

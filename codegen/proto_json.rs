@@ -7,9 +7,6 @@ use heck::{ToSnakeCase, ToUpperCamelCase};
 use prost_reflect::{DescriptorPool, EnumDescriptor, FieldDescriptor, Kind, MessageDescriptor};
 use prost_reflect::{OneofDescriptor, Value};
 
-/// Messages whose `Deserialize` is written by hand, around their generated `Fields`.
-const READ_BY_HAND: &[&str] = &[];
-
 /// The number of `google.api.FieldBehavior.REQUIRED`.
 const REQUIRED: i32 = 2;
 
@@ -68,25 +65,20 @@ fn write_field(field: &FieldDescriptor) -> String {
 fn reader(message: &MessageDescriptor) -> String {
     let name = message.name().to_upper_camel_case();
     let arms: String = message.fields().map(|field| read_field(&field)).collect();
-    let mut code = format!(
+    format!(
         "impl fields::Fields for {name} {{
             fn read_field<'de, A: serde::de::MapAccess<'de>>(&mut self, key: &str, map: &mut A)
                 -> Result<bool, A::Error> {{
                 match key {{ {arms} _ => return Ok(false) }}
                 Ok(true)
             }}
+        }}
+        impl<'de> serde::Deserialize<'de> for {name} {{
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {{
+                fields::read_object(deserializer)
+            }}
         }}\n"
-    );
-    if !READ_BY_HAND.contains(&message.full_name()) {
-        code += &format!(
-            "impl<'de> serde::Deserialize<'de> for {name} {{
-                fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {{
-                    fields::read_object(deserializer)
-                }}
-            }}\n"
-        );
-    }
-    code
+    )
 }
 
 fn read_field(field: &FieldDescriptor) -> String {

@@ -1,6 +1,7 @@
 //! A2A itself: the generated 1.0 types, their JSON, errors, validation and dialects. No I/O.
 
 mod binding;
+mod card;
 mod dialect;
 mod error;
 mod error_wire;
@@ -9,6 +10,7 @@ pub(crate) mod limits;
 mod operation;
 mod shortcuts;
 mod timestamp;
+pub(crate) mod v03;
 pub(crate) mod validate;
 mod value;
 
@@ -22,7 +24,8 @@ mod generated {
 }
 
 pub use binding::Binding;
-pub(crate) use dialect::Dialect;
+pub(crate) use card::CardForm;
+pub(crate) use dialect::{AgentCall, ClientCall, Dialect};
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error_wire::WireError;
 pub use generated::*;

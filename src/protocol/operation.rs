@@ -6,7 +6,10 @@ use serde::Serialize;
 use super::*;
 
 macro_rules! operations {
-    ($($name:ident($request:ty) = $method:ident $route:literal;)*) => {
+    ($(
+        $name:ident($request:ty) = $method:ident $route:literal { $($placeholder:literal: $field:ident),* },
+            $v03:expr, $v01:expr, $v03_method:ident $v03_route:literal;
+    )*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum Operation {
             $($name,)*
@@ -35,6 +38,24 @@ macro_rules! operations {
                     $(Self::$name => (Method::$method, $route),)*
                 }
             }
+
+            /// The JSON-RPC method, if `dialect` has one.
+            pub(crate) fn method_in(self, dialect: Dialect) -> Option<&'static str> {
+                match (self, dialect) {
+                    (_, Dialect::V1) => Some(self.name()),
+                    (_, Dialect::V03Proto) => None,
+                    $((Self::$name, Dialect::V03 | Dialect::Plain) => $v03,)*
+                    $((Self::$name, Dialect::V01) => $v01,)*
+                }
+            }
+
+            /// Like [`Self::route`], with the same placeholders. Every dialect but 1.0 has 0.3's routes.
+            pub(crate) fn route_in(self, dialect: Dialect) -> (Method, &'static str) {
+                match (self, dialect) {
+                    (_, Dialect::V1) => self.route(),
+                    $((Self::$name, _) => (Method::$v03_method, $v03_route),)*
+                }
+            }
         }
 
         impl Request {
@@ -56,22 +77,69 @@ macro_rules! operations {
                     $(Self::$name(request) => &mut request.tenant,)*
                 }
             }
+
+            /// The field that a route's `{placeholder}` stands for, given without its braces.
+            pub(crate) fn path_field(&self, placeholder: &str) -> Option<&str> {
+                match (self, placeholder) {
+                    $($((Self::$name(request), $placeholder) => Some(&request.$field),)*)*
+                    _ => None,
+                }
+            }
+
+            pub(crate) fn path_field_mut(&mut self, placeholder: &str) -> Option<&mut String> {
+                match (self, placeholder) {
+                    $($((Self::$name(request), $placeholder) => Some(&mut request.$field),)*)*
+                    _ => None,
+                }
+            }
         }
     };
 }
 
+// The first line is 1.0: the request, the route and its fields. The second has the JSON-RPC methods of 0.3 and
+// 0.1, and the route of 0.3.
 operations! {
-    SendMessage(SendMessageRequest) = POST "/message:send";
-    SendStreamingMessage(SendMessageRequest) = POST "/message:stream";
-    GetTask(GetTaskRequest) = GET "/tasks/{id}";
-    ListTasks(ListTasksRequest) = GET "/tasks";
-    CancelTask(CancelTaskRequest) = POST "/tasks/{id}:cancel";
-    SubscribeToTask(SubscribeToTaskRequest) = POST "/tasks/{id}:subscribe";
-    CreateTaskPushNotificationConfig(TaskPushNotificationConfig) = POST "/tasks/{taskId}/pushNotificationConfigs";
-    GetTaskPushNotificationConfig(GetTaskPushNotificationConfigRequest) = GET "/tasks/{taskId}/pushNotificationConfigs/{id}";
-    ListTaskPushNotificationConfigs(ListTaskPushNotificationConfigsRequest) = GET "/tasks/{taskId}/pushNotificationConfigs";
-    DeleteTaskPushNotificationConfig(DeleteTaskPushNotificationConfigRequest) = DELETE "/tasks/{taskId}/pushNotificationConfigs/{id}";
-    GetExtendedAgentCard(GetExtendedAgentCardRequest) = GET "/extendedAgentCard";
+    SendMessage(SendMessageRequest) = POST "/message:send" {},
+        Some("message/send"), Some("tasks/send"), POST "/v1/message:send";
+    SendStreamingMessage(SendMessageRequest) = POST "/message:stream" {},
+        Some("message/stream"), Some("tasks/sendSubscribe"), POST "/v1/message:stream";
+    GetTask(GetTaskRequest) = GET "/tasks/{id}" { "id": id },
+        Some("tasks/get"), Some("tasks/get"), GET "/v1/tasks/{id}";
+    ListTasks(ListTasksRequest) = GET "/tasks" {},
+        None, None, GET "/v1/tasks";
+    CancelTask(CancelTaskRequest) = POST "/tasks/{id}:cancel" { "id": id },
+        Some("tasks/cancel"), Some("tasks/cancel"), POST "/v1/tasks/{id}:cancel";
+    SubscribeToTask(SubscribeToTaskRequest) = POST "/tasks/{id}:subscribe" { "id": id },
+        Some("tasks/resubscribe"), Some("tasks/resubscribe"), GET "/v1/tasks/{id}:subscribe";
+    CreateTaskPushNotificationConfig(TaskPushNotificationConfig)
+        = POST "/tasks/{taskId}/pushNotificationConfigs" { "taskId": task_id },
+        Some("tasks/pushNotificationConfig/set"), Some("tasks/pushNotification/set"),
+        POST "/v1/tasks/{taskId}/pushNotificationConfigs";
+    GetTaskPushNotificationConfig(GetTaskPushNotificationConfigRequest)
+        = GET "/tasks/{taskId}/pushNotificationConfigs/{id}" { "taskId": task_id, "id": id },
+        Some("tasks/pushNotificationConfig/get"), Some("tasks/pushNotification/get"),
+        GET "/v1/tasks/{taskId}/pushNotificationConfigs/{id}";
+    ListTaskPushNotificationConfigs(ListTaskPushNotificationConfigsRequest)
+        = GET "/tasks/{taskId}/pushNotificationConfigs" { "taskId": task_id },
+        Some("tasks/pushNotificationConfig/list"), None, GET "/v1/tasks/{taskId}/pushNotificationConfigs";
+    DeleteTaskPushNotificationConfig(DeleteTaskPushNotificationConfigRequest)
+        = DELETE "/tasks/{taskId}/pushNotificationConfigs/{id}" { "taskId": task_id, "id": id },
+        Some("tasks/pushNotificationConfig/delete"), None,
+        DELETE "/v1/tasks/{taskId}/pushNotificationConfigs/{id}";
+    GetExtendedAgentCard(GetExtendedAgentCardRequest) = GET "/extendedAgentCard" {},
+        Some("agent/getAuthenticatedExtendedCard"), None, GET "/v1/card";
+}
+
+impl Request {
+    /// The task that the request is about. Empty if it names none.
+    pub(crate) fn task_id(&self) -> &str {
+        match self {
+            Self::SendMessage(send) | Self::SendStreamingMessage(send) => {
+                send.message.as_ref().map_or("", |message| &message.task_id)
+            }
+            _ => self.path_field("taskId").or_else(|| self.path_field("id")).unwrap_or_default(),
+        }
+    }
 }
 
 impl Operation {

@@ -2,6 +2,7 @@
 
 mod compact;
 mod merge;
+mod object;
 mod tree;
 
 use std::fmt;

@@ -1,0 +1,115 @@
+//! What one client's call must remember between its request and its answer.
+
+use indexmap::IndexSet;
+
+use super::{read, write};
+use crate::protocol::send_message_response::Payload;
+use crate::protocol::*;
+
+/// One call from a client.
+#[derive(Debug)]
+pub(crate) struct ClientCall {
+    /// What the client speaks, now that its params have been seen.
+    pub dialect: Dialect,
+    /// The task's id, if a 0.1 client chose it. Answers carry it in place of the gateway's.
+    pub alias: Option<String>,
+    operation: Operation,
+    /// A task id that may turn out to be an alias.
+    possible_alias: Option<String>,
+    /// The artifacts of a 0.1 stream so far. Each one's place is its `index`.
+    artifacts: IndexSet<String>,
+}
+
+impl ClientCall {
+    /// Reads the params of `operation`. Dispatch on the request, whose operation may be another: a legacy get
+    /// that names no webhook becomes a list, and [`Self::write`] answers with its first entry.
+    pub(crate) fn read(dialect: Dialect, operation: Operation, params: &str) -> Result<(Self, Request)> {
+        let (request, dialect) = read::request(dialect, operation, params)?;
+        let named = || Some(request.task_id()).filter(|id| !id.is_empty()).map(str::to_owned);
+        let (alias, possible_alias) = match (dialect, operation) {
+            (Dialect::V01, Operation::SendMessage | Operation::SendStreamingMessage) => {
+                validate::id("id", request.task_id())?;
+                (named(), None)
+            }
+            (Dialect::V01, _)
+            | (Dialect::V03, Operation::GetTask | Operation::CancelTask | Operation::SubscribeToTask) => {
+                (None, named())
+            }
+            _ => (None, None),
+        };
+        Ok((Self { dialect, alias, operation, possible_alias, artifacts: IndexSet::new() }, request))
+    }
+
+    /// The id in the request, if it could be one that a 0.1 client chose.
+    pub(crate) fn possible_alias(&self) -> Option<&str> {
+        self.possible_alias.as_deref()
+    }
+
+    /// Takes the [possible alias](Self::possible_alias) for one, and the client for 0.1. False if there is none.
+    pub(crate) fn assume_alias(&mut self) -> bool {
+        let Some(alias) = self.possible_alias.take() else { return false };
+        (self.dialect, self.alias) = (Dialect::V01, Some(alias));
+        true
+    }
+
+    /// Appends the result, or the next event of a stream.
+    ///
+    /// Fails, having written nothing, where the dialect answers with an error instead. No event does.
+    pub(crate) fn write(&mut self, out: &mut Vec<u8>, response: Response) -> Result<()> {
+        let mut response = self.fit(response)?;
+        if let Some(alias) = &self.alias {
+            response.put_alias(alias);
+        }
+        match (self.dialect, response) {
+            (Dialect::V03Proto, response) => write::proto_response(out, response),
+            (
+                Dialect::V01,
+                Response::Event(StreamResponse { payload: Some(Update::ArtifactUpdate(event)) }),
+            ) => {
+                let id = event.artifact.as_ref().map(|artifact| artifact.artifact_id.clone());
+                let (index, _) = self.artifacts.insert_full(id.unwrap_or_default());
+                json::write(out, &write::view(Dialect::V01, &event).at(index));
+            }
+            (dialect, response) => dialect.write_response(out, &response),
+        }
+        Ok(())
+    }
+
+    fn fit(&self, response: Response) -> Result<Response> {
+        match (self.dialect, response) {
+            (
+                Dialect::V01,
+                Response::Sent(SendMessageResponse { payload: Some(Payload::Message(reply)) }),
+            ) => Ok(Response::Task(Task::answered_by(reply))),
+            (Dialect::Plain, Response::Sent(SendMessageResponse { payload: Some(Payload::Task(task)) }))
+                if task.state().is_terminal() && task.state() != TaskState::Completed =>
+            {
+                Err(failure(&task))
+            }
+            (_, Response::PushConfigs(list))
+                if self.operation == Operation::GetTaskPushNotificationConfig =>
+            {
+                let none = || Error::new(ErrorKind::TaskNotFound, "the task has no push notification config");
+                list.configs.into_iter().next().map(Response::PushConfig).ok_or_else(none)
+            }
+            (_, response) => Ok(response),
+        }
+    }
+}
+
+/// A plain client never reads a task's state, and would take the reason for the answer.
+fn failure(task: &Task) -> Error {
+    let outcome = match task.state() {
+        TaskState::Canceled => "was canceled",
+        TaskState::Rejected => "was rejected",
+        _ => "failed",
+    };
+    let parts = task.status.iter().flat_map(|status| &status.message).flat_map(|message| &message.parts);
+    let words = parts.filter_map(|part| match &part.content {
+        Some(Content::Data(data)) => Some(data.as_str()),
+        _ => part.as_text(),
+    });
+    let reason = words.collect::<Vec<_>>().join(" ");
+    let colon = if reason.is_empty() { "" } else { ": " };
+    Error::new(ErrorKind::Internal, format!("task {} {outcome}{colon}{reason}", task.id))
+}

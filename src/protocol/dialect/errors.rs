@@ -1,0 +1,98 @@
+//! Errors in the legacy dialects, where they differ from 1.0's.
+
+use http::StatusCode;
+use jsonrpsee::types::{ErrorObject, ErrorObjectOwned};
+use serde_json::{Value, json};
+use tonic::{Code, Status};
+use tonic_types::StatusExt;
+
+use crate::protocol::{Dialect, Error, ErrorKind, WireError};
+
+impl Dialect {
+    /// The `error` member of a JSON-RPC response.
+    pub(crate) fn json_rpc_error(self, error: &Error) -> ErrorObjectOwned {
+        if self != Self::V01 {
+            return error.to_json_rpc();
+        }
+        // From -32006 on, 0.1 gives the codes other meanings.
+        let kind = match error.kind {
+            ErrorKind::InvalidAgentResponse => ErrorKind::Internal,
+            ErrorKind::ExtendedAgentCardNotConfigured => ErrorKind::UnsupportedOperation,
+            ErrorKind::ExtensionSupportRequired | ErrorKind::VersionNotSupported => ErrorKind::InvalidRequest,
+            kind => kind,
+        };
+        ErrorObject::owned(kind.codes().json_rpc, &error.message, None::<()>)
+    }
+
+    /// The body of an HTTP+JSON response. Its status is the same in every dialect.
+    pub(crate) fn rest_error(self, error: &Error) -> Value {
+        if self == Self::V1 {
+            return error.to_rest();
+        }
+        // 0.3 sets no form. Its clients look for the JSON-RPC code, or for the name under one of two keys.
+        let (code, name) = (error.kind.codes().json_rpc, error.kind.legacy_name());
+        json!({"code": code, "message": error.message, "type": name, "error": name})
+    }
+
+    /// The status of a failed gRPC call.
+    pub(crate) fn grpc_error(self, error: Error) -> Status {
+        let kind = error.kind;
+        let status = Status::from(error);
+        if self == Self::V1 {
+            return status;
+        }
+        let code = match kind {
+            ErrorKind::PushNotificationNotSupported
+            | ErrorKind::UnsupportedOperation
+            | ErrorKind::ExtendedAgentCardNotConfigured => Code::Unimplemented,
+            _ => status.code(),
+        };
+        let message = format!("{}: {}", kind.legacy_name(), status.message());
+        // The details repeat the code and the message, and gRPC's libraries check that they agree.
+        Status::with_error_details(code, message, status.get_error_details())
+    }
+
+    /// The error that an agent's gRPC status names, if it names one.
+    pub(crate) fn read_grpc_error(status: &Status) -> Option<Error> {
+        let named = || {
+            let (name, message) = status.message().split_once(": ")?;
+            let kind = ErrorKind::ALL.iter().find(|kind| kind.legacy_name() == name)?;
+            Some(Error::new(*kind, message))
+        };
+        named().or_else(|| Error::from_status(status))
+    }
+
+    /// The kind that an agent's error names. Some 0.3 servers tell it only by the HTTP `status`.
+    pub(crate) fn error_kind(self, error: &WireError, status: StatusCode) -> Option<ErrorKind> {
+        match (self, error.code.as_i64()) {
+            (Self::V01, Some(-32006 | -32009)) => Some(ErrorKind::UnsupportedOperation),
+            (Self::V01, Some(-32007 | -32008)) => None,
+            (Self::V01, Some(-32010 | -32011)) => Some(ErrorKind::Unavailable),
+            (Self::V03Proto, _) if error.message.is_string() => error.kind().or(match status {
+                StatusCode::NOT_FOUND => Some(ErrorKind::TaskNotFound),
+                StatusCode::CONFLICT => Some(ErrorKind::TaskNotCancelable),
+                StatusCode::UNSUPPORTED_MEDIA_TYPE => Some(ErrorKind::ContentTypeNotSupported),
+                StatusCode::UNPROCESSABLE_ENTITY => Some(ErrorKind::InvalidParams),
+                StatusCode::NOT_IMPLEMENTED => Some(ErrorKind::UnsupportedOperation),
+                _ => None,
+            }),
+            _ => error.kind(),
+        }
+    }
+
+    /// Whether an agent's error is about the gateway's credentials. Only 0.1 has codes for that.
+    pub(crate) fn refuses_credentials(self, error: &WireError) -> bool {
+        self == Self::V01 && matches!(error.code.as_i64(), Some(-32007 | -32008))
+    }
+}
+
+impl ErrorKind {
+    /// The name by which 0.3 knows the error, such as `TaskNotFoundError`.
+    fn legacy_name(self) -> String {
+        match self {
+            Self::Parse => "JSONParseError".to_owned(),
+            Self::ExtendedAgentCardNotConfigured => "AuthenticatedExtendedCardNotConfiguredError".to_owned(),
+            _ => format!("{self:?}Error"),
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! The forms in which A2A is written as JSON. Each is a set of pure conversions to and from the 1.0 model.
+//!
+//! # Serving a client
+//!
+//! 1. Find the operation and the dialect. On JSON-RPC, [`Dialect::of_method`] gives both. On HTTP+JSON, match
+//!    [`Operation::route_in`] for `V1` and for `V03Proto`; subscribe comes as GET and as POST in both.
+//! 2. [`ClientCall::read`] reads the params, or the body or query. Path fields go in afterwards, through
+//!    [`Request::path_field_mut`]. The call's `dialect` and `alias` are what the engine needs to know.
+//! 3. `tasks/get` and its like look the same in 0.1 and 0.3. If the engine does not find the task and
+//!    [`ClientCall::assume_alias`] is true, ask once more, with the alias.
+//! 4. Pass a stream through [`Dialect::restream`]. Write the result, or each event, with [`ClientCall::write`].
+//! 5. Write errors with [`Dialect::json_rpc_error`] or [`Dialect::rest_error`]. Legacy JSON-RPC clients lose the
+//!    code of an error that comes in place of a stream, so give them one SSE event that holds it.
+//!
+//! # Calling an agent
+//!
+//! 1. [`Dialect::candidates`] lists what an interface may speak. On "method not found", try the next.
+//! 2. [`AgentCall::new`] completes the request, [`Dialect::write_request`] writes it, and it goes to
+//!    [`Operation::method_in`] or [`Operation::route_in`]. Its headers are `A2A-Version`, from
+//!    [`Dialect::version`], and each of [`Dialect::extension_headers`]. Legacy agents need `application/json`.
+//! 3. [`AgentCall::read_update`] reads a send's result or an event, and [`Dialect::read_task`] a task. Both go by
+//!    shape, so they understand an agent that answers in another dialect than it was asked in.
+//! 4. [`Dialect::error_kind`] and [`Dialect::refuses_credentials`] read its errors.
+//!
+//! 0.3 over gRPC is in [`super::v03`], and cards are in [`super::card`].
+
+mod agent_call;
+mod client_call;
+mod errors;
+mod read;
+mod restream;
+mod tasks_only;
+pub(super) mod wrapping;
+mod write;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Binding, Error, ErrorKind, Operation, Request, Response, Result, Task, Update, json};
+
+pub(crate) use agent_call::AgentCall;
+pub(crate) use client_call::ClientCall;
+
+/// The serde names are stored with webhooks, so they must not change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Dialect {
+    /// 1.0, on every binding.
+    #[default]
+    #[serde(rename = "1.0")]
+    V1,
+    /// 0.3 and 0.2 on JSON-RPC: every object has a `kind`.
+    #[serde(rename = "0.3")]
+    V03,
+    /// 0.3 on HTTP+JSON and gRPC: the messages of `a2a_v0_3.proto`.
+    #[serde(rename = "0.3-proto")]
+    V03Proto,
+    /// 0.1: `tasks/send`, with task ids that the client chooses.
+    #[serde(rename = "0.1")]
+    V01,
+    /// What tutorials teach: 0.3 without ids, where every answer has `parts`. Toward an agent it is `V03`.
+    #[serde(rename = "plain")]
+    Plain,
+}
+
+/// The id of a webhook that a legacy client gave none. Setting it again replaces it, as in the old SDKs.
+pub(super) const DEFAULT_WEBHOOK: &str = "default";
+
+impl Dialect {
+    /// The operation and dialect of a JSON-RPC call. `version` is its `A2A-Version`, or empty.
+    ///
+    /// The method decides, since hand-written clients leave the header out or copy it from elsewhere.
+    pub(crate) fn of_method(method: &str, version: &str) -> Result<(Operation, Self)> {
+        let dialects = match Self::of_version(version)? {
+            Self::V01 => [Self::V01, Self::V03, Self::V1],
+            _ => [Self::V1, Self::V03, Self::V01],
+        };
+        let find = |dialect| {
+            let operation = Operation::ALL.iter().find(|it| it.method_in(dialect) == Some(method))?;
+            Some((*operation, dialect))
+        };
+        let unknown = || Error::new(ErrorKind::MethodNotFound, format!("there is no method {method:?}"));
+        dialects.into_iter().find_map(find).ok_or_else(unknown)
+    }
+
+    /// The JSON-RPC dialect of a version such as `0.2.5`. No version means 0.3.
+    pub(crate) fn of_version(version: &str) -> Result<Self> {
+        let mut numbers = version.trim().trim_start_matches(['v', 'V']).split(['.', '-']);
+        match (numbers.next(), numbers.next()) {
+            (Some("1"), None | Some("0")) => Ok(Self::V1),
+            (Some(""), None) | (Some("0"), Some("2" | "3")) => Ok(Self::V03),
+            (Some("0"), Some("1")) => Ok(Self::V01),
+            _ => Err(Error::new(
+                ErrorKind::VersionNotSupported,
+                format!("A2A version {version:?} is not supported: use 1.0, 0.3, 0.2 or 0.1"),
+            )),
+        }
+    }
+
+    /// What an agent's interface may speak, likeliest first. Cards are often wrong about it.
+    pub(crate) fn candidates(binding: Binding, version: &str) -> &'static [Self] {
+        let unknown = if version.starts_with("0.") { Self::V03 } else { Self::V1 };
+        match (binding, Self::of_version(version).unwrap_or(unknown)) {
+            (Binding::JsonRpc, Self::V1) => &[Self::V1, Self::V03, Self::V01],
+            (Binding::JsonRpc, Self::V01) => &[Self::V01, Self::V03, Self::V1],
+            (Binding::JsonRpc, _) => &[Self::V03, Self::V01, Self::V1],
+            (_, Self::V1) => &[Self::V1, Self::V03Proto],
+            _ => &[Self::V03Proto, Self::V1],
+        }
+    }
+
+    /// The `A2A-Version` for an agent. Those that check it take only these two; older ones ignore it.
+    pub(crate) fn version(self) -> &'static str {
+        if self == Self::V1 { "1.0" } else { "0.3" }
+    }
+
+    /// The headers under which to list extensions. Peers of 0.3's time read one or the other.
+    pub(crate) fn extension_headers(self) -> &'static [&'static str] {
+        if self == Self::V1 { &["a2a-extensions"] } else { &["x-a2a-extensions", "a2a-extensions"] }
+    }
+
+    /// Whether a webhook gets the whole task, rather than the event that changed it.
+    pub(crate) fn notifies_with_task(self) -> bool {
+        self != Self::V1
+    }
+
+    /// Appends a webhook's body. `alias` is the id that a 0.1 client chose for the task.
+    pub(crate) fn write_notification(self, out: &mut Vec<u8>, mut body: Response, alias: Option<&str>) {
+        if let Some(alias) = alias {
+            body.put_alias(alias);
+        }
+        // 0.3 has one form of notification, whichever binding the webhook was set over.
+        let dialect = if self == Self::V03Proto { Self::V03 } else { self };
+        dialect.write_response(out, &body);
+    }
+
+    /// Reads a client's params or body. [`ClientCall::read`] also tells what they reveal about the client.
+    pub(crate) fn read_request(self, operation: Operation, params: &str) -> Result<Request> {
+        read::request(self, operation, params).map(|(request, _)| request)
+    }
+
+    /// Appends the params or body for an agent.
+    pub(crate) fn write_request(self, out: &mut Vec<u8>, request: &Request) {
+        match self {
+            Self::V1 => json::write(out, request),
+            Self::V03Proto => write::proto_request(out, request),
+            Self::V03 | Self::V01 | Self::Plain => json::write(out, &write::view(self, request)),
+        }
+    }
+
+    /// Appends a result or a stream event as it stands. [`ClientCall::write`] first fits it to the client.
+    pub(crate) fn write_response(self, out: &mut Vec<u8>, response: &Response) {
+        match self {
+            Self::V1 => json::write(out, response),
+            Self::V03Proto => write::proto_response(out, response.clone()),
+            Self::V03 | Self::V01 | Self::Plain => json::write(out, &write::view(self, response)),
+        }
+    }
+
+    /// Reads an agent's answer to a send, or one event of its stream. `None` if it is none of the four kinds.
+    pub(crate) fn read_update(self, result: &str) -> Result<Option<Update>> {
+        read::update(self, result, &mut read::ArtifactIds::default())
+    }
+
+    /// Reads an agent's answer to a get or a cancel.
+    pub(crate) fn read_task(self, result: &str) -> Result<Task> {
+        match self.read_update(result)? {
+            Some(Update::Task(task)) => Ok(task),
+            Some(Update::StatusUpdate(update)) => Ok(Task {
+                id: update.task_id,
+                context_id: update.context_id,
+                status: update.status,
+                metadata: update.metadata,
+                ..Task::default()
+            }),
+            _ => Err(Error::new(ErrorKind::InvalidAgentResponse, "the answer is not a task")),
+        }
+    }
+}

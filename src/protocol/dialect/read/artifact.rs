@@ -1,0 +1,86 @@
+//! An artifact of any version. In 0.1 it has an index in place of an id, and says itself whether it is a chunk.
+
+use std::collections::HashMap;
+
+use serde::de::MapAccess;
+
+use super::message::AnyMessage;
+use super::shape::{self, Object};
+use crate::protocol::Artifact;
+use crate::protocol::json::fields::{self, Fields};
+
+#[derive(Default)]
+pub(super) struct AnyArtifact<const PROTO: bool> {
+    artifact: Artifact,
+    /// Holds the parts, which come under the same keys as a message's.
+    content: AnyMessage<PROTO>,
+    index: i64,
+    pub append: bool,
+    pub last_chunk: bool,
+}
+
+impl<const PROTO: bool> Fields for AnyArtifact<PROTO> {
+    fn read_field<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<bool, A::Error> {
+        match key {
+            "artifactId" | "artifact_id" => shape::id(&mut self.artifact.artifact_id, map)?,
+            "id" if self.artifact.artifact_id.is_empty() => shape::id(&mut self.artifact.artifact_id, map)?,
+            "parts" | "content" | "text" => return self.content.read_field(key, map),
+            "index" => self.index = fields::read_scalar(map)?.unwrap_or_default(),
+            "append" => self.append = fields::read_scalar(map)?.unwrap_or_default(),
+            "lastChunk" | "last_chunk" => self.last_chunk = fields::read_scalar(map)?.unwrap_or_default(),
+            _ => return self.artifact.read_field(key, map),
+        }
+        Ok(true)
+    }
+}
+
+impl<const PROTO: bool> AnyArtifact<PROTO> {
+    pub(super) fn into_artifact(self, ids: &mut ArtifactIds) -> Artifact {
+        let mut artifact = Artifact { parts: self.content.into_agents_message().parts, ..self.artifact };
+        if artifact.artifact_id.is_empty() {
+            artifact.artifact_id = ids.next(self.index, self.append);
+        }
+        artifact
+    }
+}
+
+/// Names the artifacts that have no id, in a stream as in the task that it adds up to.
+///
+/// Many agents leave every index at 0. So an artifact that does not append is a new one, and replaces nothing.
+#[derive(Debug, Default)]
+pub(crate) struct ArtifactIds {
+    begun_by_index: HashMap<i64, u32>,
+}
+
+impl ArtifactIds {
+    fn next(&mut self, index: i64, append: bool) -> String {
+        let begun = self.begun_by_index.entry(index).or_default();
+        if !append || *begun == 0 {
+            *begun = begun.saturating_add(1);
+        }
+        match *begun {
+            1 => format!("artifact-{index}"),
+            nth => format!("artifact-{index}-{nth}"),
+        }
+    }
+}
+
+/// A task's artifacts. 0.1 servers list each chunk by itself, so chunks are joined here.
+pub(super) fn joined<const PROTO: bool>(entries: Vec<Object<AnyArtifact<PROTO>>>) -> Vec<Artifact> {
+    let (mut ids, mut places) = (ArtifactIds::default(), HashMap::<String, usize>::new());
+    let has_chunks = entries.iter().any(|Object(entry)| entry.append);
+    let mut artifacts = Vec::<Artifact>::with_capacity(entries.len());
+    for Object(entry) in entries {
+        let append = entry.append;
+        let artifact = entry.into_artifact(&mut ids);
+        if append && let Some(&place) = places.get(&artifact.artifact_id) {
+            artifacts[place].parts.extend(artifact.parts);
+            continue;
+        }
+        if has_chunks {
+            places.insert(artifact.artifact_id.clone(), artifacts.len());
+        }
+        artifacts.push(artifact);
+    }
+    artifacts
+}

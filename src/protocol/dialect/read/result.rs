@@ -1,0 +1,139 @@
+//! An agent's result: a task, a message or an event, wrapped or flat, with or without `kind`.
+
+use serde::de::MapAccess;
+
+use super::artifact::{self, AnyArtifact, ArtifactIds};
+use super::message::{AnyMessage, Kind};
+use super::shape::{self, Object, Shape};
+use super::status::{self, nearest_state};
+use crate::protocol::json::fields::{self, Fields, Scalar};
+use crate::protocol::*;
+
+pub(crate) fn update(dialect: Dialect, text: &str, ids: &mut ArtifactIds) -> Result<Option<Update>> {
+    fn read<const PROTO: bool>(text: &str, ids: &mut ArtifactIds) -> Result<Option<Update>> {
+        let result = json::read::<Option<Object<AnyResult<PROTO>>>>(text)?;
+        Ok(result.and_then(|Object(result)| result.into_update(None, ids)))
+    }
+    if dialect == Dialect::V03Proto { read::<true>(text, ids) } else { read::<false>(text, ids) }
+}
+
+/// The members of all four kinds.
+#[derive(Default)]
+struct AnyResult<const PROTO: bool> {
+    /// A message's members, among them `kind`, `taskId`, `contextId` and `metadata`.
+    common: AnyMessage<PROTO>,
+    wrapped: Option<(Kind, Box<Self>)>,
+    /// A `message` that is bare text. It is no answer by itself, since errors look like that.
+    note: Option<String>,
+    id: String,
+    status: Option<TaskStatus>,
+    has_final: bool,
+    artifacts: Vec<Object<AnyArtifact<PROTO>>>,
+    history: Vec<Object<AnyMessage<PROTO>>>,
+    artifact: Option<AnyArtifact<PROTO>>,
+    append: bool,
+    last_chunk: bool,
+}
+
+impl<const PROTO: bool> Fields for AnyResult<PROTO> {
+    fn read_field<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<bool, A::Error> {
+        match key {
+            "task" => self.read_wrapped(Kind::Task, map)?,
+            "message" | "msg" => self.read_wrapped(Kind::Message, map)?,
+            "statusUpdate" | "status_update" => self.read_wrapped(Kind::StatusUpdate, map)?,
+            "artifactUpdate" | "artifact_update" => self.read_wrapped(Kind::ArtifactUpdate, map)?,
+            "id" => shape::id(&mut self.id, map)?,
+            "sessionId" | "session_id" if self.common.message.context_id.is_empty() => {
+                shape::id(&mut self.common.message.context_id, map)?;
+            }
+            "status" => self.status = status::read::<PROTO, A>(map)?.or(self.status.take()),
+            "state" if self.status.is_none() => {
+                let state = map.next_value::<Option<Scalar>>()?.map(|Scalar(name)| nearest_state(&name));
+                self.status = state.map(TaskStatus::new);
+            }
+            "final" => self.has_final = fields::read_scalar::<bool, A>(map)?.is_some(),
+            "artifacts" => self.artifacts = shape::or_default(map)?,
+            "history" => self.history = shape::or_default(map)?,
+            "artifact" => self.artifact = shape::object(map)?,
+            "append" => self.append = fields::read_scalar(map)?.unwrap_or_default(),
+            "lastChunk" | "last_chunk" => self.last_chunk = fields::read_scalar(map)?.unwrap_or_default(),
+            _ => return self.common.read_field(key, map),
+        }
+        Ok(true)
+    }
+}
+
+impl<const PROTO: bool> AnyResult<PROTO> {
+    fn read_wrapped<'de, A: MapAccess<'de>>(&mut self, kind: Kind, map: &mut A) -> Result<(), A::Error> {
+        match map.next_value()? {
+            // A message beside a task or an event only comments on it.
+            Some(Shape::One(inner)) if kind != Kind::Message || self.wrapped.is_none() => {
+                self.wrapped = Some((kind, Box::new(inner)));
+            }
+            Some(Shape::Text(text)) if kind == Kind::Message => self.note = Some(text),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn into_update(mut self, wrapper: Option<Kind>, ids: &mut ArtifactIds) -> Option<Update> {
+        // Beside a status, `message` is the request, as python-a2a echoes it.
+        let is_flat = self.status.is_some() || !self.artifacts.is_empty();
+        if let Some((kind, inner)) =
+            self.wrapped.take().filter(|(kind, _)| *kind != Kind::Message || !is_flat)
+        {
+            return inner.into_update(Some(kind), ids);
+        }
+        let kind = wrapper.or(self.common.kind).or_else(|| self.kind_by_shape())?;
+        let mut message = self.common.into_agents_message();
+        if kind == Kind::Message {
+            return Some(Update::Message(message));
+        }
+        let Message { task_id, context_id, metadata, .. } = &mut message;
+        let task_id = if task_id.is_empty() { self.id } else { std::mem::take(task_id) };
+        let (context_id, metadata) = (std::mem::take(context_id), metadata.take());
+        let mut status = self.status;
+        if let Some(status) =
+            status.as_mut().filter(|status| status.message.is_none() && self.artifacts.is_empty())
+        {
+            // Words that stand beside the status belong in it.
+            if message.parts.is_empty() {
+                message.parts.extend(self.note.map(Part::text));
+            }
+            status.message = Some(message).filter(|message| !message.parts.is_empty());
+        }
+        Some(match kind {
+            Kind::StatusUpdate => {
+                Update::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata })
+            }
+            Kind::ArtifactUpdate => {
+                let mut artifact = self.artifact?;
+                artifact.append |= self.append;
+                let (append, last_chunk) = (artifact.append, artifact.last_chunk || self.last_chunk);
+                let artifact = Some(artifact.into_artifact(ids));
+                let event =
+                    TaskArtifactUpdateEvent { task_id, context_id, artifact, append, last_chunk, metadata };
+                Update::ArtifactUpdate(event)
+            }
+            Kind::Task | Kind::Message => {
+                let history = self.history.into_iter().map(|Object(it)| it.into_agents_message()).collect();
+                let artifacts = artifact::joined(self.artifacts);
+                Update::Task(Task { id: task_id, context_id, status, artifacts, history, metadata })
+            }
+        })
+    }
+
+    fn kind_by_shape(&self) -> Option<Kind> {
+        let has_parts = !self.common.parts.is_empty();
+        let is_event = self.has_final || (self.id.is_empty() && !self.common.message.task_id.is_empty());
+        if self.artifact.is_some() {
+            Some(Kind::ArtifactUpdate)
+        } else if !self.artifacts.is_empty() {
+            Some(Kind::Task)
+        } else if self.status.is_none() || (has_parts && self.id.is_empty() && !is_event) {
+            (has_parts || !self.common.message.message_id.is_empty()).then_some(Kind::Message)
+        } else {
+            Some(if is_event { Kind::StatusUpdate } else { Kind::Task })
+        }
+    }
+}
