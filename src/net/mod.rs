@@ -5,8 +5,10 @@ mod tls;
 
 use std::error::Error;
 use std::iter;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+use http::HeaderMap;
+use http::header::RETRY_AFTER;
 use hyper_util::client::legacy::{Builder, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
@@ -46,4 +48,11 @@ pub(crate) fn causes<'a>(
 /// What went wrong at the bottom, such as "Connection refused (os error 111)". It never holds the URL.
 pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
     causes(error).last().unwrap_or(error).to_string()
+}
+
+/// How long an answer asks us to wait, in seconds or as a date.
+pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until_date = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
+    value.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into())).or_else(until_date)
 }

@@ -1,0 +1,102 @@
+//! One turn of one webhook: post what it has not had, then save how far that got.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, sleep};
+
+use super::notification::Notifications;
+use super::post::{Miss, Retry};
+use super::{STORE_PAUSE, Sender, backoff, now};
+use crate::store::{Cursor, CursorId, Next, Result};
+use crate::task::{Millis, Position};
+
+/// After this a busy webhook saves its progress and lets others go first. It is what a crash can repeat.
+const TURN: Duration = Duration::from_secs(1);
+
+/// How long a request in flight may take once the gateway is stopping.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub(super) async fn run(sender: Arc<Sender>, ticket: Arc<Semaphore>, id: CursorId) {
+    let outbox = sender.store.outbox();
+    let Some(Some(cursor)) = sender.insist(|| outbox.cursor(id)).await else { return };
+    let slot = sender.slots.take(&ticket, cursor.failures > 0);
+    let Some(slot) = sender.shutdown.run_until_cancelled(slot).await else { return };
+
+    let mut turn =
+        Turn { sender: &sender, id, cursor: &cursor, delivered: cursor.delivered, failures: cursor.failures };
+    let grace_ends = async {
+        sender.shutdown.cancelled().await;
+        sleep(GRACE).await;
+    };
+    let outcome = tokio::select! {
+        outcome = turn.post_all() => outcome,
+        () = grace_ends => Ok(None),
+    };
+    drop(slot);
+    let next = match outcome {
+        Ok(Some(miss)) => turn.after(miss),
+        Ok(None) => Next::Continue(now()),
+        Err(error) => {
+            tracing::warn!(task = %cursor.task, %error, "cannot read a webhook's notifications");
+            Next::Retry { at: in_time(STORE_PAUSE), failures: turn.failures }
+        }
+    };
+    sender.insist(|| outbox.advance(id, turn.delivered, next.clone())).await;
+}
+
+struct Turn<'a> {
+    sender: &'a Sender,
+    id: CursorId,
+    cursor: &'a Cursor,
+    delivered: Position,
+    failures: u32,
+}
+
+impl Turn<'_> {
+    /// Stops at the first notification that is not taken, and says why it was not.
+    async fn post_all(&mut self) -> Result<Option<Miss>> {
+        let Sender { store, poster, shutdown, .. } = self.sender;
+        let Some(mut notifications) = Notifications::open(&**store, self.cursor).await? else {
+            return Ok(None);
+        };
+        let mut started = None;
+        while let Some(notification) = notifications.next().await? {
+            let is_over =
+                started.get_or_insert_with(Instant::now).elapsed() >= TURN || shutdown.is_cancelled();
+            // Asked every time, so that a webhook that was deleted gets nothing more.
+            if is_over || store.outbox().cursor(self.id).await?.is_none() {
+                return Ok(None);
+            }
+            if let Err(miss) = poster.post(&self.cursor.webhook.config, notification).await {
+                return Ok(Some(miss));
+            }
+            (self.delivered, self.failures) = (notifications.position(), 0);
+        }
+        self.delivered = notifications.position();
+        Ok(None)
+    }
+
+    fn after(&self, Miss { reason, retry }: Miss) -> Next {
+        let (task, receiver, failures) =
+            (self.cursor.task, self.cursor.webhook.receiver(), self.failures + 1);
+        match retry {
+            Retry::After(asked) if failures < self.sender.attempts => {
+                tracing::debug!(%task, receiver, failures, reason, "a webhook will be tried again");
+                Next::Retry { at: in_time(backoff::wait(failures, asked, fastrand::f64())), failures }
+            }
+            _ => {
+                tracing::warn!(%task, receiver, failures, reason, "a webhook became a dead letter");
+                Next::GiveUp {
+                    at: now(),
+                    reason: format!("gave up on {receiver} at attempt {failures}: {reason}"),
+                }
+            }
+        }
+    }
+}
+
+fn in_time(wait: Duration) -> Millis {
+    now() + wait.as_millis() as Millis
+}

@@ -1,0 +1,57 @@
+//! One receiver's queue.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, watch};
+use tokio::task::JoinSet;
+
+use super::{Sender, delivery, now};
+
+/// Webhooks of one receiver that are served at once.
+const WINDOW: usize = 32;
+
+pub(super) struct Lane {
+    pub receiver: String,
+    /// Changes when a webhook has joined the queue.
+    pub news: watch::Receiver<()>,
+}
+
+impl Lane {
+    /// Ends when the queue is empty, or the gateway stops.
+    pub(super) async fn run(mut self, sender: Arc<Sender>) -> Self {
+        let ticket = Arc::new(Semaphore::new(1));
+        let mut deliveries = JoinSet::new();
+        // A webhook stays in the queue while it is served.
+        let mut serving = HashMap::new();
+        while !sender.shutdown.is_cancelled() {
+            self.news.mark_unchanged();
+            let front = sender.insist(|| sender.store.outbox().queue(&self.receiver, WINDOW)).await;
+            let Some(front) = front.filter(|front| !front.is_empty() || !serving.is_empty()) else { break };
+            let (now, mut wait) = (now(), None);
+            for (due, id) in front {
+                if due > now {
+                    wait = Some(Duration::from_millis(due.abs_diff(now)));
+                    break;
+                }
+                if serving.len() < WINDOW && !serving.values().any(|&served| served == id) {
+                    let delivery = deliveries.spawn(delivery::run(sender.clone(), ticket.clone(), id));
+                    serving.insert(delivery.id(), id);
+                }
+            }
+            let has_room = serving.len() < WINDOW;
+            let first = tokio::select! {
+                Some(ended) = deliveries.join_next_with_id() => Some(ended),
+                _ = self.news.changed(), if has_room => None,
+                () = tokio::time::sleep(wait.unwrap_or_default()), if has_room && wait.is_some() => None,
+                () = sender.shutdown.cancelled() => None,
+            };
+            for ended in first.into_iter().chain(std::iter::from_fn(|| deliveries.try_join_next_with_id())) {
+                serving.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
+            }
+        }
+        while deliveries.join_next().await.is_some() {}
+        self
+    }
+}

@@ -1,0 +1,144 @@
+//! Cases that need a hand on the store. The rest are in `tests/gateway/`.
+
+use std::net::Ipv4Addr;
+
+use axum::extract::State;
+use http::{HeaderMap, StatusCode};
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::*;
+use crate::store::contract::*;
+use crate::store::memory::Memory;
+use crate::store::{Append, Head};
+use crate::task::Event;
+
+/// A notification's event id, and the way to answer it.
+type Call = (u64, oneshot::Sender<StatusCode>);
+
+struct Stage {
+    store: Arc<dyn Store>,
+    url: String,
+    calls: mpsc::UnboundedReceiver<Call>,
+    _receiver: AbortOnDropHandle<std::io::Result<()>>,
+}
+
+impl Stage {
+    async fn new() -> Self {
+        async fn receive(State(calls): State<mpsc::UnboundedSender<Call>>, headers: HeaderMap) -> StatusCode {
+            let (answer, answered) = oneshot::channel();
+            calls.send((headers["a2a-event-id"].to_str().unwrap().parse().unwrap(), answer)).unwrap();
+            answered.await.unwrap_or(StatusCode::OK)
+        }
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let (sink, calls) = mpsc::unbounded_channel();
+        let serve = axum::serve(listener, axum::Router::new().fallback(receive).with_state(sink));
+        let _receiver = AbortOnDropHandle::new(tokio::spawn(serve.into_future()));
+        Self { store: Arc::new(Memory::new()), url, calls, _receiver }
+    }
+
+    fn deliver(&self, allow: &[&str], stop: CancellationToken) -> AbortOnDropHandle<()> {
+        let allow = allow.iter().map(|text| text.to_string().try_into().unwrap()).collect();
+        AbortOnDropHandle::new(tokio::spawn(run(
+            self.store.clone(),
+            Settings { allow, ..Settings::default() },
+            stop,
+        )))
+    }
+
+    async fn task(&self, events: &[Event]) -> Head {
+        let (mut head, webhook) = (ended_task(1), Some(Box::new(webhook("w", &self.url))));
+        self.store.append(Append { webhook, ..next(&mut head, events) }).await.unwrap();
+        head
+    }
+
+    async fn call(&mut self) -> Call {
+        tokio::time::timeout(Duration::from_secs(60), self.calls.recv()).await.unwrap().unwrap()
+    }
+
+    async fn drained(&self) {
+        let drained = async {
+            while !self.store.outbox().receivers().await.unwrap().is_empty() {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), drained).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_webhook_that_is_deleted_in_a_burst_gets_nothing_more() {
+    let mut stage = Stage::new().await;
+    let stop = CancellationToken::new();
+    let delivery = stage.deliver(&["127.0.0.1"], stop.clone());
+    let deleted = stage.task(&[chunk("a"), chunk("b")]).await;
+    let in_flight = stage.call().await;
+    stage.store.delete_webhook(deleted.id, "w").await.unwrap();
+    drop(in_flight);
+
+    stage.task(&[Event::Undelivered, Event::Undelivered, chunk("c")]).await;
+    assert_eq!(stage.call().await.0, 3);
+    stage.drained().await;
+    stop.cancel();
+    delivery.await.unwrap();
+    assert!(stage.calls.is_empty());
+}
+
+#[tokio::test]
+async fn stopping_saves_progress_and_repeats_only_what_was_unanswered() {
+    let mut stage = Stage::new().await;
+    stage.task(&[chunk("a"), chunk("b"), chunk("c")]).await;
+    let stop = CancellationToken::new();
+    let delivery = stage.deliver(&["127.0.0.1"], stop.clone());
+    assert_eq!(stage.call().await.0, 1);
+    let _unanswered = stage.call().await;
+    stop.cancel();
+    delivery.await.unwrap();
+
+    let _delivery = stage.deliver(&["127.0.0.1"], CancellationToken::new());
+    for position in [2, 3] {
+        assert_eq!(stage.call().await.0, position);
+    }
+}
+
+#[tokio::test]
+async fn more_webhooks_than_the_window_are_all_served_once() {
+    let mut stage = Stage::new().await;
+    let _delivery = stage.deliver(&["127.0.0.1"], CancellationToken::new());
+    for _ in 0..100 {
+        stage.task(&[chunk("a")]).await;
+    }
+    for _ in 0..100 {
+        stage.call().await;
+    }
+    stage.drained().await;
+    assert!(stage.calls.is_empty());
+}
+
+#[tokio::test]
+async fn a_stored_webhook_is_checked_again_when_it_is_dialled() {
+    let stage = Stage::new().await;
+    stage.task(&[chunk("a")]).await;
+    let _delivery = stage.deliver(&[], CancellationToken::new());
+    stage.drained().await;
+    assert!(letters(&*stage.store).await[0].failure.reason.contains("[push] allow"));
+    assert!(stage.calls.is_empty());
+}
+
+#[tokio::test]
+async fn a_name_is_judged_by_the_address_that_it_resolves_to() {
+    let mut stage = Stage::new().await;
+    let notification = || notification::Notification { position: 1, media_type: "text/plain", body: vec![] };
+    let to = webhook("w", &stage.url.replace("127.0.0.1", "localhost")).config;
+    let guard = |allow: &str| {
+        Guard::new(&Settings { allow: vec![allow.to_owned().try_into().unwrap()], ..Settings::default() })
+    };
+    let refused = tower::ServiceExt::oneshot(guard("other.internal"), "localhost".parse().unwrap()).await;
+    assert!(refused.unwrap_err().is::<guard::Private>());
+
+    let poster = post::Poster::new(guard("localhost"));
+    let (posted, ()) = tokio::join!(poster.post(&to, notification()), async { drop(stage.call().await) });
+    assert!(posted.is_ok());
+}
