@@ -1,6 +1,7 @@
 //! The [`Agent`] trait, and the agents that come with the gateway.
 
 mod demo;
+mod remote;
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use crate::protocol::{AgentCard, Error, ErrorKind, Message, SendMessageRequest, Struct, Task, Update};
 
 pub use demo::Demo;
+pub use remote::{Remote, RemoteSettings};
 
 /// Something that does the work behind a name: a remote A2A server, or code in this process.
 ///

@@ -1,0 +1,117 @@
+//! Finds an agent's card, and says what was tried when there is none.
+
+use std::fmt::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::ACCEPT;
+use http::{HeaderValue, Method};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use tokio::time::{Instant, timeout_at};
+
+use super::address::{Address, CardPlace, shown};
+use super::failure::{CREDENTIALS_ADVICE, Failure};
+use super::link::Link;
+use super::peer::{Peer, uri};
+use super::route::VERSION_HEADER;
+use crate::agents::AgentError;
+use crate::protocol::{AgentCard, json};
+
+const CARD_SIZE: usize = 1 << 20;
+
+/// For the whole search. It leaves a serverless agent time to start.
+const SEARCH_TIME: Duration = Duration::from_secs(20);
+
+/// Returns `known` itself if the card has not changed, so that what calls have learned is kept.
+pub(super) async fn discover(
+    address: &Address,
+    peer: &Arc<Peer>,
+    known: Option<&Arc<Link>>,
+) -> Result<Arc<Link>, AgentError> {
+    let mut places = address.card_places();
+    if let Some(known) = known {
+        // A card from higher up is never taken for one that was here: it may be another agent's.
+        places.retain(|place| !place.is_above || known.place.is_above);
+        places.sort_by_key(|place| *place != known.place);
+    }
+    let (card, place) = search(address, peer, places).await?;
+    if let Some(known) = known.filter(|known| *known.card == card) {
+        return Ok(known.clone());
+    }
+    Link::new(address, peer, card, place).await.map(Arc::new).map_err(undelivered)
+}
+
+async fn search(
+    address: &Address,
+    peer: &Peer,
+    places: Vec<CardPlace>,
+) -> Result<(AgentCard, CardPlace), AgentError> {
+    let deadline = Instant::now() + SEARCH_TIME;
+    let (mut tried, mut is_guarded) = (String::new(), false);
+    for place in places {
+        let late = |_| Err(Failure::Unreachable(format!("no answer within {} s", SEARCH_TIME.as_secs())));
+        let failure = match timeout_at(deadline, fetch(peer, &place)).await.unwrap_or_else(late) {
+            Ok(card) => return Ok((card, place)),
+            Err(failure) => failure,
+        };
+        let words = peer.scrub(&failure.to_string());
+        let reason = || format!("reading the agent's card at {}: {words}", shown(&place.url));
+        match failure {
+            // Another path would fare no better.
+            Failure::Busy { retry_after, .. } => {
+                return Err(AgentError::Undelivered { reason: reason(), retry_after });
+            }
+            Failure::Unreachable(_) => return Err(undelivered(reason())),
+            Failure::Status { status, .. } if matches!(status.as_u16(), 502 | 504) => {
+                return Err(undelivered(reason()));
+            }
+            Failure::Agent(AgentError::Credentials(_)) => is_guarded = true,
+            _ => {}
+        }
+        write!(tried, "{}{} ({words})", if tried.is_empty() { "" } else { ", " }, place.url.path()).ok();
+    }
+    let url = shown(&address.url);
+    Err(if is_guarded {
+        AgentError::Credentials(format!(
+            "the agent at {url} demands credentials: {CREDENTIALS_ADVICE}. Tried {tried}"
+        ))
+    } else {
+        undelivered(format!(
+            "no agent card at {url}: set `url` to the agent's base URL, or to its card's. Tried {tried}"
+        ))
+    })
+}
+
+async fn fetch(peer: &Peer, place: &CardPlace) -> Result<AgentCard, Failure> {
+    let headers = || {
+        let mut headers = peer.headers.clone();
+        headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json"));
+        headers.entry(VERSION_HEADER).or_insert(HeaderValue::from_static("1.0"));
+        headers
+    };
+    let (response, _) = peer.request(Method::GET, &uri(place.url.as_str())?, headers, Bytes::new()).await?;
+    let status = response.status();
+    if !status.is_success() {
+        let plain = Failure::Status { status, words: String::new() };
+        return Err(Failure::of_status(status, response.headers()).unwrap_or(plain));
+    }
+    let body = Limited::new(response.into_body(), CARD_SIZE).collect().await.map_err(|error| {
+        if error.is::<LengthLimitError>() {
+            AgentError::Invalid(format!("over the limit of {} MiB for a card", CARD_SIZE >> 20)).into()
+        } else {
+            Failure::cut(&*error)
+        }
+    })?;
+    let card = json::text(&body.to_bytes()).and_then(json::read::<AgentCard>);
+    let card = card.map_err(|error| AgentError::Invalid(format!("not a card: {error}")))?;
+    // An API's front page or a health check can be JSON too, and can even have a name.
+    if card.supported_interfaces.is_empty() && card.skills.is_empty() && card.capabilities.is_none() {
+        return Err(AgentError::Invalid("JSON, but not a card".into()).into());
+    }
+    Ok(card)
+}
+
+fn undelivered(reason: String) -> AgentError {
+    AgentError::Undelivered { reason, retry_after: None }
+}

@@ -1,0 +1,194 @@
+//! Why a call failed, and what that means for its operation. A wrong "undelivered" would run a message twice.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use http::header::RETRY_AFTER;
+use http::{HeaderMap, StatusCode};
+
+use super::route::Route;
+use crate::agents::AgentError;
+use crate::net;
+use crate::protocol::{Error, ErrorKind, Operation};
+
+pub(super) const CREDENTIALS_ADVICE: &str = "put credentials that it accepts in the agent's `headers`";
+
+/// What happened, whatever the operation.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum Failure {
+    /// The request provably never left.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The agent turned the request away for now.
+    #[error("{words}")]
+    Busy { words: String, retry_after: Option<Duration> },
+    /// A redirect that cannot be followed.
+    #[error("{0}")]
+    Misdirected(String),
+    /// An HTTP status that came with no A2A error.
+    #[error("HTTP {status}{}{words}", if words.is_empty() { "" } else { ": " })]
+    Status { status: StatusCode, words: String },
+    #[error("{0}")]
+    Agent(AgentError),
+}
+
+impl From<AgentError> for Failure {
+    fn from(error: AgentError) -> Self {
+        Self::Agent(error)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Agent(error.into())
+    }
+}
+
+impl From<hyper_util::client::legacy::Error> for Failure {
+    fn from(error: hyper_util::client::legacy::Error) -> Self {
+        let cause = net::root_cause(&error);
+        if error.is_connect() {
+            Self::unreachable(&error)
+        } else if net::causes(&error).any(proves_unsent) {
+            Self::Unreachable(format!("the connection closed before the request was sent ({cause})"))
+        } else if net::causes(&error).any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_parse)) {
+            AgentError::Invalid(format!("the answer is not HTTP/1 ({cause}): check the port and the binding"))
+                .into()
+        } else {
+            Self::cut(&error)
+        }
+    }
+}
+
+/// hyper "cancels" only a request that it has not begun to write, and HTTP/2 names the streams that it never ran.
+fn proves_unsent(cause: &(dyn std::error::Error + 'static)) -> bool {
+    let was_not_run = |error: &h2::Error| {
+        let is_past_goodbye = error.is_go_away() && error.reason() == Some(h2::Reason::NO_ERROR);
+        error.is_remote() && (is_past_goodbye || error.reason() == Some(h2::Reason::REFUSED_STREAM))
+    };
+    cause.downcast_ref().is_some_and(hyper::Error::is_canceled)
+        || cause.downcast_ref().is_some_and(was_not_run)
+}
+
+impl Failure {
+    pub(super) fn unreachable(error: &(dyn std::error::Error + 'static)) -> Self {
+        let (step, advice) = match net::causes(error).find_map(|cause| cause.downcast_ref()) {
+            Some(rustls::Error::InvalidCertificate(_)) => {
+                ("TLS failed", "check its certificate, or name its CA in SSL_CERT_FILE")
+            }
+            Some(_) => ("TLS failed", "check that it serves https on that port"),
+            None => ("no connection", "check that it is running, and its `url` or `endpoint`"),
+        };
+        Self::Unreachable(format!("{step} ({}): {advice}", net::root_cause(error)))
+    }
+
+    pub(super) fn cut(error: &(dyn std::error::Error + 'static)) -> Self {
+        AgentError::Broken(format!("the connection broke ({})", net::root_cause(error))).into()
+    }
+
+    /// The failure that `status` means whatever the body says, if any.
+    pub(super) fn of_status(status: StatusCode, headers: &HeaderMap) -> Option<Self> {
+        let words = format!("HTTP {status}");
+        match status.as_u16() {
+            401 | 403 => Some(AgentError::Credentials(words).into()),
+            429 | 503 => Some(Self::Busy { words, retry_after: retry_after(headers) }),
+            _ => None,
+        }
+    }
+
+    /// The kind of A2A error that the agent answered with.
+    pub(super) fn kind(&self) -> Option<ErrorKind> {
+        match self {
+            Self::Agent(AgentError::Refused(error)) => Some(error.kind),
+            _ => None,
+        }
+    }
+
+    /// Whether the agent has no such path, method or version, so that nothing was done.
+    pub(super) fn is_unknown_call(&self) -> bool {
+        match self {
+            Self::Status { status, .. } => matches!(status.as_u16(), 404 | 405 | 501),
+            Self::Misdirected(_) => true,
+            _ => matches!(self.kind(), Some(ErrorKind::MethodNotFound | ErrorKind::VersionNotSupported)),
+        }
+    }
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until_date = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
+    value.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into())).or_else(until_date)
+}
+
+/// A failure, with the call that met it.
+pub(super) struct Miss {
+    pub failure: Failure,
+    pub operation: Operation,
+    pub route: Arc<Route>,
+}
+
+impl Miss {
+    fn is_send(&self) -> bool {
+        matches!(self.operation, Operation::SendMessage | Operation::SendStreamingMessage)
+    }
+
+    pub(super) fn is_unknown_send(&self) -> bool {
+        self.is_send() && self.failure.is_unknown_call()
+    }
+
+    /// Whether the agent may have been moved or replaced.
+    pub(super) fn suggests_change(&self) -> bool {
+        self.failure.is_unknown_call()
+            || !matches!(self.failure, Failure::Busy { .. }) && self.failure.kind().is_none()
+    }
+
+    /// The kind of refusal that the failure amounts to for this operation, if it is one.
+    fn refusal(&self) -> Option<(ErrorKind, &'static str)> {
+        let status = if let Failure::Status { status, .. } = self.failure { status.as_u16() } else { 0 };
+        let is_unknown = self.failure.is_unknown_call();
+        Some(match (self.operation, status) {
+            (Operation::GetTask, 404 | 410) => (ErrorKind::TaskNotFound, "does not know the task"),
+            (Operation::GetTask, _) if is_unknown => {
+                (ErrorKind::UnsupportedOperation, "cannot be asked for a task")
+            }
+            (Operation::CancelTask, _) if is_unknown || matches!(status, 400 | 409) => {
+                (ErrorKind::TaskNotCancelable, "cannot cancel the task")
+            }
+            (Operation::SubscribeToTask, _) if is_unknown => {
+                (ErrorKind::UnsupportedOperation, "cannot subscribe")
+            }
+            _ if is_unknown => (
+                ErrorKind::InvalidAgentResponse,
+                "takes no messages there, so check its `endpoint` and `binding`",
+            ),
+            (_, 413) => (ErrorKind::TooLarge, "refused the request's size"),
+            (_, 415) => (ErrorKind::ContentTypeNotSupported, "refused the content"),
+            (_, 400..=407 | 409..=498) => (ErrorKind::InvalidParams, "refused the request"),
+            _ => return None,
+        })
+    }
+}
+
+impl From<Miss> for AgentError {
+    fn from(miss: Miss) -> Self {
+        let (route, words) = (&miss.route, miss.route.peer.scrub(&miss.failure.to_string()));
+        if let Some((kind, meaning)) = miss.refusal() {
+            return Error::new(kind, format!("the agent ({route}) {meaning}: {words}")).into();
+        }
+        let reason = format!("calling the agent ({route}): {words}");
+        match miss.failure {
+            Failure::Unreachable(_) => Self::Undelivered { reason, retry_after: None },
+            Failure::Busy { retry_after, .. } | Failure::Agent(Self::Undelivered { retry_after, .. }) => {
+                Self::Undelivered { reason, retry_after }
+            }
+            Failure::Agent(Self::Refused(error)) => Self::Refused(Error { message: words, ..error }),
+            Failure::Agent(Self::Credentials(_)) => Self::Credentials(format!(
+                "the agent ({route}) refused the gateway's credentials ({words}): {CREDENTIALS_ADVICE}"
+            )),
+            Failure::Agent(Self::Invalid(_)) => Self::Invalid(reason),
+            Failure::Agent(Self::Broken(_)) | Failure::Status { .. } | Failure::Misdirected(_) => {
+                Self::Broken(reason)
+            }
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Calls over gRPC, through the generated clients.
+
+use std::error::Error as _;
+use std::task::{Context, Poll};
+
+use futures_util::future::{self, BoxFuture};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use hyper::body::Incoming;
+use hyper_util::client::legacy::Client;
+use tonic::metadata::MetadataMap;
+use tonic::{Code, Status, Streaming};
+use tonic_types::StatusExt;
+
+use super::failure::Failure;
+use super::replies::over_the_limit;
+use super::route::{Results, Route, activated};
+use crate::agents::{AgentError, Call};
+use crate::net::Connector;
+use crate::protocol::a2a_service_client::A2aServiceClient;
+use crate::protocol::limits::MESSAGE_SIZE;
+use crate::protocol::{Error, ErrorKind, Request, Update};
+
+type Opened = Result<(Vec<String>, Results), Failure>;
+
+pub(super) async fn call(route: &Route, request: &Request, call: &Call) -> Opened {
+    let channel = Channel(route.peer.grpc.clone());
+    let mut client =
+        A2aServiceClient::with_origin(channel, route.uri.clone()).max_decoding_message_size(MESSAGE_SIZE);
+    let metadata = MetadataMap::from_headers(route.headers(call));
+    match request {
+        Request::SendMessage(send) => one(client.send_message(with(metadata, send.clone())).await, |sent| {
+            sent.payload.map(Update::from)
+        }),
+        Request::SendStreamingMessage(send) => {
+            many(client.send_streaming_message(with(metadata, send.clone())).await, |event| event.payload)
+        }
+        Request::SubscribeToTask(task) => {
+            many(client.subscribe_to_task(with(metadata, task.clone())).await, |event| event.payload)
+        }
+        Request::GetTask(task) => {
+            one(client.get_task(with(metadata, task.clone())).await, |task| Some(Update::Task(task)))
+        }
+        Request::CancelTask(task) => {
+            one(client.cancel_task(with(metadata, task.clone())).await, |task| Some(Update::Task(task)))
+        }
+        other => Err(AgentError::unsupported(other.operation().name()).into()),
+    }
+}
+
+fn with<T>(metadata: MetadataMap, message: T) -> tonic::Request<T> {
+    tonic::Request::from_parts(metadata, tonic::Extensions::default(), message)
+}
+
+fn one<T>(response: Result<tonic::Response<T>, Status>, read: impl Fn(T) -> Option<Update>) -> Opened {
+    let (metadata, message, _) = response?.into_parts();
+    let update =
+        read(message).ok_or_else(|| AgentError::Invalid("the answer holds no task and no message".into()))?;
+    Ok((activated(&metadata.into_headers()), stream::iter([Ok(update)]).boxed()))
+}
+
+fn many<T: Send + 'static>(
+    response: Result<tonic::Response<Streaming<T>>, Status>,
+    read: fn(T) -> Option<Update>,
+) -> Opened {
+    let (metadata, events, _) = response?.into_parts();
+    // Unlike tonic's own stream, this one ends at its first error.
+    let next = async |mut events: Streaming<T>| Ok(events.message().await?.map(|event| (event, events)));
+    let updates = stream::try_unfold(events, next).try_filter_map(move |event| future::ok(read(event)));
+    Ok((activated(&metadata.into_headers()), updates.boxed()))
+}
+
+/// The pooled client, with its failures classified before tonic sees them: tonic would report a failed
+/// connection, a proxy's 502 and the agent's own UNAVAILABLE alike.
+#[derive(Clone)]
+struct Channel(Client<Connector, tonic::body::Body>);
+
+impl tower::Service<http::Request<tonic::body::Body>> for Channel {
+    type Response = http::Response<Incoming>;
+    type Error = Failure;
+    type Future = BoxFuture<'static, Result<Self::Response, Failure>>;
+
+    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), Failure>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: http::Request<tonic::body::Body>) -> Self::Future {
+        let response = self.0.request(request);
+        Box::pin(async {
+            let response = response.await?;
+            if response.status().is_success() || response.headers().contains_key(Status::GRPC_STATUS) {
+                return Ok(response);
+            }
+            Err(super::replies::refusal(response).await)
+        })
+    }
+}
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        // Only a status that was made here, from a transport error, has a source.
+        if let Some(source) = status.source() {
+            return source.downcast_ref::<Self>().cloned().unwrap_or_else(|| Self::cut(source));
+        }
+        let message = status.message();
+        let words = format!("gRPC {:?}: {message}", status.code());
+        let refused = |kind| Error::new(kind, message).into();
+        // gRPC libraries report their size limits with codes that otherwise mean "try again".
+        let is_size = message.contains("larger than max") || message.contains("message length too large");
+        match (
+            status.code(),
+            Error::from_status(&status).map(|error| error.kind).or_else(|| named_kind(message)),
+        ) {
+            (Code::Unauthenticated | Code::PermissionDenied, _) => AgentError::Credentials(words).into(),
+            (_, Some(kind)) if kind != ErrorKind::Unavailable => refused(kind),
+            (Code::OutOfRange, _) if is_size && message.contains(&format!("is: {MESSAGE_SIZE} ")) => {
+                over_the_limit()
+            }
+            _ if is_size && (message.contains("eceived") || message.contains("decoded")) => {
+                refused(ErrorKind::TooLarge)
+            }
+            (Code::Unavailable | Code::ResourceExhausted, _) if !is_size => Self::Busy {
+                words,
+                retry_after: status.get_details_retry_info().and_then(|info| info.retry_delay),
+            },
+            (Code::NotFound, _) => refused(ErrorKind::TaskNotFound),
+            (Code::InvalidArgument, _) => refused(ErrorKind::InvalidParams),
+            (Code::FailedPrecondition, _) => refused(ErrorKind::UnsupportedOperation),
+            (Code::Unimplemented, _) => refused(ErrorKind::MethodNotFound),
+            (Code::Internal, _)
+                if message.starts_with("failed to decode") || message.starts_with("protocol error") =>
+            {
+                AgentError::Invalid(format!("the answer is not A2A: {message}")).into()
+            }
+            _ => AgentError::Broken(words).into(),
+        }
+    }
+}
+
+/// Before 1.0 a status had no details, and its message began with the error's name: "TaskNotFoundError: …".
+fn named_kind(message: &str) -> Option<ErrorKind> {
+    let name = message.split_once("Error:")?.0;
+    ErrorKind::ALL.iter().copied().find(|kind| format!("{kind:?}") == name)
+}

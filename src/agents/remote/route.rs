@@ -1,0 +1,135 @@
+//! One way to call an agent: a binding, a version and an address.
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use http::header::{ACCEPT, CONTENT_TYPE, HOST};
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use url::{Position, Url};
+
+use super::address::shown;
+use super::failure::{Failure, Miss};
+use super::peer::{Peer, uri};
+use super::{grpc, json};
+use crate::agents::{AgentError, Call, Reply};
+use crate::protocol::{Binding, Dialect, Operation, Request, Update};
+
+pub(super) const VERSION_HEADER: HeaderName = HeaderName::from_static("a2a-version");
+
+/// The name in 1.0, and the name before it. Agents are not consistent, so both are written and both are read.
+const EXTENSION_HEADERS: [HeaderName; 2] =
+    [HeaderName::from_static("a2a-extensions"), HeaderName::from_static("x-a2a-extensions")];
+
+/// A call's results as a binding reads them. A failure is the last of them.
+pub(super) type Results = BoxStream<'static, Result<Update, Failure>>;
+
+/// What a card and the settings say of one route.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Target {
+    pub binding: Binding,
+    pub dialect: Dialect,
+    pub url: Url,
+    pub tenant: String,
+}
+
+pub(super) struct Route {
+    pub target: Target,
+    pub peer: Arc<Peer>,
+    pub uri: Uri,
+    pub paths: json::Paths,
+    headers: HeaderMap,
+}
+
+/// An answer whose first result has come, so it is known that the agent took the call.
+pub(super) struct Answer {
+    pub first: Update,
+    pub rest: BoxStream<'static, Result<Update, AgentError>>,
+    extensions: Vec<String>,
+}
+
+impl From<Answer> for Reply {
+    fn from(Answer { first, rest, extensions }: Answer) -> Self {
+        Self::stream(stream::iter([Ok(first)]).chain(rest)).with_extensions(extensions)
+    }
+}
+
+impl Route {
+    pub(super) fn new(target: Target, peer: Arc<Peer>) -> Result<Self, Failure> {
+        let mut headers = peer.headers.clone();
+        headers.entry(VERSION_HEADER).or_insert(HeaderValue::from_static("1.0"));
+        // hyper would format this for every call. Over TLS the connection may be HTTP/2, which has no such header.
+        if target.binding != Binding::Grpc
+            && target.url.scheme() == "http"
+            && let Ok(host) = HeaderValue::from_str(&target.url[Position::BeforeHost..Position::AfterPort])
+        {
+            headers.entry(HOST).or_insert(host);
+        }
+        Ok(Self { uri: uri(target.url.as_str())?, paths: json::Paths::new(&target)?, target, peer, headers })
+    }
+
+    pub(super) async fn call(
+        self: &Arc<Self>,
+        request: &mut Request,
+        call: &Call,
+    ) -> Result<Answer, Failure> {
+        request.tenant_mut().clone_from(&self.target.tenant);
+        let (extensions, mut results) = match self.target.binding {
+            Binding::Grpc => grpc::call(self, request, call).await?,
+            Binding::JsonRpc | Binding::Rest => json::call(self, request, call).await?,
+        };
+        let silent = || AgentError::Broken("the answer ended before it held a result".into());
+        let first = results.next().await.ok_or_else(silent)??;
+        let (route, operation) = (self.clone(), request.operation());
+        let rest =
+            results.map(move |result| result.map_err(|failure| route.late_failure(failure, operation)));
+        Ok(Answer { first, rest: rest.boxed(), extensions })
+    }
+
+    /// After a first result the call has had its effect, whatever a later error claims.
+    fn late_failure(self: &Arc<Self>, failure: Failure, operation: Operation) -> AgentError {
+        let failure = match failure {
+            Failure::Agent(AgentError::Invalid(_)) => failure,
+            Failure::Agent(AgentError::Refused(_)) if !failure.is_unknown_call() => failure,
+            _ => AgentError::Broken(failure.to_string()).into(),
+        };
+        Miss { failure, operation, route: self.clone() }.into()
+    }
+
+    pub(super) fn headers(&self, call: &Call) -> HeaderMap {
+        let mut headers = self.headers.clone();
+        if !call.extensions.is_empty()
+            && let Ok(list) = HeaderValue::from_str(&call.extensions.join(","))
+        {
+            headers.extend(EXTENSION_HEADERS.map(|name| (name, list.clone())));
+        }
+        headers
+    }
+
+    /// Strict agents want exactly these values.
+    pub(super) fn json_headers(&self, call: &Call, is_streaming: bool, has_body: bool) -> HeaderMap {
+        const JSON: HeaderValue = HeaderValue::from_static("application/json");
+        let mut headers = self.headers(call);
+        headers
+            .insert(ACCEPT, if is_streaming { HeaderValue::from_static("text/event-stream") } else { JSON });
+        if has_body {
+            headers.entry(CONTENT_TYPE).or_insert(JSON);
+        }
+        headers
+    }
+}
+
+/// The extensions that a response's headers say are active.
+pub(super) fn activated(headers: &HeaderMap) -> Vec<String> {
+    let lists = EXTENSION_HEADERS.into_iter().flat_map(|name| headers.get_all(name));
+    let uris = lists.filter_map(|list| list.to_str().ok()).flat_map(|list| list.split(',')).map(str::trim);
+    let distinct: indexmap::IndexSet<_> = uris.filter(|uri| !uri.is_empty()).collect();
+    distinct.into_iter().map(str::to_owned).collect()
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Target { binding, url, .. } = &self.target;
+        write!(f, "{binding} 1.0 at {}", shown(url))
+    }
+}

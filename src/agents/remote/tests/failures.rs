@@ -1,0 +1,162 @@
+//! What each failure is taken to mean.
+
+use std::io;
+
+use futures_util::stream;
+use tonic::Status;
+
+use super::*;
+use crate::protocol::StreamResponse;
+
+#[tokio::test]
+async fn only_a_refusal_to_begin_makes_a_message_undelivered() {
+    for binding in BINDINGS {
+        for (status, body, expected, words) in [
+            (429, "", "Undelivered", "429"),
+            (503, r#"{"error":{"code":-32603}}"#, "Undelivered", "503"),
+            (401, "", "Credentials", "`headers`"),
+            (403, "", "Credentials", "403"),
+            (500, "it\nbroke", "Broken", "it broke"),
+            (502, "<html>", "Broken", "502 Bad Gateway"),
+            (504, "", "Broken", "504"),
+            (408, "", "Broken", "408"),
+            (413, "", "TooLarge", "413"),
+            (422, r#"{"detail":[{"loc":"parts"}]}"#, "InvalidParams", "parts"),
+            (500, r#"{"code":-32005,"message":"text only"}"#, "ContentTypeNotSupported", "text only"),
+        ] {
+            let (server, remote) = agent(card(binding, true), move |_| text(status, body)).await;
+            assert_error(&send_error(&remote).await, expected, words);
+            assert_eq!(server.calls().len(), 1, "{binding} {status}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_gets_no_answer_is_in_doubt_and_is_not_repeated() {
+    for binding in BINDINGS {
+        let (server, remote) = agent(card(binding, true), |_| Err(io::Error::other("crash"))).await;
+        assert_error(&send_error(&remote).await, "Broken", "the connection broke");
+        assert_eq!(server.calls().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_refused_connection_is_undelivered_until_the_probe_passes() {
+    for binding in BINDINGS {
+        let (socket, port) = closed_port();
+        let (cards, _) = agent(card(binding, true), |_| text(404, "")).await;
+        let endpoint = Some(format!("127.0.0.1:{port}"));
+        let remote = Remote::new(RemoteSettings { endpoint, ..settings(&cards.url) }).unwrap();
+        assert_error(&send_error(&remote).await, "Undelivered", &format!("127.0.0.1:{port}"));
+        assert_error(&remote.probe().await.unwrap_err(), "Undelivered", "no connection");
+
+        let _server = Server::on(socket.listen(8).unwrap(), None, |seen| seen.updates(&[done()]));
+        remote.probe().await.unwrap();
+        assert_eq!(outcomes(&remote).await, [Ok(done())]);
+    }
+}
+
+#[tokio::test]
+async fn the_agents_wish_for_a_pause_is_passed_on() {
+    let (_server, remote) =
+        agent(card(Binding::Rest, true), |_| with_header(text(429, ""), "retry-after", "7")).await;
+    let AgentError::Undelivered { retry_after, .. } = send_error(&remote).await else { panic!("delivered") };
+    assert_eq!(retry_after, Some(Duration::from_secs(7)));
+}
+
+#[tokio::test]
+async fn an_a2a_error_keeps_its_kind_and_words_before_or_inside_a_stream() {
+    let error = Error::new(ErrorKind::ContentTypeNotSupported, "text only");
+    for binding in BINDINGS {
+        for before in [vec![], vec![done()]] {
+            let (events, sent): (Vec<_>, _) =
+                (before.iter().cloned().map(StreamResponse::from).collect(), error.clone());
+            let (_server, remote) =
+                agent(card(binding, true), move |seen| seen.answer(&events, Some(sent.clone()))).await;
+            let expected: Vec<_> = before.into_iter().map(Ok).chain([Err(error.clone().into())]).collect();
+            assert_eq!(outcomes(&remote).await, expected, "{binding}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_plain_404_means_a_missing_task_only_on_get() {
+    let (_server, remote) = agent(card(Binding::Rest, true), |_| text(404, "Not Found")).await;
+    let (id, call) = (|| "t".to_owned(), Call::default);
+    assert_error(&remote.get_task(id(), call()).await.unwrap_err(), "TaskNotFound", "404");
+    assert_error(&remote.cancel(id(), None, call()).await.unwrap_err(), "TaskNotCancelable", "cannot cancel");
+    assert_error(
+        &remote.subscribe(id(), call()).await.err().unwrap(),
+        "UnsupportedOperation",
+        "cannot subscribe",
+    );
+    assert_error(&send_error(&remote).await, "InvalidAgentResponse", "`endpoint`");
+}
+
+#[tokio::test]
+async fn a_grpc_status_without_details_is_read_by_its_code() {
+    for (status, expected) in [
+        (Status::unavailable("draining"), "Undelivered"),
+        (Status::resource_exhausted("busy"), "Undelivered"),
+        (Status::resource_exhausted("Received message larger than max (5 vs. 4)"), "TooLarge"),
+        (Status::resource_exhausted("Sent message larger than max (5 vs. 4)"), "Broken"),
+        (Status::unauthenticated("who"), "Credentials"),
+        (Status::not_found("what"), "TaskNotFound"),
+        (Status::unimplemented("ContentTypeNotSupportedError: no"), "ContentTypeNotSupported"),
+        (Status::unknown("exception"), "Broken"),
+    ] {
+        let words = status.message().to_owned();
+        let (_server, remote) =
+            agent(card(Binding::Grpc, true), move |_| grpc(&[] as &[Task], &status)).await;
+        assert_error(&send_error(&remote).await, expected, &words);
+    }
+}
+
+#[tokio::test]
+async fn nothing_is_undelivered_after_an_event() {
+    let event = || [StreamResponse::from(done())];
+    let (_server, remote) =
+        agent(card(Binding::Grpc, true), move |_| grpc(&event(), &Status::unavailable("bye"))).await;
+    assert_error(&send_error(&remote).await, "Broken", "bye");
+}
+
+#[tokio::test]
+async fn a_stream_that_is_cut_is_broken() {
+    for binding in BINDINGS {
+        let cut = Arc::new(tokio::sync::Notify::new());
+        let signal = cut.clone();
+        let (_server, remote) = agent(card(binding, true), move |seen| {
+            let signal = signal.clone();
+            let end = stream::once(async move {
+                signal.notified().await;
+                Err(io::Error::other("crash"))
+            });
+            Ok(seen.updates(&[done()])?.map(|frames| frames.take(1).chain(end).boxed()))
+        })
+        .await;
+        let reply = remote.send(hello(), Call::default()).await.unwrap();
+        cut.notify_one();
+        let [Ok(_), Err(error)] = &reply.updates.collect::<Vec<_>>().await[..] else { panic!("{binding}") };
+        assert_error(error, "Broken", "the connection broke");
+    }
+}
+
+#[tokio::test]
+async fn errors_never_hold_the_gateways_secrets() {
+    for status in [200, 400, 401, 404, 500] {
+        let (server, _) = agent(card(Binding::JsonRpc, true), move |seen| {
+            text(
+                status,
+                json!({"error": {"message": format!("{} {:?}", seen.line, seen.headers)}}).to_string(),
+            )
+        })
+        .await;
+        let url = format!("{}/?key=secret-query", server.url.replace("//", "//user:secret-password@"));
+        let headers = [("X-Key".to_owned(), "Key secret-header".to_owned())].into();
+        let remote = Remote::new(RemoteSettings { headers, ..settings(url) }).unwrap();
+        let told = format!("{:?} {:?} {}", send_error(&remote).await, remote.describe(), remote.endpoint());
+        assert!(!told.contains("secret") && !told.contains("dXNlcj"), "{told}");
+        assert_eq!(server.calls()[0].line, "POST /a2a?key=secret-query");
+        assert_eq!(server.calls()[0].headers["authorization"], "Basic dXNlcjpzZWNyZXQtcGFzc3dvcmQ=");
+    }
+}
