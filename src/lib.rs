@@ -1,10 +1,22 @@
-//! A durable gateway for A2A agents.
+//! A durable gateway for A2A agents: any client reaches any agent through one task engine.
+//!
+//! Most people run the `a2a-gateway` binary. As a library, [`Gateway`] also serves agents that live in your
+//! own process: implement [`agents::Agent`] with the types in [`protocol`].
 
 mod admin;
 pub mod agents;
+mod bindings;
+#[doc(hidden)]
+pub mod cli;
+mod config;
 mod engine;
 mod net;
 pub mod protocol;
 mod push;
+mod server;
 mod store;
 mod task;
+
+/// The attribute that an implementation of [`agents::Agent`] needs.
+pub use async_trait::async_trait;
+pub use server::{Gateway, Running, StartError};

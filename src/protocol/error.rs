@@ -124,6 +124,8 @@ error_kinds! {
     DeadlineExceeded = "DEADLINE_EXCEEDED", rpc::INTERNAL_ERROR_CODE, GATEWAY_TIMEOUT, DeadlineExceeded;
     /// The gateway has no agent of that name.
     AgentNotFound = "AGENT_NOT_FOUND", rpc::INVALID_REQUEST_CODE, NOT_FOUND, NotFound;
+    /// The request may not be made from where it came.
+    Forbidden = "PERMISSION_DENIED", rpc::INVALID_REQUEST_CODE, FORBIDDEN, PermissionDenied;
     /// The request is over the size limit.
     TooLarge = "REQUEST_TOO_LARGE", rpc::INVALID_REQUEST_CODE, PAYLOAD_TOO_LARGE, ResourceExhausted;
 }

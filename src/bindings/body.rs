@@ -1,0 +1,74 @@
+//! Reads a JSON request's body, within bounds of size and time.
+
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use bytes::Bytes;
+use http::{HeaderMap, header::CONTENT_TYPE};
+use http_body_util::BodyExt;
+use tokio::time::timeout;
+
+use crate::protocol::limits::MESSAGE_SIZE;
+use crate::protocol::{Error, ErrorKind, Result};
+
+/// How long a client may pause while it sends.
+const SILENCE: Duration = Duration::from_secs(30);
+
+/// How long the rest of a refused body is taken and thrown away.
+const LINGER: Duration = Duration::from_secs(10);
+
+pub(super) async fn read(headers: &HeaderMap, mut body: Body) -> Result<Bytes> {
+    let bytes = collect(&mut body).await.inspect_err(|_| {
+        // Closing on unread data resets the connection, and the client might never see why.
+        tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = body.frame().await {} }));
+    })?;
+    let content_type = headers.get(CONTENT_TYPE).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    match content_type {
+        Some(name) if !bytes.is_empty() && !may_be_json(&name) => {
+            let message = format!("cannot read a body of type {name}: send application/json");
+            Err(Error::new(ErrorKind::ContentTypeNotSupported, message))
+        }
+        _ => Ok(bytes),
+    }
+}
+
+pub(super) fn too_large() -> Error {
+    Error::new(ErrorKind::TooLarge, format!("the request is over the limit of {} MiB", MESSAGE_SIZE >> 20))
+}
+
+async fn collect(body: &mut Body) -> Result<Bytes> {
+    let declared = body.size_hint().lower();
+    if declared > MESSAGE_SIZE as u64 {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    while let Some(chunk) = next_chunk(body).await? {
+        if bytes.len() + chunk.len() > MESSAGE_SIZE {
+            return Err(too_large());
+        }
+        if bytes.is_empty() {
+            if body.is_end_stream() {
+                return Ok(chunk);
+            }
+            bytes.reserve(declared as usize);
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes.into())
+}
+
+async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>> {
+    let cut_short =
+        |why: String| Error::new(ErrorKind::InvalidRequest, format!("the body is incomplete: {why}"));
+    let frame = timeout(SILENCE, body.frame()).await;
+    let frame = frame.map_err(|_| cut_short(format!("nothing came for {} s", SILENCE.as_secs())))?;
+    let frame = frame.transpose().map_err(|error| cut_short(error.to_string()))?;
+    Ok(frame.and_then(|frame| frame.into_data().ok()))
+}
+
+/// JSON's own types, and the one that `curl -d` sends when it is told nothing.
+fn may_be_json(content_type: &str) -> bool {
+    let name = content_type.split(';').next().unwrap_or_default().trim();
+    let subtype = name.rsplit(['/', '+']).next().unwrap_or_default();
+    ["json", "json-rpc", "x-www-form-urlencoded", ""].iter().any(|known| subtype.eq_ignore_ascii_case(known))
+}

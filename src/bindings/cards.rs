@@ -1,0 +1,154 @@
+//! Agent cards with the gateway's addresses, and the list of agents.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use axum::extract::State;
+use axum::response::{IntoResponse, Response};
+use futures_util::future::join_all;
+use http::header::{CACHE_CONTROL, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, VARY};
+use http::{HeaderMap, StatusCode, request::Parts};
+use httpdate::HttpDate;
+use parking_lot::Mutex;
+use serde::Serialize;
+use tokio::time::timeout;
+
+use super::reply::{self, JSON};
+use super::{PublicUrl, Service, address, context};
+use crate::protocol::{AgentCard, AgentInterface, Binding, CardForm, Dialect, Result};
+
+/// Short, so that clients soon see an agent's new skills. After it they revalidate.
+const FRESH_FOR: &str = "max-age=60";
+
+/// How long the list of agents waits for a card that is not known yet.
+const LIST_PATIENCE: Duration = Duration::from_millis(500);
+
+/// How one agent is shown to clients.
+pub(super) struct Listing {
+    pub name: Arc<str>,
+    offer: Vec<Binding>,
+    is_default: bool,
+    /// The hash of the card as last seen, and since when it has been so.
+    seen: Mutex<Option<(blake3::Hash, HttpDate)>>,
+}
+
+impl Listing {
+    pub(super) fn new(name: Arc<str>, offer: Vec<Binding>, is_default: bool) -> Self {
+        Self { name, offer, is_default, seen: Mutex::default() }
+    }
+
+    /// Where the clients of `dialect` reach the agent.
+    pub(super) fn interfaces(&self, url: &PublicUrl, dialect: Dialect) -> Vec<AgentInterface> {
+        let interface = |&binding: &Binding| {
+            let (url, tenant) = match binding {
+                Binding::JsonRpc | Binding::Rest => (url.of_agent(&self.name), String::new()),
+                Binding::Grpc if dialect == Dialect::V1 => (url.grpc_target(), self.name.to_string()),
+                // 0.3 has no tenant, so its gRPC calls go to the default agent.
+                Binding::Grpc => self.is_default.then(|| (url.grpc_target(), String::new()))?,
+            };
+            let (protocol_binding, protocol_version) = (binding.card_name().into(), dialect.version().into());
+            Some(AgentInterface { url, protocol_binding, tenant, protocol_version })
+        };
+        self.offer.iter().filter_map(interface).collect()
+    }
+
+    fn last_modified(&self, card: &AgentCard) -> HttpDate {
+        let hash = blake3::hash(&reply::to_vec(card));
+        let mut seen = self.seen.lock();
+        match *seen {
+            Some((known, since)) if known == hash => since,
+            _ => seen.insert((hash, SystemTime::now().into())).1,
+        }
+    }
+}
+
+/// The two well-known names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum CardFile {
+    AgentCard,
+    /// The older name. It offers no gRPC, for clients that refuse a card with a `host:port` address.
+    Agent,
+}
+
+impl CardFile {
+    pub(super) fn named(name: &str) -> Option<Self> {
+        match name {
+            "agent-card.json" => Some(Self::AgentCard),
+            "agent.json" => Some(Self::Agent),
+            _ => None,
+        }
+    }
+}
+
+pub(super) async fn serve(service: &Service, head: &Parts, agent: Option<&str>, file: CardFile) -> Response {
+    respond(service, head, agent, file).await.unwrap_or_else(|error| reply::error(&error))
+}
+
+async fn respond(service: &Service, head: &Parts, agent: Option<&str>, file: CardFile) -> Result<Response> {
+    let agent = service.agent(agent)?;
+    let mut card = service.card(agent).await?;
+    let modified = agent.last_modified(&card);
+    let url = service.url(address::host(head));
+    let interfaces = |dialect| {
+        let mut all = agent.interfaces(&url, dialect);
+        all.retain(|it| file == CardFile::AgentCard || it.protocol_binding != Binding::Grpc.card_name());
+        all
+    };
+    let may_be_old = Dialect::of_version(&context::version(head)).is_ok_and(|dialect| dialect != Dialect::V1);
+    let legacy = if may_be_old { interfaces(Dialect::V03) } else { Vec::new() };
+    let form = if legacy.is_empty() { CardForm::V1 } else { CardForm::Hybrid };
+    card.supported_interfaces = [interfaces(Dialect::V1), legacy].concat();
+    let body = reply::to_vec(&card.to_json(form));
+
+    let tag = format!("\"{}\"", &blake3::hash(&body).to_hex()[..32]);
+    let response = if is_unchanged(&head.headers, &tag, modified) {
+        StatusCode::NOT_MODIFIED.into_response()
+    } else {
+        reply::with_type(body, JSON)
+    };
+    let validators = [(ETAG, tag), (LAST_MODIFIED, modified.to_string())];
+    Ok((validators, [(CACHE_CONTROL, FRESH_FOR), (VARY, "A2A-Version")], response).into_response())
+}
+
+fn is_unchanged(headers: &HeaderMap, tag: &str, modified: HttpDate) -> bool {
+    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
+    match header(IF_NONE_MATCH) {
+        Some(tags) => tags == "*" || tags.contains(tag),
+        None => {
+            header(IF_MODIFIED_SINCE).and_then(|date| date.parse().ok()).is_some_and(|date| modified <= date)
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Directory<'a> {
+    agents: Vec<Entry<'a>>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    name: &'a str,
+    url: String,
+    card: Option<AgentCard>,
+    /// Why there is no card.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+/// `GET /agents`.
+pub(super) async fn directory(State(service): State<Arc<Service>>, head: Parts) -> Response {
+    let url = service.url(address::host(&head));
+    let agents = join_all(service.agents().map(|agent| entry(&service, agent, &url))).await;
+    reply::with_type(reply::to_vec(&Directory { agents }), JSON)
+}
+
+async fn entry<'a>(service: &Service, agent: &'a Listing, url: &PublicUrl) -> Entry<'a> {
+    let (card, error) = match timeout(LIST_PATIENCE, service.card(agent)).await {
+        Ok(Ok(card)) => {
+            (Some(AgentCard { supported_interfaces: agent.interfaces(url, Dialect::V1), ..card }), None)
+        }
+        Ok(Err(error)) => (None, Some(error.message)),
+        Err(_) => (None, Some("the agent has not answered yet".to_owned())),
+    };
+    Entry { name: &agent.name, url: url.of_agent(&agent.name), card, error }
+}

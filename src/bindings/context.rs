@@ -1,0 +1,107 @@
+//! What a request says outside its message. Headers and gRPC metadata are read alike.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use http::request::Parts;
+use http::{HeaderMap, HeaderName, HeaderValue};
+use tokio::time::Instant;
+
+use super::address;
+use crate::engine::Answer;
+use crate::protocol::{Dialect, Error, Result};
+use crate::task::Position;
+
+const AGENT: HeaderName = HeaderName::from_static("a2a-agent");
+const DEADLINE: HeaderName = HeaderName::from_static("grpc-timeout");
+const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
+const REPLAYED: HeaderName = HeaderName::from_static("a2a-replayed");
+const VERSION: HeaderName = HeaderName::from_static("a2a-version");
+
+/// The name since 1.0, and the one before it.
+const EXTENSIONS: [HeaderName; 2] =
+    [HeaderName::from_static("a2a-extensions"), HeaderName::from_static("x-a2a-extensions")];
+
+/// The service parameters of one call.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Context {
+    /// The agent that the path or the metadata names.
+    pub agent: Option<String>,
+    pub host: Option<String>,
+    pub dialect: Dialect,
+    /// The task id that a 0.1 client chose.
+    pub task_alias: Option<String>,
+    pub extensions: Vec<String>,
+    pub resume_after: Option<Position>,
+    pub deadline: Option<Instant>,
+}
+
+impl Context {
+    pub(super) fn read(head: &Parts, agent: Option<&str>, dialect: Dialect) -> Result<Self> {
+        // A version must be one that we speak, but the method or route says which one a call is in.
+        Dialect::of_version(&version(head))?;
+        let headers = &head.headers;
+        let position =
+            |id: &str| id.parse().map_err(|_| Error::invalid("Last-Event-ID", "is not an event's id"));
+        let timeout = text(headers, &DEADLINE).map(grpc_timeout).transpose()?;
+        Ok(Self {
+            agent: agent.or_else(|| text(headers, &AGENT)).map(str::to_owned),
+            host: address::host(head).map(str::to_owned),
+            dialect,
+            task_alias: None,
+            extensions: extensions(headers),
+            resume_after: text(headers, &LAST_EVENT_ID).map(position).transpose()?,
+            deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+        })
+    }
+}
+
+/// The `A2A-Version` header, or else the query parameter of that name. Empty if there is neither.
+pub(super) fn version(head: &Parts) -> Cow<'_, str> {
+    let parameter = || {
+        let mut query = form_urlencoded::parse(head.uri.query()?.as_bytes());
+        query.find_map(|(name, value)| name.eq_ignore_ascii_case("a2a-version").then_some(value))
+    };
+    text(&head.headers, &VERSION).map(Cow::from).or_else(parameter).unwrap_or_default()
+}
+
+/// Splits an answer into its value and the headers that tell the rest.
+pub(super) fn into_headers<T>(answer: Answer<T>) -> (HeaderMap, T) {
+    let mut headers = HeaderMap::new();
+    if answer.replayed {
+        headers.insert(REPLAYED, HeaderValue::from_static("true"));
+    }
+    if !answer.extensions.is_empty()
+        && let Ok(list) = HeaderValue::try_from(answer.extensions.join(","))
+    {
+        headers.extend(EXTENSIONS.map(|name| (name, list.clone())));
+    }
+    (headers, answer.value)
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok().map(str::trim).filter(|text| !text.is_empty())
+}
+
+/// The URIs under either name, each once: some clients send both.
+fn extensions(headers: &HeaderMap) -> Vec<String> {
+    let lists = EXTENSIONS.into_iter().flat_map(|name| headers.get_all(name));
+    let uris = lists.filter_map(|list| list.to_str().ok()).flat_map(|list| list.split(',')).map(str::trim);
+    let distinct: indexmap::IndexSet<_> = uris.filter(|uri| !uri.is_empty()).collect();
+    distinct.into_iter().map(str::to_owned).collect()
+}
+
+fn grpc_timeout(text: &str) -> Result<Duration> {
+    let invalid = || Error::invalid("grpc-timeout", "must be a number and a unit, such as 500m or 30S");
+    let (amount, unit) = text.split_at(text.len() - 1);
+    let unit = match unit {
+        "H" => Duration::from_secs(3600),
+        "M" => Duration::from_secs(60),
+        "S" => Duration::from_secs(1),
+        "m" => Duration::from_millis(1),
+        "u" => Duration::from_micros(1),
+        "n" => Duration::from_nanos(1),
+        _ => return Err(invalid()),
+    };
+    Ok(unit * amount.parse::<u32>().map_err(|_| invalid())?)
+}

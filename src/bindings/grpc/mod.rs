@@ -1,0 +1,161 @@
+//! The gRPC binding: the A2A service, with health and reflection beside it.
+
+/// Takes one kind of result out of an outcome, as the reply of either version.
+macro_rules! the {
+    ($kind:ident) => {
+        the!($kind, Into::into)
+    };
+    ($kind:ident, $convert:expr) => {
+        |outcome| match outcome {
+            super::Outcome::One(crate::protocol::Response::$kind(result)) => Some(result).map($convert),
+            _ => None,
+        }
+    };
+}
+
+mod v03;
+mod v1;
+
+use std::{convert::Infallible, sync::Arc};
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::Response;
+use futures_util::stream::{BoxStream, StreamExt};
+use http::{HeaderMap, header::CONTENT_TYPE};
+use tonic::metadata::MetadataMap;
+use tonic::server::NamedService;
+use tonic::{Code, Status};
+use tonic_health::ServingStatus;
+use tower::{ServiceExt, service_fn};
+
+use super::context::{self, Context};
+use super::service::Outcome;
+use super::{Service, body, reply};
+use crate::engine::Step;
+use crate::protocol::limits::MESSAGE_SIZE;
+use crate::protocol::{self, DESCRIPTORS, Dialect, Error, ErrorKind, Result, Update};
+
+/// A server that tonic generated.
+trait Server:
+    tower::Service<Request, Response = http::Response<tonic::body::Body>, Error = Infallible, Future: Send>
+    + NamedService
+    + Clone
+    + Send
+    + Sync
+    + 'static
+{
+}
+
+impl<S> Server for S where
+    S: tower::Service<
+            Request,
+            Response = http::Response<tonic::body::Body>,
+            Error = Infallible,
+            Future: Send,
+        > + NamedService
+        + Clone
+        + Send
+        + Sync
+        + 'static
+{
+}
+
+pub(super) async fn routes(service: &Arc<Service>) -> Router<Arc<Service>> {
+    let (reporter, health) = tonic_health::server::health_reporter();
+    for name in [v1::SERVICE_NAME, v03::SERVICE_NAME] {
+        reporter.set_service_status(name, ServingStatus::Serving).await;
+    }
+    let reflection = || {
+        tonic_reflection::server::Builder::configure()
+            .register_encoded_file_descriptor_set(DESCRIPTORS)
+            .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+    };
+    let compiled = "the descriptors were compiled with the program";
+    let v1 = v1::A2aServiceServer::from_arc(service.clone()).max_decoding_message_size(MESSAGE_SIZE);
+    let v03 = v03::A2aServiceServer::from_arc(service.clone()).max_decoding_message_size(MESSAGE_SIZE);
+    a2a_routes(v1, Dialect::V1)
+        .merge(a2a_routes(v03, Dialect::V03Proto))
+        .merge(plain_routes(health))
+        .merge(plain_routes(reflection().build_v1().expect(compiled)))
+        .merge(plain_routes(reflection().build_v1alpha().expect(compiled)))
+}
+
+pub(super) fn is_grpc(headers: &HeaderMap) -> bool {
+    let suffix = headers.get(CONTENT_TYPE).and_then(|name| name.as_bytes().strip_prefix(b"application/grpc"));
+    suffix.is_some_and(|suffix| !suffix.starts_with(b"-web"))
+}
+
+pub(super) fn refuse(dialect: Dialect, error: Error) -> Response {
+    dialect.grpc_error(error).into_http()
+}
+
+fn plain_routes<S: Server>(server: S) -> Router<Arc<Service>> {
+    Router::new().route_service(&format!("/{}/{{method}}", S::NAME), server)
+}
+
+fn a2a_routes<S: Server>(server: S, dialect: Dialect) -> Router<Arc<Service>> {
+    let serve = move |request| {
+        let server = server.clone();
+        async move { Ok(serve(server, dialect, request).await.unwrap_or_else(|error| refuse(dialect, error))) }
+    };
+    Router::new().route_service(&format!("/{}/{{method}}", S::NAME), service_fn(serve))
+}
+
+async fn serve(server: impl Server, dialect: Dialect, request: Request) -> Result<Response> {
+    let (mut head, body) = request.into_parts();
+    if !is_grpc(&head.headers) {
+        let message = "this is a gRPC method: send application/grpc over HTTP/2";
+        return Ok(reply::error(&Error::new(ErrorKind::ContentTypeNotSupported, message)));
+    }
+    let context = Context::read(&head, None, dialect)?;
+    head.extensions.insert(context);
+    let Ok(response) = server.oneshot(Request::from_parts(head, body)).await;
+    match Status::from_header_map(response.headers()) {
+        Some(status) if status.details().is_empty() => Err(restate(&status)),
+        _ => Ok(response.map(Body::new)),
+    }
+}
+
+/// Our errors all have details, so one without is tonic's refusal of the request itself.
+fn restate(stock: &Status) -> Error {
+    match (stock.code(), stock.message()) {
+        (Code::OutOfRange, _) => body::too_large(),
+        (Code::Unimplemented, "") => Error::new(ErrorKind::MethodNotFound, "the service has no such method"),
+        (Code::Unimplemented, message) => Error::new(ErrorKind::MethodNotFound, message),
+        (_, message) if message.ends_with("recursion limit reached") => {
+            Error::invalid("request", "is nested deeper than 100 protobuf messages, or about 30 JSON objects")
+        }
+        (_, message) => Error::new(ErrorKind::Parse, message),
+    }
+}
+
+type Call<T> = tonic::Request<T>;
+type Reply<T> = Result<tonic::Response<T>, Status>;
+type Events<T> = BoxStream<'static, Result<T, Status>>;
+
+/// Makes an RPC's call on the service. `encode` gives `None` for another operation's outcome.
+async fn call<Q, R>(
+    service: &Service,
+    request: Call<impl Into<Q>>,
+    operation: fn(Q) -> protocol::Request,
+    encode: fn(Outcome) -> Option<R>,
+) -> Reply<R> {
+    let (_, mut extensions, message) = request.into_parts();
+    let context = extensions.remove::<Context>().unwrap_or_default();
+    let dialect = context.dialect;
+    let answer = service.call(context, operation(message.into())).await;
+    let (headers, outcome) = context::into_headers(answer.map_err(|error| dialect.grpc_error(error))?);
+    let mismatch = || Error::new(ErrorKind::Internal, "the result does not fit the method");
+    let message = encode(outcome).ok_or_else(mismatch)?;
+    Ok(tonic::Response::from_parts(MetadataMap::from_headers(headers), message, http::Extensions::new()))
+}
+
+fn events<T: From<Update> + 'static>(dialect: Dialect, outcome: Outcome) -> Option<Events<T>> {
+    let Outcome::Stream(steps) = outcome else { return None };
+    let encode = move |step: Result<Step>| {
+        step.map(|step| step.update.into()).map_err(|error| dialect.grpc_error(error))
+    };
+    Some(steps.map(encode).boxed())
+}

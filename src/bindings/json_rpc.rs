@@ -1,0 +1,181 @@
+//! The JSON-RPC 2.0 binding.
+//!
+//! The version marker, error objects and codes are jsonrpsee's. The envelope is ours, because A2A streams
+//! repeat a response, and because ids are echoed as they came: jsonrpsee's have no negatives or fractions.
+
+use axum::response::Response;
+use bytes::Bytes;
+use http::{StatusCode, request::Parts};
+use jsonrpsee::types::TwoPointZero;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::context::{self, Context};
+use super::reply::{self, Encode, JSON};
+use super::service::Outcome;
+use super::{Service, sse};
+use crate::engine::Answer;
+use crate::protocol::json::{self, fields::Text};
+use crate::protocol::limits::ID_LENGTH;
+use crate::protocol::{self, ClientCall, Dialect, Error, ErrorKind, Request, Result};
+
+pub(super) async fn serve(
+    service: &Service,
+    head: &Parts,
+    agent: Option<&str>,
+    body: Result<Bytes>,
+) -> Response {
+    let mut client = Client { id: RawValue::NULL.to_owned(), dialect: Dialect::V1, awaits_stream: false };
+    let response = async {
+        let (mut call, request) = decode(head, &body?, &mut client)?;
+        let answer = perform(service, head, agent, &mut call, request).await?;
+        client.dialect = call.dialect;
+        reply::answer(answer, Encoder { client: client.clone(), call }, JSON)
+    };
+    response.await.unwrap_or_else(|error| client.refuse(&error))
+}
+
+/// An id that names no task of ours may be one that a 0.1 client chose, so it gets a second try as that.
+async fn perform(
+    service: &Service,
+    head: &Parts,
+    agent: Option<&str>,
+    call: &mut ClientCall,
+    request: Request,
+) -> Result<Answer<Outcome>> {
+    let context = |call: &ClientCall| {
+        Context::read(head, agent, call.dialect)
+            .map(|context| Context { task_alias: call.alias.clone(), ..context })
+    };
+    let again = call.possible_alias().map(|_| request.clone());
+    match (service.call(context(call)?, request).await, again) {
+        (Err(error), Some(request)) if error.kind == ErrorKind::TaskNotFound && call.assume_alias() => {
+            // Boxed, so that this rare path does not add to the size of every call's future.
+            Box::pin(service.call(context(call)?, request)).await
+        }
+        (answer, _) => answer,
+    }
+}
+
+/// Clients read an error's code only under 200. Failures to reach the agent at all keep their status, which
+/// proxies and retry policies act on.
+fn status(kind: ErrorKind) -> StatusCode {
+    use ErrorKind::{AgentNotFound, DeadlineExceeded, TooLarge, Unavailable};
+    match kind {
+        Unavailable | TooLarge | AgentNotFound | DeadlineExceeded => kind.codes().http,
+        _ => StatusCode::OK,
+    }
+}
+
+/// Each member is judged by itself, so that the id is known even when the rest is wrong.
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(borrow)]
+    jsonrpc: Option<&'a RawValue>,
+    id: Option<&'a RawValue>,
+    method: Option<&'a RawValue>,
+    params: Option<&'a RawValue>,
+}
+
+/// Reads a call, and notes in `client` how to answer as soon as that is known.
+fn decode(head: &Parts, body: &[u8], client: &mut Client) -> Result<(ClientCall, Request)> {
+    let envelope = Envelope::read(json::text(body)?)?;
+    if let Some(id) = envelope.id()? {
+        client.id = id.to_owned();
+    }
+    let Text(method) = envelope.method()?;
+    let (operation, dialect) = Dialect::of_method(&method, &context::version(head))?;
+    (client.dialect, client.awaits_stream) = (dialect, operation.is_streaming());
+    ClientCall::read(dialect, operation, envelope.params.map_or("{}", RawValue::get))
+}
+
+impl<'a> Envelope<'a> {
+    fn read(text: &'a str) -> Result<Self> {
+        if !text.trim_start().starts_with('{') {
+            let is_batch = json::read::<&RawValue>(text)?.get().starts_with('[');
+            return Err(invalid(if is_batch {
+                "batches are not supported: send one request at a time"
+            } else {
+                "a JSON-RPC request is an object"
+            }));
+        }
+        json::read(text)
+            .map_err(|error| if error.kind == ErrorKind::Parse { error } else { invalid(error.message) })
+    }
+
+    /// A2A has no notifications, so a call without an id is answered like one whose id is null.
+    fn id(&self) -> Result<Option<&'a RawValue>> {
+        match self.id.map(RawValue::get) {
+            Some(id) if id.starts_with(['{', '[', 't', 'f']) => {
+                Err(invalid("id: must be a string, a number or null"))
+            }
+            // Every event of a stream repeats it.
+            Some(id) if id.len() > ID_LENGTH => Err(invalid(format!("id: is longer than {ID_LENGTH} bytes"))),
+            _ => Ok(self.id),
+        }
+    }
+
+    fn method(&self) -> Result<Text<'a>> {
+        member::<TwoPointZero>(self.jsonrpc).ok_or_else(|| invalid(r#"jsonrpc: must be "2.0""#))?;
+        member(self.method).ok_or_else(|| invalid("method: must be a string"))
+    }
+}
+
+fn member<'a, T: Deserialize<'a>>(raw: Option<&'a RawValue>) -> Option<T> {
+    serde_json::from_str(raw?.get()).ok()
+}
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidRequest, message)
+}
+
+/// What it takes to answer a client, even one whose call could not be read.
+#[derive(Clone)]
+struct Client {
+    id: Box<RawValue>,
+    dialect: Dialect,
+    awaits_stream: bool,
+}
+
+impl Client {
+    fn refuse(&self, error: &Error) -> Response {
+        let (status, mut body) = (status(error.kind), Vec::new());
+        self.write_error(&mut body, error);
+        // Clients before 1.0 lose the code of an error that comes in place of a stream.
+        if self.awaits_stream && self.dialect != Dialect::V1 && status == StatusCode::OK {
+            return sse::only_error(&body);
+        }
+        reply::failure(status, error, body)
+    }
+
+    fn write_error(&self, out: &mut Vec<u8>, error: &Error) {
+        self.open(out, "error");
+        json::write(out, &self.dialect.json_rpc_error(error));
+        out.push(b'}');
+    }
+
+    /// Writes a response up to the value of its `member`.
+    fn open(&self, out: &mut Vec<u8>, member: &str) {
+        for text in [r#"{"jsonrpc":"2.0","id":"#, self.id.get(), ",\"", member, "\":"] {
+            out.extend_from_slice(text.as_bytes());
+        }
+    }
+}
+
+struct Encoder {
+    client: Client,
+    call: ClientCall,
+}
+
+impl Encode for Encoder {
+    fn result(&mut self, out: &mut Vec<u8>, response: protocol::Response) -> Result<()> {
+        self.client.open(out, "result");
+        self.call.write(out, response)?;
+        out.push(b'}');
+        Ok(())
+    }
+
+    fn error(&self, out: &mut Vec<u8>, error: &Error) {
+        self.client.write_error(out, error);
+    }
+}

@@ -1,0 +1,86 @@
+//! HTTP responses, for both JSON bindings.
+
+use axum::body::Body;
+use axum::response::Response;
+use http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderValue, Method, StatusCode};
+use serde::Serialize;
+
+use super::service::Outcome;
+use super::{context, sse};
+use crate::engine::Answer;
+use crate::protocol::{self, Dialect, Error, ErrorKind, Result, json};
+
+pub(super) const JSON: &str = "application/json";
+
+/// Enough for most replies, so that their buffer never grows.
+pub(super) const USUAL_SIZE: usize = 4096;
+
+/// How a binding writes results and errors, be they whole bodies or the events of a stream.
+pub(super) trait Encode: Send + Unpin + 'static {
+    /// Fails where the dialect has an error in place of this result.
+    fn result(&mut self, out: &mut Vec<u8>, response: protocol::Response) -> Result<()>;
+    fn error(&self, out: &mut Vec<u8>, error: &Error);
+}
+
+pub(super) fn answer(
+    answer: Answer<Outcome>,
+    mut encoder: impl Encode,
+    content_type: &'static str,
+) -> Result<Response> {
+    let (headers, outcome) = context::into_headers(answer);
+    let mut response = match outcome {
+        Outcome::One(result) => {
+            let mut body = Vec::with_capacity(USUAL_SIZE);
+            encoder.result(&mut body, result)?;
+            with_type(body, content_type)
+        }
+        Outcome::Stream(steps) => sse::respond(steps, encoder),
+    };
+    response.headers_mut().extend(headers);
+    Ok(response)
+}
+
+pub(super) fn with_type(body: impl Into<Body>, content_type: &'static str) -> Response {
+    let mut response = Response::new(body.into());
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+pub(super) fn to_vec(value: &impl Serialize) -> Vec<u8> {
+    let mut body = Vec::new();
+    json::write(&mut body, value);
+    body
+}
+
+/// A JSON `body` that tells of `error`.
+pub(super) fn failure(status: StatusCode, error: &Error, body: Vec<u8>) -> Response {
+    let mut response = with_type(body, JSON);
+    *response.status_mut() = status;
+    if let Some(delay) = error.retry_after {
+        response.headers_mut().insert(RETRY_AFTER, (delay.as_secs_f64().ceil() as u64).into());
+    }
+    response
+}
+
+/// An error in the form of HTTP+JSON, which is also the form of everything outside a binding.
+pub(super) fn error(error: &Error) -> Response {
+    error_in(Dialect::V1, error.kind.codes().http, error)
+}
+
+/// The same in any dialect, and with any status, since HTTP may have a more exact one than the error's kind.
+pub(super) fn error_in(dialect: Dialect, status: StatusCode, error: &Error) -> Response {
+    let mut body = dialect.rest_error(error);
+    if let Some(code) = body.pointer_mut("/error/code") {
+        *code = status.as_u16().into();
+    }
+    failure(status, error, to_vec(&body))
+}
+
+pub(super) fn wrong_method(method: &Method, allowed: &[Method]) -> Response {
+    let allowed = allowed.iter().map(Method::as_str).collect::<Vec<_>>().join(", ");
+    let error = Error::new(ErrorKind::MethodNotFound, format!("this path takes {allowed}, not {method}"));
+    let mut response = error_in(Dialect::V1, StatusCode::METHOD_NOT_ALLOWED, &error);
+    response.headers_mut().extend(HeaderValue::try_from(allowed).map(|allowed| (ALLOW, allowed)));
+    response
+}

@@ -1,0 +1,75 @@
+//! The HTTP+JSON binding.
+
+use axum::response::Response;
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::request::Parts;
+use http::{HeaderValue, Method, StatusCode};
+
+use super::Service;
+use super::context::Context;
+use super::reply::{self, Encode, JSON};
+use super::route::RestCall;
+use crate::protocol::{self, ClientCall, Error, ErrorKind, Request, Result, json};
+
+const A2A_JSON: &str = "application/a2a+json";
+
+pub(super) async fn serve(
+    service: &Service,
+    head: &Parts,
+    agent: Option<&str>,
+    route: RestCall,
+    body: Result<Bytes>,
+) -> Response {
+    let (dialect, content_type) = (route.dialect, content_type(head));
+    let is_foreign = body.as_ref().is_err_and(|error| error.kind == ErrorKind::ContentTypeNotSupported);
+    let response = async {
+        let context = Context::read(head, agent, dialect)?;
+        let (call, request) = decode(head, route, &body?)?;
+        reply::answer(service.call(context, request).await?, Encoder(call), content_type)
+    };
+    let mut response = match response.await {
+        Ok(response) => return response,
+        Err(error) if is_foreign => reply::error_in(dialect, StatusCode::UNSUPPORTED_MEDIA_TYPE, &error),
+        Err(error) => reply::error_in(dialect, error.kind.codes().http, &error),
+    };
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
+
+/// A2A's own type goes only to clients that ask for it, since many others look for `application/json`.
+fn content_type(head: &Parts) -> &'static str {
+    let mut accepted = head.headers.get_all(ACCEPT).iter().filter_map(|types| types.to_str().ok());
+    if accepted.any(|types| types.contains(A2A_JSON)) { A2A_JSON } else { JSON }
+}
+
+fn decode(head: &Parts, route: RestCall, body: &[u8]) -> Result<(ClientCall, Request)> {
+    let body = json::text(body)?;
+    let has_body = head.method == Method::POST && !body.trim_start().is_empty();
+    let params = if has_body { body } else { &query_as_json(head) };
+    let (call, mut request) = ClientCall::read(route.dialect, route.operation, params)?;
+    for (placeholder, value) in route.fields {
+        if let Some(field) = request.path_field_mut(placeholder) {
+            *field = value;
+        }
+    }
+    Ok((call, request))
+}
+
+/// Every value becomes a string, which ProtoJSON takes for any scalar.
+fn query_as_json(head: &Parts) -> String {
+    let pairs = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
+    pairs.filter(|(_, value)| !value.is_empty()).collect::<serde_json::Value>().to_string()
+}
+
+struct Encoder(ClientCall);
+
+impl Encode for Encoder {
+    fn result(&mut self, out: &mut Vec<u8>, response: protocol::Response) -> Result<()> {
+        self.0.write(out, response)
+    }
+
+    fn error(&self, out: &mut Vec<u8>, error: &Error) {
+        json::write(out, &self.0.dialect.rest_error(error));
+    }
+}

@@ -1,0 +1,168 @@
+//! A task's steps as server-sent events.
+
+use std::convert::Infallible;
+use std::io::Write;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use axum::body::{Body, HttpBody};
+use axum::response::Response;
+use bytes::Bytes;
+use futures_util::StreamExt;
+use http::{HeaderValue, header::CACHE_CONTROL};
+use http_body::Frame;
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
+
+use super::reply::{self, Encode, USUAL_SIZE};
+use crate::engine::{Step, Steps};
+use crate::protocol::{self, Result};
+
+const EVENT_STREAM: &str = "text/event-stream";
+
+/// How an error starts. It has no id, so that a client resumes after the last real event.
+const ERROR: &[u8] = b"event: error\ndata: ";
+
+/// Well below the idle time-outs of common proxies.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+/// A comment with no blank line after it. Once an event has had an id, older Python clients take a blank
+/// line for an empty event, and crash.
+const PING: &[u8] = b": ping\n";
+
+/// Events that are ready go out in one write, of about this size at most.
+const BATCH_SIZE: usize = 64 << 10;
+
+/// Legal inside JSON strings, but some clients split lines at them.
+const LINE_BREAKS: [(&str, &str); 3] =
+    [("\u{85}", "\\u0085"), ("\u{2028}", "\\u2028"), ("\u{2029}", "\\u2029")];
+
+pub(super) fn respond(steps: Steps, encoder: impl Encode) -> Response {
+    let mut keep_alive = interval_at(Instant::now() + KEEP_ALIVE, KEEP_ALIVE);
+    keep_alive.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let events = Events { steps: Some(steps), encoder, keep_alive };
+    let mut response = reply::with_type(Body::new(events), EVENT_STREAM);
+    response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    // Otherwise nginx holds events back until its buffer is full.
+    response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+}
+
+/// A stream that holds nothing but an error, which is written already.
+pub(super) fn only_error(error: &[u8]) -> Response {
+    let mut event = [ERROR, error].concat();
+    end_event(&mut event, 0);
+    reply::with_type(event, EVENT_STREAM)
+}
+
+struct Events<E> {
+    /// `None` once they have ended.
+    steps: Option<Steps>,
+    encoder: E,
+    keep_alive: Interval,
+}
+
+impl<E: Encode> Events<E> {
+    fn write(&mut self, out: &mut Vec<u8>, step: Result<Step>) {
+        out.reserve(USUAL_SIZE);
+        let start = out.len();
+        let written = step.and_then(|Step { position, update }| {
+            write!(out, "id: {position}\ndata: ").expect("a Vec takes any write");
+            self.encoder.result(out, protocol::Response::Event(update.into()))
+        });
+        if let Err(error) = written {
+            out.truncate(start);
+            out.extend_from_slice(ERROR);
+            self.encoder.error(out, &error);
+        }
+        end_event(out, start);
+    }
+}
+
+impl<E: Encode> HttpBody for Events<E> {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        let mut out = Vec::new();
+        while out.len() < BATCH_SIZE
+            && let Some(steps) = &mut self.steps
+            && let Poll::Ready(step) = steps.poll_next_unpin(cx)
+        {
+            match step {
+                Some(step) => self.write(&mut out, step),
+                None => self.steps = None,
+            }
+        }
+        let data = if !out.is_empty() {
+            out.into()
+        } else if self.steps.is_some() {
+            ready!(self.keep_alive.poll_tick(cx));
+            Bytes::from_static(PING)
+        } else {
+            return Poll::Ready(None);
+        };
+        Poll::Ready(Some(Ok(Frame::data(data))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.steps.is_none()
+    }
+}
+
+/// Escapes the [`LINE_BREAKS`] of the event at `start`, and closes it.
+fn end_event(out: &mut Vec<u8>, start: usize) {
+    let event = &out[start..];
+    let (mut escaped, mut copied) = (Vec::new(), 0);
+    for at in memchr::memchr2_iter(0xC2, 0xE2, event) {
+        if let Some((raw, escape)) =
+            LINE_BREAKS.iter().find(|(raw, _)| event[at..].starts_with(raw.as_bytes()))
+        {
+            escaped.extend_from_slice(&event[copied..at]);
+            escaped.extend_from_slice(escape.as_bytes());
+            copied = at + raw.len();
+        }
+    }
+    if copied > 0 {
+        out.splice(start..start + copied, escaped);
+    }
+    out.extend_from_slice(b"\n\n");
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::stream;
+    use http_body_util::BodyExt;
+
+    use super::*;
+    use crate::protocol::{Error, TaskState, TaskStatus};
+
+    struct Fixed;
+
+    impl Encode for Fixed {
+        fn result(&mut self, out: &mut Vec<u8>, _: protocol::Response) -> Result<()> {
+            out.extend_from_slice("\"a\u{2028}é—\u{85}b\"".as_bytes());
+            Ok(())
+        }
+
+        fn error(&self, out: &mut Vec<u8>, error: &Error) {
+            out.extend_from_slice(error.message.as_bytes());
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn ready_events_share_a_write_and_silence_brings_a_ping() {
+        let step = Step { position: 7, update: TaskStatus::new(TaskState::Working).into() };
+        let steps = stream::iter([Ok(step), Err(Error::task_not_found())]).chain(stream::pending());
+        let mut body = respond(steps.boxed(), Fixed).into_body();
+        let mut next = async || body.frame().await.unwrap().unwrap().into_data().unwrap();
+        assert_eq!(
+            next().await,
+            "id: 7\ndata: \"a\\u2028é—\\u0085b\"\n\nevent: error\ndata: task not found\n\n"
+        );
+        assert_eq!(next().await, ": ping\n");
+    }
+}

@@ -1,0 +1,139 @@
+//! A TOML file with `${VARIABLE}`s in its strings, whose errors give their line.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use serde::de::DeserializeOwned;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use super::{ConfigError, Setting};
+
+/// How alike, from 0 to 1, a known key must be to be offered for an unknown one.
+const ALIKE: f64 = 0.75;
+
+pub(super) struct Document {
+    path: PathBuf,
+    text: String,
+}
+
+/// Each string that had variables: as it became, and as it was written.
+type Expansions = Vec<(String, String)>;
+
+impl Document {
+    pub(super) fn open(path: &Path) -> Result<Self, ConfigError> {
+        let unreadable =
+            |error| ConfigError { place: path.display().to_string(), problem: format!("{error}") };
+        Ok(Self { text: read_text(path).map_err(unreadable)?, path: path.to_owned() })
+    }
+
+    /// What paths in the file are relative to.
+    pub(super) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
+    pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        let located =
+            |error: &toml::de::Error, problem| self.error(&error.span().unwrap_or_default(), problem);
+        let mut table =
+            DeTable::parse(&self.text).map_err(|error| located(&error, error.message().to_owned()))?;
+        // Variables are filled in after parsing, so that their values cannot add TOML.
+        let mut expansions = Expansions::new();
+        for (_, value) in table.get_mut().iter_mut() {
+            self.expand(value, &mut expansions)?;
+        }
+        T::deserialize(Deserializer::from(table)).map_err(|error| {
+            let problem = unknown_key(error.message()).unwrap_or_else(|| error.message().to_owned());
+            // A variable may hold a secret, and the message may quote it.
+            let hide = |text: String, (value, written): &(String, String)| text.replace(value, written);
+            located(&error, expansions.iter().fold(problem, hide))
+        })
+    }
+
+    /// Converts a string from the file. A problem gets the string's line.
+    pub(super) fn read<T>(
+        &self,
+        text: Option<Spanned<String>>,
+        convert: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Result<Option<Setting<T>>, ConfigError> {
+        let Some(text) = text else { return Ok(None) };
+        let value = convert(text.get_ref()).map_err(|problem| self.error(&text.span(), problem))?;
+        Ok(Some(Setting::new(value, self.place(&text.span()))))
+    }
+
+    pub(super) fn error(&self, span: &Range<usize>, problem: String) -> ConfigError {
+        ConfigError { place: self.place(span), problem }
+    }
+
+    pub(super) fn place(&self, span: &Range<usize>) -> String {
+        let line = 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+        format!("{}, line {line}", self.path.display())
+    }
+
+    fn expand(&self, value: &mut Spanned<DeValue>, expansions: &mut Expansions) -> Result<(), ConfigError> {
+        let span = value.span();
+        match value.get_mut() {
+            DeValue::String(text) if text.contains("${") => {
+                let filled =
+                    fill(text, |name| env::var(name).ok()).map_err(|problem| self.error(&span, problem))?;
+                if !filled.is_empty() {
+                    expansions.push((filled.clone(), text.to_string()));
+                }
+                *text = filled.into();
+                Ok(())
+            }
+            DeValue::Array(items) => items.iter_mut().try_for_each(|item| self.expand(item, expansions)),
+            DeValue::Table(table) => table.iter_mut().try_for_each(|(_, item)| self.expand(item, expansions)),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A text file, without the byte order mark that some editors save.
+pub(super) fn read_text(path: &Path) -> std::io::Result<String> {
+    Ok(fs::read_to_string(path)?.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Replaces each `${NAME}`. `$${` stands for a plain `${`.
+fn fill(mut text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<String, String> {
+    let mut filled = String::new();
+    while let Some((before, after)) = text.split_once("${") {
+        filled.push_str(before);
+        text = after;
+        if before.ends_with('$') {
+            filled.push('{');
+            continue;
+        }
+        let (name, after) = text.split_once('}').ok_or("a `${` has no `}`; write `$${` for a plain one")?;
+        filled += &variable(name).ok_or_else(|| format!("the environment variable {name} is not set"))?;
+        text = after;
+    }
+    Ok(filled + text)
+}
+
+/// Rewords serde's "unknown field `a`, expected one of `b`, `c`", with the nearest known key.
+fn unknown_key(message: &str) -> Option<String> {
+    let mut quoted = message.strip_prefix("unknown field ")?.split('`').skip(1).step_by(2);
+    let (key, known): (_, Vec<_>) = (quoted.next()?, quoted.collect());
+    let likeness = |known: &str| strsim::jaro_winkler(&key.to_lowercase(), known);
+    let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
+    Some(if likeness(nearest) >= ALIKE {
+        format!("unknown key `{key}`; did you mean `{nearest}`?")
+    } else {
+        format!("unknown key `{key}`; the keys here are {}", known.join(", "))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_are_filled_in_once() {
+        let fill = |text| fill(text, |name| (name == "A").then(|| "${B}".to_owned()));
+        assert_eq!(fill("x ${A}${A} $${A} $A").as_deref(), Ok("x ${B}${B} ${A} $A"));
+        assert_eq!(fill("${B}"), Err("the environment variable B is not set".to_owned()));
+        assert!(fill("${A").is_err());
+    }
+}

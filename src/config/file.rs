@@ -1,0 +1,126 @@
+//! The keys of the settings file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::document::{self, Document};
+use super::values::{duration, listen_address, nonzero_duration, store_location};
+use super::{AgentConfig, Config, ConfigError, OFFER, Setting, Source};
+use crate::agents::RemoteSettings;
+use crate::engine::{Policy, Schemas};
+use crate::protocol::Binding;
+use crate::push;
+
+type Text = Option<Spanned<String>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    listen: Text,
+    public_url: Text,
+    store: Text,
+    retention: Text,
+    default_agent: Text,
+    admin: Admin,
+    push: push::Settings,
+    agents: IndexMap<Spanned<String>, Agent>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+struct Admin {
+    listen: Text,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a `url`")]
+struct Agent {
+    url: String,
+    endpoint: Option<String>,
+    binding: Option<Binding>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    timeout: Text,
+    retry_window: Text,
+    retention: Text,
+    offer: Option<Spanned<Vec<Binding>>>,
+    artifact_schemas: Option<Spanned<BTreeMap<String, String>>>,
+}
+
+impl Config {
+    pub(crate) fn load(path: &Path) -> Result<Self, ConfigError> {
+        let document = Document::open(path)?;
+        let file: File = document.parse()?;
+        let defaults = Self::default();
+        let mut agents: Vec<_> = file.agents.into_iter().collect();
+        agents.sort_by_key(|(name, _)| name.span().start);
+        let agents = agents.into_iter().map(|(name, agent)| {
+            let agent = Setting::new(agent.read(&document)?, document.place(&name.span()));
+            Ok((name.into_inner(), agent))
+        });
+        let store = document.read(file.store, |text| store_location(text, document.folder()))?;
+        Ok(Self {
+            listen: document.read(file.listen, listen_address)?.unwrap_or(defaults.listen),
+            admin_listen: document.read(file.admin.listen, listen_address)?,
+            public_url: value(document.read(file.public_url, str::parse)?),
+            store: value(store).unwrap_or(defaults.store),
+            retention: value(document.read(file.retention, nonzero_duration)?).unwrap_or(defaults.retention),
+            push: file.push,
+            default_agent: document.read(file.default_agent, |name| Ok(name.to_owned()))?,
+            agents: agents.collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl Agent {
+    fn read(self, document: &Document) -> Result<AgentConfig, ConfigError> {
+        let Self { url, endpoint, binding, headers, .. } = self;
+        let defaults = Policy::default();
+        let schemas = self.artifact_schemas.map(|files| {
+            schemas(files.get_ref(), document.folder())
+                .map_err(|problem| document.error(&files.span(), problem))
+        });
+        let offer = self
+            .offer
+            .map(|list| offer(list.get_ref()).map_err(|problem| document.error(&list.span(), problem)));
+        Ok(AgentConfig {
+            source: Source::Remote(RemoteSettings { url, endpoint, binding, headers }),
+            policy: Policy {
+                timeout: value(document.read(self.timeout, nonzero_duration)?).unwrap_or(defaults.timeout),
+                retry_window: value(document.read(self.retry_window, duration)?)
+                    .unwrap_or(defaults.retry_window),
+                retention: value(document.read(self.retention, nonzero_duration)?),
+                schemas: schemas.transpose()?.unwrap_or(defaults.schemas),
+            },
+            offer: offer.transpose()?.unwrap_or_else(|| OFFER.to_vec()),
+        })
+    }
+}
+
+fn value<T>(setting: Option<Setting<T>>) -> Option<T> {
+    setting.map(|setting| setting.value)
+}
+
+fn offer(bindings: &[Binding]) -> Result<Vec<Binding>, String> {
+    let repeats = |(index, binding)| bindings[..index].contains(binding);
+    if bindings.is_empty() || bindings.iter().enumerate().any(repeats) {
+        return Err("offer must name at least one binding, and none twice".to_owned());
+    }
+    Ok(bindings.to_vec())
+}
+
+fn schemas(files: &BTreeMap<String, String>, folder: &Path) -> Result<Schemas, String> {
+    let read = |(artifact, file): (&String, &String)| {
+        let path = folder.join(file);
+        let text =
+            document::read_text(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        let schema = serde_json::from_str(&text)
+            .map_err(|error| format!("{} is not JSON: {error}", path.display()))?;
+        Ok((artifact.clone(), schema))
+    };
+    Schemas::compile(files.iter().map(read).collect::<Result<_, String>>()?)
+}

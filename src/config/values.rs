@@ -1,0 +1,76 @@
+//! Values that are written the same way in the file and on the command line.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::Path;
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo};
+
+use crate::store::Location;
+
+/// `host:port`. A name with both kinds of address, such as `localhost`, means its IPv4 one.
+pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
+    let address = text.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
+    address.ok_or_else(|| format!("{text:?} is not an address such as 127.0.0.1:8080"))
+}
+
+pub(super) fn require_loopback(address: SocketAddr) -> Result<(), String> {
+    if address.ip().to_canonical().is_loopback() {
+        return Ok(());
+    }
+    Err(format!(
+        "{address} is not a loopback address. Callers cannot be authenticated, so anyone who reached it could \
+         use every agent and read every task. Listen on 127.0.0.1:{}, behind a proxy that authenticates",
+        address.port()
+    ))
+}
+
+/// `memory`, or the path of a file, which is relative to `folder`.
+pub(crate) fn store_location(text: &str, folder: &Path) -> Result<Location, String> {
+    // The rest of a database URL may hold a password, so only its scheme is quoted.
+    match text.split_once("://") {
+        Some((scheme, _)) => {
+            Err(format!("{scheme} is not a supported store: use a file's path, or `memory`"))
+        }
+        None if text.is_empty() => Err("the store must be a file's path, or `memory`".to_owned()),
+        None if text.eq_ignore_ascii_case("memory") => Ok(Location::Memory),
+        None => Ok(Location::File(folder.join(text))),
+    }
+}
+
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
+    let signed = text
+        .to_lowercase()
+        .parse()
+        .and_then(|span: Span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let duration = signed.and_then(Duration::try_from);
+    duration.map_err(|_| format!("{text:?} is not a duration such as \"90s\", \"15m\", \"24h\" or \"7d\""))
+}
+
+pub(super) fn nonzero_duration(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?)
+        .filter(|time| !time.is_zero())
+        .ok_or_else(|| "the duration must be above zero".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_need_a_unit_and_cannot_be_negative() {
+        for (text, millis) in [("0s", 0), ("250ms", 250), ("1h30m", 5_400_000), ("7D", 604_800_000)] {
+            assert_eq!(duration(text), Ok(Duration::from_millis(millis)));
+        }
+        for text in ["", "30", "-1s", "1 month", "soon"] {
+            assert!(duration(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn only_loopback_addresses_are_allowed() {
+        let is_allowed = |text: &str| require_loopback(text.parse().unwrap()).is_ok();
+        assert!(["127.0.0.1:1", "127.8.0.1:1", "[::1]:1"].into_iter().all(is_allowed));
+        assert!(!["0.0.0.0:1", "[::]:1", "192.0.2.1:1", "[::ffff:192.0.2.1]:1"].into_iter().any(is_allowed));
+    }
+}

@@ -1,0 +1,53 @@
+//! What a gateway prints once it serves.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use futures_util::future::join_all;
+
+use super::running::{Running, local_url};
+use crate::agents::Remote;
+use crate::config::ADMIN_LISTEN;
+use crate::protocol::{Message, Part, Role, SendMessageRequest};
+
+const SAMPLE: &str = "summarize: Agents fail. A gateway keeps their tasks. Tasks outlive agents.";
+
+pub(super) async fn print(gateway: &Running) {
+    let url = local_url(gateway.address());
+    say(format_args!("listening on {url}"));
+    let note = if gateway.admin_moved {
+        format!(" (port {} is in use)", ADMIN_LISTEN.port())
+    } else {
+        String::new()
+    };
+    say(format_args!("admin on {}{note}", local_url(gateway.admin_address())));
+
+    let report = async |name: &str, remote: Option<&Remote>| {
+        let state = state(gateway, name, remote).await;
+        // An agent's own words can be in here, and must not steer the terminal.
+        let state: String =
+            state.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect();
+        say(format_args!("agent {name} at {}: {state}", url.of_agent(name)));
+    };
+    join_all(gateway.agents.iter().map(|(name, remote)| report(name, remote.as_deref()))).await;
+
+    if let Some((name, _)) = gateway.agents.first() {
+        let message = Some(Message::new(Role::User, vec![Part::text(SAMPLE)]));
+        let body = serde_json::json!(SendMessageRequest { message, ..Default::default() });
+        say(format_args!("try: curl {}/message:send -d '{body}'", url.of_agent(name)));
+    }
+}
+
+async fn state(gateway: &Running, name: &str, remote: Option<&Remote>) -> String {
+    match gateway.engine.card(name).await {
+        Ok(_) => {
+            format!("ready, {}", remote.and_then(Remote::describe).as_deref().unwrap_or("in this process"))
+        }
+        Err(error) => format!("not ready: {error}"),
+    }
+}
+
+/// Unlike `println!`, this outlives a reader that has closed the pipe.
+pub(crate) fn say(line: impl Display) {
+    _ = writeln!(io::stdout(), "{line}");
+}
