@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::protocol::{Response, Update};
+use crate::protocol::Response;
 use crate::store::{Cursor, Result, Store};
 use crate::task::{Event, Fold, Position};
 
@@ -26,17 +26,13 @@ pub(super) struct Notifications<'a> {
 impl<'a> Notifications<'a> {
     /// Those after the cursor. `None` if the task is gone.
     pub(super) async fn open(store: &'a dyn Store, cursor: &'a Cursor) -> Result<Option<Self>> {
-        Ok(store.head(cursor.task).await?.map(|head| {
-            let fold = Fold::of_ids(head.id.to_string(), head.context_id);
-            Self {
-                store,
-                cursor,
-                fold,
-                position: cursor.delivered,
-                end: head.position,
-                unread: VecDeque::new(),
-            }
-        }))
+        let Some(head) = store.head(cursor.task).await? else { return Ok(None) };
+        let (fold, position) = if cursor.webhook.dialect.notifies_with_task() {
+            (Fold::default(), 0)
+        } else {
+            (Fold::of_ids(head.id.to_string(), head.context_id), cursor.delivered)
+        };
+        Ok(Some(Self { store, cursor, fold, position, end: head.position, unread: VecDeque::new() }))
     }
 
     /// Nothing up to here is left to be returned.
@@ -45,12 +41,27 @@ impl<'a> Notifications<'a> {
     }
 
     pub(super) async fn next(&mut self) -> Result<Option<Notification>> {
+        let whole_task = self.cursor.webhook.dialect.notifies_with_task();
         while let Some(event) = self.next_event().await? {
-            if let Some(update) = self.fold.update(&event) {
-                return Ok(Some(self.write(update)));
+            if whole_task {
+                self.fold.apply(&event);
+                if self.position <= self.cursor.delivered || self.is_superseded(&event) {
+                    continue;
+                }
             }
+            let Some(update) = self.fold.update(&event) else { continue };
+            return Ok(Some(if whole_task {
+                self.write(Response::Task(self.fold.clone().into_task(usize::MAX)), "application/json")
+            } else {
+                self.write(Response::Event(update.into()), "application/a2a+json")
+            }));
         }
         Ok(None)
+    }
+
+    /// The whole task for each of a burst of chunks would be quadratic, and the next one tells it all.
+    fn is_superseded(&self, event: &Event) -> bool {
+        matches!((event, self.unread.front()), (Event::Artifact(_), Some(Event::Artifact(next))) if next.append)
     }
 
     async fn next_event(&mut self) -> Result<Option<Event>> {
@@ -60,9 +71,9 @@ impl<'a> Notifications<'a> {
         Ok(self.unread.pop_front().inspect(|_| self.position += 1))
     }
 
-    fn write(&self, update: Update) -> Notification {
-        let mut body = Vec::new();
-        self.cursor.webhook.dialect.write_response(&mut body, &Response::Event(update.into()));
-        Notification { position: self.position, media_type: "application/a2a+json", body }
+    fn write(&self, response: Response, media_type: &'static str) -> Notification {
+        let (webhook, mut body) = (&self.cursor.webhook, Vec::new());
+        webhook.dialect.write_notification(&mut body, response, webhook.task_alias.as_deref());
+        Notification { position: self.position, media_type, body }
     }
 }

@@ -9,9 +9,10 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::*;
+use crate::protocol::{Dialect, TaskState};
 use crate::store::contract::*;
 use crate::store::memory::Memory;
-use crate::store::{Append, Head};
+use crate::store::{Append, Cursor, Head, Webhook};
 use crate::task::Event;
 
 /// A notification's event id, and the way to answer it.
@@ -141,4 +142,23 @@ async fn a_name_is_judged_by_the_address_that_it_resolves_to() {
     let poster = post::Poster::new(guard("localhost"));
     let (posted, ()) = tokio::join!(poster.post(&to, notification()), async { drop(stage.call().await) });
     assert!(posted.is_ok());
+}
+
+#[tokio::test]
+async fn a_legacy_webhook_gets_the_whole_task_as_of_each_position() {
+    let (store, mut head) = (Memory::new(), new_task());
+    let (working, completed) = (status(TaskState::Working), status(TaskState::Completed));
+    let events = [Event::Received(Arc::default()), working, chunk("a"), chunk("b"), chunk("c"), completed];
+    store.append(next(&mut head, events)).await.unwrap();
+    let webhook = Webhook { dialect: Dialect::V01, task_alias: Some("theirs".into()), ..webhook("w", "") };
+    let cursor = Cursor { task: head.id, webhook, delivered: 2, failures: 0 };
+
+    let mut notifications = notification::Notifications::open(&store, &cursor).await.unwrap().unwrap();
+    for (position, state) in [(5, "working"), (6, "completed")] {
+        let notification = notifications.next().await.unwrap().unwrap();
+        let task: serde_json::Value = serde_json::from_slice(&notification.body).unwrap();
+        assert_eq!((notification.position, &task["status"]["state"]), (position, &state.into()));
+        assert_eq!((&task["id"], &task["artifacts"][0]["parts"][2]["text"]), (&"theirs".into(), &"c".into()));
+    }
+    assert!(notifications.next().await.unwrap().is_none());
 }

@@ -88,6 +88,7 @@ impl Store for Memory {
     async fn put_webhook(&self, task: TaskId, webhook: Webhook, _now: Millis) -> Result<()> {
         let mut state = self.state.lock();
         let position = state.tasks.get(&task).ok_or(StoreError::Fenced)?.head.position;
+        state.make_room(task, super::webhooks::weight(&webhook), 0)?;
         state.put_hook(task, webhook, position);
         Ok(())
     }
@@ -129,7 +130,13 @@ impl State {
         let notifies = has_hooks && append.notifies();
         let overhead = if after == 0 { TASK_WEIGHT } else { 0 };
         let weight = overhead + append.events.iter().map(Event::weight).sum::<usize>();
-        self.make_room(&append, weight)?;
+        // Running tasks get some slack and may always end, or a full store would stay full.
+        let slack = match (after, append.head.active) {
+            (0, _) => 0,
+            (_, true) => self.capacity / 4,
+            (_, false) => usize::MAX,
+        };
+        self.make_room(id, weight, slack)?;
 
         let Append { head, events, claim, webhook, failure } = append;
         let (position, updated) = (head.position, head.updated);
@@ -163,18 +170,13 @@ impl State {
         Ok(())
     }
 
-    fn make_room(&mut self, append: &Append, weight: usize) -> Result<()> {
+    /// Evicts others so that `task` can grow by `weight`, which may pass the capacity by `slack` if none is left.
+    fn make_room(&mut self, task: TaskId, weight: usize, slack: usize) -> Result<()> {
         while self.weight + weight > self.capacity {
-            let Some(oldest) = self.index.evictable().find(|&id| id != append.head.id) else { break };
+            let Some(oldest) = self.index.evictable().find(|&id| id != task) else { break };
             self.remove(oldest);
         }
-        // Running tasks get some slack and may always end, or a full store would stay full.
-        let limit = match (append.after(), append.head.active) {
-            (0, _) => self.capacity,
-            (_, true) => self.capacity + self.capacity / 4,
-            (_, false) => usize::MAX,
-        };
-        if self.weight + weight > limit {
+        if (self.weight + weight).saturating_sub(self.capacity) > slack {
             return Err(StoreError::Unavailable("the memory store is full of running tasks".into()));
         }
         Ok(())

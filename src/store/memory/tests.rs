@@ -42,3 +42,14 @@ async fn refuses_new_tasks_while_running_ones_fill_it_and_lets_those_end() {
     put(&store, &mut Head { state: TaskState::Completed, active: false, ..running }).await.unwrap();
     assert_eq!(put(&store, &mut new_task()).await, Ok(()));
 }
+
+#[tokio::test]
+async fn webhooks_take_room_and_give_it_back() {
+    let store = small();
+    let task = add(&store, new_task()).await.id;
+    let large = |id| webhook(id, &"x".repeat(200_000));
+    store.put_webhook(task, large("a"), 0).await.unwrap();
+    assert!(matches!(store.put_webhook(task, large("b"), 0).await, Err(StoreError::Unavailable(_))));
+    store.erase(Selection::Task(task), 1).await.unwrap();
+    assert_eq!(store.state.lock().weight, 0);
+}

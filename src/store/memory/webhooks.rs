@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use async_trait::async_trait;
+use prost::Message;
 
 use super::{Memory, State};
 use crate::store::*;
@@ -54,6 +55,7 @@ impl State {
         self.last_cursor += 1;
         let id = self.last_cursor;
         stored.hooks.insert(webhook.config.id.clone(), id);
+        self.weight += weight(&webhook);
         let delivered = old.and_then(|old| self.remove_hook(old)).map_or(position, |old| old.delivered);
         let receiver = webhook.receiver();
         let cursor = Cursor { task, webhook, delivered, failures: 0 };
@@ -66,6 +68,7 @@ impl State {
     pub(super) fn remove_hook(&mut self, id: CursorId) -> Option<Cursor> {
         self.schedule(id, None);
         let hook = self.hooks.remove(&id)?;
+        self.weight -= weight(&hook.cursor.webhook);
         if let Some(letter) = hook.letter {
             self.take_letter(letter);
         }
@@ -125,4 +128,9 @@ impl State {
             self.queues.remove(&hook.receiver);
         }
     }
+}
+
+/// What a webhook counts towards the store's capacity.
+pub(super) fn weight(webhook: &Webhook) -> usize {
+    size_of::<Hook>() + webhook.config.encoded_len()
 }
