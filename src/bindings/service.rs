@@ -127,8 +127,8 @@ impl Service {
 
     /// Whether the store answers. Agents do not count: the others are served while one is down.
     pub(super) async fn probe(&self) -> Result<()> {
-        let nobody = Owner { agent: Arc::default(), caller: Arc::default() };
-        self.engine.has_task(&nobody, TaskId(Uuid::nil())).await.map(drop)
+        self.engine.store().head(TaskId(Uuid::nil())).await?;
+        Ok(())
     }
 
     pub(super) fn agents(&self) -> impl Iterator<Item = &Listing> {
