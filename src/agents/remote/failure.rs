@@ -1,9 +1,8 @@
 //! Why a call failed, and what that means for its operation. A wrong "undelivered" would run a message twice.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use http::header::RETRY_AFTER;
 use http::{HeaderMap, StatusCode};
 
 use super::route::Route;
@@ -91,7 +90,7 @@ impl Failure {
         let words = format!("HTTP {status}");
         match status.as_u16() {
             401 | 403 => Some(AgentError::Credentials(words).into()),
-            429 | 503 => Some(Self::Busy { words, retry_after: retry_after(headers) }),
+            429 | 503 => Some(Self::Busy { words, retry_after: net::retry_after(headers) }),
             _ => None,
         }
     }
@@ -112,12 +111,6 @@ impl Failure {
             _ => matches!(self.kind(), Some(ErrorKind::MethodNotFound | ErrorKind::VersionNotSupported)),
         }
     }
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    let until_date = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
-    value.parse::<u32>().ok().map(|seconds| Duration::from_secs(seconds.into())).or_else(until_date)
 }
 
 /// A failure, with the call that met it.
