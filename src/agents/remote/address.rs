@@ -30,6 +30,14 @@ pub(super) struct CardPlace {
     pub is_above: bool,
 }
 
+impl CardPlace {
+    /// Whether the path says that a card is there.
+    pub(super) fn is_likely(&self) -> bool {
+        let path = self.url.path().to_ascii_lowercase();
+        path.contains("card") || path.ends_with(".json")
+    }
+}
+
 /// A URL without the parts that can hold secrets.
 pub(super) fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
@@ -68,8 +76,7 @@ impl Address {
             places.insert(0, itself);
             return places;
         }
-        let is_likely = self.url.path().to_ascii_lowercase().contains("card");
-        places.insert(if is_likely { 0 } else { places.len() }, itself);
+        places.insert(if itself.is_likely() { 0 } else { places.len() }, itself);
         places.extend(base.rmatch_indices('/').flat_map(|(at, _)| in_folder(&base[..at], true)));
         places
     }

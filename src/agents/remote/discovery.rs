@@ -16,7 +16,7 @@ use super::link::Link;
 use super::peer::{Peer, uri};
 use super::route::VERSION_HEADER;
 use crate::agents::AgentError;
-use crate::protocol::{AgentCard, json};
+use crate::protocol::{AgentCard, Dialect};
 
 const CARD_SIZE: usize = 1 << 20;
 
@@ -87,7 +87,7 @@ async fn fetch(peer: &Peer, place: &CardPlace) -> Result<AgentCard, Failure> {
     let headers = || {
         let mut headers = peer.headers.clone();
         headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json"));
-        headers.entry(VERSION_HEADER).or_insert(HeaderValue::from_static("1.0"));
+        headers.entry(VERSION_HEADER).or_insert(HeaderValue::from_static(Dialect::V1.version()));
         headers
     };
     let (response, _) = peer.request(Method::GET, &uri(place.url.as_str())?, headers, Bytes::new()).await?;
@@ -103,11 +103,12 @@ async fn fetch(peer: &Peer, place: &CardPlace) -> Result<AgentCard, Failure> {
             Failure::cut(&*error)
         }
     })?;
-    let card = json::text(&body.to_bytes()).and_then(json::read::<AgentCard>);
-    let card = card.map_err(|error| AgentError::Invalid(format!("not a card: {error}")))?;
-    // An API's front page or a health check can be JSON too, and can even have a name.
-    if card.supported_interfaces.is_empty() && card.skills.is_empty() && card.capabilities.is_none() {
-        return Err(AgentError::Invalid("JSON, but not a card".into()).into());
+    let card =
+        AgentCard::read(&body.to_bytes()).map_err(|why| AgentError::Invalid(format!("not a card: {why}")))?;
+    // An API's front page can have a name and a description too.
+    let is_bare = card.skills.is_empty() && card.supported_interfaces.iter().all(|it| it.url.is_empty());
+    if is_bare && !place.is_likely() {
+        return Err(AgentError::Invalid("not a card: it has no url and no skills".into()).into());
     }
     Ok(card)
 }

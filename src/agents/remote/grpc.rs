@@ -18,33 +18,63 @@ use crate::agents::{AgentError, Call};
 use crate::net::Connector;
 use crate::protocol::a2a_service_client::A2aServiceClient;
 use crate::protocol::limits::MESSAGE_SIZE;
-use crate::protocol::{Error, ErrorKind, Request, Update};
+use crate::protocol::v03::{self, a2a_service_client::A2aServiceClient as LegacyClient};
+use crate::protocol::{
+    Dialect, Error, ErrorKind, Request, SendMessageResponse, StreamResponse, Task, Update,
+};
 
 type Opened = Result<(Vec<String>, Results), Failure>;
 
 pub(super) async fn call(route: &Route, request: &Request, call: &Call) -> Opened {
-    let channel = Channel(route.peer.grpc.clone());
-    let mut client =
-        A2aServiceClient::with_origin(channel, route.uri.clone()).max_decoding_message_size(MESSAGE_SIZE);
+    let (channel, origin) = (Channel(route.peer.grpc.clone()), route.uri.clone());
     let metadata = MetadataMap::from_headers(route.headers(call));
+    if route.target.dialect == Dialect::V1 {
+        let client = A2aServiceClient::with_origin(channel, origin).max_decoding_message_size(MESSAGE_SIZE);
+        call_v1(client, metadata, request.clone()).await
+    } else {
+        let client = LegacyClient::with_origin(channel, origin).max_decoding_message_size(MESSAGE_SIZE);
+        Box::pin(call_v03(client, metadata, request.clone())).await
+    }
+}
+
+async fn call_v1(mut client: A2aServiceClient<Channel>, metadata: MetadataMap, request: Request) -> Opened {
+    let read_event = |event: StreamResponse| event.payload;
     match request {
-        Request::SendMessage(send) => one(client.send_message(with(metadata, send.clone())).await, |sent| {
-            sent.payload.map(Update::from)
-        }),
+        Request::SendMessage(send) => one(client.send_message(with(metadata, send)).await, read_sent),
         Request::SendStreamingMessage(send) => {
-            many(client.send_streaming_message(with(metadata, send.clone())).await, |event| event.payload)
+            many(client.send_streaming_message(with(metadata, send)).await, read_event)
         }
         Request::SubscribeToTask(task) => {
-            many(client.subscribe_to_task(with(metadata, task.clone())).await, |event| event.payload)
+            many(client.subscribe_to_task(with(metadata, task)).await, read_event)
         }
-        Request::GetTask(task) => {
-            one(client.get_task(with(metadata, task.clone())).await, |task| Some(Update::Task(task)))
-        }
-        Request::CancelTask(task) => {
-            one(client.cancel_task(with(metadata, task.clone())).await, |task| Some(Update::Task(task)))
-        }
+        Request::GetTask(task) => one(client.get_task(with(metadata, task)).await, read_task),
+        Request::CancelTask(task) => one(client.cancel_task(with(metadata, task)).await, read_task),
         other => Err(AgentError::unsupported(other.operation().name()).into()),
     }
+}
+
+async fn call_v03(mut client: LegacyClient<Channel>, metadata: MetadataMap, request: Request) -> Opened {
+    let read_event = v03::StreamResponse::into_update;
+    match request {
+        Request::SendMessage(send) => one(client.send_message(with(metadata, send.into())).await, read_sent),
+        Request::SendStreamingMessage(send) => {
+            many(client.send_streaming_message(with(metadata, send.into())).await, read_event)
+        }
+        Request::SubscribeToTask(task) => {
+            many(client.task_subscription(with(metadata, task.into())).await, read_event)
+        }
+        Request::GetTask(task) => one(client.get_task(with(metadata, task.into())).await, read_task),
+        Request::CancelTask(task) => one(client.cancel_task(with(metadata, task.into())).await, read_task),
+        other => Err(AgentError::unsupported(other.operation().name()).into()),
+    }
+}
+
+fn read_sent(sent: impl Into<SendMessageResponse>) -> Option<Update> {
+    sent.into().payload.map(Update::from)
+}
+
+fn read_task(task: impl Into<Task>) -> Option<Update> {
+    Some(Update::Task(task.into()))
 }
 
 fn with<T>(metadata: MetadataMap, message: T) -> tonic::Request<T> {
@@ -90,7 +120,7 @@ impl tower::Service<http::Request<tonic::body::Body>> for Channel {
             if response.status().is_success() || response.headers().contains_key(Status::GRPC_STATUS) {
                 return Ok(response);
             }
-            Err(super::replies::refusal(response).await)
+            Err(super::errors::refusal(response, Dialect::V1, false).await)
         })
     }
 }
@@ -106,12 +136,9 @@ impl From<Status> for Failure {
         let refused = |kind| Error::new(kind, message).into();
         // gRPC libraries report their size limits with codes that otherwise mean "try again".
         let is_size = message.contains("larger than max") || message.contains("message length too large");
-        match (
-            status.code(),
-            Error::from_status(&status).map(|error| error.kind).or_else(|| named_kind(message)),
-        ) {
+        match (status.code(), Dialect::read_grpc_error(&status)) {
             (Code::Unauthenticated | Code::PermissionDenied, _) => AgentError::Credentials(words).into(),
-            (_, Some(kind)) if kind != ErrorKind::Unavailable => refused(kind),
+            (_, Some(error)) if error.kind != ErrorKind::Unavailable => error.into(),
             (Code::OutOfRange, _) if is_size && message.contains(&format!("is: {MESSAGE_SIZE} ")) => {
                 over_the_limit()
             }
@@ -134,10 +161,4 @@ impl From<Status> for Failure {
             _ => AgentError::Broken(words).into(),
         }
     }
-}
-
-/// Before 1.0 a status had no details, and its message began with the error's name: "TaskNotFoundError: …".
-fn named_kind(message: &str) -> Option<ErrorKind> {
-    let name = message.split_once("Error:")?.0;
-    ErrorKind::ALL.iter().copied().find(|kind| format!("{kind:?}") == name)
 }

@@ -6,9 +6,10 @@ use http::{Method, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use url::Position;
 
+use super::errors;
 use super::failure::Failure;
 use super::peer::uri;
-use super::replies::{self, Replies};
+use super::replies::{self, Reader};
 use super::route::{Results, Route, Target, activated};
 use crate::agents::Call;
 use crate::protocol::{Binding, Operation, Request};
@@ -36,16 +37,17 @@ impl Paths {
 
 pub(super) async fn call(
     route: &Route,
-    request: &Request,
+    request: &mut Request,
     call: &Call,
 ) -> Result<(Vec<String>, Results), Failure> {
     let (operation, target) = (request.operation(), &route.target);
     let is_rpc = target.binding == Binding::JsonRpc;
+    let reader = Reader::new(target, request);
     let (method, uri) = match request {
         _ if is_rpc => (Method::POST, route.paths.corrected.get().unwrap_or(&route.uri)),
         Request::SendMessage(_) => (Method::POST, &route.paths.send),
         Request::SendStreamingMessage(_) => (Method::POST, &route.paths.stream),
-        _ => (operation.route().0, &rest_uri(target, operation, task_id(request))?),
+        _ => (operation.route_in(target.dialect).0, &rest_uri(target, operation, request.task_id())?),
     };
     let has_body = method == Method::POST;
     let body = if has_body { body(target, request) } else { Vec::new() };
@@ -57,10 +59,10 @@ pub(super) async fn call(
         route.paths.corrected.get_or_init(|| moved);
     }
     if !response.status().is_success() {
-        return Err(replies::refusal(response).await);
+        return Err(errors::refusal(response, target.dialect, !request.task_id().is_empty()).await);
     }
     let extensions = activated(response.headers());
-    Ok((extensions, Replies::new(response.into_body(), target, operation).into_stream()))
+    Ok((extensions, replies::results(response.into_body(), reader)))
 }
 
 fn body(target: &Target, request: &Request) -> Vec<u8> {
@@ -69,7 +71,7 @@ fn body(target: &Target, request: &Request) -> Vec<u8> {
     if is_rpc {
         // HTTP pairs each answer with its request, so one id serves all.
         body.extend_from_slice(br#"{"jsonrpc":"2.0","id":"1","method":""#);
-        body.extend_from_slice(request.operation().name().as_bytes());
+        body.extend_from_slice(request.operation().method_in(target.dialect).unwrap_or_default().as_bytes());
         body.extend_from_slice(br#"","params":"#);
     }
     target.dialect.write_request(&mut body, request);
@@ -83,15 +85,9 @@ fn rest_uri(target: &Target, operation: Operation, id: &str) -> Result<Uri, Fail
     let base = target.url[..Position::AfterPath].trim_end_matches('/');
     let slash = if target.tenant.is_empty() { "" } else { "/" };
     let tenant = utf8_percent_encode(&target.tenant, PATH_SEGMENT);
-    let path = operation.route().1.replace("{id}", &utf8_percent_encode(id, PATH_SEGMENT).to_string());
+    let path = operation
+        .route_in(target.dialect)
+        .1
+        .replace("{id}", &utf8_percent_encode(id, PATH_SEGMENT).to_string());
     uri(&format!("{base}{slash}{tenant}{path}{}", &target.url[Position::AfterPath..]))
-}
-
-fn task_id(request: &Request) -> &str {
-    match request {
-        Request::GetTask(request) => &request.id,
-        Request::CancelTask(request) => &request.id,
-        Request::SubscribeToTask(request) => &request.id,
-        _ => "",
-    }
 }

@@ -6,8 +6,11 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
 
+use tokio::time::timeout;
 use tower::ServiceExt;
+use uuid::Uuid;
 
 use super::address::{Address, CardPlace};
 use super::failure::{Failure, Miss};
@@ -15,7 +18,12 @@ use super::peer::Peer;
 use super::route::{Answer, Route};
 use super::targets;
 use crate::agents::{AgentError, Call};
-use crate::protocol::{AgentCard, ErrorKind, Operation, Request, SendMessageRequest};
+use crate::protocol::{
+    AgentCard, Dialect, ErrorKind, GetTaskRequest, Operation, Request, SendMessageRequest, Update,
+};
+
+/// How long discovery waits to learn whether an agent has tasks.
+const QUESTION_TIME: Duration = Duration::from_secs(3);
 
 pub(super) struct Link {
     pub card: Arc<AgentCard>,
@@ -26,6 +34,9 @@ pub(super) struct Link {
     /// Whether the current route has carried a call.
     is_proven: AtomicBool,
     streams: AtomicBool,
+    /// Whether the first route has said that it has no method to read a task.
+    lacks_get: bool,
+    has_shown_task: AtomicBool,
 }
 
 impl Link {
@@ -37,11 +48,14 @@ impl Link {
     ) -> Result<Self, String> {
         let route =
             |target| Route::new(target, peer.clone()).map(Arc::new).map_err(|failure| failure.to_string());
-        let routes =
+        let routes: Vec<_> =
             targets::choose(address, &card, &place)?.into_iter().map(route).collect::<Result<_, _>>()?;
         let streams = card.capabilities.as_ref().is_some_and(|capabilities| capabilities.streaming());
-        let (current, is_proven) = Default::default();
-        Ok(Self { card: Arc::new(card), place, routes, current, is_proven, streams: streams.into() })
+        let is_versionless = card.supported_interfaces.iter().all(|it| it.protocol_version.is_empty());
+        let lacks_get = is_versionless && !streams && lacks_get(&routes[0]).await;
+        let (current, is_proven, has_shown_task) = Default::default();
+        let (card, streams) = (Arc::new(card), streams.into());
+        Ok(Self { card, place, routes, current, is_proven, streams, lacks_get, has_shown_task })
     }
 
     pub(super) fn route(&self) -> &Arc<Route> {
@@ -53,7 +67,11 @@ impl Link {
     }
 
     pub(super) fn keeps_tasks(&self) -> bool {
-        true
+        !self.is_plain(self.route()) || self.has_shown_task.load(Relaxed)
+    }
+
+    fn is_plain(&self, route: &Arc<Route>) -> bool {
+        self.lacks_get && Arc::ptr_eq(route, &self.routes[0])
     }
 
     /// Makes the call on the first route that knows it. If none does, the likeliest one's failure stands.
@@ -75,7 +93,7 @@ impl Link {
             };
             let miss = match outcome {
                 Ok(answer) => {
-                    self.prove(index);
+                    self.learn(index, &answer.first);
                     return Ok(answer);
                 }
                 Err(failure) => Miss { failure, operation, route: route.clone() },
@@ -113,7 +131,8 @@ impl Link {
             }
         }
         let configuration = send.configuration.clone();
-        send.configuration.get_or_insert_default().return_immediately = true;
+        // An agent that cannot be polled must be waited for.
+        send.configuration.get_or_insert_default().return_immediately = !self.is_plain(route);
         let outcome = lend(route, send, Request::SendMessage, call).await;
         send.configuration = configuration;
         if tries_stream && outcome.is_ok() && self.streams.swap(false, Relaxed) {
@@ -143,7 +162,10 @@ impl Link {
         std::iter::once(current).chain(others).map(|index| (index, &self.routes[index]))
     }
 
-    fn prove(&self, index: usize) {
+    fn learn(&self, index: usize, first: &Update) {
+        if self.lacks_get && !first.ids().0.is_empty() && !matches!(first, Update::Message(_)) {
+            self.has_shown_task.store(true, Relaxed);
+        }
         if self.current.load(Relaxed) != index {
             self.current.store(index, Relaxed);
             tracing::info!("the agent answers to {}, and is called so from now on", self.routes[index]);
@@ -152,6 +174,14 @@ impl Link {
             self.is_proven.store(true, Relaxed);
         }
     }
+}
+
+/// A card without a version may be a plain agent's, or a 0.2 or 0.1 agent's. Asking for a task that cannot exist
+/// tells them apart, and has no effect on any of them.
+async fn lacks_get(route: &Arc<Route>) -> bool {
+    let mut request = Request::GetTask(GetTaskRequest { id: Uuid::nil().to_string(), ..Default::default() });
+    let outcome = timeout(QUESTION_TIME, route.call(&mut request, &Call::default())).await;
+    matches!(outcome, Ok(Err(failure)) if failure.kind() == Some(ErrorKind::MethodNotFound))
 }
 
 /// Whether the agent did not recognise the call. Old servers say "invalid request" to an unknown method.
@@ -166,9 +196,13 @@ async fn lend(
     operation: fn(SendMessageRequest) -> Request,
     call: &Call,
 ) -> Result<Answer, Failure> {
-    let mut request = operation(std::mem::take(send));
+    // A 0.1 call makes up the ids that a message lacks, and no other route may see those.
+    let is_v01 = route.target.dialect == Dialect::V01;
+    let mut request = operation(if is_v01 { send.clone() } else { std::mem::take(send) });
     let outcome = route.call(&mut request, call).await;
-    if let Request::SendMessage(lent) | Request::SendStreamingMessage(lent) = request {
+    if let Request::SendMessage(lent) | Request::SendStreamingMessage(lent) = request
+        && !is_v01
+    {
         *send = lent;
     }
     outcome

@@ -5,6 +5,7 @@
 mod address;
 mod directory;
 mod discovery;
+mod errors;
 mod failure;
 mod frames;
 mod grpc;

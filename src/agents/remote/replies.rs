@@ -1,63 +1,42 @@
-//! Reads the results and errors in an HTTP body. One reply and a stream of them are read alike.
-
-use std::time::Duration;
+//! Reads the results in an HTTP body. One reply and a stream of them are read alike.
 
 use futures_util::{StreamExt, stream};
-use http::Response;
-use http_body_util::{BodyExt, Limited};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use serde::Deserialize;
-use serde_json::Value;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
+use super::errors;
 use super::failure::Failure;
 use super::frames::{Frame, Frames, Name};
 use super::route::{Results, Target};
 use crate::agents::AgentError;
 use crate::protocol::limits::MESSAGE_SIZE;
-use crate::protocol::{self, Binding, Dialect, Error, ErrorKind, Operation, Update, WireError, json};
+use crate::protocol::{self, AgentCall, Binding, Dialect, ErrorKind, Request, Update, json};
 
-/// The bounds on reading the body of an error status, which only explains it.
-const ERROR_SIZE: usize = 256 << 10;
-const ERROR_TIME: Duration = Duration::from_secs(5);
+pub(super) fn results(body: Incoming, reader: Reader) -> Results {
+    let replies =
+        Replies { body, reader, frames: Frames::default(), pending: 0, has_result: false, has_noise: false };
+    let next = async |mut replies: Replies| Ok(replies.next().await?.map(|update| (update, replies)));
+    stream::try_unfold(replies, next).boxed()
+}
 
-/// How much of an error that is not A2A is quoted.
-const QUOTE_LENGTH: usize = 300;
-
-pub(super) struct Replies {
+struct Replies {
     body: Incoming,
+    reader: Reader,
     frames: Frames,
     /// Bytes since the last result. It bounds an endless event, and endless noise too.
     pending: usize,
     has_result: bool,
     has_noise: bool,
-    binding: Binding,
-    dialect: Dialect,
-    operation: Operation,
-}
-
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    #[serde(borrow)]
-    result: Option<&'a RawValue>,
-    error: Option<Value>,
 }
 
 impl Replies {
-    pub(super) fn new(body: Incoming, target: &Target, operation: Operation) -> Self {
-        let (frames, binding, dialect) = (Frames::default(), target.binding, target.dialect);
-        Self { body, frames, pending: 0, has_result: false, has_noise: false, binding, dialect, operation }
-    }
-
-    pub(super) fn into_stream(self) -> Results {
-        let next = async |mut replies: Self| Ok(replies.next().await?.map(|update| (update, replies)));
-        stream::try_unfold(self, next).boxed()
-    }
-
     async fn next(&mut self) -> Result<Option<Update>, Failure> {
         loop {
             while let Some(frame) = self.frames.next() {
-                if let Some(update) = self.read(&frame)? {
+                if let Some(update) = self.reader.read(&frame)? {
                     (self.pending, self.has_result) = (self.frames.buffered(), true);
                     return Ok(Some(update));
                 }
@@ -80,17 +59,56 @@ impl Replies {
             }
         }
     }
+}
 
-    /// `None` for what is neither a result nor an error, such as a heartbeat.
-    fn read(&self, frame: &Frame) -> Result<Option<Update>, Failure> {
+/// Makes sense of one call's documents.
+pub(super) struct Reader {
+    call: AgentCall,
+    dialect: Dialect,
+    is_json_rpc: bool,
+    wants_task: bool,
+}
+
+enum Document {
+    Result(Update),
+    Error,
+    /// Such as a heartbeat.
+    Other,
+}
+
+/// The members that tell a result from an error.
+#[derive(Deserialize)]
+struct Outline<'a> {
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+    error: Option<IgnoredAny>,
+    code: Option<IgnoredAny>,
+    message: Option<IgnoredAny>,
+}
+
+impl Reader {
+    /// Also completes `request` as its dialect needs, so this comes before the request is written.
+    pub(super) fn new(target: &Target, request: &mut Request) -> Self {
+        Self {
+            call: AgentCall::new(target.dialect, request),
+            dialect: target.dialect,
+            is_json_rpc: target.binding == Binding::JsonRpc,
+            wants_task: matches!(request, Request::GetTask(_) | Request::CancelTask(_)),
+        }
+    }
+
+    fn read(&mut self, frame: &Frame) -> Result<Option<Update>, Failure> {
         if frame.data.len() > MESSAGE_SIZE {
             return Err(over_the_limit());
         }
-        if frame.name == Name::Error {
-            return Err(refused(&error_object(&frame.data)).into());
-        }
-        match json::text(&frame.data).and_then(|text| self.read_document(text)) {
-            Ok(document) => document.map_err(Failure::from),
+        let document = match frame.name {
+            Name::Error => Ok(Document::Error),
+            _ => json::text(&frame.data).and_then(|text| self.read_document(text)),
+        };
+        match document {
+            Ok(Document::Result(update)) => Ok(Some(update)),
+            Ok(Document::Error) => Err(errors::reported(&frame.data, self.dialect)),
+            Ok(Document::Other) => Ok(None),
             // Other protocols' end marks and named heartbeats need not be JSON.
             Err(_) if frame.name == Name::Other || frame.data.trim_ascii() == b"[DONE]" => Ok(None),
             Err(error) if frame.is_cut && error.kind == ErrorKind::Parse && frame.data.starts_with(b"{") => {
@@ -100,75 +118,35 @@ impl Replies {
         }
     }
 
-    /// The outer error is ours: the text cannot be read. The inner one is the agent's.
-    fn read_document(&self, text: &str) -> protocol::Result<protocol::Result<Option<Update>>> {
-        // On HTTP+JSON only an error has an envelope.
-        if self.binding == Binding::Rest
-            && let Ok(Some(update)) = self.read_result(text)
-        {
-            return Ok(Ok(Some(update)));
+    fn read_document(&mut self, text: &str) -> protocol::Result<Document> {
+        // What the binding prescribes takes one pass. Only what is left is looked at again.
+        let expected = match (self.wants_task, self.is_json_rpc) {
+            (false, true) => self.call.read_json_rpc_update(text)?,
+            (false, false) => self.call.read_update(text).unwrap_or_default(),
+            (true, _) => None,
+        };
+        if let Some(update) = expected {
+            return Ok(Document::Result(update));
         }
-        match json::read(text)? {
-            Envelope { result: Some(result), .. } => self.read_result(result.get()).map(Ok),
-            Envelope { error: Some(error), .. } => Ok(Err(refused(&wire_error(error)))),
-            Envelope { .. } => self.read_result(text).map(Ok),
+        let outline: Outline = json::read(text)?;
+        let is_bare_error = outline.code.is_some() && outline.message.is_some();
+        let result = match outline.result {
+            Some(result) if self.is_json_rpc => result.get(),
+            // A hand-written task may have a `result` or an `error` of its own.
+            _ if self.wants_task
+                && let Ok(task) = self.dialect.read_task(text) =>
+            {
+                return Ok(Document::Result(Update::Task(task)));
+            }
+            Some(result) => result.get(),
+            None if outline.error.is_some() || is_bare_error => return Ok(Document::Error),
+            None => text,
+        };
+        if self.wants_task {
+            return self.dialect.read_task(result).map(Update::Task).map(Document::Result);
         }
+        Ok(self.call.read_update(result)?.map_or(Document::Other, Document::Result))
     }
-
-    fn read_result(&self, result: &str) -> protocol::Result<Option<Update>> {
-        if !matches!(self.operation, Operation::GetTask | Operation::CancelTask) {
-            return self.dialect.read_update(result);
-        }
-        let task = self.dialect.read_task(result)?;
-        Ok(task.status.is_some().then_some(Update::Task(task)))
-    }
-}
-
-/// What a response with an error status means.
-pub(super) async fn refusal(response: Response<Incoming>) -> Failure {
-    let status = response.status();
-    if let Some(failure) = Failure::of_status(status, response.headers()) {
-        return failure;
-    }
-    let body =
-        tokio::time::timeout(ERROR_TIME, Limited::new(response.into_body(), ERROR_SIZE).collect()).await;
-    let body = body.ok().and_then(Result::ok).unwrap_or_default().to_bytes();
-    let mut frames = Frames::default();
-    frames.push(&body);
-    frames.end();
-    let error = error_object(frames.next().as_ref().map_or(&body, |frame| &frame.data));
-    match error.kind() {
-        Some(_) => refused(&error).into(),
-        None => Failure::Status { status, words: quote(&error) },
-    }
-}
-
-/// Reads `{"error": …}`, the error alone, or plain words.
-fn error_object(bytes: &[u8]) -> WireError {
-    let mut json =
-        serde_json::from_slice(bytes).unwrap_or_else(|_| Value::from(String::from_utf8_lossy(bytes)));
-    let member = json.get_mut("error").filter(|error| error.is_object()).map(Value::take);
-    wire_error(member.unwrap_or(json))
-}
-
-fn wire_error(json: Value) -> WireError {
-    let mut error = WireError::deserialize(&json).unwrap_or_default();
-    if error.message.is_null() {
-        error.message = json.get("detail").or(json.get("error")).cloned().unwrap_or(json);
-    }
-    error
-}
-
-fn refused(error: &WireError) -> Error {
-    let message = error.message.as_str().map_or_else(|| quote(error), str::to_owned);
-    Error::new(error.kind().unwrap_or(ErrorKind::Internal), message)
-}
-
-/// The error's words on one short line. A web page has none worth quoting.
-fn quote(error: &WireError) -> String {
-    let words = error.message.as_str().map_or_else(|| error.message.to_string(), str::to_owned);
-    let words = if words.trim_start().starts_with('<') { "" } else { words.trim() };
-    words.chars().take(QUOTE_LENGTH).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
 }
 
 fn invalid(why: impl std::fmt::Display) -> Failure {

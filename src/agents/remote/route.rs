@@ -17,10 +17,6 @@ use crate::protocol::{Binding, Dialect, Operation, Request, Update};
 
 pub(super) const VERSION_HEADER: HeaderName = HeaderName::from_static("a2a-version");
 
-/// The name in 1.0, and the name before it. Agents are not consistent, so both are written and both are read.
-const EXTENSION_HEADERS: [HeaderName; 2] =
-    [HeaderName::from_static("a2a-extensions"), HeaderName::from_static("x-a2a-extensions")];
-
 /// A call's results as a binding reads them. A failure is the last of them.
 pub(super) type Results = BoxStream<'static, Result<Update, Failure>>;
 
@@ -57,7 +53,7 @@ impl From<Answer> for Reply {
 impl Route {
     pub(super) fn new(target: Target, peer: Arc<Peer>) -> Result<Self, Failure> {
         let mut headers = peer.headers.clone();
-        headers.entry(VERSION_HEADER).or_insert(HeaderValue::from_static("1.0"));
+        headers.entry(VERSION_HEADER).or_insert(HeaderValue::from_static(target.dialect.version()));
         // hyper would format this for every call. Over TLS the connection may be HTTP/2, which has no such header.
         if target.binding != Binding::Grpc
             && target.url.scheme() == "http"
@@ -101,7 +97,8 @@ impl Route {
         if !call.extensions.is_empty()
             && let Ok(list) = HeaderValue::from_str(&call.extensions.join(","))
         {
-            headers.extend(EXTENSION_HEADERS.map(|name| (name, list.clone())));
+            let names = self.target.dialect.extension_headers().iter();
+            headers.extend(names.map(|name| (HeaderName::from_static(name), list.clone())));
         }
         headers
     }
@@ -119,9 +116,9 @@ impl Route {
     }
 }
 
-/// The extensions that a response's headers say are active.
+/// The extensions that a response's headers say are active, under either version's name.
 pub(super) fn activated(headers: &HeaderMap) -> Vec<String> {
-    let lists = EXTENSION_HEADERS.into_iter().flat_map(|name| headers.get_all(name));
+    let lists = Dialect::V03.extension_headers().iter().flat_map(|name| headers.get_all(*name));
     let uris = lists.filter_map(|list| list.to_str().ok()).flat_map(|list| list.split(',')).map(str::trim);
     let distinct: indexmap::IndexSet<_> = uris.filter(|uri| !uri.is_empty()).collect();
     distinct.into_iter().map(str::to_owned).collect()
@@ -129,7 +126,8 @@ pub(super) fn activated(headers: &HeaderMap) -> Vec<String> {
 
 impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Target { binding, url, .. } = &self.target;
-        write!(f, "{binding} 1.0 at {}", shown(url))
+        let Target { binding, dialect, url, .. } = &self.target;
+        let version = if *dialect == Dialect::V01 { "0.1" } else { dialect.version() };
+        write!(f, "{binding} {version} at {}", shown(url))
     }
 }

@@ -24,12 +24,17 @@ pub(super) fn choose(address: &Address, card: &AgentCard, place: &CardPlace) -> 
         offers.retain(|offer| offer.binding == Binding::Grpc || address.covers(&offer.interface.url));
     }
     // The settings can stand in for an interface that the card does not list.
-    let is_told = address.binding.is_some() && address.endpoint.is_some();
-    if offers.is_empty() && (card.supported_interfaces.is_empty() || is_told) {
-        let binding = address.binding.unwrap_or(Binding::JsonRpc);
-        offers.extend(dialects(binding, "").map(|dialects| Offer { binding, dialects, interface: &unnamed }));
+    let names_no_url = card.supported_interfaces.iter().all(|interface| interface.url.is_empty());
+    if let Some(binding) =
+        address.binding.filter(|_| offers.is_empty() && (names_no_url || address.endpoint.is_some()))
+    {
+        let version = card.supported_interfaces.first().map_or("", |interface| &interface.protocol_version);
+        offers.push(Offer { binding, dialects: Dialect::candidates(binding, version), interface: &unnamed });
     }
-    offers.sort_by_key(|offer| offer.dialects[0] != Dialect::V1);
+    offers.sort_by_key(|offer| {
+        let is_unknown = Dialect::of_version(&offer.interface.protocol_version).is_err();
+        (is_unknown, offer.dialects[0] != Dialect::V1)
+    });
 
     let mut ranked = Vec::new();
     for Offer { binding, dialects, interface } in offers.into_iter().take(MOST_TARGETS) {
@@ -39,7 +44,8 @@ pub(super) fn choose(address: &Address, card: &AgentCard, place: &CardPlace) -> 
         };
         for (path_rank, url) in urls.into_iter().enumerate() {
             for (version_rank, &dialect) in dialects.iter().enumerate() {
-                let target = Target { binding, dialect, url: url.clone(), tenant: interface.tenant.clone() };
+                let tenant = if dialect == Dialect::V1 { interface.tenant.clone() } else { String::new() };
+                let target = Target { binding, dialect, url: url.clone(), tenant };
                 ranked.push(((path_rank, version_rank), target));
             }
         }
@@ -55,13 +61,8 @@ pub(super) fn choose(address: &Address, card: &AgentCard, place: &CardPlace) -> 
 }
 
 fn offer(interface: &AgentInterface) -> Option<Offer<'_>> {
-    let name = interface.protocol_binding.trim();
-    let binding = if name.is_empty() { Binding::JsonRpc } else { name.parse().ok()? };
-    Some(Offer { binding, dialects: dialects(binding, &interface.protocol_version)?, interface })
-}
-
-fn dialects(_binding: Binding, version: &str) -> Option<&'static [Dialect]> {
-    matches!(version.split('.').next(), Some("1" | "")).then_some(&[Dialect::V1])
+    let binding = interface.protocol_binding.parse().ok()?;
+    Some(Offer { binding, dialects: Dialect::candidates(binding, &interface.protocol_version), interface })
 }
 
 fn nothing_spoken(address: &Address, card: &AgentCard, place: &CardPlace) -> String {
@@ -73,8 +74,7 @@ fn nothing_spoken(address: &Address, card: &AgentCard, place: &CardPlace) -> Str
         Some(binding) => {
             format!("but `binding` asks for {binding}: change or remove it, or set `endpoint` too")
         }
-        None => "but the gateway speaks JSONRPC, HTTP+JSON and GRPC, up to A2A 1.x: turn one of them on"
-            .to_owned(),
+        None => "but the gateway speaks JSONRPC, HTTP+JSON and GRPC: turn one of them on".to_owned(),
     };
     format!("the card at {} offers {offered:?}, {advice}", shown(&place.url))
 }

@@ -32,13 +32,21 @@ impl AgentCall {
 
     /// Reads the answer to a send, or the next event of a stream. `None` if it is none of the four kinds.
     pub(crate) fn read_update(&mut self, result: &str) -> Result<Option<Update>> {
-        let mut update = read::update(self.dialect, result, &mut self.artifact_ids)?;
+        read::update(self.dialect, result, &mut self.artifact_ids).map(|update| self.in_session(update))
+    }
+
+    /// The same, from a whole JSON-RPC response. `None` also if it has no `result`.
+    pub(crate) fn read_json_rpc_update(&mut self, response: &str) -> Result<Option<Update>> {
+        read::json_rpc_update(response, &mut self.artifact_ids).map(|update| self.in_session(update))
+    }
+
+    fn in_session(&self, mut update: Option<Update>) -> Option<Update> {
         if let (Some(update), Some(session)) = (&mut update, &self.session) {
             let (_, context_id) = update.ids_mut();
             if context_id.is_empty() {
                 context_id.clone_from(session);
             }
         }
-        Ok(update)
+        update
     }
 }

@@ -102,10 +102,10 @@ async fn a_grpc_status_without_details_is_read_by_its_code() {
         (Status::resource_exhausted("Sent message larger than max (5 vs. 4)"), "Broken"),
         (Status::unauthenticated("who"), "Credentials"),
         (Status::not_found("what"), "TaskNotFound"),
-        (Status::unimplemented("ContentTypeNotSupportedError: no"), "ContentTypeNotSupported"),
+        (Status::unimplemented("ContentTypeNotSupportedError: text only"), "ContentTypeNotSupported"),
         (Status::unknown("exception"), "Broken"),
     ] {
-        let words = status.message().to_owned();
+        let words = status.message().rsplit(": ").next().unwrap().to_owned();
         let (_server, remote) =
             agent(card(Binding::Grpc, true), move |_| grpc(&[] as &[Task], &status)).await;
         assert_error(&send_error(&remote).await, expected, &words);

@@ -5,6 +5,7 @@ mod discovery;
 mod failures;
 mod server;
 mod streams;
+mod versions;
 
 use futures_util::StreamExt;
 use serde_json::{Value as Json, json};

@@ -14,4 +14,4 @@ mod webhook;
 
 pub(super) use artifact::ArtifactIds;
 pub(super) use request::request;
-pub(super) use result::update;
+pub(super) use result::{json_rpc_update, update};

@@ -17,6 +17,15 @@ pub(crate) fn update(dialect: Dialect, text: &str, ids: &mut ArtifactIds) -> Res
     if dialect == Dialect::V03Proto { read::<true>(text, ids) } else { read::<false>(text, ids) }
 }
 
+/// The same for the `result` of a JSON-RPC response, in one pass over the whole of it.
+pub(crate) fn json_rpc_update(text: &str, ids: &mut ArtifactIds) -> Result<Option<Update>> {
+    #[derive(serde::Deserialize)]
+    struct Envelope {
+        result: Option<Object<AnyResult<false>>>,
+    }
+    Ok(json::read::<Envelope>(text)?.result.and_then(|Object(result)| result.into_update(None, ids)))
+}
+
 /// The members of all four kinds.
 #[derive(Default)]
 struct AnyResult<const PROTO: bool> {

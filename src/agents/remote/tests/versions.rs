@@ -1,0 +1,150 @@
+//! Agents older than 1.0, and cards that are wrong about their version.
+
+use super::*;
+use crate::protocol::v03;
+
+fn legacy_card(version: Option<&str>, transport: &str, streaming: bool) -> Json {
+    json!({
+        "name": "old", "url": "http://localhost/", "protocolVersion": version, "preferredTransport": transport,
+        "capabilities": {"streaming": streaming}, "skills": [{"id": "s", "name": "s", "tags": null}],
+    })
+}
+
+fn result(result: &Json) -> Scripted {
+    ok(&json!({"jsonrpc": "2.0", "id": "1", "result": result}))
+}
+
+fn error(status: u16, code: i32) -> Scripted {
+    text(status, json!({"jsonrpc": "2.0", "id": null, "error": {"code": code, "message": "no"}}).to_string())
+}
+
+fn methods(server: &Server) -> Vec<String> {
+    server.calls().iter().map(Seen::method).collect()
+}
+
+#[tokio::test]
+async fn a_0_3_agent_is_reached_on_every_binding_whatever_its_card_claims() {
+    for (binding, claimed) in BINDINGS.into_iter().flat_map(|binding| [(binding, "0.3.0"), (binding, "1.0")])
+    {
+        let answer = |seen: &Seen| match (seen.line.as_str(), seen.method().as_str()) {
+            (_, "message/stream") => result(
+                &json!({"kind": "task", "id": "t", "contextId": "c", "status": {"state": "completed"}}),
+            ),
+            ("POST /v1/message:stream" | "POST /a2a.v1.A2AService/SendStreamingMessage", _) => {
+                seen.answer(&[v03::StreamResponse::from(done())], None)
+            }
+            _ => seen.refuse(ErrorKind::MethodNotFound),
+        };
+        let (server, remote) = agent(legacy_card(Some(claimed), binding.card_name(), true), answer).await;
+        assert_eq!(outcomes(&remote).await, [Ok(done())], "{binding} {claimed}");
+        let before = server.calls().len();
+        assert_eq!(outcomes(&remote).await, [Ok(done())]);
+        assert_eq!(server.calls().len(), before + 1);
+        assert_eq!(before == 1, claimed == "0.3.0");
+        assert_eq!(server.calls()[before].headers["a2a-version"], "0.3");
+        assert!(remote.describe().unwrap().starts_with(&format!("{binding} 0.3 at")));
+    }
+}
+
+#[tokio::test]
+async fn a_0_1_agent_gets_its_ids_from_the_gateway_and_is_remembered() {
+    for (status, unknown_method) in [(200, -32601), (400, -32600)] {
+        let (server, remote) = agent(legacy_card(Some("0.3.0"), "JSONRPC", true), move |seen| {
+            let event =
+                json!({"id": seen.json()["params"]["id"], "status": {"state": "completed"}, "final": true});
+            if seen.method() == "tasks/sendSubscribe" {
+                result(&event)
+            } else {
+                error(status, unknown_method)
+            }
+        })
+        .await;
+        let (first, second) =
+            (outcomes(&remote).await.remove(0).unwrap(), outcomes(&remote).await.remove(0).unwrap());
+        assert_eq!(
+            methods(&server),
+            ["message/stream", "message/send", "tasks/sendSubscribe", "tasks/sendSubscribe"]
+        );
+        let params = &server.calls()[2].json()["params"];
+        assert_eq!(first.ids(), (params["id"].as_str().unwrap(), params["sessionId"].as_str().unwrap()));
+        assert_ne!(first.ids().0, second.ids().0);
+        assert!(remote.keeps_tasks());
+    }
+}
+
+#[tokio::test]
+async fn ids_that_were_made_up_for_0_1_reach_no_other_version() {
+    let answer = |seen: &Seen| {
+        if seen.method() == "SendMessage" { seen.updates(&[done()]) } else { error(200, -32601) }
+    };
+    let (server, remote) = agent(legacy_card(None, "JSONRPC", false), answer).await;
+    assert_eq!(outcomes(&remote).await, [Ok(done())]);
+    assert_eq!(methods(&server), ["tasks/get", "message/send", "tasks/send", "SendMessage"]);
+    assert_eq!(server.calls()[3].request::<SendMessageRequest>().message, hello().message);
+    assert!(remote.keeps_tasks());
+}
+
+#[tokio::test]
+async fn a_versionless_agent_keeps_tasks_unless_it_says_that_it_has_none() {
+    for (answer_to_get, keeps_tasks) in [(-32601, false), (-32001, true), (-32603, true)] {
+        let (server, remote) =
+            agent(legacy_card(None, "JSONRPC", false), move |seen| match seen.method().as_str() {
+                "message/send" => result(
+                    &json!({"role": "agent", "parts": [{"type": "text", "text": "hi"}], "messageId": "r"}),
+                ),
+                _ => error(200, answer_to_get),
+            })
+            .await;
+        assert!(remote.keeps_tasks(), "nothing is known yet");
+        remote.card().await.unwrap();
+        assert_eq!(remote.keeps_tasks(), keeps_tasks);
+
+        let [Ok(Update::Message(reply))] = &outcomes(&remote).await[..] else { panic!("no reply") };
+        assert_eq!((&reply.parts[..], remote.keeps_tasks()), (&[Part::text("hi")][..], keeps_tasks));
+        let params = &server.calls()[1].json()["params"];
+        assert_eq!(params["message"]["parts"][0]["type"], "text");
+        assert_eq!(params["configuration"]["blocking"], !keeps_tasks);
+    }
+}
+
+#[tokio::test]
+async fn a_task_is_not_called_missing_until_every_likely_route_was_asked() {
+    let (_server, remote) = agent(card(Binding::Rest, true), |seen| match seen.line.as_str() {
+        "GET /v1/tasks/t" => seen.answer(&[v03::Task::from(task(TaskState::Working))], None),
+        _ => text(404, r#"{"detail":"Not Found"}"#),
+    })
+    .await;
+    assert_eq!(remote.get_task("t".into(), Call::default()).await.unwrap(), task(TaskState::Working));
+}
+
+#[tokio::test]
+async fn an_invalid_request_on_a_proven_route_is_the_agents_last_word() {
+    let calls = std::sync::atomic::AtomicUsize::new(0);
+    let (server, remote) = agent(card(Binding::JsonRpc, true), move |seen| {
+        if calls.fetch_add(1, std::sync::atomic::Ordering::Relaxed) == 0 {
+            seen.updates(&[done()])
+        } else {
+            error(200, -32600)
+        }
+    })
+    .await;
+    assert_eq!(outcomes(&remote).await, [Ok(done())]);
+    assert_error(&send_error(&remote).await, "InvalidRequest", "no");
+    assert_eq!(server.calls().len(), 2);
+}
+
+#[tokio::test]
+async fn results_are_read_by_their_shape() {
+    let flat = json!({"kind": "status-update", "taskId": "t", "status": {"state": "TASK_STATE_WORKING"}});
+    for body in [json!({"result": flat}), flat] {
+        for binding in [Binding::JsonRpc, Binding::Rest] {
+            let body = body.clone();
+            let (_server, remote) = agent(card(binding, true), move |_| ok(&body)).await;
+            assert_eq!(outcomes(&remote).await.remove(0).unwrap().state(), Some(TaskState::Working));
+            assert_eq!(
+                remote.get_task("t".into(), Call::default()).await.unwrap().state(),
+                TaskState::Working
+            );
+        }
+    }
+}
