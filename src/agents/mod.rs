@@ -46,13 +46,18 @@ pub trait Agent: Send + Sync + 'static {
     }
 
     /// Checks that a message sent now would probably arrive. Asked before one is tried again.
-    async fn probe(&self) -> Result<(), AgentError> {
+    async fn probe(&self, _call: Call) -> Result<(), AgentError> {
         Ok(())
     }
 
-    /// Where the agent's tasks live, without secrets. An open task fails if this changes under it.
-    fn endpoint(&self) -> &str {
-        ""
+    /// The card for callers who have authenticated, if the public one says that there is one.
+    async fn extended_card(&self, _call: Call) -> Result<AgentCard, AgentError> {
+        Err(Error::new(ErrorKind::ExtendedAgentCardNotConfigured, "the agent has no extended card").into())
+    }
+
+    /// Whether an endpoint that a reply once named is still the agent's. A task that lives there fails if not.
+    fn is_at(&self, _endpoint: &str) -> bool {
+        false
     }
 }
 
@@ -68,6 +73,10 @@ pub struct Call {
     pub extensions: Vec<String>,
     /// The task's earlier messages, when a follow-up goes to an agent that keeps no tasks.
     pub history: Vec<Message>,
+    /// The client's trace context, and those of its headers that the settings forward.
+    pub headers: http::HeaderMap,
+    /// Where the task or its conversation lives. Empty if it may go anywhere.
+    pub(crate) endpoint: String,
 }
 
 /// An agent's answer, as it comes.
@@ -75,12 +84,14 @@ pub struct Reply {
     pub(crate) updates: BoxStream<'static, Result<Update, AgentError>>,
     /// The extensions that the agent says it activated.
     pub(crate) extensions: Vec<String>,
+    /// Where the message went, without secrets. Empty for an agent in this process.
+    pub(crate) endpoint: String,
 }
 
 impl Reply {
     /// An answer that is made step by step.
     pub fn stream(updates: impl Stream<Item = Result<Update, AgentError>> + Send + 'static) -> Self {
-        Self { updates: updates.boxed(), extensions: Vec::new() }
+        Self { updates: updates.boxed(), extensions: Vec::new(), endpoint: String::new() }
     }
 
     /// An answer that is ready.

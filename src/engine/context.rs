@@ -2,9 +2,10 @@
 
 use uuid::Uuid;
 
-use super::Engine;
+use super::{Caller, Engine};
 use crate::protocol::{Error, Result};
-use crate::task::{Millis, Owner};
+use crate::store::Context;
+use crate::task::{Link, Millis, Owner};
 
 /// Bytes at the end of a minted id that prove it was minted for its owner.
 const SEAL: usize = 3;
@@ -31,17 +32,24 @@ fn sealed(owner: &Owner, id: Uuid) -> Uuid {
 }
 
 impl Engine {
-    /// What the agent calls the context that a client named. Empty if the agent has yet to say.
-    pub(super) async fn agent_context(&self, owner: &Owner, id: &str) -> Result<String> {
-        let known = self.store().context(owner, id).await?;
-        if is_minted(owner, id) {
-            let expired = || Error::invalid("message.contextId", "has expired; leave it out to start afresh");
-            return Ok(known.ok_or_else(expired)?.agent_context_id.unwrap_or_default());
-        }
-        Ok(known.and_then(|context| context.agent_context_id).unwrap_or_else(|| match &*owner.caller {
-            "" => id.to_owned(),
+    /// What the agent calls the context that a client named, and where it is. Empty if the agent has yet to say.
+    pub(super) async fn context_link(&self, caller: &Caller, id: &str) -> Result<Link> {
+        let is_minted = is_minted(&caller.owner, id);
+        // The store cannot tell anonymous callers' inventions apart.
+        let known = match is_minted || caller.address.is_none() {
+            true => self.store().context(&caller.owner, id).await?,
+            false => None,
+        };
+        let context_id = match known {
+            Some(Context { link: Some(link), .. }) => return Ok(link),
+            Some(_) if is_minted => String::new(),
+            None if is_minted => {
+                return Err(Error::invalid("message.contextId", "has expired; leave it out to start afresh"));
+            }
+            _ if caller.namespace().caller.is_empty() => id.to_owned(),
             // Two callers who both pick "session-1" must not share a conversation.
-            _ => owner.uuid_for("context", id.as_bytes()).to_string(),
-        }))
+            _ => caller.namespace().uuid_for("context", id.as_bytes()).to_string(),
+        };
+        Ok(Link { context_id, ..Link::default() })
     }
 }

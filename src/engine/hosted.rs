@@ -1,10 +1,13 @@
 //! An agent as the engine knows it: by name, with the operator's rules for it.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Schemas;
-use crate::agents::{Agent, AgentError};
+use http::{HeaderMap, HeaderName};
+
+use super::{Caller, Schemas};
+use crate::agents::{Agent, AgentError, Call};
 use crate::protocol::{AgentCapabilities, AgentCard, Error, ErrorKind, Result};
 
 pub(crate) struct Hosted {
@@ -21,20 +24,49 @@ pub(crate) struct Policy {
     pub retry_window: Duration,
     pub retention: Option<Duration>,
     pub schemas: Schemas,
+    /// How many turns the agent works on at once.
+    pub concurrency: Option<NonZeroUsize>,
+    /// How many more may wait for it.
+    pub queue: usize,
+    /// The caller's own headers that the agent needs.
+    pub forward_headers: Vec<HeaderName>,
 }
 
 impl Default for Policy {
     fn default() -> Self {
         // Agents work for hours, and a client that lost a reply may not notice until the next day.
         let day = Duration::from_secs(24 * 3600);
-        Self { timeout: day, retry_window: day, retention: None, schemas: Schemas::default() }
+        Self {
+            timeout: day,
+            retry_window: day,
+            retention: None,
+            schemas: Schemas::default(),
+            concurrency: None,
+            queue: 1000,
+            forward_headers: Vec::new(),
+        }
     }
 }
 
 impl Hosted {
-    /// The card claims what the gateway does, whatever the agent can do itself.
-    pub(super) async fn card(&self) -> Result<AgentCard> {
+    pub(super) async fn card(&self, authenticates: bool) -> Result<AgentCard> {
         let card = self.agent.card().await.map_err(AgentError::into_error)?;
+        let has_extended = card.capabilities.as_ref().is_some_and(AgentCapabilities::extended_agent_card);
+        Ok(self.present(&card, has_extended && authenticates))
+    }
+
+    pub(super) async fn extended_card(&self, caller: &Caller) -> Result<AgentCard> {
+        let call =
+            Call { caller: caller.owner.caller.clone(), headers: caller.headers.clone(), ..Call::default() };
+        Ok(self.present(&self.agent.extended_card(call).await.map_err(AgentError::into_error)?, true))
+    }
+
+    pub(super) fn has_credentials(&self, headers: &HeaderMap) -> bool {
+        self.policy.forward_headers.iter().any(|name| headers.contains_key(name))
+    }
+
+    /// The card claims what the gateway does, whatever the agent can do itself.
+    fn present(&self, card: &AgentCard, has_extended: bool) -> AgentCard {
         let mut extensions = card.capabilities.as_ref().map(|c| c.extensions.clone()).unwrap_or_default();
         if let Some(schemas) = self.policy.schemas.extension() {
             extensions.retain(|extension| extension.uri != schemas.uri);
@@ -44,17 +76,17 @@ impl Hosted {
             capabilities: Some(AgentCapabilities {
                 streaming: Some(true),
                 push_notifications: Some(true),
-                extended_agent_card: Some(false),
+                extended_agent_card: Some(has_extended),
                 extensions,
             }),
             supported_interfaces: Vec::new(),
             security_schemes: Default::default(),
             security_requirements: Vec::new(),
             signatures: Vec::new(),
-            ..AgentCard::clone(&card)
+            ..card.clone()
         };
         card.skills.iter_mut().for_each(|skill| skill.security_requirements.clear());
-        Ok(card)
+        card
     }
 }
 

@@ -38,6 +38,8 @@ struct Table {
 struct Slot {
     notices: broadcast::Sender<Notice>,
     runner: Option<mpsc::UnboundedSender<Command>>,
+    /// How far the store is known to have the log. `None` until a new task's first append is through.
+    known: Option<Position>,
 }
 
 /// What a new runner needs to be its task's one writer.
@@ -47,11 +49,12 @@ pub(super) struct Post {
 }
 
 impl Table {
-    fn slot(&mut self, task: TaskId) -> Result<&mut Slot> {
+    fn slot(&mut self, task: TaskId, is_new: bool) -> Result<&mut Slot> {
         if self.is_stopping {
             return Err(shutting_down());
         }
-        let vacant = || Slot { notices: broadcast::Sender::new(BACKLOG), runner: None };
+        let vacant =
+            || Slot { notices: broadcast::Sender::new(BACKLOG), runner: None, known: (!is_new).then_some(0) };
         Ok(self.slots.entry(task).or_insert_with(vacant))
     }
 
@@ -69,7 +72,7 @@ impl Live {
     /// Hands `command` to the task's runner. If it has none, the caller must start one on the returned post.
     pub(super) fn command(&self, task: TaskId, command: Command) -> Result<Option<Post>> {
         let mut table = self.0.lock();
-        let slot = table.slot(task)?;
+        let slot = table.slot(task, false)?;
         let command = match &slot.runner {
             Some(runner) => match runner.send(command) {
                 Ok(()) => return Ok(None),
@@ -97,12 +100,30 @@ impl Live {
     }
 
     /// Call [`Self::leave`] after dropping the receiver.
-    pub(super) fn listen(&self, task: TaskId) -> Result<broadcast::Receiver<Notice>> {
-        Ok(self.0.lock().slot(task)?.notices.subscribe())
+    pub(super) fn listen(&self, task: TaskId, is_new: bool) -> Result<broadcast::Receiver<Notice>> {
+        Ok(self.0.lock().slot(task, is_new)?.notices.subscribe())
     }
 
     pub(super) fn leave(&self, task: TaskId) {
         self.0.lock().tidy(task);
+    }
+
+    pub(super) fn mark_started(&self, task: TaskId) {
+        if let Some(slot) = self.0.lock().slots.get_mut(&task) {
+            slot.known = Some(0);
+        }
+    }
+
+    pub(super) fn started_tasks(&self) -> Vec<TaskId> {
+        self.0.lock().slots.iter().filter(|(_, slot)| slot.known.is_some()).map(|(task, _)| *task).collect()
+    }
+
+    /// Sends readers to the store if the log there reaches further than they have read.
+    pub(super) fn hint(&self, task: TaskId, end: Position) {
+        if let Some(slot) = self.0.lock().slots.get_mut(&task).filter(|slot| slot.known < Some(end)) {
+            slot.known = Some(end);
+            let _ = slot.notices.send(Notice::Stored { after: end, events: Arc::default() });
+        }
     }
 
     /// Tells an erased task's runner and readers, if it has any.

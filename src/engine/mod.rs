@@ -3,12 +3,16 @@
 //! A request either reads a task's log ([`reader`]) or asks its one writer ([`runner`]) to add to it. The
 //! runner decides nothing: it feeds a pure [`machine`] and carries out what that asks for.
 
+mod admit;
+mod caller;
 mod clock;
 mod context;
 mod hosted;
 mod live;
 mod machine;
+mod quota;
 mod reader;
+mod requests;
 mod retention;
 mod retry;
 mod runner;
@@ -18,68 +22,66 @@ mod steps;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 mod webhooks;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
+use futures_util::future::OptionFuture;
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub(crate) use caller::Caller;
 pub(crate) use hosted::{Hosted, Policy};
+pub(crate) use quota::Limits;
 pub(crate) use schema::Schemas;
 pub(crate) use steps::{Step, Steps};
 
-use crate::protocol::{AgentCard, Dialect, Error, ErrorKind, Result, TaskPushNotificationConfig, validate};
+use crate::protocol::{AgentCard, Error, ErrorKind, Result, TaskPushNotificationConfig};
 use crate::store::{Head, Store, StoreError};
-use crate::task::{Millis, Owner, Position, TaskId};
+use crate::task::{Millis, Owner, TaskId};
 use clock::Clock;
 use live::Live;
-
-/// Open tasks that are read back at once after a start. Few, so that requests are not kept from the store.
-const RESUMED_AT_ONCE: usize = 2;
+use quota::Quotas;
 
 pub(crate) type WebhookCheck = dyn Fn(&TaskPushNotificationConfig) -> Result<(), String> + Send + Sync;
 
 pub(crate) struct Settings {
-    pub agents: Vec<Hosted>,
+    pub agents: Vec<Arc<Hosted>>,
     /// How long idle tasks are kept, for agents that have no retention of their own.
     pub retention: Duration,
+    /// How long a stopping gateway waits for a call that could not be re-attached.
+    pub drain: Duration,
+    pub limits: Limits,
+    /// Whether callers can prove who they are, which an extended card calls for.
+    pub authenticates: bool,
     /// Says why a webhook may not be registered.
     pub check_webhook: Arc<WebhookCheck>,
 }
 
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            agents: Vec::new(),
+            retention: Self::RETENTION,
+            // Within the 30 s that Kubernetes allows by default.
+            drain: Duration::from_secs(20),
+            limits: Limits::default(),
+            authenticates: false,
+            check_webhook: Arc::new(|_| Ok(())),
+        }
+    }
+}
+
 impl Settings {
     pub(crate) const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
-}
 
-/// Who asks, and the service parameters of the request.
-#[derive(Clone, Debug)]
-pub(crate) struct Caller {
-    pub owner: Owner,
-    pub dialect: Dialect,
-    pub extensions: Vec<String>,
-    /// The last event that a subscriber has seen.
-    pub resume_after: Option<Position>,
-    /// The task id that an A2A 0.1 client chose. It stands in for the one in the request.
-    pub task_alias: Option<String>,
-}
-
-impl Caller {
-    pub(crate) fn new(owner: Owner) -> Self {
-        Self { owner, dialect: Dialect::V1, extensions: Vec::new(), resume_after: None, task_alias: None }
-    }
-
-    /// The task that the request's `field` names.
-    fn task_id(&self, field: &str, id: &str) -> Result<TaskId> {
-        let id = self.task_alias.as_deref().unwrap_or(id);
-        validate::required_id(field, id)?;
-        match self.task_alias {
-            Some(_) => Ok(TaskId::chosen(&self.owner, id)),
-            None => TaskId::parse(id).ok_or_else(Error::task_not_found),
-        }
+    fn sorted(mut self) -> Arc<Self> {
+        self.agents.sort_by(|a, b| a.name.cmp(&b.name));
+        Arc::new(self)
     }
 }
 
@@ -98,53 +100,85 @@ pub(crate) struct Engine(Arc<Shared>);
 
 struct Shared {
     store: Arc<dyn Store>,
-    agents: BTreeMap<Arc<str>, Arc<Hosted>>,
-    retention: Duration,
-    check_webhook: Arc<WebhookCheck>,
+    settings: RwLock<Arc<Settings>>,
     clock: Clock,
     live: Live,
+    quotas: Quotas,
+    /// Tasks that may or may not have been stored.
+    doubtful: Mutex<Vec<TaskId>>,
+    has_doubts: Notify,
     runners: TaskTracker,
     stopping: CancellationToken,
+    stopped: CancellationToken,
 }
 
 impl Engine {
     pub(crate) fn new(store: Arc<dyn Store>, settings: Settings) -> Self {
-        let agents = settings.agents.into_iter().map(|hosted| (hosted.name.clone(), Arc::new(hosted)));
         Self(Arc::new(Shared {
             store,
-            agents: agents.collect(),
-            retention: settings.retention,
-            check_webhook: settings.check_webhook,
+            settings: settings.sorted().into(),
             clock: Clock::new(),
             live: Live::default(),
+            quotas: Quotas::default(),
+            doubtful: Mutex::default(),
+            has_doubts: Notify::new(),
             runners: TaskTracker::new(),
             stopping: CancellationToken::new(),
+            stopped: CancellationToken::new(),
         }))
     }
 
-    /// Re-attaches the open tasks and starts expiring idle ones, both in the background.
+    /// Takes effect for new turns. A turn under way ends with the agent and the policy that it began with.
+    pub(crate) fn reconfigure(&self, settings: Settings) {
+        *self.0.settings.write() = settings.sorted();
+    }
+
+    /// Re-attaches the open tasks and starts the upkeep, both in the background.
     pub(crate) async fn start(&self) -> Result<()> {
-        let open = self.store().active_tasks().await?;
+        // In a cluster, open tasks are adopted instead: most have a node already.
+        let open =
+            if self.store().cluster().is_none() { self.store().active_tasks().await? } else { Vec::new() };
         let engine = self.clone();
         tokio::spawn(self.0.stopping.clone().run_until_cancelled_owned(async move {
-            let resume = |task| engine.resume(task);
-            let resuming = stream::iter(open).map(resume).buffer_unordered(RESUMED_AT_ONCE).count();
-            tokio::join!(resuming, engine.expire_forever());
+            let adopting = OptionFuture::from(engine.store().cluster().map(|c| engine.adopt_forever(c)));
+            tokio::join!(
+                engine.resume_all(open),
+                adopting,
+                engine.settle_doubts_forever(),
+                engine.expire_forever()
+            );
+        }));
+        let engine = self.clone();
+        tokio::spawn(self.0.stopped.clone().run_until_cancelled_owned(async move {
+            if let Some(cluster) = engine.store().cluster() {
+                tokio::join!(engine.hear_forever(cluster), engine.catch_up_forever(cluster));
+            }
         }));
         Ok(())
     }
 
-    /// Stops every runner once it has stored what it holds, then ends the calls that still wait.
+    /// Hands every task over once what it holds is stored, then ends the calls that still wait.
     pub(crate) async fn shutdown(&self) {
         self.0.stopping.cancel();
         self.0.live.stop_runners();
         self.0.runners.close();
         self.0.runners.wait().await;
         self.0.live.end_readers();
+        self.0.stopped.cancel();
+        if let Some(cluster) = self.store().cluster() {
+            // If this fails, the leases lapse by themselves.
+            let _ = cluster.leave().await;
+        }
     }
 
+    /// By name.
     pub(crate) fn agents(&self) -> Vec<Arc<Hosted>> {
-        self.0.agents.values().cloned().collect()
+        self.settings().agents.clone()
+    }
+
+    /// How many gateways share the store.
+    pub(crate) fn nodes(&self) -> usize {
+        self.store().cluster().map_or(1, |cluster| cluster.nodes())
     }
 
     pub(crate) fn store(&self) -> &Arc<dyn Store> {
@@ -157,26 +191,38 @@ impl Engine {
 
     /// The agent's card with the gateway's capabilities. Addresses and security are the bindings' to add.
     pub(crate) async fn card(&self, agent: &str) -> Result<AgentCard> {
-        self.hosted(agent)?.card().await
+        self.hosted(agent)?.card(self.settings().authenticates).await
     }
 
-    /// No card claims an extended one, since there is no authentication to earn it.
+    /// The agent's own extended card, treated like its public one.
     pub(crate) async fn extended_card(&self, caller: &Caller) -> Result<AgentCard> {
-        self.card(&caller.owner.agent).await?;
-        Err(Error::new(ErrorKind::UnsupportedOperation, "this agent has no extended card"))
+        let card = self.card(&caller.owner.agent).await?;
+        if !card.capabilities.is_some_and(|capabilities| capabilities.extended_agent_card()) {
+            return Err(Error::new(ErrorKind::UnsupportedOperation, "this agent has no extended card"));
+        }
+        if !caller.is_authenticated() {
+            return Err(Error::new(ErrorKind::Unauthenticated, "the extended card needs credentials"));
+        }
+        self.hosted(&caller.owner.agent)?.extended_card(caller).await
     }
 
     pub(crate) async fn has_task(&self, owner: &Owner, task: TaskId) -> Result<bool> {
         Ok(self.head_if_owned(owner, task).await?.is_some())
     }
 
-    fn hosted(&self, agent: &str) -> Result<&Arc<Hosted>> {
-        self.0.agents.get(agent).ok_or_else(|| {
+    pub(crate) fn hosted(&self, agent: &str) -> Result<Arc<Hosted>> {
+        let agents = &self.0.settings.read().agents;
+        let index = agents.binary_search_by(|hosted| (*hosted.name).cmp(agent)).map_err(|_| {
             Error::new(
                 ErrorKind::AgentNotFound,
                 format!("there is no agent {agent:?}; GET /agents lists them"),
             )
-        })
+        })?;
+        Ok(agents[index].clone())
+    }
+
+    fn settings(&self) -> Arc<Settings> {
+        self.0.settings.read().clone()
     }
 
     /// The one door to a stored task, so that someone else's answers exactly as a missing one does.
@@ -189,7 +235,9 @@ impl Engine {
     async fn head(&self, caller: &Caller, field: &str, id: &str) -> Result<Head> {
         self.hosted(&caller.owner.agent)?;
         let task = caller.task_id(field, id)?;
-        self.head_if_owned(&caller.owner, task).await?.ok_or_else(Error::task_not_found)
+        let head = self.head_if_owned(&caller.owner, task).await?.ok_or_else(Error::task_not_found)?;
+        self.lend_credentials(caller, &head);
+        Ok(head)
     }
 }
 

@@ -32,15 +32,17 @@ impl Reader {
 
     /// Reads what is stored, then waits for more.
     pub(super) fn following(engine: &Engine, task: TaskId) -> Result<Self> {
-        let mut reader = Self::stored(engine, task);
-        reader.notices = Some(engine.0.live.listen(task)?);
-        Ok(reader)
+        Self::listening(engine, task, false)
     }
 
     /// Follows a task that has no log yet, and so need not ask the store.
     pub(super) fn from_birth(engine: &Engine, task: TaskId) -> Result<Self> {
-        let mut reader = Self::following(engine, task)?;
-        reader.is_behind = false;
+        Self::listening(engine, task, true)
+    }
+
+    fn listening(engine: &Engine, task: TaskId, is_new: bool) -> Result<Self> {
+        let mut reader = Self::stored(engine, task);
+        (reader.notices, reader.is_behind) = (Some(engine.0.live.listen(task, is_new)?), !is_new);
         Ok(reader)
     }
 

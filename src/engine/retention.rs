@@ -30,11 +30,14 @@ impl Engine {
     }
 
     pub(super) async fn expire_forever(&self) {
-        let own = self.0.agents.values().filter_map(|hosted| hosted.policy.retention);
-        let pause = (own.fold(self.0.retention, Duration::min) / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
         loop {
             // A failure has been logged, and the next round tries again.
             let _ = self.expire().await;
+            let settings = self.settings();
+            let own = settings.agents.iter().filter_map(|hosted| hosted.policy.retention);
+            let pause =
+                (own.fold(settings.retention, Duration::min) / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            drop(settings);
             tokio::time::sleep(pause).await;
         }
     }
@@ -43,7 +46,7 @@ impl Engine {
     async fn expire(&self) -> Result<()> {
         for agent in self.store().agents().await? {
             let own = self.hosted(&agent).ok().and_then(|hosted| hosted.policy.retention);
-            let before = self.now() - millis(own.unwrap_or(self.0.retention));
+            let before = self.now() - millis(own.unwrap_or(self.settings().retention));
             self.erase(Selection::Idle { agent, before }).await?;
         }
         Ok(())

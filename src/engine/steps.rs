@@ -2,6 +2,7 @@
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 
+use super::quota::Permit;
 use super::reader::Reader;
 use crate::protocol::{Result, TaskState, Update};
 use crate::task::{Fold, Position};
@@ -33,4 +34,9 @@ pub(super) fn follow(fold: Fold, reader: Reader, history: usize, is_last: fn(Tas
         }
     });
     stream::iter([Ok(Step { position, update: Update::Task(task) })]).chain(updates).boxed()
+}
+
+/// A stream counts against its caller's limit until it is dropped, not just until it has begun.
+pub(super) fn counted(steps: Steps, permit: Permit) -> Steps {
+    steps.inspect(move |_| _ = &permit).boxed()
 }

@@ -4,8 +4,8 @@ use base64_simd::URL_SAFE_NO_PAD;
 use uuid::Uuid;
 
 use super::reader::Reader;
-use super::runner::Command;
-use super::{Caller, Engine, Steps, steps};
+use super::requests::Request;
+use super::{Caller, Engine, Steps, context, steps};
 use crate::protocol::*;
 use crate::store::{Head, ListQuery};
 use crate::task::{Event, Fold, Millis, TaskId};
@@ -26,6 +26,10 @@ impl Engine {
     ) -> Result<ListTasksResponse> {
         self.hosted(&caller.owner.agent)?;
         validate::list(&request)?;
+        if caller.address.is_some() && !context::is_minted(&caller.owner, &request.context_id) {
+            let rule = "without credentials, only a context that the gateway handed out can be listed";
+            return Err(Error::invalid("contextId", rule));
+        }
         let history = validate::history_length("historyLength", request.history_length)?;
         let page_size = request.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
         let query = ListQuery {
@@ -77,10 +81,11 @@ impl Engine {
             }
             None => head.position,
         };
+        let permit = self.permit_stream(caller)?;
         let mut reader = Reader::following(self, head.id)?;
 
         let fold = reader.fold_to(start).await?;
-        Ok(steps::follow(fold, reader, usize::MAX, TaskState::is_terminal))
+        Ok(steps::counted(steps::follow(fold, reader, usize::MAX, TaskState::is_terminal), permit))
     }
 
     /// The task comes back still open if its agent is slow to stop; the wish is stored all the same.
@@ -89,7 +94,7 @@ impl Engine {
         if head.state.is_terminal() {
             return Err(already_ended(head.state));
         }
-        self.ask(head.id, |reply| Command::Cancel(request.metadata, reply)).await??;
+        self.request(head.id, Request::Cancel(request.metadata), &caller.headers).await?;
         let task = self.get_task(caller, GetTaskRequest { id: request.id, ..Default::default() }).await?;
         match task.state() {
             state if state.is_terminal() && state != TaskState::Canceled => Err(already_ended(state)),

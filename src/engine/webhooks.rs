@@ -65,7 +65,7 @@ impl Engine {
         mut config: TaskPushNotificationConfig,
     ) -> Result<Webhook> {
         validate::id("id", &config.id)?;
-        (self.0.check_webhook)(&config).map_err(|problem| Error::invalid(field, problem))?;
+        (self.settings().check_webhook)(&config).map_err(|problem| Error::invalid(field, problem))?;
         config.tenant.clear();
         if config.id.is_empty() {
             // Named after its URL, so that a repeated request registers it once.

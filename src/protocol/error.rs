@@ -63,6 +63,9 @@ pub(crate) struct Codes {
     pub grpc: Code,
 }
 
+/// The first code that JSON-RPC leaves to servers, and the only one that A2A does not use.
+const SERVER_ERROR: i32 = -32000;
+
 macro_rules! error_kinds {
     ($($(#[$doc:meta])* $kind:ident = $reason:literal, $json_rpc:expr, $http:ident, $grpc:ident;)*) => {
         /// The specification's errors, then JSON-RPC's, then the gateway's own.
@@ -124,8 +127,12 @@ error_kinds! {
     DeadlineExceeded = "DEADLINE_EXCEEDED", rpc::INTERNAL_ERROR_CODE, GATEWAY_TIMEOUT, DeadlineExceeded;
     /// The gateway has no agent of that name.
     AgentNotFound = "AGENT_NOT_FOUND", rpc::INVALID_REQUEST_CODE, NOT_FOUND, NotFound;
-    /// The request may not be made from where it came.
-    Forbidden = "PERMISSION_DENIED", rpc::INVALID_REQUEST_CODE, FORBIDDEN, PermissionDenied;
+    /// The caller has not proved who it is.
+    Unauthenticated = "UNAUTHENTICATED", SERVER_ERROR, UNAUTHORIZED, Unauthenticated;
+    /// The caller may not use this agent, or not from where it is.
+    PermissionDenied = "PERMISSION_DENIED", SERVER_ERROR, FORBIDDEN, PermissionDenied;
+    /// The caller is over one of its limits. Nothing was done.
+    RateLimited = "RATE_LIMITED", SERVER_ERROR, TOO_MANY_REQUESTS, ResourceExhausted;
     /// The request is over the size limit.
     TooLarge = "REQUEST_TOO_LARGE", rpc::INVALID_REQUEST_CODE, PAYLOAD_TOO_LARGE, ResourceExhausted;
 }

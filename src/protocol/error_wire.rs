@@ -65,7 +65,8 @@ impl ErrorKind {
 
     /// Where kinds share a code, the first in the table is the general one.
     pub(crate) fn from_json_rpc(code: i64) -> Option<Self> {
-        Self::ALL.iter().copied().find(|kind| i64::from(kind.codes().json_rpc) == code)
+        // -32000 says no more than that the server failed.
+        Self::ALL.iter().copied().find(|kind| code != -32000 && i64::from(kind.codes().json_rpc) == code)
     }
 }
 

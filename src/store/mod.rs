@@ -1,5 +1,6 @@
 //! The [`Store`] trait and its back ends. A store keeps logs and indexes; it decides nothing about tasks.
 
+mod cluster;
 #[cfg(test)]
 pub(crate) mod contract;
 mod dead_letters;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub(crate) use cluster::{Cluster, Signal, Ticket};
 pub(crate) use dead_letters::*;
 pub(crate) use model::*;
 pub(crate) use outbox::{AT_ONCE, Cursor, CursorId, Next, Outbox};
@@ -77,6 +79,9 @@ pub(crate) trait Store: Send + Sync + 'static {
         agent_task_id: &str,
     ) -> Result<Option<TaskId>>;
 
+    /// The attempt that holds a retry key.
+    async fn claimed(&self, key: RetryKey) -> Result<Option<Attempt>>;
+
     /// The tasks that need a runner, for a gateway that starts.
     async fn active_tasks(&self) -> Result<Vec<TaskId>>;
 
@@ -97,6 +102,11 @@ pub(crate) trait Store: Send + Sync + 'static {
     fn outbox(&self) -> &dyn Outbox;
 
     fn dead_letters(&self) -> &dyn DeadLetters;
+
+    /// `None` if this gateway has the store to itself.
+    fn cluster(&self) -> Option<&dyn Cluster> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

@@ -109,8 +109,8 @@ pub(crate) struct Page {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Context {
-    /// The agent's id of the context, from the most recently updated task that knows it.
-    pub agent_context_id: Option<String>,
+    /// The link of the most recently updated task that knows the agent's id of the context.
+    pub link: Option<Link>,
     /// Only when no task knows it yet: the lowest id among the active tasks, which may be about to.
     pub first_active: Option<TaskId>,
 }

@@ -17,9 +17,7 @@ pub(crate) enum Event {
     /// A client sent a message. Every log starts with this.
     Received(Arc<Turn>),
     /// The oldest unsettled message is about to leave, so from here on it may have arrived.
-    Dispatched {
-        endpoint: Arc<str>,
-    },
+    Dispatched,
     /// It provably did not arrive.
     Undelivered,
     /// What the agent calls this task and its context.
@@ -79,14 +77,18 @@ pub(crate) struct Turn {
     /// The client named no context, so the agent is sent none.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub opens_context: bool,
+    /// It came with credentials for the agent, which are never stored.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_credentials: bool,
 }
 
-/// The agent's ids. Each is empty until it is known.
+/// The agent's ids, and the address at which they hold. Each is empty until it is known.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Link {
     pub task_id: String,
     pub context_id: String,
+    pub endpoint: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -162,7 +164,7 @@ impl Event {
                     + metadata_weight(&change.metadata)
                     + size_of::<ArtifactChange>()
             }
-            Self::Linked(link) => text_weight([&link.task_id, &link.context_id]),
+            Self::Linked(link) => text_weight([&link.task_id, &link.context_id, &link.endpoint]),
             _ => 0,
         };
         size_of::<Self>() + content

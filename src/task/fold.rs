@@ -98,7 +98,7 @@ impl Fold {
                 self.status_message_is_in_history = false;
             }
             Event::Artifact(change) => self.change_artifact(change),
-            Event::Dispatched { .. }
+            Event::Dispatched
             | Event::Undelivered
             | Event::Linked(_)
             | Event::CancelRequested { .. }

@@ -116,7 +116,8 @@ impl Agent for Remote {
     }
 
     async fn send(&self, request: SendMessageRequest, call: Call) -> Result<Reply, AgentError> {
-        self.call(Request::SendMessage(request), &call).await.map(Reply::from)
+        let answer = self.call(Request::SendMessage(request), &call).await?;
+        Ok(Reply { endpoint: self.endpoint.clone(), ..answer.into() })
     }
 
     fn keeps_tasks(&self) -> bool {
@@ -139,12 +140,12 @@ impl Agent for Remote {
         self.task(Request::CancelTask(CancelTaskRequest { id, metadata, ..Default::default() }), &call).await
     }
 
-    async fn probe(&self) -> Result<(), AgentError> {
+    async fn probe(&self, _: Call) -> Result<(), AgentError> {
         let reached = self.directory.link().await?.probe().await;
         reached.inspect_err(|_| self.directory.refresh_soon())
     }
 
-    fn endpoint(&self) -> &str {
-        &self.endpoint
+    fn is_at(&self, endpoint: &str) -> bool {
+        endpoint == self.endpoint
     }
 }

@@ -50,7 +50,9 @@ impl Machine {
 
     pub(super) fn plan_cancel(&mut self, stored: Position) {
         self.canceling.retry_at.take_if(|at| self.now >= *at);
-        let is_free = !self.canceling.is_calling && self.canceling.retry_at.is_none();
+        let is_free = !self.canceling.is_calling
+            && self.canceling.retry_at.is_none()
+            && !(self.is_dormant() && self.ledger.is_linked());
         if let Some(metadata) =
             self.ledger.cancel.clone().filter(|_| is_free && !self.ledger.state().is_terminal())
         {

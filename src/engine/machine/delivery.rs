@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use http::HeaderMap;
+
 use super::turns::Stage;
 use super::{Action, Backoff, Ledger, Machine};
 use crate::agents::{AgentError, Call};
@@ -17,10 +19,21 @@ const LONGEST_PAUSE: Millis = 5_000;
 /// Follow-ups that may wait for one task's agent.
 const QUEUE: usize = 100;
 
+/// What must happen before a message can leave.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(in crate::engine) struct Needs {
+    /// An earlier task has to learn what the agent calls the context.
+    pub context: bool,
+    /// The agent was away, and has to be found again.
+    pub probe: bool,
+    /// The agent takes only so many turns at once.
+    pub place: bool,
+}
+
 /// The agent's ids for those in a message.
 #[derive(Default)]
 pub(in crate::engine) struct Prepared {
-    pub context_id: Option<String>,
+    pub context: Option<Link>,
     pub references: Vec<(TaskId, String)>,
 }
 
@@ -31,6 +44,8 @@ pub(in crate::engine) struct Opening {
     /// After a bare reply to a follow-up: the agent's task, if it could be read.
     pub task: Option<Task>,
     pub extensions: Vec<String>,
+    /// Where the message went.
+    pub endpoint: String,
 }
 
 #[derive(Default)]
@@ -75,14 +90,14 @@ impl Machine {
         hosted: Arc<Hosted>,
         ledger: Ledger,
         turn: Arc<Turn>,
-        agent_context_id: String,
+        context: Link,
+        headers: HeaderMap,
         is_reachable: bool,
     ) -> Self {
         let mut machine = Self::new(hosted, ledger, turn.at);
         machine.record(Event::Received(turn));
-        if !agent_context_id.is_empty() {
-            machine.record(Event::Linked(Link { context_id: agent_context_id, ..Link::default() }));
-        }
+        machine.headers = headers;
+        machine.join_context(context);
         machine.delivery.must_probe = !is_reachable;
         machine.plan_delivery(0);
         machine
@@ -132,11 +147,14 @@ impl Machine {
             Step::Idle if !(is_first || self.ledger.is_linked() || self.ledger.state().is_interrupted()) => {}
             Step::Idle if self.held.is_some() => {}
             Step::Idle | Step::Pausing(_) => {
-                let find_context = !turn.opens_context && self.ledger.link.context_id.is_empty();
-                let probe = self.delivery.must_probe;
-                if find_context || probe || !turn.message.reference_task_ids.is_empty() {
+                let needs = Needs {
+                    context: !turn.opens_context && self.ledger.link.context_id.is_empty(),
+                    probe: self.delivery.must_probe,
+                    place: self.hosted.policy.concurrency.is_some() && !self.occupies_agent(),
+                };
+                if needs != Needs::default() || !turn.message.reference_task_ids.is_empty() {
                     self.delivery.step = Step::Preparing;
-                    self.actions.push_back(Action::Prepare { turn, find_context, probe });
+                    self.actions.push_back(Action::Prepare(turn, needs));
                 } else {
                     self.dispatch(Prepared::default());
                 }
@@ -162,10 +180,11 @@ impl Machine {
 
     pub(super) fn on_sent(&mut self, outcome: Result<Opening, AgentError>) {
         match outcome {
-            Ok(Opening { first: Update::Message(message), task, extensions }) => {
+            Ok(Opening { first: Update::Message(message), task, extensions, endpoint }) => {
+                self.link("", &message.context_id, &endpoint);
                 self.on_bare_reply(message, task, extensions);
             }
-            Ok(Opening { first, extensions, .. }) => self.on_taken(first, extensions),
+            Ok(Opening { first, extensions, endpoint, .. }) => self.on_taken(first, extensions, &endpoint),
             Err(error @ AgentError::Undelivered { .. }) => {
                 self.record(Event::Undelivered);
                 self.postpone(error);
@@ -178,10 +197,8 @@ impl Machine {
 
     /// Marks the message as gone before it goes, so that a crash cannot lead to a second copy.
     fn dispatch(&mut self, prepared: Prepared) {
-        if let Some(context_id) = prepared.context_id {
-            self.record(Event::Linked(Link { context_id, ..self.ledger.link.clone() }));
-        }
-        self.record(Event::Dispatched { endpoint: self.hosted.agent.endpoint().into() });
+        self.join_context(prepared.context.unwrap_or_default());
+        self.record(Event::Dispatched);
         self.references
             .extend(prepared.references.iter().map(|(ours, theirs)| (theirs.clone(), Some(*ours))));
         let references = prepared.references.into_iter().map(|(_, theirs)| theirs).collect();
@@ -193,7 +210,7 @@ impl Machine {
         if is_between_turns {
             self.stop_watching();
         }
-        let Link { mut task_id, context_id } = self.ledger.link.clone();
+        let Link { mut task_id, context_id, .. } = self.ledger.link.clone();
         let mut call = Call { extensions: turn.extensions.clone(), ..self.call() };
         call.context_id =
             if context_id.is_empty() { self.ledger.context_id() } else { &context_id }.to_owned();
@@ -218,9 +235,9 @@ impl Machine {
     }
 
     /// The agent has made the message part of a task.
-    fn on_taken(&mut self, mut first: Update, extensions: Vec<String>) {
+    fn on_taken(&mut self, mut first: Update, extensions: Vec<String>, endpoint: &str) {
         let (task_id, context_id) = first.ids();
-        let is_same_task = !self.link(task_id, context_id);
+        let is_same_task = !self.link(task_id, context_id, endpoint);
         if is_same_task && (self.watch.has_stream() || self.held.is_some()) {
             // The stream goes on telling the story. It may end the old turn before the agent turns to this one.
             self.accept(extensions);
@@ -237,7 +254,7 @@ impl Machine {
 
     fn on_bare_reply(&mut self, message: Message, task: Option<Task>, extensions: Vec<String>) {
         let Some(turn) = self.settle() else { return };
-        self.link("", &message.context_id);
+
         let mut message = Box::new(self.localize(message));
         if turn == 1 {
             // Its client knows of no task.
@@ -314,24 +331,6 @@ impl Machine {
     fn settle(&mut self) -> Option<Position> {
         self.delivery = Delivery::default();
         self.ledger.turns.next().map(|next| next.position)
-    }
-
-    /// Notes the agent's ids. Returns whether it has moved on to another task.
-    pub(super) fn link(&mut self, task_id: &str, context_id: &str) -> bool {
-        let known = &self.ledger.link;
-        let task_id = if self.hosted.agent.keeps_tasks() { task_id } else { "" };
-        let first_of =
-            |ids: &[&str]| ids.iter().copied().find(|id| !id.is_empty()).unwrap_or_default().to_owned();
-        let link = Link {
-            task_id: first_of(&[task_id, &known.task_id]),
-            // An agent that names no context is told the gateway's from now on.
-            context_id: first_of(&[context_id, &known.context_id, self.ledger.context_id()]),
-        };
-        let is_new_task = link.task_id != known.task_id;
-        if link != *known {
-            self.record(Event::Linked(link));
-        }
-        is_new_task
     }
 }
 

@@ -55,20 +55,6 @@ impl Machine {
         self.finish(TaskStatus::new(TaskState::Canceled));
     }
 
-    /// The task's messages went to an address; it cannot go on at another.
-    pub(super) fn agent_is_still_there(&mut self) -> bool {
-        let now_at = self.hosted.agent.endpoint();
-        let has_left =
-            self.ledger.turns.next().is_none_or(|next| next.position > 1 || next.stage == Stage::Dispatched);
-        if has_left && self.ledger.endpoint.as_deref().is_some_and(|was_at| was_at != now_at) {
-            self.fail(
-                FailureKind::AgentRemoved,
-                "the address at which this task ran is no longer in the gateway's settings",
-            );
-        }
-        !self.ledger.state().is_terminal()
-    }
-
     /// When the agent's time for this turn is up.
     pub(super) fn deadline(&self) -> Option<Millis> {
         let since =

@@ -1,7 +1,6 @@
 //! Everything that a runner knows from its task's log. After a restart, replaying the log restores it all.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use super::turns::Turns;
 use crate::protocol::{Struct, TaskState, Timestamp};
@@ -14,8 +13,7 @@ pub(in crate::engine) struct Ledger {
     pub(super) task: Fold,
     pub(super) turns: Turns,
     pub(super) link: Link,
-    /// Where the task's messages went.
-    pub(super) endpoint: Option<Arc<str>>,
+
     /// The id of every message so far, even those that the history has dropped.
     pub(super) message_ids: HashSet<String>,
     /// The mark of the status with which the agent last interrupted the task.
@@ -40,7 +38,7 @@ impl Ledger {
             task: Fold::default(),
             turns: Turns::default(),
             link: Link::default(),
-            endpoint: None,
+
             message_ids: HashSet::new(),
             question: None,
             awaits_status: false,
@@ -64,7 +62,7 @@ impl Ledger {
                 self.is_listed |= turn.detached;
                 self.working_since = turn.at;
             }
-            Event::Dispatched { endpoint } => self.endpoint = Some(endpoint.clone()),
+
             Event::Linked(link) => self.link.clone_from(link),
             Event::Accepted { .. } => {
                 (self.is_listed, self.awaits_status, self.turn_has_artifact) = (true, true, false);
@@ -84,7 +82,7 @@ impl Ledger {
             Event::CancelRequested { metadata } => self.cancel = Some(metadata.clone()),
             Event::CancelAnswered => self.cancel = None,
             Event::Parked => self.is_parked = true,
-            Event::Undelivered | Event::Refused { .. } | Event::Metadata(_) => {}
+            Event::Dispatched | Event::Undelivered | Event::Refused { .. } | Event::Metadata(_) => {}
         }
     }
 

@@ -7,6 +7,7 @@
 mod cancel;
 mod delivery;
 mod ending;
+mod ids;
 mod ledger;
 mod reconcile;
 mod relay;
@@ -17,7 +18,9 @@ use std::collections::{HashMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
 
-pub(super) use delivery::{Opening, Prepared};
+use http::HeaderMap;
+
+pub(super) use delivery::{Needs, Opening, Prepared};
 pub(super) use ledger::Ledger;
 pub(super) use turns::Turns;
 
@@ -44,12 +47,8 @@ pub(super) enum Input {
 
 /// What the driver is to do. Sending, reading and canceling each have one call in flight at most.
 pub(super) enum Action {
-    /// Find the agent's ids for those in the message, and if asked, check that the agent is there.
-    Prepare {
-        turn: Arc<Turn>,
-        find_context: bool,
-        probe: bool,
-    },
+    /// Find the agent's ids for the tasks that the message refers to, and see to whatever else it needs.
+    Prepare(Arc<Turn>, Needs),
     Send(Box<SendMessageRequest>, Call),
     Get(String, Call),
     Subscribe(String, Call),
@@ -78,10 +77,12 @@ pub(super) struct Machine {
     held: Option<StatusChange>,
     /// The gateway's ids for other tasks of the agent; `None` for those that are not the owner's.
     references: HashMap<String, Option<TaskId>>,
+    /// What the client sent along for the agent. It is in no log.
+    headers: HeaderMap,
 }
 
 impl Machine {
-    fn new(hosted: Arc<Hosted>, ledger: Ledger, now: Millis) -> Self {
+    pub(super) fn new(hosted: Arc<Hosted>, ledger: Ledger, now: Millis) -> Self {
         Self {
             hosted,
             ledger,
@@ -94,6 +95,7 @@ impl Machine {
             canceling: Canceling::default(),
             held: None,
             references: HashMap::new(),
+            headers: HeaderMap::new(),
         }
     }
 
@@ -130,7 +132,7 @@ impl Machine {
         if self.actions.is_empty() {
             self.plan_ending();
             self.plan_cancel(stored);
-            if !self.ledger.state().is_terminal() {
+            if !self.ledger.state().is_terminal() && !self.is_dormant() {
                 self.plan_delivery(stored);
                 self.plan_watch();
             }
@@ -142,8 +144,8 @@ impl Machine {
         if self.ledger.state().is_terminal() {
             return None;
         }
-        let times = [self.deadline(), self.delivery.due(), self.watch.due(), self.canceling.due()];
-        times.into_iter().flatten().min()
+        let calls = [self.delivery.due(), self.watch.due()].map(|due| due.filter(|_| !self.is_dormant()));
+        [self.deadline(), self.canceling.due()].into_iter().chain(calls).flatten().min()
     }
 
     /// The new events, the head that they lead to, and the cause if they make the task a dead letter.
@@ -177,9 +179,41 @@ impl Machine {
         !self.ledger.is_active() && self.watch.is_off() && self.canceling.is_idle()
     }
 
-    /// Whether stopping now would fail the task, because its agent could not be asked about it later.
+    /// Whether a turn is open: its message is with the gateway or the agent, and has not been answered.
+    pub(super) fn has_open_turn(&self) -> bool {
+        !self.ledger.state().ends_turn() || self.ledger.turns.next().is_some()
+    }
+
+    /// Whether the agent is working on the task, or is just being asked to.
+    pub(super) fn occupies_agent(&self) -> bool {
+        let is_taken = self.ledger.turns.next().is_none_or(|next| next.position > 1);
+        self.delivery.is_under_way() || (is_taken && !self.ledger.state().ends_turn())
+    }
+
+    /// Whether stopping now would lose what the agent has yet to say, for want of a way to ask about it.
     pub(super) fn needs_its_call(&self) -> bool {
-        !self.ledger.is_linked() && (self.delivery.is_under_way() || self.watch.has_stream())
+        self.delivery.is_under_way() || (self.watch.has_stream() && !self.ledger.is_linked())
+    }
+
+    /// Whether the sender of the open turn asked to wait for its end.
+    pub(super) fn is_awaited(&self) -> bool {
+        self.has_open_turn() && self.ledger.turns.latest().is_some_and(|turn| !turn.detached)
+    }
+
+    /// Whether the agent cannot be called until the task's owner brings its credentials again.
+    pub(super) fn is_dormant(&self) -> bool {
+        self.ledger.turns.latest().is_some_and(|turn| turn.needs_credentials)
+            && !self.hosted.policy.forward_headers.is_empty()
+            && !self.hosted.has_credentials(&self.headers)
+    }
+
+    /// Takes the headers of the owner's latest request, unless that would lose its credentials.
+    pub(super) fn lend(&mut self, headers: HeaderMap) {
+        if self.hosted.has_credentials(&headers)
+            || (!headers.is_empty() && !self.hosted.has_credentials(&self.headers))
+        {
+            self.headers = headers;
+        }
     }
 
     fn record(&mut self, event: Event) {
@@ -188,9 +222,10 @@ impl Machine {
     }
 
     /// What goes with calls about the task as a whole.
-    fn call(&self) -> Call {
+    pub(super) fn call(&self) -> Call {
         let extensions = self.ledger.turns.latest().map(|turn| turn.extensions.clone()).unwrap_or_default();
-        Call { caller: self.ledger.owner.caller.clone(), extensions, ..Call::default() }
+        let (caller, endpoint) = (self.ledger.owner.caller.clone(), self.ledger.link.endpoint.clone());
+        Call { caller, extensions, endpoint, headers: self.headers.clone(), ..Call::default() }
     }
 }
 

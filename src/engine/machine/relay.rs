@@ -2,7 +2,7 @@
 
 use super::{Machine, reconcile};
 use crate::protocol::*;
-use crate::task::{ArtifactChange, Event, FailureKind, Millis, StatusChange, TaskId};
+use crate::task::{ArtifactChange, Event, FailureKind, Millis, StatusChange};
 
 /// How long after a follow-up a status that looks like the old question is taken for the old question.
 /// With the same timestamp too, that is all but certain, so the wait is longer.
@@ -106,41 +106,6 @@ impl Machine {
             return Err(format!("the task has grown past the limit of {} MiB", TASK_SIZE >> 20));
         }
         Ok(())
-    }
-
-    /// The ids of other tasks that the agent's messages refer to, and that have not been looked up yet.
-    pub(in crate::engine) fn unknown_references<'a>(
-        &self,
-        messages: impl Iterator<Item = &'a Message>,
-    ) -> Vec<String> {
-        let ids = messages.flat_map(|message| &message.reference_task_ids);
-        let unknown = ids.filter(|id| **id != self.ledger.link.task_id && !self.references.contains_key(*id));
-        unknown.take(limits::REFERENCES).cloned().collect()
-    }
-
-    pub(in crate::engine) fn learn_reference(&mut self, agent_task_id: String, task: Option<TaskId>) {
-        self.references.insert(agent_task_id, task);
-    }
-
-    /// An agent's message as clients see it. A reference to a task that they cannot have is left out.
-    pub(super) fn localize(&self, mut message: Message) -> Message {
-        let ours = |id: &String| match self.references.get(id) {
-            _ if *id == self.ledger.link.task_id => Some(self.ledger.id.to_string()),
-            known => known.copied().flatten().map(|task| task.to_string()),
-        };
-        message.reference_task_ids = message.reference_task_ids.iter().filter_map(ours).collect();
-        message.task_id.clone_from(&self.ledger.task.outline().id);
-        message.context_id = self.ledger.context_id().to_owned();
-        if message.role() == Role::Unspecified {
-            message.set_role(Role::Agent);
-        }
-        message.parts.retain(|part| part.content.is_some());
-        if message.message_id.is_empty() {
-            // By content, so that reading the task again does not make it a new message.
-            let parts = prost::Message::encode_to_vec(&message);
-            message.message_id = self.ledger.owner.uuid_for("message", &parts).to_string();
-        }
-        message
     }
 
     fn note(&mut self, message: Message) {

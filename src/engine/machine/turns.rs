@@ -37,7 +37,7 @@ impl Turns {
             Event::Received(turn) => {
                 self.all.push(Entry { position, turn: turn.clone(), stage: Stage::Queued })
             }
-            Event::Dispatched { .. } => self.move_next(Stage::Dispatched),
+            Event::Dispatched => self.move_next(Stage::Dispatched),
             Event::Undelivered => self.move_next(Stage::Queued),
             Event::Accepted { turn, .. } => self.settle(*turn, Stage::Running),
             Event::Replied { turn, at, .. } => self.settle(*turn, Stage::Ended(*at)),
@@ -73,7 +73,9 @@ impl Turns {
     /// The earlier follow-up that `message` is a retry of.
     pub(super) fn repeated_by(&self, message: &Message, now: Millis, window: Duration) -> Option<Position> {
         let earlier = self.all.get(1..)?.iter().rfind(|entry| entry.turn.message == *message)?;
-        earlier.stands(now, window).then_some(earlier.position)
+        // The same instant means the very same request, which another node has passed on twice.
+        let is_same_request = earlier.turn.at == now && earlier.stage != Stage::Refused;
+        (is_same_request || earlier.stands(now, window)).then_some(earlier.position)
     }
 
     fn move_next(&mut self, stage: Stage) {

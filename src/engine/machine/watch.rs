@@ -146,7 +146,7 @@ impl Machine {
                 self.expect_news_within(FIRST_SILENCE);
                 if !self.ledger.is_linked() {
                     let (task_id, context_id) = update.ids();
-                    self.link(task_id, context_id);
+                    self.link(task_id, context_id, "");
                 }
                 self.relay(update);
             }
@@ -247,6 +247,11 @@ impl Machine {
                     FailureKind::Forgotten,
                     format!("the agent cannot be asked about this task: {error}"),
                 );
+            }
+            // The caller's token has expired. Its next request brings a new one.
+            AgentError::Credentials(_) if self.hosted.has_credentials(&self.headers) => {
+                self.headers.clear();
+                self.pause(OUTAGE_POLL);
             }
             AgentError::Credentials(reason) => self.fail(FailureKind::Credentials, reason),
             AgentError::Invalid(reason) => self.fail(FailureKind::InvalidResponse, reason),

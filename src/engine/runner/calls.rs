@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
 use crate::agents::{Agent, AgentError, Call};
@@ -31,11 +32,13 @@ pub(super) struct Outcome {
     pub input: Input,
     /// What follows the input, if it opens a stream.
     pub stream: Option<Updates>,
+    /// The place that the turn has got with an agent that takes only so many.
+    pub place: Option<OwnedSemaphorePermit>,
 }
 
 impl From<Input> for Outcome {
     fn from(input: Input) -> Self {
-        Self { input, stream: None }
+        Self { input, stream: None, place: None }
     }
 }
 
@@ -51,10 +54,10 @@ pub(super) async fn send(agent: Arc<dyn Agent>, request: SendMessageRequest, cal
             }
             _ => None,
         };
-        Ok((Opening { first, task, extensions: reply.extensions }, rest))
+        Ok((Opening { first, task, extensions: reply.extensions, endpoint: reply.endpoint }, rest))
     };
     match unwinding(open).await {
-        Ok((opening, stream)) => Outcome { input: Input::Sent(Ok(opening)), stream },
+        Ok((opening, stream)) => Outcome { stream, ..Input::Sent(Ok(opening)).into() },
         Err(error) => Input::Sent(Err(error)).into(),
     }
 }
@@ -81,7 +84,7 @@ pub(super) async fn subscribe(agent: Arc<dyn Agent>, id: String, call: Call) -> 
         }
     };
     match within(SUBSCRIBE_TIMEOUT, open).await {
-        Ok((task, updates)) => Outcome { input: Input::Subscribed(Ok(task)), stream: Some(updates) },
+        Ok((task, updates)) => Outcome { stream: Some(updates), ..Input::Subscribed(Ok(task)).into() },
         Err(error) => Input::Subscribed(Err(error)).into(),
     }
 }

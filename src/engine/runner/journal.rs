@@ -45,6 +45,10 @@ impl Journal {
         self.stored
     }
 
+    pub(super) fn has_readers(&self) -> bool {
+        self.notices.receiver_count() > 0
+    }
+
     pub(super) fn is_writing(&self) -> bool {
         self.writing.is_some()
     }

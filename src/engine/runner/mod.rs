@@ -10,30 +10,30 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt};
-use tokio::sync::oneshot;
+use http::HeaderMap;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::{Instant, Sleep, sleep_until};
 
+use super::clock::millis;
 use super::live::Mailbox;
 use super::machine::{Action, Input, Machine};
+use super::quota::TaskPermits;
+use super::requests::{Receipt, Request, Verdict};
 use super::{Engine, Hosted};
-use crate::protocol::{Error, Message, Result, Struct, Task, Update};
+use crate::protocol::{Error, Result};
 use crate::store::{self, Claim, StoreError, Webhook};
-use crate::task::{Millis, Owner, Position, TaskId, Turn};
+use crate::task::{Link, Millis, Owner, TaskId, Turn};
 use calls::{Outcome, Updates};
 use journal::Journal;
 
-/// How long a stopping gateway lets a task go on: any task, and one that could not be re-attached.
-const GRACE: Millis = 1_000;
-const LONG_GRACE: Millis = 5_000;
+/// How long a stopping gateway goes on with a turn whose client is waiting, so that short calls finish.
+const GRACE: Millis = 3_000;
 
 pub(super) enum Command {
     /// Start a new task.
-    Open(Box<Birth>, oneshot::Sender<store::Result<()>>),
-    /// Answered once stored, with its position and whether it was there already.
-    FollowUp(Arc<Turn>, oneshot::Sender<Result<(Position, bool)>>),
-    Cancel(Option<Struct>, oneshot::Sender<Result<()>>),
-    /// Make sure that the task is running, if it should be.
-    Resume(oneshot::Sender<()>),
+    Open(Box<Birth>, TaskPermits, oneshot::Sender<store::Result<()>>),
+    /// Answered once its effect is stored. A request from another node has no headers.
+    Request { request: Request, headers: Option<Box<HeaderMap>>, reply: oneshot::Sender<Verdict> },
     /// The task has been erased.
     Abandon,
     /// The gateway is shutting down.
@@ -47,8 +47,9 @@ pub(super) struct Birth {
     pub owner: Owner,
     pub hosted: Arc<Hosted>,
     pub turn: Arc<Turn>,
-    /// Empty if there is none, or none yet.
-    pub agent_context_id: String,
+    /// The agent's side of the context: empty if there is none, or none yet.
+    pub link: Link,
+    pub headers: HeaderMap,
     pub is_reachable: bool,
     pub claim: Option<Claim>,
     pub webhook: Option<Box<Webhook>>,
@@ -57,7 +58,8 @@ pub(super) struct Birth {
 /// Why a runner's loop ended.
 enum Exit {
     Idle,
-    Stopped,
+    /// The task is open, and some other runner is to go on with it.
+    HandedOver,
     /// The stored log is not the one in memory.
     Fenced,
 }
@@ -74,21 +76,20 @@ struct Runner {
     stream: Option<Updates>,
     /// The stream that came with the last input, until the machine has had its say.
     offered: Option<Updates>,
-    admissions: Vec<Admission>,
-    cancelers: Vec<oneshot::Sender<Result<()>>>,
+    /// The command that the runner was started for.
+    first_command: Option<Command>,
+    /// Follow-ups whose clients wait for them to be stored.
+    admissions: Vec<(Receipt, oneshot::Sender<Verdict>)>,
+    /// Clients that wait for a cancel, or for the task to change hands.
+    waiters: Vec<oneshot::Sender<Verdict>>,
+    permits: Option<TaskPermits>,
+    place: Option<OwnedSemaphorePermit>,
     stopping_since: Option<Millis>,
 }
 
-/// A follow-up whose client waits for it to be stored.
-struct Admission {
-    position: Position,
-    replayed: bool,
-    reply: oneshot::Sender<Result<(Position, bool)>>,
-}
-
 impl Runner {
-    fn new(engine: Engine, machine: Machine, journal: Journal) -> Self {
-        Self {
+    fn new(engine: Engine, machine: Machine, journal: Journal) -> Box<Self> {
+        Box::new(Self {
             engine,
             machine,
             journal,
@@ -97,13 +98,27 @@ impl Runner {
             canceling: None,
             stream: None,
             offered: None,
+            first_command: None,
             admissions: Vec::new(),
-            cancelers: Vec::new(),
+            waiters: Vec::new(),
+            permits: None,
+            place: None,
             stopping_since: None,
-        }
+        })
     }
 
     async fn run(&mut self, mailbox: &mut Mailbox) -> Exit {
+        let exit = match self.first_command.take().and_then(|command| self.obey(command)) {
+            Some(exit) => exit,
+            None => self.work(mailbox).await,
+        };
+        if matches!(exit, Exit::HandedOver) {
+            self.journal.finish(&mut self.machine).await;
+        }
+        exit
+    }
+
+    async fn work(&mut self, mailbox: &mut Mailbox) -> Exit {
         let mut timer = pin!(sleep_until(Instant::now()));
         loop {
             // An agent and a store that are always ready must not keep other tasks from running.
@@ -112,12 +127,11 @@ impl Runner {
             self.act(now);
             let is_saved = self.journal.stored() == self.machine.position();
             let stop_at = self.stop_at();
-            if stop_at.is_some_and(|at| now >= at) {
-                self.journal.finish(&mut self.machine).await;
-                return Exit::Stopped;
-            }
             if is_saved && self.machine.is_idle() && mailbox.is_empty() {
-                return if stop_at.is_some() { Exit::Stopped } else { Exit::Idle };
+                return Exit::Idle;
+            }
+            if stop_at.is_some_and(|at| now >= at) {
+                return Exit::HandedOver;
             }
             let wake_at = self.machine.wake_at().into_iter().chain(stop_at).min();
             let has_room = self.journal.has_room(&self.machine);
@@ -150,17 +164,17 @@ impl Runner {
         while let Some(action) = self.machine.next_action(now, self.journal.stored()) {
             let agent = || self.machine.hosted().agent.clone();
             match action {
-                Action::Prepare { turn, find_context, probe } => {
-                    let (engine, head) = (self.engine.clone(), self.machine.head());
-                    self.sending =
-                        Some(prepare::prepare(engine, agent(), head, turn, find_context, probe).boxed());
+                Action::Prepare(turn, needs) => {
+                    let (engine, hosted) = (self.engine.clone(), self.machine.hosted().clone());
+                    let (head, call) = (self.machine.head(), self.machine.call());
+                    self.sending = Some(prepare::prepare(engine, hosted, head, turn, needs, call).boxed());
                 }
                 Action::Send(request, call) => {
-                    self.sending = Some(calls::send(agent(), *request, call).boxed())
+                    self.sending = Some(calls::send(agent(), *request, call).boxed());
                 }
                 Action::Get(id, call) => self.reading = Some(calls::get(agent(), id, call).boxed()),
                 Action::Subscribe(id, call) => {
-                    self.reading = Some(calls::subscribe(agent(), id, call).boxed())
+                    self.reading = Some(calls::subscribe(agent(), id, call).boxed());
                 }
                 Action::Cancel(id, metadata, call) => {
                     self.canceling = Some(calls::cancel(agent(), id, metadata, call).boxed());
@@ -173,27 +187,32 @@ impl Runner {
                     }
                     (self.sending, self.reading, self.canceling, self.stream) = (None, None, None, None);
                 }
-                Action::AnswerCancel(answer) => self.answer_cancelers(&answer),
+                Action::AnswerCancel(answer) => self.answer_waiters(&answer),
             }
         }
         self.offered = None;
+        // Before the end of a turn is stored, so that a client who sees it finds the room already free.
+        self.place.take_if(|_| !self.machine.occupies_agent());
+        self.permits.take_if(|_| !self.machine.has_open_turn());
+        if self.permits.is_none() && self.machine.has_open_turn() {
+            self.permits = Some(
+                self.engine.0.quotas.count_task(&self.machine.head().owner.caller, self.machine.hosted()),
+            );
+        }
     }
 
     fn obey(&mut self, command: Command) -> Option<Exit> {
         match command {
-            Command::Open(_, reply) => drop(reply.send(Err(StoreError::Fenced))),
-            Command::FollowUp(turn, reply) => match self.machine.follow_up(turn) {
-                Ok((position, replayed)) => {
-                    self.admissions.push(Admission { position, replayed, reply });
-                    self.admit_stored();
-                }
-                Err(error) => drop(reply.send(Err(error))),
-            },
-            Command::Cancel(metadata, reply) => {
-                self.machine.cancel(metadata, self.engine.now());
-                self.cancelers.push(reply);
+            Command::Open(_, _, reply) => drop(reply.send(Err(StoreError::Fenced))),
+            // The asking node has the credentials that this one lacks.
+            Command::Request { headers: None, reply, .. } if self.machine.is_dormant() => {
+                self.waiters.push(reply);
+                return Some(Exit::HandedOver);
             }
-            Command::Resume(reply) => drop(reply),
+            Command::Request { request, headers, reply } => {
+                self.machine.lend(*headers.unwrap_or_default());
+                self.serve(request, reply);
+            }
             Command::Abandon => {
                 self.machine.abandon();
                 self.act(self.engine.now());
@@ -205,9 +224,27 @@ impl Runner {
         None
     }
 
+    fn serve(&mut self, request: Request, reply: oneshot::Sender<Verdict>) {
+        match request {
+            Request::FollowUp(turn) => match self.machine.follow_up(turn) {
+                Ok((position, replayed)) => {
+                    self.admissions.push((Receipt { position, replayed }, reply));
+                    self.admit_stored();
+                }
+                Err(error) => drop(reply.send(Verdict::Done(Err(error)))),
+            },
+            Request::Cancel(metadata) => {
+                self.machine.cancel(metadata, self.engine.now());
+                self.waiters.push(reply);
+            }
+            Request::Resume => drop(reply.send(Verdict::Done(Ok(Receipt::default())))),
+        }
+    }
+
     /// Hands the outcome of a call to the machine, with the gateway's ids for the tasks that it refers to.
-    async fn take(&mut self, Outcome { input, stream }: Outcome) {
-        for id in self.machine.unknown_references(messages(&input)) {
+    async fn take(&mut self, Outcome { input, stream, place }: Outcome) {
+        self.place = place.or(self.place.take());
+        for id in self.machine.unknown_references(&input) {
             let head = self.machine.head();
             if let Ok(task) = self.engine.store().linked_task(&head.owner, &head.context_id, &id).await {
                 self.machine.learn_reference(id, task);
@@ -219,30 +256,33 @@ impl Runner {
 
     fn admit_stored(&mut self) {
         let stored = self.journal.stored();
-        for Admission { position, replayed, reply } in
-            self.admissions.extract_if(.., |a| a.position <= stored)
-        {
-            let _ = reply.send(Ok((position, replayed)));
+        for (receipt, reply) in self.admissions.extract_if(.., |(receipt, _)| receipt.position <= stored) {
+            let _ = reply.send(Verdict::Done(Ok(receipt)));
         }
     }
 
     /// The task itself waits for the store to come back, but its clients' requests do not.
     fn refuse_unstored(&mut self, error: &Error) {
-        for admission in self.admissions.drain(..) {
-            self.machine.withdraw(admission.position, error.clone());
-            let _ = admission.reply.send(Err(error.clone()));
+        for (receipt, reply) in self.admissions.drain(..) {
+            self.machine.withdraw(receipt.position, error.clone());
+            self.waiters.push(reply);
         }
-        self.answer_cancelers(&Err(error.clone()));
+        self.answer_waiters(&Err(error.clone()));
     }
 
-    fn answer_cancelers(&mut self, answer: &Result<()>) {
-        for reply in self.cancelers.drain(..) {
-            let _ = reply.send(answer.clone());
+    fn answer_waiters(&mut self, answer: &Result<()>) {
+        for reply in self.waiters.drain(..) {
+            let _ = reply.send(Verdict::Done(answer.clone().map(|()| Receipt::default())));
         }
     }
 
     fn stop_at(&self) -> Option<Millis> {
-        Some(self.stopping_since? + if self.machine.needs_its_call() { LONG_GRACE } else { GRACE })
+        let (since, drain) = (self.stopping_since?, millis(self.engine.settings().drain));
+        Some(match () {
+            () if self.machine.needs_its_call() => since + drain,
+            () if self.machine.is_awaited() && self.journal.has_readers() => since + drain.min(GRACE),
+            () => since,
+        })
     }
 }
 
@@ -270,24 +310,4 @@ async fn wake(mut timer: Pin<&mut Sleep>, engine: &Engine, at: Option<Millis>) {
         timer.as_mut().reset(at);
     }
     timer.await;
-}
-
-/// Every message of the agent's in an input.
-fn messages(input: &Input) -> impl Iterator<Item = &Message> {
-    let (update, task) = match input {
-        Input::Sent(Ok(opening)) => (Some(&opening.first), opening.task.as_ref()),
-        Input::Streamed(Some(Ok(update))) => (Some(update), None),
-        Input::Got(Ok(task)) | Input::Subscribed(Ok(task)) | Input::Canceled(Ok(task)) => (None, Some(task)),
-        _ => (None, None),
-    };
-    let (lone, task): (_, Option<&Task>) = match update {
-        Some(Update::Message(message)) => (Some(message), task),
-        Some(Update::StatusUpdate(update)) => (update.status.as_ref().and_then(|s| s.message.as_ref()), task),
-        Some(Update::Task(task)) => (None, Some(task)),
-        Some(Update::ArtifactUpdate(_)) | None => (None, task),
-    };
-    let of_task = task.into_iter().flat_map(|task| {
-        task.history.iter().chain(task.status.as_ref().and_then(|status| status.message.as_ref()))
-    });
-    lone.into_iter().chain(of_task)
 }

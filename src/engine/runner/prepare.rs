@@ -6,12 +6,12 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::calls::{Outcome, within};
-use crate::agents::{Agent, AgentError};
-use crate::engine::Engine;
-use crate::engine::machine::{Input, Prepared};
+use crate::agents::{Agent, AgentError, Call};
+use crate::engine::machine::{Input, Needs, Prepared};
+use crate::engine::{Engine, Hosted};
 use crate::protocol::Result;
 use crate::store::Head;
-use crate::task::{Owner, TaskId, Turn};
+use crate::task::{Link, Owner, TaskId, Turn};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -20,37 +20,44 @@ const REFERENCE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) async fn prepare(
     engine: Engine,
-    agent: Arc<dyn Agent>,
+    hosted: Arc<Hosted>,
     head: Head,
     turn: Arc<Turn>,
-    find_context: bool,
-    probe: bool,
+    needs: Needs,
+    call: Call,
 ) -> Outcome {
+    let agent = &hosted.agent;
     let prepare = async {
-        if probe {
-            within(PROBE_TIMEOUT, agent.probe()).await?;
+        if needs.probe {
+            within(PROBE_TIMEOUT, agent.probe(call)).await?;
         }
         let mut prepared = Prepared::default();
-        if find_context {
-            prepared.context_id = Some(context(&engine, &head).await?);
+        if needs.context {
+            prepared.context = Some(context(&engine, &head).await?);
         }
         let give_up_at = Instant::now() + REFERENCE_TIMEOUT;
         for name in &turn.message.reference_task_ids {
             let Some(task) = TaskId::parse(name) else { continue };
-            let theirs = reference(&engine, &*agent, &head.owner, task, give_up_at).await?;
+            let theirs = reference(&engine, &**agent, &head.owner, task, give_up_at).await?;
             prepared.references.extend(theirs.map(|theirs| (task, theirs)));
         }
         Ok::<_, AgentError>(prepared)
     };
-    Input::Prepared(prepare.await).into()
+    let prepared = prepare.await;
+    // Last, so that no turn holds a place while it waits for one that needs a place.
+    let place = match engine.gate(&hosted).filter(|_| needs.place && prepared.is_ok()) {
+        Some(gate) => gate.acquire_owned().await.ok(),
+        None => None,
+    };
+    Outcome { place, ..Input::Prepared(prepared).into() }
 }
 
 /// Waits for an earlier task of the context to learn what the agent calls it.
-async fn context(engine: &Engine, head: &Head) -> Result<String> {
+async fn context(engine: &Engine, head: &Head) -> Result<Link> {
     for pause in pauses() {
         let context = engine.store().context(&head.owner, &head.context_id).await?.unwrap_or_default();
-        if let Some(id) = context.agent_context_id {
-            return Ok(id);
+        if let Some(link) = context.link {
+            return Ok(link);
         }
         if context.first_active.is_none_or(|first| first >= head.id) {
             break;
@@ -58,7 +65,7 @@ async fn context(engine: &Engine, head: &Head) -> Result<String> {
         sleep(pause).await;
     }
     // The agent never named it, so the gateway's id serves both sides.
-    Ok(head.context_id.clone())
+    Ok(Link { context_id: head.context_id.clone(), ..Link::default() })
 }
 
 /// The agent's id of one of the owner's tasks. Any other id never reaches the agent.

@@ -225,7 +225,7 @@ impl Agent for Model {
         self.with_work(&id, |work| work.task.clone())
     }
 
-    async fn probe(&self) -> Result<(), AgentError> {
+    async fn probe(&self, _: Call) -> Result<(), AgentError> {
         self.connect()
     }
 }

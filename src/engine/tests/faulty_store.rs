@@ -53,6 +53,9 @@ impl Store for FaultyStore {
     ) -> Result<Option<TaskId>> {
         self.inner.linked_task(owner, context_id, agent_task_id).await
     }
+    async fn claimed(&self, key: RetryKey) -> Result<Option<Attempt>> {
+        self.inner.claimed(key).await
+    }
     async fn active_tasks(&self) -> Result<Vec<TaskId>> {
         self.inner.active_tasks().await
     }

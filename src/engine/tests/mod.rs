@@ -1,6 +1,7 @@
 //! The engine on a paused clock, between a model agent and a store that both fail on demand.
 
 mod agent;
+mod callers;
 mod faulty_store;
 mod ids;
 mod quirks;

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::faulty_store::FaultyStore;
 use crate::agents::{Agent, AgentError, Call, Reply};
-use crate::engine::{Caller, Engine, Hosted, Policy, Settings, Step};
+use crate::engine::{Caller, Engine, Hosted, Limits, Policy, Settings, Step};
 use crate::protocol::send_message_response::Payload;
 use crate::protocol::*;
 use crate::store::{Store, memory::Memory};
@@ -51,6 +51,7 @@ pub(super) struct World {
     pub faults: Arc<Faults>,
     pub store: Arc<dyn Store>,
     pub policy: Mutex<Policy>,
+    pub limits: Mutex<Limits>,
     pub endpoint: Mutex<&'static str>,
     agent: Arc<dyn Agent>,
     running: Mutex<Option<(Engine, Life)>>,
@@ -63,7 +64,15 @@ impl World {
 
     pub async fn with(agent: Arc<dyn Agent>, faults: Arc<Faults>, policy: Policy) -> Self {
         let (store, endpoint) = (Arc::new(Memory::new()), Mutex::new("here"));
-        let world = Self { faults, store, policy: policy.into(), endpoint, agent, running: Mutex::default() };
+        let world = Self {
+            faults,
+            store,
+            policy: policy.into(),
+            limits: Mutex::default(),
+            endpoint,
+            agent,
+            running: Mutex::default(),
+        };
         world.restart().await;
         world
     }
@@ -78,9 +87,9 @@ impl World {
             life: life.clone(),
             endpoint: *self.endpoint.lock(),
         });
-        let agents = vec![Hosted { name: "agent".into(), agent, policy: self.policy.lock().clone() }];
-        let settings =
-            Settings { agents, retention: Settings::RETENTION, check_webhook: Arc::new(|_| Ok(())) };
+        let agents =
+            vec![Arc::new(Hosted { name: "agent".into(), agent, policy: self.policy.lock().clone() })];
+        let settings = Settings { agents, limits: *self.limits.lock(), ..Settings::default() };
         let mut engine = Engine::new(Arc::new(store), settings);
         let crashed = self.running.lock().take();
         if let Some((crashed, life)) = crashed {
@@ -200,7 +209,7 @@ impl Agent for Connection {
     }
     async fn send(&self, request: SendMessageRequest, call: Call) -> Result<Reply, AgentError> {
         self.life.latency().await;
-        self.agent.send(request, call).await
+        Ok(Reply { endpoint: self.endpoint.into(), ..self.agent.send(request, call).await? })
     }
     fn keeps_tasks(&self) -> bool {
         self.agent.keeps_tasks()
@@ -219,10 +228,10 @@ impl Agent for Connection {
         self.life.latency().await;
         self.agent.cancel(id, metadata, call).await
     }
-    async fn probe(&self) -> Result<(), AgentError> {
-        self.agent.probe().await
+    async fn probe(&self, call: Call) -> Result<(), AgentError> {
+        self.agent.probe(call).await
     }
-    fn endpoint(&self) -> &str {
-        self.endpoint
+    fn is_at(&self, endpoint: &str) -> bool {
+        endpoint == self.endpoint
     }
 }

@@ -109,7 +109,7 @@ impl Run<'_> {
             (head.active, head.listed) = (self.rng.bool(), self.rng.u8(..4) > 0);
         }
         if let Some(name) = self.maybe(|run| run.pick(&["", "x", "y"])) {
-            head.link = Link { task_id: name.into(), context_id: name.into() };
+            head.link = Link { task_id: name.into(), context_id: name.into(), endpoint: name.into() };
         }
         head.position += Position::from(self.rng.u8(..20) == 0);
         let choices = [chunk(self.step.to_string()), Event::Undelivered];

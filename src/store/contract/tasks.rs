@@ -14,7 +14,7 @@ pub(crate) async fn reads_back_what_was_appended(store: &dyn Store) {
         [chunk("a\0\"é"), Event::Metadata(metadata), Event::Undelivered, status(TaskState::Completed)];
     let mut head = Head { context_id: "a\0b".into(), ..new_task() };
     store.append(next(&mut head, &events[..3])).await.unwrap();
-    head.link = Link { task_id: "t".into(), context_id: "c".into() };
+    head.link = Link { task_id: "t".into(), context_id: "c".into(), endpoint: "e".into() };
     (head.state, head.active, head.updated) = (TaskState::Completed, false, 2000);
     store.append(next(&mut head, &events[3..])).await.unwrap();
 
@@ -99,12 +99,13 @@ pub(crate) async fn knows_contexts_by_owner(store: &dyn Store) {
     let mut first = add(store, new_task()).await;
     let Head { owner: ours, context_id: context, .. } = first.clone();
     add(store, Head { context_id: context.clone(), updated: 5000, ..new_task() }).await;
-    let unknown = Context { agent_context_id: None, first_active: Some(first.id) };
+    let unknown = Context { link: None, first_active: Some(first.id) };
     assert_eq!(store.context(&ours, &context).await, Ok(Some(unknown)));
 
-    first.link = Link { task_id: "their task".into(), context_id: "their context".into() };
+    first.link =
+        Link { task_id: "their task".into(), context_id: "their context".into(), endpoint: "there".into() };
     store.append(next(&mut first, [chunk("linked")])).await.unwrap();
-    let known = Context { agent_context_id: Some("their context".into()), first_active: None };
+    let known = Context { link: Some(first.link.clone()), first_active: None };
     assert_eq!(store.context(&ours, &context).await, Ok(Some(known)));
     assert_eq!(store.linked_task(&ours, &context, "their task").await, Ok(Some(first.id)));
 

@@ -46,13 +46,10 @@ impl Store for Memory {
         let state = self.state.lock();
         let heads = || state.in_context(owner, context_id);
         if let Some(head) = heads().find(|head| !head.link.context_id.is_empty()) {
-            return Ok(Some(Context {
-                agent_context_id: Some(head.link.context_id.clone()),
-                first_active: None,
-            }));
+            return Ok(Some(Context { link: Some(head.link.clone()), first_active: None }));
         }
         let first_active = heads().filter(|head| head.active).map(|head| head.id).min();
-        Ok(heads().next().map(|_| Context { agent_context_id: None, first_active }))
+        Ok(heads().next().map(|_| Context { link: None, first_active }))
     }
 
     async fn linked_task(
@@ -64,6 +61,10 @@ impl Store for Memory {
         let state = self.state.lock();
         let linked = state.in_context(owner, context_id).find(|head| head.link.task_id == agent_task_id);
         Ok(linked.map(|head| head.id))
+    }
+
+    async fn claimed(&self, key: RetryKey) -> Result<Option<Attempt>> {
+        Ok(self.state.lock().retry_keys.get(&key).copied())
     }
 
     async fn active_tasks(&self) -> Result<Vec<TaskId>> {

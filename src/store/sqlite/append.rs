@@ -3,7 +3,7 @@
 use rusqlite::{Connection, Result, params};
 
 use super::shelves::{ShelfId, count_in_context};
-use super::sql::{Sql, integer, pair, to_json, value};
+use super::sql::{Sql, integer, to_json, value};
 use super::writer::Batch;
 use crate::store::{self, Append, Attempt, Claim, Head, StoreError};
 use crate::task::{Millis, Position, TaskId};
@@ -82,8 +82,7 @@ impl Batch<'_> {
         if self.db.run("INSERT OR IGNORE INTO retry_keys VALUES (?, ?, ?)", entry)? == 1 {
             return Ok(Ok(()));
         }
-        let holder = self.db.one("SELECT task, turn FROM retry_keys WHERE key = ?", [claim.key], pair)?;
-        let verdict = claim.check(holder.map(|(task, turn): (_, u32)| Attempt { task, turn: turn.into() }));
+        let verdict = claim.check(super::queries::claimed(self.db, claim.key)?);
         if verdict.is_ok() {
             self.db.run("UPDATE retry_keys SET task = ?2, turn = ?3 WHERE key = ?1", entry)?;
         }
@@ -102,7 +101,7 @@ impl Batch<'_> {
         let Head { id, context_id, position, updated, link, .. } = head;
         let counted = self.join_context(context_id, shelf)?;
         self.db.run(
-            "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+            "INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
             (
                 id,
                 log,
@@ -112,6 +111,7 @@ impl Batch<'_> {
                 context_id,
                 &link.task_id,
                 &link.context_id,
+                &link.endpoint,
                 counted,
             ),
         )?;
@@ -136,12 +136,17 @@ impl Batch<'_> {
         let (position, shelf) = (integer(head.position), self.shelves.id_for(self.db, head)?);
         if (shelf, *updated) == (row.shelf, row.updated) {
             // SQLite rewrites the index entries of every column that is set, changed or not.
-            let advance = "UPDATE tasks SET position = ?, agent_task = ?, agent_context = ? WHERE id = ?";
-            return self.db.run(advance, (position, &link.task_id, &link.context_id, id)).map(drop);
+            let advance =
+                "UPDATE tasks SET position = ?, agent_task = ?, agent_context = ?, endpoint = ? WHERE id = ?";
+            return self
+                .db
+                .run(advance, (position, &link.task_id, &link.context_id, &link.endpoint, id))
+                .map(drop);
         }
         self.db.run(
-            "UPDATE tasks SET position = ?, agent_task = ?, agent_context = ?, shelf = ?, updated = ? WHERE id = ?",
-            params![position, link.task_id, link.context_id, shelf, updated, id],
+            "UPDATE tasks SET position = ?, agent_task = ?, agent_context = ?, endpoint = ?,
+                shelf = ?, updated = ? WHERE id = ?",
+            params![position, link.task_id, link.context_id, link.endpoint, shelf, updated, id],
         )?;
         if shelf != row.shelf {
             for (shelf, change) in [(row.shelf, -1), (shelf, 1)] {

@@ -75,6 +75,10 @@ impl Store for Sqlite {
         self.readers.read(move |db| queries::linked_task(db, &owner, &context_id, &linked)).await
     }
 
+    async fn claimed(&self, key: RetryKey) -> Result<Option<Attempt>> {
+        self.readers.read(move |db| queries::claimed(db, key)).await
+    }
+
     async fn active_tasks(&self) -> Result<Vec<TaskId>> {
         self.readers.read(queries::active_tasks).await
     }

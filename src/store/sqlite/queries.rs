@@ -6,11 +6,11 @@ use super::append::{LOG_SPAN, TaskRow};
 use super::shelves::ShelfId;
 use super::sql::{Json, Sql, integer, pair, value};
 use crate::protocol::TaskState;
-use crate::store::{Context, Head, ListQuery, Page, READ_SIZE};
+use crate::store::{Attempt, Context, Head, ListQuery, Page, READ_SIZE, RetryKey};
 use crate::task::{Event, Link, Millis, Owner, Position, TaskId};
 
 pub(super) const HEAD: &str = "SELECT agent, caller, context, position, state, updated, listed, active,
-    agent_task, agent_context FROM tasks t CROSS JOIN shelves s ON s.id = t.shelf WHERE t.id = ?";
+    agent_task, agent_context, endpoint FROM tasks t CROSS JOIN shelves s ON s.id = t.shelf WHERE t.id = ?";
 
 pub(super) const EVENTS: &str = "SELECT id, events FROM appends WHERE id > ? AND id < ? ORDER BY id";
 
@@ -57,7 +57,7 @@ pub(super) fn head(db: &Connection, id: TaskId) -> Result<Option<Head>> {
             updated: row.get(5)?,
             listed: row.get(6)?,
             active: row.get(7)?,
-            link: Link { task_id: row.get(8)?, context_id: row.get(9)? },
+            link: Link { task_id: row.get(8)?, context_id: row.get(9)?, endpoint: row.get(10)? },
         })
     })
 }
@@ -124,12 +124,14 @@ pub(super) fn context(db: &Connection, owner: &Owner, context_id: &str) -> Resul
         return Ok(None);
     }
     Ok(Some(match latest.into_iter().filter(|(.., known)| !known.is_empty()).max() {
-        Some((.., known)) => Context { agent_context_id: Some(known), first_active: None },
-        None => Context {
-            agent_context_id: None,
-            first_active: db.one(FIRST_ACTIVE_IN_CONTEXT, key, value)?.flatten(),
-        },
+        Some((_, task, _)) => Context { link: head(db, task)?.map(|head| head.link), first_active: None },
+        None => Context { link: None, first_active: db.one(FIRST_ACTIVE_IN_CONTEXT, key, value)?.flatten() },
     }))
+}
+
+pub(super) fn claimed(db: &Connection, key: RetryKey) -> Result<Option<Attempt>> {
+    let holder = db.one("SELECT task, turn FROM retry_keys WHERE key = ?", [key], pair)?;
+    Ok(holder.map(|(task, turn): (_, u32)| Attempt { task, turn: turn.into() }))
 }
 
 pub(super) fn linked_task(

@@ -48,10 +48,10 @@ async fn a_refused_connection_is_undelivered_until_the_probe_passes() {
         let endpoint = Some(format!("127.0.0.1:{port}"));
         let remote = Remote::new(RemoteSettings { endpoint, ..settings(&cards.url) }).unwrap();
         assert_error(&send_error(&remote).await, "Undelivered", &format!("127.0.0.1:{port}"));
-        assert_error(&remote.probe().await.unwrap_err(), "Undelivered", "no connection");
+        assert_error(&remote.probe(Default::default()).await.unwrap_err(), "Undelivered", "no connection");
 
         let _server = Server::on(socket.listen(8).unwrap(), None, |seen| seen.updates(&[done()]));
-        remote.probe().await.unwrap();
+        remote.probe(Default::default()).await.unwrap();
         assert_eq!(outcomes(&remote).await, [Ok(done())]);
     }
 }
@@ -154,7 +154,7 @@ async fn errors_never_hold_the_gateways_secrets() {
         let url = format!("{}/?key=secret-query", server.url.replace("//", "//user:secret-password@"));
         let headers = [("X-Key".to_owned(), "Key secret-header".to_owned())].into();
         let remote = Remote::new(RemoteSettings { headers, ..settings(url) }).unwrap();
-        let told = format!("{:?} {:?} {}", send_error(&remote).await, remote.describe(), remote.endpoint());
+        let told = format!("{:?} {:?} {}", send_error(&remote).await, remote.describe(), remote.endpoint);
         assert!(!told.contains("secret") && !told.contains("dXNlcj"), "{told}");
         assert_eq!(server.calls()[0].line, "POST /a2a?key=secret-query");
         assert_eq!(server.calls()[0].headers["authorization"], "Basic dXNlcjpzZWNyZXQtcGFzc3dvcmQ=");

@@ -21,6 +21,7 @@ CREATE TABLE tasks (
     context       TEXT NOT NULL,
     agent_task    TEXT NOT NULL,
     agent_context TEXT NOT NULL,
+    endpoint      TEXT NOT NULL,
     counted       INTEGER NOT NULL, -- it is in `context_counts`
     hooked        INTEGER NOT NULL  -- it has had a webhook
 ) WITHOUT ROWID;

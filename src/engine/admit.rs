@@ -1,0 +1,182 @@
+//! Stores a client's message as a new task or a follow-up, unless it is a retry of one.
+
+use std::time::Duration;
+
+use super::machine::Turns;
+use super::reader::Reader;
+use super::requests::{Receipt, Request};
+use super::runner::{Birth, Command};
+use super::{Caller, Engine, context, hosted, retry, shutting_down, unavailable, webhooks};
+use crate::protocol::{Error, Result, SendMessageRequest, validate};
+use crate::store::{Attempt, Claim, Head, RetryKey, StoreError, Webhook};
+use crate::task::{Event, Link, TaskId, Turn};
+
+/// A message that is stored, and a reader at the start of its task's log.
+pub(super) struct Admitted {
+    pub reader: Reader,
+    pub attempt: Attempt,
+    pub replayed: bool,
+}
+
+impl Engine {
+    pub(super) async fn admit(
+        &self,
+        caller: &Caller,
+        request: SendMessageRequest,
+        detached: bool,
+    ) -> Result<Admitted> {
+        let hosted = self.hosted(&caller.owner.agent)?;
+        let message = request.message.ok_or_else(|| Error::invalid("message", "is required"))?;
+        validate::message(&message)?;
+        let configuration = request.configuration.unwrap_or_default();
+        let webhook = configuration.task_push_notification_config;
+        let field = "configuration.taskPushNotificationConfig";
+        let webhook = webhook.map(|config| self.webhook(caller, field, config)).transpose()?;
+
+        // With the agent away there is no card, yet a retry must still be answered and a message can wait.
+        let card = hosted.agent.card().await.ok();
+        if let Some(card) = &card {
+            hosted::check_extensions(card, &caller.extensions)?;
+        }
+        let named = (caller.task_alias.is_some() || !message.task_id.is_empty())
+            .then(|| caller.task_id("message.taskId", &message.task_id))
+            .transpose()?;
+        let turn = Turn {
+            at: self.now(),
+            message,
+            metadata: request.metadata,
+            output_modes: configuration.accepted_output_modes,
+            extensions: caller.extensions.clone(),
+            detached,
+            opens_context: false,
+            needs_credentials: hosted.has_credentials(&caller.headers),
+        };
+
+        let (task, key) = match named {
+            None => (TaskId::new(), Some(retry::key(&caller.namespace(), &turn.message))),
+            Some(task) => match self.head_if_owned(&caller.owner, task).await? {
+                Some(head) => return self.follow_up(caller, head, turn, webhook).await,
+                None if caller.task_alias.is_some() => (task, None),
+                None => return Err(Error::task_not_found()),
+            },
+        };
+        let mut birth = self.birth(caller, task, turn).await?;
+        birth.is_reachable = card.is_some();
+        birth.webhook = webhook.map(|webhook| Box::new(webhooks::for_task(webhook, task)));
+        self.open_task(caller, birth, key).await
+    }
+
+    /// Sends a task's first message again, as a new task of the same owner and in the same conversation.
+    pub(crate) async fn rerun(&self, task: TaskId) -> Result<TaskId> {
+        let head = self.store().head(task).await?.ok_or_else(Error::task_not_found)?;
+        let mut reader = Reader::stored(self, task);
+        let Event::Received(turn) = reader.next().await? else { return Err(Error::task_not_found()) };
+        let mut turn = Turn { at: self.now(), detached: true, needs_credentials: false, ..Turn::clone(turn) };
+        if turn.opens_context {
+            turn.message.context_id.clear();
+        }
+        let caller = Caller::new(head.owner);
+        let mut birth = self.birth(&caller, TaskId::new(), turn).await?;
+        if !birth.turn.opens_context && !head.link.context_id.is_empty() {
+            birth.link = head.link;
+        }
+        Ok(self.open_task(&caller, birth, None).await?.attempt.task)
+    }
+
+    async fn birth(&self, caller: &Caller, task: TaskId, mut turn: Turn) -> Result<Birth> {
+        turn.message.task_id = task.to_string();
+        turn.opens_context = turn.message.context_id.is_empty();
+        let link = if turn.opens_context {
+            turn.message.context_id = context::mint(&caller.owner, turn.at);
+            Link::default()
+        } else {
+            self.context_link(caller, &turn.message.context_id).await?
+        };
+        Ok(Birth {
+            task,
+            owner: caller.owner.clone(),
+            hosted: self.hosted(&caller.owner.agent)?,
+            turn: turn.into(),
+            link,
+            is_reachable: false,
+            headers: caller.headers.clone(),
+            claim: None,
+            webhook: None,
+        })
+    }
+
+    /// The task's first append claims the retry key, so of any number of copies exactly one starts a task.
+    async fn open_task(&self, caller: &Caller, mut birth: Birth, key: Option<RetryKey>) -> Result<Admitted> {
+        birth.claim = key.map(|key| Claim { key, replaces: None });
+        loop {
+            let permits = match self.permit_task(caller, &birth.hosted) {
+                Ok(permits) => permits,
+                // A retry starts nothing, so no limit stands in its way.
+                Err(limit) => {
+                    let Some(key) = key else { return Err(limit) };
+                    let Some(first) = self.store().claimed(key).await? else { return Err(limit) };
+                    return self.join(caller, first, birth.hosted.policy.retry_window).await?.ok_or(limit);
+                }
+            };
+            let reader = Reader::from_birth(self, birth.task)?;
+            let command = |reply| Command::Open(Box::new(birth.clone()), permits, reply);
+            let first = match self.ask(birth.task, command).await?.ok_or_else(shutting_down)? {
+                Ok(()) => {
+                    return Ok(Admitted {
+                        reader,
+                        attempt: Attempt { task: birth.task, turn: 1 },
+                        replayed: false,
+                    });
+                }
+                Err(StoreError::Claimed(first)) => first,
+                Err(StoreError::Fenced) => return Err(unavailable("this task is being created; try again")),
+                Err(error) => return Err(error.into()),
+            };
+            if let Some(joined) = self.join(caller, first, birth.hosted.policy.retry_window).await? {
+                return Ok(joined);
+            }
+            birth.claim = key.map(|key| Claim { key, replaces: Some(first) });
+        }
+    }
+
+    /// Joins the attempt, unless it was refused or its window has passed.
+    async fn join(&self, caller: &Caller, attempt: Attempt, window: Duration) -> Result<Option<Admitted>> {
+        let Some(head) = self.store().head(attempt.task).await? else { return Ok(None) };
+        let (mut reader, mut turns) = (Reader::stored(self, attempt.task), Turns::default());
+        for position in 1..=head.position {
+            turns.apply(position, reader.next().await?);
+        }
+        if !turns.first_stands(self.now(), window) {
+            return Ok(None);
+        }
+        if head.active {
+            // Its first append may have been reported as failed and yet gone through.
+            self.resume(attempt.task).await;
+            self.lend_credentials(caller, &head);
+        }
+        Ok(Some(Admitted { reader: Reader::following(self, attempt.task)?, attempt, replayed: true }))
+    }
+
+    async fn follow_up(
+        &self,
+        caller: &Caller,
+        head: Head,
+        mut turn: Turn,
+        webhook: Option<Webhook>,
+    ) -> Result<Admitted> {
+        let given = &turn.message.context_id;
+        // A2A 0.1 clients invent a session for every message that has none.
+        if !given.is_empty() && *given != head.context_id && caller.task_alias.is_none() {
+            return Err(Error::invalid("message.contextId", "is not the context of that task"));
+        }
+        turn.message.task_id = head.id.to_string();
+        turn.message.context_id.clone_from(&head.context_id);
+        if let Some(webhook) = webhook.filter(|_| !head.state.is_terminal()) {
+            self.put_webhook(head.id, webhook).await?;
+        }
+        let Receipt { position, replayed } =
+            self.request(head.id, Request::FollowUp(turn.into()), &caller.headers).await?;
+        let attempt = Attempt { task: head.id, turn: position };
+        Ok(Admitted { reader: Reader::following(self, head.id)?, attempt, replayed })
+    }
+}

@@ -1,0 +1,49 @@
+//! What a store that several gateways share adds: leases, wake-ups and mail between nodes.
+
+use async_trait::async_trait;
+
+use super::Result;
+use crate::task::{Position, TaskId};
+
+/// Every active task is leased to one node. An append takes the lease if its head is active and gives it up if
+/// not; it is [fenced](super::StoreError::Fenced) while another node holds it.
+#[async_trait]
+pub(crate) trait Cluster: Send + Sync {
+    /// Whether this node may run the task: it is not active, or this node holds or has now taken its lease.
+    async fn acquire(&self, task: TaskId) -> Result<bool>;
+
+    /// Takes over some active tasks that no live node holds. Empty when there are none.
+    async fn adopt(&self) -> Result<Vec<TaskId>>;
+
+    /// Gives up this node's lease, so that another can take it at once.
+    async fn release(&self, task: TaskId) -> Result<()>;
+
+    /// Gives up every lease, and leaves the cluster for good.
+    async fn leave(&self) -> Result<()>;
+
+    /// Passes `request` to the node that holds the task, and waits for its answer. `None` as soon as that node
+    /// no longer holds it. A request that was given up on, or whose future was dropped, is not kept for long.
+    async fn forward(&self, task: TaskId, request: Vec<u8>) -> Result<Option<Vec<u8>>>;
+
+    async fn answer(&self, ticket: Ticket, answer: Vec<u8>) -> Result<()>;
+
+    /// The next thing that other nodes want this one to know. It has one caller, and is safe to cancel.
+    async fn signal(&self) -> Signal;
+
+    /// Where the logs of these tasks end. A task that is gone is left out.
+    async fn positions(&self, tasks: &[TaskId]) -> Result<Vec<(TaskId, Position)>>;
+
+    /// How many nodes were alive a moment ago; at least one.
+    fn nodes(&self) -> usize;
+}
+
+/// Names one forwarded request.
+pub(crate) type Ticket = i64;
+
+#[derive(Debug)]
+pub(crate) enum Signal {
+    /// These logs now reach this far. Only a hint: one may be lost.
+    Grown(Vec<(TaskId, Position)>),
+    /// A request for a task that this node holds. Each is signalled once, even if its notification was lost.
+    Asked { ticket: Ticket, task: TaskId, request: Vec<u8> },
+}
