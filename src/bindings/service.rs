@@ -6,14 +6,13 @@ use std::sync::Arc;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indexmap::IndexMap;
 use tokio::time::{Instant, timeout_at};
-use uuid::Uuid;
 
 use super::PublicUrl;
 use super::cards::Listing;
 use super::context::Context;
 use crate::engine::{Answer, Caller, Engine, Step, Steps};
 use crate::protocol::{AgentCard, Binding, Dialect, Error, ErrorKind, Operation, Request, Response, Result};
-use crate::task::{Owner, TaskId};
+use crate::task::Owner;
 
 pub(crate) struct Settings {
     /// The address in cards. Without it, each request's own host is used.
@@ -127,8 +126,7 @@ impl Service {
 
     /// Whether the store answers. Agents do not count: the others are served while one is down.
     pub(super) async fn probe(&self) -> Result<()> {
-        self.engine.store().head(TaskId(Uuid::nil())).await?;
-        Ok(())
+        self.engine.probe().await
     }
 
     pub(super) fn agents(&self) -> impl Iterator<Item = &Listing> {

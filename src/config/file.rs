@@ -95,6 +95,7 @@ impl Agent {
                     .unwrap_or(defaults.retry_window),
                 retention: value(document.read(self.retention, nonzero_duration)?),
                 schemas: schemas.transpose()?.unwrap_or(defaults.schemas),
+                ..defaults
             },
             offer: offer.transpose()?.unwrap_or_else(|| OFFER.to_vec()),
         })

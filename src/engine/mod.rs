@@ -206,6 +206,14 @@ impl Engine {
         self.hosted(&caller.owner.agent)?.extended_card(caller).await
     }
 
+    /// Whether new work would be taken: the gateway is not stopping, and its store answers.
+    pub(crate) async fn probe(&self) -> Result<()> {
+        if self.0.stopping.is_cancelled() {
+            return Err(shutting_down());
+        }
+        Ok(self.store().head(TaskId(uuid::Uuid::nil())).await.map(drop)?)
+    }
+
     pub(crate) async fn has_task(&self, owner: &Owner, task: TaskId) -> Result<bool> {
         Ok(self.head_if_owned(owner, task).await?.is_some())
     }

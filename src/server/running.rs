@@ -60,9 +60,10 @@ impl Running {
         let engine = Engine::new(
             store.clone(),
             engine::Settings {
-                agents: roster.members.into_iter().map(|member| member.hosted).collect(),
+                agents: roster.members.into_iter().map(|member| member.hosted.into()).collect(),
                 retention: config.retention,
                 check_webhook: Arc::new(move |webhook| guard.check(webhook)),
+                ..engine::Settings::default()
             },
         );
         engine.start().await.map_err(Cause::Recovery)?;

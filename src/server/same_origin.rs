@@ -88,9 +88,10 @@ impl<S: Service<Request<B>, Response = Response>, B> Service<Request<B>> for Sam
         let (head, body) = request.into_parts();
         match self.rule.check(&head) {
             Ok(()) => Either::Left(self.inner.call(Request::from_parts(head, body))),
-            Err(why) => {
-                Either::Right(ok(bindings::refuse(&head.headers, Error::new(ErrorKind::Forbidden, why))))
-            }
+            Err(why) => Either::Right(ok(bindings::refuse(
+                &head.headers,
+                Error::new(ErrorKind::PermissionDenied, why),
+            ))),
         }
     }
 }
