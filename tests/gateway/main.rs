@@ -1,0 +1,14 @@
+//! Black-box tests: the built binary, on loopback sockets. One file a subject, on the harness in `support`.
+
+mod bad_input;
+mod cards;
+mod deadlines;
+mod http_json;
+mod json_rpc;
+mod legacy_clients;
+mod listing;
+mod process;
+mod restarts;
+mod settings;
+mod support;
+mod tasks;

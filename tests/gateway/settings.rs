@@ -1,0 +1,94 @@
+//! The settings file and the flags.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use crate::support::*;
+
+const SECRET: &str = "hunter2";
+
+/// What a command that must fail says, in a folder with this `gateway.toml`.
+async fn complaint(settings: &str, arguments: &[&str]) -> String {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("gateway.toml"), settings).unwrap();
+    let output =
+        patiently(command(folder.path()).args(arguments).env("TOKEN", SECRET).output()).await.unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        !output.status.success() && !said.contains(SECRET) && !said.contains("panicked"),
+        "{settings}: {said}"
+    );
+    said
+}
+
+#[tokio::test]
+async fn a_bad_file_is_refused_with_its_line_and_cause() {
+    let agent = |key: &str| format!("[agents.a]\nurl = 'http://127.0.0.1:1'\n{key}");
+    for (settings, line, words) in [
+        ("\nlistne = ''".to_owned(), 2, "did you mean `listen`?"),
+        ("[tls]".to_owned(), 1, "unknown key `tls`"),
+        ("[push]\nalow = []".to_owned(), 2, "did you mean `allow`?"),
+        ("\n\nlisten = ".to_owned(), 3, ""),
+        ("listen = '8080'".to_owned(), 1, "127.0.0.1:8080"),
+        ("listen = '0.0.0.0:8080'".to_owned(), 1, "cannot be authenticated"),
+        ("[admin]\nlisten = '[::]:8081'".to_owned(), 2, "cannot be authenticated"),
+        ("store = 'postgres://u:${TOKEN}@db/a2a'".to_owned(), 1, "postgres is not a supported store"),
+        ("retention = '7'".to_owned(), 1, "not a duration"),
+        ("public_url = 'agents.example'".to_owned(), 1, "base URL"),
+        ("default_agent = 'b'".to_owned(), 1, "one of: demo"),
+        ("\nstore = '${NOT_SET_ANYWHERE}'".to_owned(), 2, "NOT_SET_ANYWHERE is not set"),
+        ("[agents.a]".to_owned(), 1, "url"),
+        ("[agents.a]\nurl = 'ftp://127.0.0.1'".to_owned(), 1, "agent a"),
+        ("[agents.tasks]\nurl = 'http://127.0.0.1:1'".to_owned(), 1, "reserved"),
+        (agent("retry_windows = '1h'"), 3, "did you mean `retry_window`?"),
+        (agent("binding = 'soap'"), 3, "jsonrpc, rest or grpc"),
+        (agent("offer = []"), 3, "at least one"),
+        (agent("timeout = '0s'"), 3, "above zero"),
+        (agent("headers = 'Bearer ${TOKEN}'"), 3, "${TOKEN}"),
+        (agent("artifact_schemas = { x = 'missing.json' }"), 3, "missing.json"),
+    ] {
+        let said = complaint(&settings, &["check", "--config=gateway.toml"]).await;
+        assert!(
+            said.contains(&format!("gateway.toml, line {line}: ")) && said.contains(words),
+            "{settings}: {said}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn bad_flags_and_a_port_in_use_are_named() {
+    let occupant = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let taken = occupant.local_addr().unwrap().to_string();
+    for (flags, words) in [
+        (vec!["--config=missing.toml"], "missing.toml"),
+        (vec!["--agent=http://127.0.0.1:1"], "NAME=URL"),
+        (vec!["--agent=a/b=http://127.0.0.1:1"], "letters, digits"),
+        (vec!["--agent=a=http://127.0.0.1:1", "--agent=a=http://127.0.0.1:2"], "twice"),
+        (vec!["--listen", &taken], &taken),
+        (vec!["--listen=127.0.0.1:0", "--admin-listen", &taken], &taken),
+    ] {
+        let said = complaint("", &[&["serve"], &flags[..]].concat()).await;
+        assert!(said.contains(words), "{flags:?}: {said}");
+    }
+}
+
+#[tokio::test]
+async fn a_file_from_windows_works_with_variables_relative_paths_and_flags() {
+    let (puppet, folder) = (Puppet::start().await, TempDir::new().unwrap());
+    let settings = "\u{feff}listen = '192.0.2.1:80'\nstore = 'tasks.db'\n[agents.a]\nurl = '${AGENT}'\n\
+                    binding = 'JSONRPC'\nartifact_schemas = { out = 'out.json' }\n";
+    let etc = folder.path().join("etc");
+    fs::create_dir(&etc).unwrap();
+    fs::write(etc.join("gateway.toml"), settings.replace('\n', "\r\n")).unwrap();
+    fs::write(etc.join("out.json"), "\u{feff}{\"required\": [\"score\"]}\r\n").unwrap();
+    let mut serve = command(folder.path());
+    serve.args(["serve", "--config=etc/gateway.toml", "--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"]);
+    serve.arg(format!("--agent=b={}", puppet.url)).env("AGENT", &puppet.url);
+    let gateway = Gateway::run(serve, folder).await;
+
+    let (client, data) = (gateway.client(Binding::Rest), || message(serde_json::json!([{"data": {}}])));
+    assert_eq!(state(&client.of_agent("a").send(data()).await), "FAILED");
+    assert_eq!(state(&client.of_agent("b").send(data()).await), "COMPLETED");
+    assert!(etc.join("tasks.db").exists());
+}
