@@ -8,6 +8,8 @@
 mod lenient;
 mod read;
 mod security;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub(crate) use write::CardForm;

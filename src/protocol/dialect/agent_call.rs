@@ -17,6 +17,8 @@ pub(crate) struct AgentCall {
 impl AgentCall {
     /// Starts a call. In 0.1 the caller names the task and the session, so a message gets the ids that it lacks.
     pub(crate) fn new(dialect: Dialect, request: &mut Request) -> Self {
+        let is_new_task = request.task_id().is_empty();
+        let artifact_ids = if is_new_task { ArtifactIds::default() } else { ArtifactIds::joining_late() };
         let mut session = None;
         if let (Dialect::V01, Request::SendMessage(send) | Request::SendStreamingMessage(send)) =
             (dialect, request)
@@ -27,7 +29,7 @@ impl AgentCall {
             }
             session = Some(message.context_id.clone());
         }
-        Self { dialect, session, artifact_ids: ArtifactIds::default() }
+        Self { dialect, session, artifact_ids }
     }
 
     /// Reads the answer to a send, or the next event of a stream. `None` if it is none of the four kinds.

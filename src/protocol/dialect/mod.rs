@@ -30,6 +30,8 @@ mod errors;
 mod read;
 mod restream;
 mod tasks_only;
+#[cfg(test)]
+mod tests;
 pub(super) mod wrapping;
 mod write;
 
@@ -157,7 +159,7 @@ impl Dialect {
 
     /// Reads an agent's answer to a send, or one event of its stream. `None` if it is none of the four kinds.
     pub(crate) fn read_update(self, result: &str) -> Result<Option<Update>> {
-        read::update(self, result, &mut read::ArtifactIds::default())
+        read::update(self, result, &mut read::ArtifactIds::joining_late())
     }
 
     /// Reads an agent's answer to a get or a cancel.

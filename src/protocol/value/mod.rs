@@ -1,6 +1,7 @@
 //! `data` and `metadata`: users' JSON, carried without being interpreted.
 
 mod compact;
+mod members;
 mod merge;
 mod object;
 mod tree;
@@ -14,6 +15,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
+pub(super) use members::Members;
 use tree::Tree;
 
 /// Any JSON value (`google.protobuf.Value`).

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use prost_types::value::Kind;
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::{Forms, Json, Struct, Value};
 
@@ -39,7 +40,12 @@ impl From<Struct> for Value {
 impl Struct {
     /// An object of values that were admitted before, and so need no second check.
     pub(crate) fn of_members(members: &impl Serialize) -> Self {
-        let text = serde_json::value::to_raw_value(members).expect("JSON under string keys can be written");
+        Self::admitted(
+            serde_json::value::to_raw_value(members).expect("JSON under string keys can be written"),
+        )
+    }
+
+    pub(super) fn admitted(text: Box<RawValue>) -> Self {
         Self(Arc::new(Forms { text: text.into(), tree: OnceLock::new() }))
     }
 }

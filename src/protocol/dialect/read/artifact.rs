@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde::de::MapAccess;
+use uuid::Uuid;
 
 use super::message::AnyMessage;
 use super::shape::{self, Object};
@@ -14,7 +15,7 @@ pub(super) struct AnyArtifact<const PROTO: bool> {
     artifact: Artifact,
     /// Holds the parts, which come under the same keys as a message's.
     content: AnyMessage<PROTO>,
-    index: i64,
+    index: Option<i64>,
     pub append: bool,
     pub last_chunk: bool,
 }
@@ -25,7 +26,7 @@ impl<const PROTO: bool> Fields for AnyArtifact<PROTO> {
             "artifactId" | "artifact_id" => shape::id(&mut self.artifact.artifact_id, map)?,
             "id" if self.artifact.artifact_id.is_empty() => shape::id(&mut self.artifact.artifact_id, map)?,
             "parts" | "content" | "text" => return self.content.read_field(key, map),
-            "index" => self.index = fields::read_scalar(map)?.unwrap_or_default(),
+            "index" => self.index = fields::read_scalar(map)?,
             "append" => self.append = fields::read_scalar(map)?.unwrap_or_default(),
             "lastChunk" | "last_chunk" => self.last_chunk = fields::read_scalar(map)?.unwrap_or_default(),
             _ => return self.artifact.read_field(key, map),
@@ -37,31 +38,41 @@ impl<const PROTO: bool> Fields for AnyArtifact<PROTO> {
 impl<const PROTO: bool> AnyArtifact<PROTO> {
     pub(super) fn into_artifact(self, ids: &mut ArtifactIds) -> Artifact {
         let mut artifact = Artifact { parts: self.content.into_agents_message().parts, ..self.artifact };
-        if artifact.artifact_id.is_empty() {
-            artifact.artifact_id = ids.next(self.index, self.append);
+        if let Some(index) = self.index.filter(|_| artifact.artifact_id.is_empty()) {
+            artifact.artifact_id = ids.next(index, self.append);
         }
         artifact
     }
 }
 
-/// Names the artifacts that have no id, in a stream as in the task that it adds up to.
+/// Names the artifacts that have only an index.
 ///
 /// Many agents leave every index at 0. So an artifact that does not append is a new one, and replaces nothing.
 #[derive(Debug, Default)]
 pub(crate) struct ArtifactIds {
-    begun_by_index: HashMap<i64, u32>,
+    /// Whether the task may have artifacts that were not seen here.
+    joined_late: bool,
+    begun: usize,
+    latest: HashMap<i64, String>,
 }
 
 impl ArtifactIds {
+    /// For a stream that continues a task.
+    pub(crate) fn joining_late() -> Self {
+        Self { joined_late: true, ..Self::default() }
+    }
+
+    /// Empty for a chunk of an artifact that began before we joined.
     fn next(&mut self, index: i64, append: bool) -> String {
-        let begun = self.begun_by_index.entry(index).or_default();
-        if !append || *begun == 0 {
-            *begun = begun.saturating_add(1);
+        if append && (self.joined_late || self.latest.contains_key(&index)) {
+            return self.latest.get(&index).cloned().unwrap_or_default();
         }
-        match *begun {
-            1 => format!("artifact-{index}"),
-            nth => format!("artifact-{index}-{nth}"),
-        }
+        // By place, so that a stream and the task that it adds up to agree. A latecomer cannot know the place.
+        let id =
+            if self.joined_late { Uuid::new_v4().to_string() } else { format!("artifact-{}", self.begun) };
+        self.begun += 1;
+        self.latest.insert(index, id.clone());
+        id
     }
 }
 

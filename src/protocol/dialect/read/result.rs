@@ -1,5 +1,7 @@
 //! An agent's result: a task, a message or an event, wrapped or flat, with or without `kind`.
 
+use std::mem::take;
+
 use serde::de::MapAccess;
 
 use super::artifact::{self, AnyArtifact, ArtifactIds};
@@ -79,37 +81,32 @@ impl<const PROTO: bool> AnyResult<PROTO> {
             Some(Shape::One(inner)) if kind != Kind::Message || self.wrapped.is_none() => {
                 self.wrapped = Some((kind, Box::new(inner)));
             }
-            Some(Shape::Text(text)) if kind == Kind::Message => self.note = Some(text),
+            Some(Shape::Text(text)) if kind == Kind::Message && !text.is_empty() => self.note = Some(text),
             _ => {}
         }
         Ok(())
     }
 
     fn into_update(mut self, wrapper: Option<Kind>, ids: &mut ArtifactIds) -> Option<Update> {
-        // Beside a status, `message` is the request, as python-a2a echoes it.
-        let is_flat = self.status.is_some() || !self.artifacts.is_empty();
-        if let Some((kind, inner)) =
-            self.wrapped.take().filter(|(kind, _)| *kind != Kind::Message || !is_flat)
-        {
-            return inner.into_update(Some(kind), ids);
-        }
+        let has_id = !self.id.is_empty() || !self.common.message.task_id.is_empty();
+        let is_flat = (has_id && self.status.is_some()) || !self.artifacts.is_empty();
+        let beside = match self.wrapped.take() {
+            Some((Kind::Message, message)) if is_flat => Some(message.common),
+            Some((kind, inner)) => return inner.into_update(Some(kind), ids),
+            None => self.note.take().map(AnyMessage::saying),
+        };
         let kind = wrapper.or(self.common.kind).or_else(|| self.kind_by_shape())?;
         let mut message = self.common.into_agents_message();
         if kind == Kind::Message {
             return Some(Update::Message(message));
         }
-        let Message { task_id, context_id, metadata, .. } = &mut message;
-        let task_id = if task_id.is_empty() { self.id } else { std::mem::take(task_id) };
-        let (context_id, metadata) = (std::mem::take(context_id), metadata.take());
+        let task_id = Some(take(&mut message.task_id)).filter(|id| !id.is_empty()).unwrap_or(self.id);
+        let (context_id, metadata) = (take(&mut message.context_id), message.metadata.take());
         let mut status = self.status;
-        if let Some(status) =
-            status.as_mut().filter(|status| status.message.is_none() && self.artifacts.is_empty())
-        {
-            // Words that stand beside the status belong in it.
-            if message.parts.is_empty() {
-                message.parts.extend(self.note.map(Part::text));
-            }
-            status.message = Some(message).filter(|message| !message.parts.is_empty());
+        if let Some(status) = status.as_mut().filter(|it| it.message.is_none() && self.artifacts.is_empty()) {
+            // The agent's words beside a status belong in it. The user's are only an echo of the request.
+            let mut words = beside.map(AnyMessage::into_agents_message).into_iter().chain([message]);
+            status.message = words.find(|it| it.role() == Role::Agent && !it.parts.is_empty());
         }
         Some(match kind {
             Kind::StatusUpdate => {

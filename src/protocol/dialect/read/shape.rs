@@ -73,5 +73,6 @@ pub(super) fn id<'de, A: MapAccess<'de>>(slot: &mut String, map: &mut A) -> Resu
 
 /// Whether `name` is the lower-case `word`, whatever its case and punctuation.
 pub(super) fn spells(name: &str, word: &str) -> bool {
-    name.bytes().filter(u8::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).eq(word.bytes())
+    let letters = name.bytes().filter(|byte| !b"-_ ".contains(byte));
+    letters.map(|letter| letter.to_ascii_lowercase()).eq(word.bytes())
 }

@@ -70,7 +70,7 @@ const STATES: [(TaskState, &[&str]); 9] = [
     (TaskState::Canceled, &["canceled", "cancelled"]),
     (TaskState::Rejected, &["rejected"]),
     (TaskState::AuthRequired, &["authrequired"]),
-    (TaskState::Unspecified, &["unknown", "unspecified", ""]),
+    (TaskState::Unspecified, &["unknown", "unspecified"]),
 ];
 
 /// A name that we do not know must not end the task, so it counts as working.

@@ -1,0 +1,36 @@
+mod agents;
+mod clients;
+mod errors;
+mod round_trips;
+mod samples;
+mod streams;
+
+use serde_json::Value as Json;
+
+use crate::protocol::*;
+
+/// What `write` appends.
+fn text_of(write: impl FnOnce(&mut Vec<u8>)) -> String {
+    let mut out = Vec::new();
+    write(&mut out);
+    String::from_utf8(out).unwrap()
+}
+
+fn json_of(write: impl FnOnce(&mut Vec<u8>)) -> Json {
+    serde_json::from_str(&text_of(write)).unwrap()
+}
+
+/// A value of the model, from its 1.0 JSON.
+fn model<T: serde::de::DeserializeOwned>(json: &Json) -> T {
+    json::read(&json.to_string()).unwrap()
+}
+
+/// Reads a JSON-RPC call that has no version header.
+fn call(method: &str, params: &Json) -> Result<(ClientCall, Request)> {
+    let (operation, dialect) = Dialect::of_method(method, "")?;
+    ClientCall::read(dialect, operation, &params.to_string())
+}
+
+fn answer(call: &mut ClientCall, response: Response) -> Json {
+    json_of(|out| call.write(out, response).unwrap())
+}
