@@ -64,12 +64,14 @@ impl Dialect {
 
     /// The kind that an agent's error names. Some 0.3 servers tell it only by the HTTP `status`.
     pub(crate) fn error_kind(self, error: &WireError, status: StatusCode) -> Option<ErrorKind> {
+        // A missing route is a 404 as well.
+        let is_about_task = || error.message.as_str().is_some_and(|it| it.to_lowercase().starts_with("task"));
         match (self, error.code.as_i64()) {
             (Self::V01, Some(-32006 | -32009)) => Some(ErrorKind::UnsupportedOperation),
             (Self::V01, Some(-32007 | -32008)) => None,
             (Self::V01, Some(-32010 | -32011)) => Some(ErrorKind::Unavailable),
             (Self::V03Proto, _) if error.message.is_string() => error.kind().or(match status {
-                StatusCode::NOT_FOUND => Some(ErrorKind::TaskNotFound),
+                StatusCode::NOT_FOUND if is_about_task() => Some(ErrorKind::TaskNotFound),
                 StatusCode::CONFLICT => Some(ErrorKind::TaskNotCancelable),
                 StatusCode::UNSUPPORTED_MEDIA_TYPE => Some(ErrorKind::ContentTypeNotSupported),
                 StatusCode::UNPROCESSABLE_ENTITY => Some(ErrorKind::InvalidParams),

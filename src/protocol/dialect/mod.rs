@@ -134,11 +134,6 @@ impl Dialect {
         dialect.write_response(out, &body);
     }
 
-    /// Reads a client's params or body. [`ClientCall::read`] also tells what they reveal about the client.
-    pub(crate) fn read_request(self, operation: Operation, params: &str) -> Result<Request> {
-        read::request(self, operation, params).map(|(request, _)| request)
-    }
-
     /// Appends the params or body for an agent.
     pub(crate) fn write_request(self, out: &mut Vec<u8>, request: &Request) {
         match self {

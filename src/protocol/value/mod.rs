@@ -57,11 +57,6 @@ impl<P: Tree> Json<P> {
         tree::canonical(self.as_str())
     }
 
-    /// The same JSON as the other type. Fails if a [`Struct`] would not be an object.
-    pub(crate) fn cast<Q: Tree>(&self) -> serde_json::Result<Json<Q>> {
-        Json::from_raw(self.raw().to_owned())
-    }
-
     fn from_raw(raw: Box<RawValue>) -> serde_json::Result<Self> {
         if P::IS_OBJECT && !raw.get().starts_with('{') {
             return Err(serde_json::Error::custom("expected an object"));

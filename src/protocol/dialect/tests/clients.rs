@@ -13,7 +13,7 @@ fn typed_message() -> Json {
 }
 
 fn send(dialect: Dialect, params: &Json) -> SendMessageRequest {
-    match dialect.read_request(Operation::SendMessage, &params.to_string()) {
+    match read_request(dialect, Operation::SendMessage, &params.to_string()) {
         Ok(Request::SendMessage(send)) => send,
         other => panic!("{other:?}"),
     }
@@ -45,7 +45,7 @@ fn every_placeholder_of_every_route_is_a_field() {
     for (&operation, dialect) in
         Operation::ALL.iter().flat_map(|it| [(it, Dialect::V1), (it, Dialect::V03Proto)])
     {
-        let mut request = Dialect::V1.read_request(operation, "{}").unwrap();
+        let mut request = read_request(Dialect::V1, operation, "{}").unwrap();
         for name in operation.route_in(dialect).1.split(['{', '}']).skip(1).step_by(2) {
             *request.path_field_mut(name).unwrap() = name.to_owned();
             assert_eq!(request.path_field(name), Some(name));
@@ -176,7 +176,7 @@ fn a_webhook_is_set_in_each_shape() {
         ),
         (Dialect::V03Proto, json!({"taskId": "t", "name": "n", "pushNotificationConfig": config})),
     ] {
-        let read = dialect.read_request(Operation::CreateTaskPushNotificationConfig, &params.to_string());
+        let read = read_request(dialect, Operation::CreateTaskPushNotificationConfig, &params.to_string());
         assert_eq!(json!(read.unwrap()), expected, "{params}");
     }
 }

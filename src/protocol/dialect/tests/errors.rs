@@ -29,6 +29,8 @@ fn an_agents_code_is_read_in_its_dialect() {
             Some(ErrorKind::UnsupportedOperation),
         ),
         (Dialect::V03Proto, json!({"message": "no"}), 409, Some(ErrorKind::TaskNotCancelable)),
+        (Dialect::V03Proto, json!({"message": "Task not found"}), 404, Some(ErrorKind::TaskNotFound)),
+        (Dialect::V03Proto, json!({"message": "Not Found"}), 404, None),
         (Dialect::V03Proto, json!({"detail": "Not Found"}), 404, None),
     ] {
         let status = StatusCode::from_u16(status).unwrap();

@@ -25,6 +25,10 @@ fn model<T: serde::de::DeserializeOwned>(json: &Json) -> T {
     json::read(&json.to_string()).unwrap()
 }
 
+fn read_request(dialect: Dialect, operation: Operation, params: &str) -> Result<Request> {
+    ClientCall::read(dialect, operation, params).map(|(_, request)| request)
+}
+
 /// Reads a JSON-RPC call that has no version header.
 fn call(method: &str, params: &Json) -> Result<(ClientCall, Request)> {
     let (operation, dialect) = Dialect::of_method(method, "")?;

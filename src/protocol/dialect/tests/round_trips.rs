@@ -109,7 +109,7 @@ proptest! {
     fn sends_lose_only_what_the_table_says(send in samples::send()) {
         for dialect in DIALECTS {
             let text = text_of(|out| dialect.write_request(out, &Request::SendMessage(send.clone())));
-            let Ok(Request::SendMessage(mut read)) = dialect.read_request(Operation::SendMessage, &text) else {
+            let Ok(Request::SendMessage(mut read)) = read_request(dialect, Operation::SendMessage, &text) else {
                 panic!("{dialect:?} did not read {text}");
             };
             read.configuration.get_or_insert_default();
@@ -143,7 +143,7 @@ proptest! {
         ] {
             for dialect in [Dialect::V03, Dialect::V01] {
                 let text = text_of(|out| dialect.write_request(out, &request));
-                prop_assert_eq!(&dialect.read_request(request.operation(), &text).unwrap(), &request);
+                prop_assert_eq!(&read_request(dialect, request.operation(), &text).unwrap(), &request);
             }
         }
         let create = v03::CreateTaskPushNotificationConfigRequest::from(webhook.clone());

@@ -9,7 +9,7 @@ pub(crate) fn proto_request(out: &mut Vec<u8>, request: &Request) {
         }
         Request::CancelTask(cancel) => json::write(out, &v03::CancelTaskRequest::from(cancel)),
         Request::SubscribeToTask(subscribe) => {
-            json::write(out, &v03::TaskSubscriptionRequest::from(subscribe))
+            json::write(out, &v03::TaskSubscriptionRequest::from(subscribe));
         }
         Request::CreateTaskPushNotificationConfig(config) => {
             json::write(out, &v03::CreateTaskPushNotificationConfigRequest::from(config));
@@ -27,7 +27,7 @@ pub(crate) fn proto_response(out: &mut Vec<u8>, response: Response) {
         Response::Tasks(list) => json::write(out, &v03::converted::<_, v03::Task>(list.tasks)),
         Response::PushConfig(config) => json::write(out, &v03::TaskPushNotificationConfig::from(config)),
         Response::PushConfigs(list) => {
-            json::write(out, &v03::ListTaskPushNotificationConfigResponse::from(list))
+            json::write(out, &v03::ListTaskPushNotificationConfigResponse::from(list));
         }
         // The SDKs read the card of `/v1/card` as they read the well-known one.
         Response::Card(card) => json::write(out, &card.to_json(CardForm::V03)),
