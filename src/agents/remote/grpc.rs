@@ -102,7 +102,7 @@ fn many<T: Send + 'static>(
 /// The pooled client, with its failures classified before tonic sees them: tonic would report a failed
 /// connection, a proxy's 502 and the agent's own UNAVAILABLE alike.
 #[derive(Clone)]
-struct Channel(Client<Connector, tonic::body::Body>);
+pub(super) struct Channel(pub Client<Connector, tonic::body::Body>);
 
 impl tower::Service<http::Request<tonic::body::Body>> for Channel {
     type Response = http::Response<Incoming>;

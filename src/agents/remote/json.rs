@@ -65,7 +65,7 @@ pub(super) async fn call(
     Ok((extensions, replies::results(response.into_body(), reader)))
 }
 
-fn body(target: &Target, request: &Request) -> Vec<u8> {
+pub(super) fn body(target: &Target, request: &Request) -> Vec<u8> {
     let mut body = Vec::with_capacity(BODY_CAPACITY);
     let is_rpc = target.binding == Binding::JsonRpc;
     if is_rpc {
@@ -81,7 +81,7 @@ fn body(target: &Target, request: &Request) -> Vec<u8> {
     body
 }
 
-fn rest_uri(target: &Target, operation: Operation, id: &str) -> Result<Uri, Failure> {
+pub(super) fn rest_uri(target: &Target, operation: Operation, id: &str) -> Result<Uri, Failure> {
     let base = target.url[..Position::AfterPath].trim_end_matches('/');
     let slash = if target.tenant.is_empty() { "" } else { "/" };
     let tenant = utf8_percent_encode(&target.tenant, PATH_SEGMENT);

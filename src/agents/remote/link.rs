@@ -156,7 +156,7 @@ impl Link {
     }
 
     /// The current route, then the others.
-    fn in_turn(&self) -> impl Iterator<Item = (usize, &Arc<Route>)> {
+    pub(super) fn in_turn(&self) -> impl Iterator<Item = (usize, &Arc<Route>)> {
         let current = self.current.load(Relaxed);
         let others = (0..self.routes.len()).filter(move |&index| index != current);
         std::iter::once(current).chain(others).map(|index| (index, &self.routes[index]))

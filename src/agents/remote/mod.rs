@@ -11,6 +11,7 @@ mod frames;
 mod grpc;
 mod json;
 mod link;
+mod listing;
 mod peer;
 mod replies;
 mod route;

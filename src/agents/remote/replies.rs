@@ -149,7 +149,7 @@ impl Reader {
     }
 }
 
-fn invalid(why: impl std::fmt::Display) -> Failure {
+pub(super) fn invalid(why: impl std::fmt::Display) -> Failure {
     AgentError::Invalid(format!("the answer is not A2A: {why}")).into()
 }
 
