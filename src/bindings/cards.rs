@@ -98,6 +98,9 @@ async fn respond(service: &Service, head: &Parts, agent: Option<&str>, file: Car
     let legacy = if may_be_old { interfaces(Dialect::V03) } else { Vec::new() };
     let form = if legacy.is_empty() { CardForm::V1 } else { CardForm::Hybrid };
     card.supported_interfaces = [interfaces(Dialect::V1), legacy].concat();
+    if file == CardFile::Agent {
+        card = card.without_mutual_tls();
+    }
     let body = reply::to_vec(&card.to_json(form));
 
     let tag = format!("\"{}\"", &blake3::hash(&body).to_hex()[..32]);

@@ -33,6 +33,7 @@ pub(crate) struct Service {
 }
 
 /// What a call gives.
+#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one, and lives briefly")]
 pub(super) enum Outcome {
     One(Response),
     Stream(Steps),

@@ -214,10 +214,6 @@ impl Engine {
         Ok(self.store().head(TaskId(uuid::Uuid::nil())).await.map(drop)?)
     }
 
-    pub(crate) async fn has_task(&self, owner: &Owner, task: TaskId) -> Result<bool> {
-        Ok(self.head_if_owned(owner, task).await?.is_some())
-    }
-
     pub(crate) fn hosted(&self, agent: &str) -> Result<Arc<Hosted>> {
         let agents = &self.0.settings.read().agents;
         let index = agents.binary_search_by(|hosted| (*hosted.name).cmp(agent)).map_err(|_| {

@@ -22,29 +22,29 @@ pub(super) async fn print(gateway: &Running) {
     };
     say(format_args!("admin on {}{note}", local_url(gateway.admin_address())));
 
-    let report = async |name: &str, remote: Option<&Remote>| {
-        let state = state(gateway, name, remote).await;
-        // An agent's own words can be in here, and must not steer the terminal.
-        let state: String =
-            state.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect();
-        say(format_args!("agent {name} at {}: {state}", url.of_agent(name)));
-    };
-    join_all(gateway.agents.iter().map(|(name, remote)| report(name, remote.as_deref()))).await;
+    let reports = gateway.agents.iter().map(|(name, remote)| report(gateway, name, remote.as_deref()));
+    let ready = join_all(reports).await.into_iter().position(|is_ready| is_ready);
 
-    if let Some((name, _)) = gateway.agents.first() {
+    if let Some((name, _)) = gateway.agents.get(ready.unwrap_or_default()) {
         let message = Some(Message::new(Role::User, vec![Part::text(SAMPLE)]));
         let body = serde_json::json!(SendMessageRequest { message, ..Default::default() });
         say(format_args!("try: curl {}/message:send -d '{body}'", url.of_agent(name)));
     }
 }
 
-async fn state(gateway: &Running, name: &str, remote: Option<&Remote>) -> String {
-    match gateway.engine.card(name).await {
+/// Prints an agent's state once it is known, and tells whether the agent is ready.
+async fn report(gateway: &Running, name: &str, remote: Option<&Remote>) -> bool {
+    let card = gateway.engine.card(name).await;
+    let state = match &card {
         Ok(_) => {
             format!("ready, {}", remote.and_then(Remote::describe).as_deref().unwrap_or("in this process"))
         }
         Err(error) => format!("not ready: {error}"),
-    }
+    };
+    // An agent's own words can be in here, and must not steer the terminal.
+    let state = state.replace(char::is_control, " ");
+    say(format_args!("agent {name} at {}: {state}", local_url(gateway.address()).of_agent(name)));
+    card.is_ok()
 }
 
 /// Unlike `println!`, this outlives a reader that has closed the pipe.

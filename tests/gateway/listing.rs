@@ -39,7 +39,7 @@ async fn filters_narrow_the_list() {
         let first =
             async |options| list(with(options, "status", "TASK_STATE_COMPLETED")).await["tasks"][0].take();
         assert_eq!(answer(&first(json!({})).await), "");
-        let task = first(json!({"includeArtifacts": true, "historyLength": 0})).await;
+        let task = first(json!({"includeArtifacts": "True", "historyLength": 0})).await;
         assert_eq!((&*answer(&task), items(&task["history"]).len()), ("hi", 0));
     }
 }

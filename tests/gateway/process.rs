@@ -23,6 +23,15 @@ async fn the_printed_curl_line_works() {
 }
 
 #[tokio::test]
+async fn the_curl_line_is_for_an_agent_that_is_ready() {
+    let (puppet, (_socket, down)) = (Puppet::start().await, closed_port());
+    let mut gateway =
+        Gateway::start(&format!("agents.a.url = '{down}'\nagents.b.url = '{}'", puppet.url)).await;
+    assert!(gateway.printed("agent a ").await.contains(": not ready: "));
+    assert!(gateway.printed("try: curl ").await.starts_with(&gateway.at("/b/")));
+}
+
+#[tokio::test]
 async fn health_is_served_over_http_and_grpc() {
     let gateway = Gateway::demo().await;
     for path in ["/healthz", "/readyz"] {
@@ -41,9 +50,11 @@ async fn health_is_served_over_http_and_grpc() {
 #[tokio::test]
 async fn both_versions_of_reflection_describe_the_service() {
     let gateway = Gateway::demo().await;
-    for version in ["v1", "v1alpha"] {
+    for (version, symbol) in
+        [("v1", grpc::SERVICE), ("v1alpha", grpc::SERVICE), ("v1", "google.rpc.ErrorInfo")]
+    {
         let path = format!("grpc.reflection.{version}.ServerReflection/ServerReflectionInfo");
-        let message_request = Some(MessageRequest::FileContainingSymbol(grpc::SERVICE.to_owned()));
+        let message_request = Some(MessageRequest::FileContainingSymbol(symbol.to_owned()));
         let request = ServerReflectionRequest { message_request, ..Default::default() };
         let opened = grpc::call(&gateway.url, &path, Default::default(), request).await;
         let reply: ServerReflectionResponse = opened.unwrap().1.next().await.unwrap().unwrap();

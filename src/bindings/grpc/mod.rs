@@ -71,6 +71,8 @@ pub(super) async fn routes(service: &Arc<Service>) -> Router<Arc<Service>> {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(DESCRIPTORS)
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+            // With these, a tool such as grpcurl can show an error's details.
+            .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
     let compiled = "the descriptors were compiled with the program";
     let v1 = v1::A2aServiceServer::from_arc(service.clone()).max_decoding_message_size(MESSAGE_SIZE);

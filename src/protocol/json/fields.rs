@@ -116,7 +116,8 @@ where
         fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
             let Scalar(text) = Scalar::deserialize(deserializer)?;
             let expected = std::any::type_name::<T>();
-            text.parse()
+            text.to_ascii_lowercase()
+                .parse()
                 .map(Parsed)
                 .map_err(|e| de::Error::custom(format_args!("not a valid {expected}: {e}")))
         }
