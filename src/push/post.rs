@@ -59,7 +59,7 @@ impl Poster {
         let request = self.request(to, notification).map_err(lasting)?;
         let (head, body) = match timeout(TIMEOUT, self.client.request(request)).await {
             Ok(Ok(response)) => response.into_parts(),
-            Ok(Err(error)) if net::causes(&error).any(|cause| cause.is::<Private>()) => {
+            Ok(Err(error)) if net::causes(&error).any(<dyn std::error::Error>::is::<Private>) => {
                 return Err(lasting(net::root_cause(&error)));
             }
             Ok(Err(error)) => return Err(passing(net::root_cause(&error))),

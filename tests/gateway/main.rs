@@ -1,5 +1,6 @@
 //! Black-box tests: the built binary, on loopback sockets. One file a subject, on the harness in `support`.
 
+mod admin;
 mod bad_input;
 mod cards;
 mod deadlines;
@@ -10,5 +11,7 @@ mod listing;
 mod process;
 mod restarts;
 mod settings;
+mod storage;
 mod support;
 mod tasks;
+mod webhooks;

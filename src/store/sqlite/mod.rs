@@ -87,7 +87,8 @@ impl Store for Sqlite {
         let on_request = !matches!(selection, Selection::Idle { .. });
         let erased = self.writer.write(move |batch| batch.erase(&selection, limit)).await?;
         if on_request && !erased.is_empty() {
-            self.writer.empty_log().await?;
+            // The tasks are gone even if this fails, and the engine has to hear of that.
+            let _ = self.writer.empty_log().await;
         }
         Ok(erased)
     }

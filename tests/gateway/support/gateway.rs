@@ -69,6 +69,10 @@ impl Gateway {
         }
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process.id().unwrap()
+    }
+
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
@@ -96,7 +100,7 @@ impl Gateway {
 
     /// Sends a signal such as `TERM`, and waits for the exit.
     pub async fn stop(&mut self, signal: &str) -> ExitStatus {
-        let kill = format!("kill -s {signal} {}", self.process.id().unwrap());
+        let kill = format!("kill -s {signal} {}", self.pid());
         assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
         patiently(self.process.wait()).await.unwrap()
     }

@@ -1,10 +1,12 @@
 //! The harness: gateways as processes, a client for each binding, and agents that do as they are told.
 
+mod admin;
 mod client;
 mod gateway;
 pub mod grpc;
 pub mod http;
 mod puppet;
+mod receiver;
 
 use std::time::Duration;
 
@@ -14,6 +16,7 @@ pub use a2a_gateway::protocol::Binding;
 pub use client::{Client, Fault};
 pub use gateway::{Gateway, command};
 pub use puppet::{Puppet, Rig};
+pub use receiver::{ALLOW_LOOPBACK, Receiver, notifying};
 
 pub const BINDINGS: [Binding; 3] = [Binding::JsonRpc, Binding::Rest, Binding::Grpc];
 
