@@ -86,7 +86,7 @@ impl Input {
             Some(Content::Data(data)) => match serde_json::from_str::<String>(data.as_str()) {
                 Ok(text) => self.read_words(&text),
                 Err(_) => {
-                    self.read_fields(data.as_str()).ok_or("data needs a string \"code\" or \"text\"")?
+                    self.read_fields(data.as_str()).ok_or("data needs a string \"code\" or \"text\"")?;
                 }
             },
             Some(Content::Url(_)) => return Err("this agent fetches no URLs, so send the content itself"),

@@ -50,9 +50,9 @@ impl From<hyper_util::client::legacy::Error> for Failure {
             Self::unreachable(&error)
         } else if net::causes(&error).any(proves_unsent) {
             Self::Unreachable(format!("the connection closed before the request was sent ({cause})"))
-        } else if net::causes(&error).any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_parse)) {
-            AgentError::Invalid(format!("the answer is not HTTP/1 ({cause}): check the port and the binding"))
-                .into()
+        } else if net::causes(&error).any(shows_other_protocol) {
+            let advice = "check the port and the binding";
+            AgentError::Invalid(format!("the answer is in another protocol ({cause}): {advice}")).into()
         } else {
             Self::cut(&error)
         }
@@ -67,6 +67,13 @@ fn proves_unsent(cause: &(dyn std::error::Error + 'static)) -> bool {
     };
     cause.downcast_ref().is_some_and(hyper::Error::is_canceled)
         || cause.downcast_ref().is_some_and(was_not_run)
+}
+
+/// Such as gRPC sent to a port that has only HTTP/1, or the reverse.
+fn shows_other_protocol(cause: &(dyn std::error::Error + 'static)) -> bool {
+    let is_no_frame =
+        |error: &h2::Error| error.is_library() && error.reason() == Some(h2::Reason::FRAME_SIZE_ERROR);
+    cause.downcast_ref().is_some_and(hyper::Error::is_parse) || cause.downcast_ref().is_some_and(is_no_frame)
 }
 
 impl Failure {

@@ -69,9 +69,8 @@ impl Frames {
     pub(super) fn next(&mut self) -> Option<Frame> {
         self.skip_bom()?;
         while let Some(&first) = self.buffer.first() {
-            if std::mem::take(&mut self.follows_carriage_return) && first == b'\n' {
-                self.buffer.advance(1);
-            } else if self.data.is_none() && matches!(first, b' ' | b'\t') {
+            let ends_crlf = std::mem::take(&mut self.follows_carriage_return) && first == b'\n';
+            if ends_crlf || (self.data.is_none() && matches!(first, b' ' | b'\t')) {
                 self.buffer.advance(1);
             } else if self.data.is_none() && matches!(first, b'{' | b'[') {
                 return self.bare_value();

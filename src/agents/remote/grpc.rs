@@ -33,7 +33,7 @@ pub(super) async fn call(route: &Route, request: &Request, call: &Call) -> Opene
         call_v1(client, metadata, request.clone()).await
     } else {
         let client = LegacyClient::with_origin(channel, origin).max_decoding_message_size(MESSAGE_SIZE);
-        Box::pin(call_v03(client, metadata, request.clone())).await
+        call_v03(client, metadata, request.clone()).await
     }
 }
 

@@ -19,7 +19,8 @@ use super::route::{Answer, Route};
 use super::targets;
 use crate::agents::{AgentError, Call};
 use crate::protocol::{
-    AgentCard, Dialect, ErrorKind, GetTaskRequest, Operation, Request, SendMessageRequest, Update,
+    AgentCapabilities, AgentCard, Dialect, ErrorKind, GetTaskRequest, Operation, Request, SendMessageRequest,
+    Update,
 };
 
 /// How long discovery waits to learn whether an agent has tasks.
@@ -50,7 +51,7 @@ impl Link {
             |target| Route::new(target, peer.clone()).map(Arc::new).map_err(|failure| failure.to_string());
         let routes: Vec<_> =
             targets::choose(address, &card, &place)?.into_iter().map(route).collect::<Result<_, _>>()?;
-        let streams = card.capabilities.as_ref().is_some_and(|capabilities| capabilities.streaming());
+        let streams = card.capabilities.as_ref().is_some_and(AgentCapabilities::streaming);
         let is_versionless = card.supported_interfaces.iter().all(|it| it.protocol_version.is_empty());
         let lacks_get = is_versionless && !streams && lacks_get(&routes[0]).await;
         let (current, is_proven, has_shown_task) = Default::default();

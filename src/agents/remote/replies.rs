@@ -69,6 +69,10 @@ pub(super) struct Reader {
     wants_task: bool,
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly all are results, and a box would cost each an allocation"
+)]
 enum Document {
     Result(Update),
     Error,

@@ -71,7 +71,8 @@ impl Route {
     ) -> Result<Answer, Failure> {
         request.tenant_mut().clone_from(&self.target.tenant);
         let (extensions, mut results) = match self.target.binding {
-            Binding::Grpc => grpc::call(self, request, call).await?,
+            // Boxed, or every call would carry the large state of tonic's futures.
+            Binding::Grpc => Box::pin(grpc::call(self, request, call)).await?,
             Binding::JsonRpc | Binding::Rest => json::call(self, request, call).await?,
         };
         let silent = || AgentError::Broken("the answer ended before it held a result".into());

@@ -57,6 +57,27 @@ async fn a_refused_connection_is_undelivered_until_the_probe_passes() {
 }
 
 #[tokio::test]
+async fn a_reset_stream_is_undelivered_only_if_it_was_refused() {
+    for (reason, expected) in [
+        (h2::Reason::REFUSED_STREAM, "Undelivered"),
+        (h2::Reason::CANCEL, "Broken"),
+        (h2::Reason::NO_ERROR, "Broken"),
+    ] {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (cards, _) = agent(card(Binding::Grpc, true), |_| text(404, "")).await;
+        let endpoint = Some(listener.local_addr().unwrap().to_string());
+        tokio::spawn(async move {
+            let mut connection = h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+            while let Some(Ok((_, mut response))) = connection.accept().await {
+                response.send_reset(reason);
+            }
+        });
+        let remote = Remote::new(RemoteSettings { endpoint, ..settings(&cards.url) }).unwrap();
+        assert_error(&send_error(&remote).await, expected, "gRPC 1.0");
+    }
+}
+
+#[tokio::test]
 async fn the_agents_wish_for_a_pause_is_passed_on() {
     let (_server, remote) =
         agent(card(Binding::Rest, true), |_| with_header(text(429, ""), "retry-after", "7")).await;
