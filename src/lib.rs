@@ -14,6 +14,7 @@ mod net;
 pub mod protocol;
 mod push;
 mod server;
+mod signing;
 mod store;
 mod task;
 

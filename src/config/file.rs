@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -14,6 +15,7 @@ use crate::agents::RemoteSettings;
 use crate::engine::{Policy, Schemas};
 use crate::protocol::Binding;
 use crate::push;
+use crate::signing::Signer;
 
 type Text = Option<Spanned<String>>;
 
@@ -27,6 +29,7 @@ struct File {
     default_agent: Text,
     admin: Admin,
     push: push::Settings,
+    signing: Option<Signing>,
     agents: IndexMap<Spanned<String>, Agent>,
 }
 
@@ -34,6 +37,12 @@ struct File {
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 struct Admin {
     listen: Text,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a `key`")]
+struct Signing {
+    key: Spanned<String>,
 }
 
 #[derive(Deserialize)]
@@ -70,6 +79,9 @@ impl Config {
             store: value(store).unwrap_or(defaults.store),
             retention: value(document.read(file.retention, nonzero_duration)?).unwrap_or(defaults.retention),
             push: file.push,
+            signer: value(
+                document.read(file.signing.map(|it| it.key), |key| signer(&document.folder().join(key)))?,
+            ),
             default_agent: document.read(file.default_agent, |name| Ok(name.to_owned()))?,
             agents: agents.collect::<Result<_, _>>()?,
         })
@@ -104,6 +116,12 @@ impl Agent {
 
 fn value<T>(setting: Option<Setting<T>>) -> Option<T> {
     setting.map(|setting| setting.value)
+}
+
+fn signer(path: &Path) -> Result<Arc<Signer>, String> {
+    // The path is not quoted, since the key itself may have been put in its place.
+    let pem = document::read_text(path).map_err(|error| format!("cannot read the key's file: {error}"))?;
+    Signer::from_pem(&pem).map(Arc::new)
 }
 
 fn offer(bindings: &[Binding]) -> Result<Vec<Binding>, String> {

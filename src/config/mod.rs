@@ -15,6 +15,7 @@ use crate::bindings::{self, PublicUrl};
 use crate::engine::{self, Policy, Schemas};
 use crate::protocol::Binding;
 use crate::push;
+use crate::signing::Signer;
 use crate::store::Location;
 
 pub(crate) use values::{listen_address, store_location};
@@ -59,6 +60,7 @@ pub(crate) struct Config {
     pub store: Location,
     pub retention: Duration,
     pub push: push::Settings,
+    pub signer: Option<Arc<Signer>>,
     default_agent: Option<Setting<String>>,
     agents: IndexMap<String, Setting<AgentConfig>>,
 }
@@ -96,6 +98,7 @@ impl Default for Config {
             store: Location::File(STORE.into()),
             retention: engine::Settings::RETENTION,
             push: push::Settings::default(),
+            signer: None,
             default_agent: None,
             agents: IndexMap::new(),
         }

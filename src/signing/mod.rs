@@ -1,0 +1,7 @@
+//! JSON Web Signatures: made with the gateway's own key, and checked with other parties' keys.
+
+mod signer;
+
+use base64_simd::URL_SAFE_NO_PAD as BASE64;
+
+pub(crate) use signer::Signer;
