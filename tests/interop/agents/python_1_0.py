@@ -61,7 +61,7 @@ class Executor(AgentExecutor):
         await updater.cancel(updater.new_agent_message([Part(text=script.CANCELED)]))
 
 
-def build(binding, streaming):
+def build(binding, executor, **capabilities):
     site = Site()
     url = site.open_grpc() if binding == "GRPC" else site.url
     card = AgentCard(
@@ -69,12 +69,12 @@ def build(binding, streaming):
         description="A test agent.",
         version="1",
         supported_interfaces=[{"url": url, "protocol_binding": binding, "protocol_version": "1.0"}],
-        capabilities={"streaming": streaming},
+        capabilities=capabilities,
         default_input_modes=["*/*"],
         default_output_modes=["*/*"],
         skills=SKILLS,
     )
-    handler = DefaultRequestHandler(Executor(), InMemoryTaskStore(), card)
+    handler = DefaultRequestHandler(executor, InMemoryTaskStore(), card)
     routes = create_agent_card_routes(card)
     match binding:
         case "JSONRPC":
@@ -90,9 +90,10 @@ def build(binding, streaming):
 async def main():
     sites = {}
     for name, binding in BINDINGS.items():
-        sites[name] = build(binding, streaming=True)
-        sites[f"{name}-polled"] = build(binding, streaming=False)
+        sites[name] = build(binding, Executor(), streaming=True)
+        sites[f"{name}-polled"] = build(binding, Executor(), streaming=False)
     await host(sites)
 
 
-asyncio.run(main())
+if __name__ == "__main__":
+    asyncio.run(main())
