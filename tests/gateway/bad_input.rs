@@ -132,7 +132,7 @@ async fn an_agent_that_is_down_is_unavailable() {
         }
     }
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": text("hi")});
-    assert_eq!(http::post(&gateway.url, call).send().await.failure(), (503, "UNAVAILABLE".into()));
+    assert_eq!(http::post_v1(&gateway.url, call).send().await.failure(), (503, "UNAVAILABLE".into()));
 }
 
 #[tokio::test]

@@ -69,9 +69,11 @@ pub(super) const DEFAULT_WEBHOOK: &str = "default";
 impl Dialect {
     /// The operation and dialect of a JSON-RPC call. `version` is its `A2A-Version`, or empty.
     ///
-    /// The method decides, since hand-written clients leave the header out or copy it from elsewhere.
+    /// A method of 1.0 needs that version, since a call with none is 0.3 (specification 3.6.2). An older method
+    /// is served under any version: hand-written clients copy the header from elsewhere.
     pub(crate) fn of_method(method: &str, version: &str) -> Result<(Operation, Self)> {
-        let dialects = match Self::of_version(version)? {
+        let asked = Self::of_version(version)?;
+        let dialects = match asked {
             Self::V01 => [Self::V01, Self::V03, Self::V1],
             _ => [Self::V1, Self::V03, Self::V01],
         };
@@ -79,8 +81,14 @@ impl Dialect {
             let operation = Operation::ALL.iter().find(|it| it.method_in(dialect) == Some(method))?;
             Some((*operation, dialect))
         };
-        let unknown = || Error::new(ErrorKind::MethodNotFound, format!("there is no method {method:?}"));
-        dialects.into_iter().find_map(find).ok_or_else(unknown)
+        match dialects.into_iter().find_map(find) {
+            Some((_, Self::V1)) if asked != Self::V1 => Err(Error::new(
+                ErrorKind::VersionNotSupported,
+                format!("{method} is a method of A2A 1.0: send the header `A2A-Version: 1.0`"),
+            )),
+            Some(found) => Ok(found),
+            None => Err(Error::new(ErrorKind::MethodNotFound, format!("there is no method {method:?}"))),
+        }
     }
 
     /// The JSON-RPC dialect of a version such as `0.2.5`. No version means 0.3.

@@ -19,6 +19,11 @@ pub fn post(url: &str, body: impl std::fmt::Display) -> Request {
     request(Method::POST, url).body(body.to_string())
 }
 
+/// A JSON-RPC call of A2A 1.0, which must name its version.
+pub fn post_v1(url: &str, body: impl std::fmt::Display) -> Request {
+    post(url, body).header("a2a-version", "1.0")
+}
+
 pub fn request(method: Method, url: &str) -> Request {
     Request { head: http::Request::builder().method(method).uri(url), body: Body::empty(), http2: false }
 }

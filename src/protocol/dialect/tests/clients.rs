@@ -22,7 +22,8 @@ fn send(dialect: Dialect, params: &Json) -> SendMessageRequest {
 #[test]
 fn the_method_decides_the_dialect() {
     for (method, version, expected) in [
-        ("SendMessage", "", Ok((Operation::SendMessage, Dialect::V1))),
+        ("SendMessage", "1.0", Ok((Operation::SendMessage, Dialect::V1))),
+        ("SendMessage", "", Err(ErrorKind::VersionNotSupported)),
         ("message/stream", "1.0", Ok((Operation::SendStreamingMessage, Dialect::V03))),
         ("tasks/sendSubscribe", "0.3", Ok((Operation::SendStreamingMessage, Dialect::V01))),
         ("tasks/get", "", Ok((Operation::GetTask, Dialect::V03))),
@@ -159,7 +160,8 @@ fn a_get_is_answered_in_0_1_once_its_id_is_an_alias() {
         answer(&mut get, task()),
         json!({"id": "mine", "sessionId": "c", "status": {"state": "failed"}})
     );
-    assert!(!call("GetTask", &json!({"id": "mine"})).unwrap().0.assume_alias());
+    let (mut current, _) = ClientCall::read(Dialect::V1, Operation::GetTask, r#"{"id": "mine"}"#).unwrap();
+    assert!(!current.assume_alias());
 }
 
 #[test]
