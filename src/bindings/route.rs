@@ -60,7 +60,10 @@ impl Endpoint {
             Some(if serves(&allowed, method) { endpoint } else { Self::WrongMethod(vec![allowed]) })
         };
         match segments {
-            [] => only(Method::POST, Self::JsonRpc),
+            [] if method == Method::POST => Some(Self::JsonRpc),
+            // Whoever opens an agent's URL, or takes it for the card's, wants to know what the agent is.
+            [] if serves(&Method::GET, method) => Some(Self::Card(CardFile::AgentCard)),
+            [] => Some(Self::WrongMethod(vec![Method::GET, Method::POST])),
             [folder, file] if folder == ".well-known" => {
                 only(Method::GET, Self::Card(CardFile::named(file)?))
             }

@@ -86,6 +86,9 @@ impl Hosted {
             ..card.clone()
         };
         card.skills.iter_mut().for_each(|skill| skill.security_requirements.clear());
+        if card.skills.is_empty() {
+            card.skills.push(card.whole_as_skill());
+        }
         card
     }
 }

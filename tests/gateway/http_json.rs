@@ -103,7 +103,7 @@ async fn wrong_paths_methods_and_versions_get_a2a_errors() {
         (Method::GET, "/demo/nothing", 404, "METHOD_NOT_FOUND", ""),
         (Method::GET, "/tasks/a/b", 404, "METHOD_NOT_FOUND", ""),
         (Method::GET, "/favicon.ico", 404, "AGENT_NOT_FOUND", ""),
-        (Method::GET, "/", 405, "METHOD_NOT_FOUND", "POST"),
+        (Method::PUT, "/", 405, "METHOD_NOT_FOUND", "GET, POST"),
         (Method::GET, "/demo/message:send", 405, "METHOD_NOT_FOUND", "POST"),
         (Method::PUT, "/tasks/t/pushNotificationConfigs/p", 405, "METHOD_NOT_FOUND", "GET, DELETE"),
         (Method::POST, "/agents", 405, "METHOD_NOT_FOUND", "GET"),

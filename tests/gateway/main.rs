@@ -3,6 +3,7 @@
 mod admin;
 mod bad_input;
 mod cards;
+mod conformance;
 mod deadlines;
 mod http_json;
 mod json_rpc;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{LEGACY_VERSION, security};
-use crate::protocol::{AgentCard, AgentInterface, Binding, SecurityRequirement};
+use crate::protocol::{AgentCard, AgentInterface, AgentSkill, Binding, SecurityRequirement};
 
 /// Who a card is written for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +58,12 @@ impl AgentCard {
             self.supported_interfaces.iter().filter(|it| is_legacy(it) || !has_legacy).collect();
         all.sort_by_key(|interface| interface.protocol_binding != Binding::JsonRpc.card_name());
         all
+    }
+
+    /// The skill of an agent that lists none, since a valid card has at least one.
+    pub(crate) fn whole_as_skill(&self) -> AgentSkill {
+        let (id, name, description) = ("default".to_owned(), self.name.clone(), self.description.clone());
+        AgentSkill { tags: vec![id.clone()], id, name, description, ..AgentSkill::default() }
     }
 
     pub(crate) fn has_extended_card(&self) -> bool {

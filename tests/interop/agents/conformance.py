@@ -7,6 +7,7 @@ import asyncio
 
 from a2a.helpers import new_data_part
 from a2a.types import Part
+from a2a.utils.errors import ContentTypeNotSupportedError
 
 from agents.hosting import host
 from agents.python_1_0 import Executor, Turn, build
@@ -15,6 +16,9 @@ EXTENSION = "urn:a2a:tck:required-extension"
 
 # The kit subscribes to a running task within twice its streaming timeout, which is 2 s.
 LONG_WORK = 4
+
+# The 0.3 kit sends files and data only to a card that has these words among its media types.
+MODES = ("*/*", "text", "file", "data")
 
 FILE = {"filename": "output.txt", "media_type": "text/plain"}
 
@@ -35,6 +39,7 @@ ARTIFACTS = {
 # How the turn ends. The 0.3 kit's ids are arbitrary, and it cancels or continues their tasks.
 ENDINGS = {
     "": ("input-required", "Anything else?"),
+    "auth-test-msg": ("auth-required", "Sign in first."),
     "tck-": ("completed", "Hello from TCK"),
     "tck-input-required": ("input-required", "Anything else?"),
     "tck-reject-task": ("failed", "rejected"),
@@ -53,6 +58,10 @@ class KitExecutor(Executor):
         if message_id.startswith("tck-message-response"):
             await turn.reply("Direct message response")
             return
+        # The 1.0 kit sends such a part too, but expects it to be taken.
+        is_foreign = any("unsupported" in part.media_type for part in turn.parts)
+        if is_foreign and not message_id.startswith("tck-"):
+            raise ContentTypeNotSupportedError("Incompatible content type.")
 
         await turn.begin()
         await turn.status("working")
@@ -67,7 +76,7 @@ class KitExecutor(Executor):
 async def main():
     def site(required):
         extension = {"uri": EXTENSION, "description": "Changes nothing.", "required": required}
-        return build("JSONRPC", KitExecutor(), streaming=True, extensions=[extension])
+        return build("JSONRPC", KitExecutor(), MODES, streaming=True, extensions=[extension])
 
     await host({"kit": site(required=False), "strict": site(required=True)})
 

@@ -61,7 +61,7 @@ class Executor(AgentExecutor):
         await updater.cancel(updater.new_agent_message([Part(text=script.CANCELED)]))
 
 
-def build(binding, executor, **capabilities):
+def build(binding, executor, input_modes=("*/*",), **capabilities):
     site = Site()
     url = site.open_grpc() if binding == "GRPC" else site.url
     card = AgentCard(
@@ -70,7 +70,7 @@ def build(binding, executor, **capabilities):
         version="1",
         supported_interfaces=[{"url": url, "protocol_binding": binding, "protocol_version": "1.0"}],
         capabilities=capabilities,
-        default_input_modes=["*/*"],
+        default_input_modes=input_modes,
         default_output_modes=["*/*"],
         skills=SKILLS,
     )
