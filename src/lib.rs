@@ -3,6 +3,7 @@
 //! Most people run the `a2a-gateway` binary. As a library, [`Gateway`] also serves agents that live in your
 //! own process: implement [`agents::Agent`] with the types in [`protocol`].
 
+mod access;
 mod admin;
 pub mod agents;
 mod bindings;
@@ -18,6 +19,8 @@ mod signing;
 mod store;
 mod task;
 
+#[doc(hidden)]
+pub use access::admission;
 /// The attribute that an implementation of [`agents::Agent`] needs.
 pub use async_trait::async_trait;
 pub use server::{Gateway, Running, StartError};

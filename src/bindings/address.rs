@@ -2,7 +2,6 @@
 
 use std::{fmt, str::FromStr};
 
-use http::{header::HOST, request::Parts};
 use url::Url;
 
 /// Where clients reach the gateway: `public_url`, or else the host that a request names.
@@ -17,16 +16,19 @@ impl PublicUrl {
 
     /// `host:port`, the only form that gRPC clients take.
     pub(super) fn grpc_target(&self) -> String {
-        format!("{}:{}", self.host(), self.0.port_or_known_default().unwrap_or_default())
+        format!(
+            "{}:{}",
+            self.0.host_str().unwrap_or_default(),
+            self.0.port_or_known_default().unwrap_or_default()
+        )
     }
 
-    pub(crate) fn host(&self) -> &str {
-        self.0.host_str().unwrap_or_default()
+    pub(crate) fn as_url(&self) -> &Url {
+        &self.0
     }
 
-    /// The `Origin` header of a page that is served from here.
-    pub(crate) fn origin(&self) -> String {
-        self.0.origin().ascii_serialization()
+    pub(super) fn scheme(&self) -> &str {
+        self.0.scheme()
     }
 }
 
@@ -46,14 +48,6 @@ impl FromStr for PublicUrl {
 impl fmt::Display for PublicUrl {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.0.as_str().trim_end_matches('/'))
-    }
-}
-
-/// The `host[:port]` that a request was sent to. HTTP/2 has it in the URI, and HTTP/1.0 may leave it out.
-pub(crate) fn host(head: &Parts) -> Option<&str> {
-    match head.uri.authority() {
-        Some(authority) => Some(authority.as_str()),
-        None => head.headers.get(HOST).map(|host| host.to_str().unwrap_or_default()),
     }
 }
 

@@ -8,7 +8,6 @@ use http::{HeaderMap, header::CONTENT_TYPE};
 use http_body_util::BodyExt;
 use tokio::time::timeout;
 
-use crate::protocol::limits::MESSAGE_SIZE;
 use crate::protocol::{Error, ErrorKind, Result};
 
 /// How long a client may pause while it sends.
@@ -17,11 +16,8 @@ const SILENCE: Duration = Duration::from_secs(30);
 /// How long the rest of a refused body is taken and thrown away.
 const LINGER: Duration = Duration::from_secs(10);
 
-pub(super) async fn read(headers: &HeaderMap, mut body: Body) -> Result<Bytes> {
-    let bytes = collect(&mut body).await.inspect_err(|_| {
-        // Closing on unread data resets the connection, and the client might never see why.
-        tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = body.frame().await {} }));
-    })?;
+pub(super) async fn read(headers: &HeaderMap, mut body: Body, limit: usize) -> Result<Bytes> {
+    let bytes = collect(&mut body, limit).await.inspect_err(|_| discard(body))?;
     let content_type = headers.get(CONTENT_TYPE).map(|value| String::from_utf8_lossy(value.as_bytes()));
     match content_type {
         Some(name) if !bytes.is_empty() && !may_be_json(&name) => {
@@ -32,19 +28,28 @@ pub(super) async fn read(headers: &HeaderMap, mut body: Body) -> Result<Bytes> {
     }
 }
 
-pub(super) fn too_large() -> Error {
-    Error::new(ErrorKind::TooLarge, format!("the request is over the limit of {} MiB", MESSAGE_SIZE >> 20))
+/// Closing on unread data resets the connection, and the client might never see why it was refused.
+pub(super) fn discard(mut body: Body) {
+    if !body.is_end_stream() {
+        tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = body.frame().await {} }));
+    }
 }
 
-async fn collect(body: &mut Body) -> Result<Bytes> {
+pub(super) fn too_large(limit: usize) -> Error {
+    let limit =
+        if limit.is_multiple_of(1 << 20) { format!("{} MiB", limit >> 20) } else { format!("{limit} bytes") };
+    Error::new(ErrorKind::TooLarge, format!("the request is over the limit of {limit}"))
+}
+
+async fn collect(body: &mut Body, limit: usize) -> Result<Bytes> {
     let declared = body.size_hint().lower();
-    if declared > MESSAGE_SIZE as u64 {
-        return Err(too_large());
+    if declared > limit as u64 {
+        return Err(too_large(limit));
     }
     let mut bytes = Vec::new();
     while let Some(chunk) = next_chunk(body).await? {
-        if bytes.len() + chunk.len() > MESSAGE_SIZE {
-            return Err(too_large());
+        if bytes.len() + chunk.len() > limit {
+            return Err(too_large(limit));
         }
         if bytes.is_empty() {
             if body.is_end_stream() {

@@ -14,8 +14,9 @@ use serde::Serialize;
 use tokio::time::timeout;
 
 use super::reply::{self, JSON};
-use super::{PublicUrl, Service, address, context};
-use crate::protocol::{AgentCard, AgentInterface, Binding, CardForm, Dialect, Result};
+use super::{PublicUrl, Service, context};
+use crate::access::{self, Pass};
+use crate::protocol::{AgentCard, AgentInterface, Binding, CardForm, Dialect, Error, ErrorKind, Result};
 
 /// Short, so that clients soon see an agent's new skills. After it they revalidate.
 const FRESH_FOR: &str = "max-age=60";
@@ -88,7 +89,7 @@ async fn respond(service: &Service, head: &Parts, agent: Option<&str>, file: Car
     let agent = service.agent(agent)?;
     let mut card = service.card(agent).await?;
     let modified = agent.last_modified(&card);
-    let url = service.url(address::host(head));
+    let url = service.url(access::host(head));
     let interfaces = |dialect| {
         let mut all = agent.interfaces(&url, dialect);
         all.retain(|it| file == CardFile::AgentCard || it.protocol_binding != Binding::Grpc.card_name());
@@ -101,6 +102,7 @@ async fn respond(service: &Service, head: &Parts, agent: Option<&str>, file: Car
     if file == CardFile::Agent {
         card = card.without_mutual_tls();
     }
+    service.rules().sign(&mut card, form, &url);
     let body = reply::to_vec(&card.to_json(form));
 
     let tag = format!("\"{}\"", &blake3::hash(&body).to_hex()[..32]);
@@ -138,17 +140,30 @@ struct Entry<'a> {
     error: Option<String>,
 }
 
-/// `GET /agents`.
-pub(super) async fn directory(State(service): State<Arc<Service>>, head: Parts) -> Response {
-    let url = service.url(address::host(&head));
-    let agents = join_all(service.agents().map(|agent| entry(&service, agent, &url))).await;
+/// The keys that cards' signatures can be checked with.
+pub(super) async fn keys(State(service): State<Arc<Service>>) -> Response {
+    match service.rules().jwks() {
+        Some(keys) => {
+            ([(CACHE_CONTROL, FRESH_FOR)], reply::with_type(reply::to_vec(&keys), JSON)).into_response()
+        }
+        None => reply::error(&Error::new(ErrorKind::MethodNotFound, "this gateway has no signing key")),
+    }
+}
+
+/// `GET /agents`: those that the caller may use.
+pub(super) async fn directory(service: &Service, head: &Parts, pass: &Pass) -> Response {
+    let url = service.url(access::host(head));
+    let usable = service.agents().filter(|agent| pass.may_use(&agent.name));
+    let agents = join_all(usable.map(|agent| entry(service, agent, &url))).await;
     reply::with_type(reply::to_vec(&Directory { agents }), JSON)
 }
 
 async fn entry<'a>(service: &Service, agent: &'a Listing, url: &PublicUrl) -> Entry<'a> {
     let (card, error) = match timeout(LIST_PATIENCE, service.card(agent)).await {
-        Ok(Ok(card)) => {
-            (Some(AgentCard { supported_interfaces: agent.interfaces(url, Dialect::V1), ..card }), None)
+        Ok(Ok(mut card)) => {
+            card.supported_interfaces = agent.interfaces(url, Dialect::V1);
+            service.rules().sign(&mut card, CardForm::V1, url);
+            (Some(card), None)
         }
         Ok(Err(error)) => (None, Some(error.message)),
         Err(_) => (None, Some("the agent has not answered yet".to_owned())),

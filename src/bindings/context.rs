@@ -7,7 +7,7 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio::time::Instant;
 
-use super::address;
+use crate::access::{self, Pass};
 use crate::engine::Answer;
 use crate::protocol::{Dialect, Error, Result};
 use crate::task::Position;
@@ -23,8 +23,10 @@ const EXTENSIONS: [HeaderName; 2] =
     [HeaderName::from_static("a2a-extensions"), HeaderName::from_static("x-a2a-extensions")];
 
 /// The service parameters of one call.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone)]
 pub(super) struct Context {
+    /// There is no call without one.
+    pub pass: Pass,
     /// The agent that the path or the metadata names.
     pub agent: Option<String>,
     pub host: Option<String>,
@@ -37,7 +39,7 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub(super) fn read(head: &Parts, agent: Option<&str>, dialect: Dialect) -> Result<Self> {
+    pub(super) fn read(head: &Parts, pass: Pass, agent: Option<&str>, dialect: Dialect) -> Result<Self> {
         // A version must be one that we speak, but the method or route says which one a call is in.
         Dialect::of_version(&version(head))?;
         let headers = &head.headers;
@@ -45,8 +47,9 @@ impl Context {
             |id: &str| id.parse().map_err(|_| Error::invalid("Last-Event-ID", "is not an event's id"));
         let timeout = text(headers, &DEADLINE).map(grpc_timeout).transpose()?;
         Ok(Self {
+            pass,
             agent: agent.or_else(|| text(headers, &AGENT)).map(str::to_owned),
-            host: address::host(head).map(str::to_owned),
+            host: access::host(head).map(str::to_owned),
             dialect,
             task_alias: None,
             extensions: extensions(headers),

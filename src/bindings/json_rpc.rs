@@ -14,6 +14,7 @@ use super::context::{self, Context};
 use super::reply::{self, Encode, JSON};
 use super::service::Outcome;
 use super::{Service, sse};
+use crate::access::Pass;
 use crate::engine::Answer;
 use crate::protocol::json::{self, fields::Text};
 use crate::protocol::limits::ID_LENGTH;
@@ -22,36 +23,43 @@ use crate::protocol::{self, ClientCall, Dialect, Error, ErrorKind, Request, Resu
 pub(super) async fn serve(
     service: &Service,
     head: &Parts,
+    pass: Pass,
     agent: Option<&str>,
     body: Result<Bytes>,
 ) -> Response {
-    let mut client = Client { id: RawValue::NULL.to_owned(), dialect: Dialect::V1, awaits_stream: false };
+    let mut client = Client::unknown();
     let response = async {
         let (mut call, request) = decode(head, &body?, &mut client)?;
-        let answer = perform(service, head, agent, &mut call, request).await?;
+        let answer = perform(service, head, pass, agent, &mut call, request).await?;
         client.dialect = call.dialect;
         reply::answer(answer, Encoder { client: client.clone(), call }, JSON)
     };
     response.await.unwrap_or_else(|error| client.refuse(&error))
 }
 
+/// Answers a call whose body is not read.
+pub(super) fn refuse(error: &Error) -> Response {
+    Client::unknown().refuse(error)
+}
+
 /// An id that names no task of ours may be one that a 0.1 client chose, so it gets a second try as that.
 async fn perform(
     service: &Service,
     head: &Parts,
+    pass: Pass,
     agent: Option<&str>,
     call: &mut ClientCall,
     request: Request,
 ) -> Result<Answer<Outcome>> {
     let context = |call: &ClientCall| {
-        Context::read(head, agent, call.dialect)
+        Context::read(head, pass.clone(), agent, call.dialect)
             .map(|context| Context { task_alias: call.alias.clone(), ..context })
     };
     let again = call.possible_alias().map(|_| request.clone());
-    match (service.call(context(call)?, request).await, again) {
+    match (service.call(context(call)?, &head.headers, request).await, again) {
         (Err(error), Some(request)) if error.kind == ErrorKind::TaskNotFound && call.assume_alias() => {
             // Boxed, so that this rare path does not add to the size of every call's future.
-            Box::pin(service.call(context(call)?, request)).await
+            Box::pin(service.call(context(call)?, &head.headers, request)).await
         }
         (answer, _) => answer,
     }
@@ -60,9 +68,10 @@ async fn perform(
 /// Clients read an error's code only under 200. Failures to reach the agent at all keep their status, which
 /// proxies and retry policies act on.
 fn status(kind: ErrorKind) -> StatusCode {
-    use ErrorKind::{AgentNotFound, DeadlineExceeded, TooLarge, Unavailable};
+    use ErrorKind::*;
     match kind {
         Unavailable | TooLarge | AgentNotFound | DeadlineExceeded => kind.codes().http,
+        Unauthenticated | PermissionDenied | RateLimited => kind.codes().http,
         _ => StatusCode::OK,
     }
 }
@@ -138,6 +147,10 @@ struct Client {
 }
 
 impl Client {
+    fn unknown() -> Self {
+        Self { id: RawValue::NULL.to_owned(), dialect: Dialect::V1, awaits_stream: false }
+    }
+
     fn refuse(&self, error: &Error) -> Response {
         let (status, mut body) = (status(error.kind), Vec::new());
         self.write_error(&mut body, error);

@@ -7,6 +7,7 @@ mod address;
 mod body;
 mod cards;
 mod context;
+mod forwarded;
 mod grpc;
 mod json_rpc;
 mod reply;
@@ -18,15 +19,21 @@ mod sse;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use http::{HeaderMap, Method};
+use bytes::Bytes;
+use http::header::WWW_AUTHENTICATE;
+use http::request::Parts;
+use http::{HeaderMap, Method, StatusCode};
 
-use crate::protocol::{Dialect, Error, ErrorKind};
+use crate::access::{JWKS_PATH, Pass};
+use crate::protocol::{Dialect, Error, ErrorKind, Result};
 use route::{Endpoint, Route};
 
-pub(crate) use address::{PublicUrl, host};
+pub(crate) use address::PublicUrl;
+pub(crate) use forwarded::forwardable;
 pub(crate) use route::check_agent_name;
 pub(crate) use service::{Service, Settings};
 
@@ -35,10 +42,11 @@ pub(crate) async fn router(service: Arc<Service>) -> Router {
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready))
-        .route("/agents", get(cards::directory))
-        .route("/agents/", get(cards::directory))
+        .route(JWKS_PATH, get(cards::keys))
+        .route("/agents", get(directory))
+        .route("/agents/", get(directory))
         .method_not_allowed_fallback(async |method: Method| reply::wrong_method(&method, &[Method::GET]))
-        .merge(grpc::routes(&service).await)
+        .merge(grpc::routes().await)
         // A2A's paths are beyond the router: `{id}:cancel` puts text after a parameter.
         .fallback(serve_a2a)
         .with_state(service)
@@ -56,6 +64,13 @@ async fn ready(State(service): State<Arc<Service>>) -> Response {
     }
 }
 
+async fn directory(State(service): State<Arc<Service>>, head: Parts) -> Response {
+    match service.admit(&head).await {
+        Ok(pass) => cards::directory(&service, &head, &pass).await,
+        Err(error) => challenge(&service, reply::error(&error)),
+    }
+}
+
 async fn serve_a2a(State(service): State<Arc<Service>>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let no_route = || {
@@ -65,19 +80,50 @@ async fn serve_a2a(State(service): State<Arc<Service>>, request: Request) -> Res
     if grpc::is_grpc(&head.headers) {
         return grpc::refuse(Dialect::V1, no_route());
     }
-    // Read first, whatever the route: a client that is still sending would miss an early answer.
-    let body = body::read(&head.headers, body).await;
     let Some(Route { agent, endpoint }) = Route::find(&head.method, head.uri.path()) else {
+        body::discard(body);
         return reply::error(&no_route());
     };
     let agent = agent.as_deref();
-    match endpoint {
-        Endpoint::JsonRpc => json_rpc::serve(&service, &head, agent, body).await,
-        Endpoint::Rest(route) => rest::serve(&service, &head, agent, route, body).await,
-        Endpoint::Card(file) => cards::serve(&service, &head, agent, file).await,
-        Endpoint::WrongMethod(allowed) => match agent.map(|name| service.agent(Some(name))) {
-            Some(Err(unknown)) => reply::error(&unknown),
-            _ => reply::wrong_method(&head.method, &allowed),
+    let response = match endpoint {
+        Endpoint::JsonRpc => match admit(&service, &head, body).await {
+            Ok((pass, body)) => json_rpc::serve(&service, &head, pass, agent, body).await,
+            Err(error) => json_rpc::refuse(&error),
         },
+        Endpoint::Rest(route) => match admit(&service, &head, body).await {
+            Ok((pass, body)) => rest::serve(&service, &head, pass, agent, route, body).await,
+            Err(error) => reply::error_in(route.dialect, error.kind.codes().http, &error),
+        },
+        Endpoint::Card(file) => cards::serve(&service, &head, agent, file).await,
+        Endpoint::WrongMethod(allowed) => {
+            body::discard(body);
+            match agent.map(|name| service.agent(Some(name))) {
+                Some(Err(unknown)) => reply::error(&unknown),
+                _ => reply::wrong_method(&head.method, &allowed),
+            }
+        }
+    };
+    challenge(&service, response)
+}
+
+/// Lets a request in, and only then reads its body.
+async fn admit(service: &Service, head: &Parts, body: Body) -> Result<(Pass, Result<Bytes>)> {
+    match service.admit(head).await {
+        Ok(pass) => {
+            let body = body::read(&head.headers, body, pass.rules.limits.message_size).await;
+            Ok((pass, body))
+        }
+        Err(error) => {
+            body::discard(body);
+            Err(error)
+        }
     }
+}
+
+/// Tells the receiver of a 401 how to authenticate.
+fn challenge(service: &Service, mut response: Response) -> Response {
+    if response.status() == StatusCode::UNAUTHORIZED {
+        response.headers_mut().insert(WWW_AUTHENTICATE, service.rules().challenge());
+    }
+    response
 }

@@ -10,6 +10,7 @@ use super::Service;
 use super::context::Context;
 use super::reply::{self, Encode, JSON};
 use super::route::RestCall;
+use crate::access::Pass;
 use crate::protocol::{self, ClientCall, Error, ErrorKind, Request, Result, json};
 
 const A2A_JSON: &str = "application/a2a+json";
@@ -17,6 +18,7 @@ const A2A_JSON: &str = "application/a2a+json";
 pub(super) async fn serve(
     service: &Service,
     head: &Parts,
+    pass: Pass,
     agent: Option<&str>,
     route: RestCall,
     body: Result<Bytes>,
@@ -24,9 +26,9 @@ pub(super) async fn serve(
     let (dialect, content_type) = (route.dialect, content_type(head));
     let is_foreign = body.as_ref().is_err_and(|error| error.kind == ErrorKind::ContentTypeNotSupported);
     let response = async {
-        let context = Context::read(head, agent, dialect)?;
+        let context = Context::read(head, pass, agent, dialect)?;
         let (call, request) = decode(head, route, &body?)?;
-        reply::answer(service.call(context, request).await?, Encoder(call), content_type)
+        reply::answer(service.call(context, &head.headers, request).await?, Encoder(call), content_type)
     };
     let mut response = match response.await {
         Ok(response) => return response,

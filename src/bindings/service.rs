@@ -4,14 +4,19 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use http::{HeaderMap, request::Parts};
 use indexmap::IndexMap;
 use tokio::time::{Instant, timeout_at};
 
-use super::PublicUrl;
 use super::cards::Listing;
 use super::context::Context;
+use super::{PublicUrl, forwarded};
+use crate::access::{Access, Audit, Pass, Rules};
 use crate::engine::{Answer, Caller, Engine, Step, Steps};
-use crate::protocol::{AgentCard, Binding, Dialect, Error, ErrorKind, Operation, Request, Response, Result};
+use crate::protocol::{
+    AgentCard, Binding, CardForm, Dialect, Error, ErrorKind, Operation, Request, Response, Result,
+};
+use crate::protocol::{SendMessageResponse, send_message_response::Payload};
 use crate::task::Owner;
 
 pub(crate) struct Settings {
@@ -28,6 +33,7 @@ pub(crate) struct Settings {
 /// Finds the agent that a call is for, and makes the call on the engine.
 pub(crate) struct Service {
     engine: Engine,
+    access: Arc<Access>,
     agents: IndexMap<Arc<str>, Listing>,
     settings: Settings,
 }
@@ -40,34 +46,63 @@ pub(super) enum Outcome {
 }
 
 impl Service {
-    pub(crate) fn new(engine: Engine, mut settings: Settings) -> Self {
+    pub(crate) fn new(engine: Engine, access: Arc<Access>, mut settings: Settings) -> Self {
         let names = engine.agents().into_iter().map(|hosted| hosted.name.clone());
         let agents = names.map(|name| {
             let offer = settings.offers.remove(&*name).unwrap_or_default();
             let is_default = settings.default_agent.as_deref() == Some(&name);
             (name.clone(), Listing::new(name, offer, is_default))
         });
-        Self { agents: agents.collect(), engine, settings }
+        Self { agents: agents.collect(), engine, access, settings }
+    }
+
+    /// Finds out who sent a request, before its body is read.
+    pub(super) async fn admit(&self, head: &Parts) -> Result<Pass> {
+        self.access.admit(head, self.engine.nodes()).await
+    }
+
+    pub(super) fn rules(&self) -> Arc<Rules> {
+        self.access.rules()
     }
 
     /// Makes a call. A deadline ends the waiting and the stream, but never the task.
-    pub(super) async fn call(&self, context: Context, request: Request) -> Result<Answer<Outcome>> {
+    pub(super) async fn call(
+        &self,
+        context: Context,
+        headers: &HeaderMap,
+        mut request: Request,
+    ) -> Result<Answer<Outcome>> {
         let (deadline, dialect, operation) = (context.deadline, context.dialect, request.operation());
-        let answer = within(deadline, self.dispatch(context, request)).await??;
+        let agent = self.addressee(context.agent.as_deref(), request.tenant_mut())?;
+        let audit = Audit::begin(&context.pass, &agent.name, operation, request.task_id());
+        let mut answer = within(deadline, self.dispatch(agent, context, headers, request)).await.flatten();
+        if let Some(audit) = audit {
+            answer = audited(audit, answer);
+        }
+        let answer = answer?;
         Ok(map(answer, |outcome| match outcome {
             Outcome::Stream(steps) => Outcome::Stream(until(deadline, in_dialect(dialect, operation, steps))),
             one => one,
         }))
     }
 
-    async fn dispatch(&self, context: Context, mut request: Request) -> Result<Answer<Outcome>> {
-        let agent = self.addressee(context.agent.as_deref(), request.tenant_mut())?;
+    async fn dispatch(
+        &self,
+        agent: &Listing,
+        context: Context,
+        headers: &HeaderMap,
+        request: Request,
+    ) -> Result<Answer<Outcome>> {
+        let Pass { identity, rules, .. } = &context.pass;
+        context.pass.authorize(&agent.name)?;
         let caller = &Caller {
+            address: identity.address.clone(),
+            headers: forwarded::pick(headers, &self.engine.hosted(&agent.name)?.policy.forward_headers),
             dialect: context.dialect,
             extensions: context.extensions,
             resume_after: context.resume_after,
             task_alias: context.task_alias,
-            ..Caller::new(Owner { agent: agent.name.clone(), caller: Arc::default() })
+            ..Caller::new(Owner { agent: agent.name.clone(), caller: identity.name.clone() })
         };
         let engine = &self.engine;
         let response = match request {
@@ -100,8 +135,12 @@ impl Service {
             }
             Request::GetExtendedAgentCard(_) => {
                 let mut card = self.extended_card(caller).await?;
-                card.supported_interfaces =
-                    agent.interfaces(&self.url(context.host.as_deref()), caller.dialect);
+                let url = self.url(context.host.as_deref());
+                card.supported_interfaces = agent.interfaces(&url, caller.dialect);
+                rules.declare(&agent.name, &mut card);
+                if caller.dialect == Dialect::V1 {
+                    rules.sign(&mut card, CardForm::V1, &url);
+                }
                 Response::Card(Box::new(card))
             }
         };
@@ -120,9 +159,11 @@ impl Service {
         }
     }
 
-    /// The agent's card, with no interfaces yet.
+    /// The agent's card, with no interfaces and no signature yet.
     pub(super) async fn card(&self, agent: &Listing) -> Result<AgentCard> {
-        self.engine.card(&agent.name).await
+        let mut card = self.engine.card(&agent.name).await?;
+        self.rules().declare(&agent.name, &mut card);
+        Ok(card)
     }
 
     /// Whether the store answers. Agents do not count: the others are served while one is down.
@@ -147,7 +188,9 @@ impl Service {
     /// The gateway's address for a client that asked for `host`.
     pub(super) fn url(&self, host: Option<&str>) -> PublicUrl {
         let Settings { public_url, local_url, .. } = &self.settings;
-        let as_asked = || format!("http://{}", host?).parse().ok();
+        // Otherwise anyone could get the gateway's signature on a card that names a host of theirs.
+        let host = host.filter(|_| !self.rules().signs_cards());
+        let as_asked = || format!("{}://{}", local_url.scheme(), host?).parse().ok();
         public_url.clone().or_else(as_asked).unwrap_or_else(|| local_url.clone())
     }
 
@@ -166,6 +209,39 @@ impl Service {
 
 fn map<T>(answer: Answer<T>, wrap: impl FnOnce(T) -> Outcome) -> Answer<Outcome> {
     Answer { value: wrap(answer.value), replayed: answer.replayed, extensions: answer.extensions }
+}
+
+/// Completes a call's audit line. A stream names its task in its first event.
+fn audited(audit: Audit, answer: Result<Answer<Outcome>>) -> Result<Answer<Outcome>> {
+    let answer = match answer {
+        Ok(answer) => answer,
+        Err(error) => {
+            audit.end(Err(&error));
+            return Err(error);
+        }
+    };
+    Ok(map(answer, |outcome| match outcome {
+        Outcome::One(response) => {
+            audit.end(Ok(sent_task(&response).unwrap_or_default()));
+            Outcome::One(response)
+        }
+        Outcome::Stream(steps) => {
+            let mut audit = Some(audit);
+            let end = move |step: &Result<Step>| {
+                if let Some(audit) = audit.take() {
+                    audit.end(step.as_ref().map(|step| step.update.ids().0));
+                }
+            };
+            Outcome::Stream(steps.inspect(end).boxed())
+        }
+    }))
+}
+
+fn sent_task(response: &Response) -> Option<&str> {
+    match response {
+        Response::Sent(SendMessageResponse { payload: Some(Payload::Task(task)) }) => Some(&task.id),
+        _ => None,
+    }
 }
 
 fn fresh(value: Outcome) -> Answer<Outcome> {

@@ -1,6 +1,7 @@
 //! The `a2a-gateway` command.
 
 mod check;
+mod keygen;
 mod serve;
 
 use std::error::Error;
@@ -19,6 +20,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 enum Command {
     Serve(serve::Serve),
     Check(check::Check),
+    Keygen(keygen::Keygen),
 }
 
 /// Runs the command that the process's arguments name.
@@ -28,6 +30,7 @@ pub fn run() -> ExitCode {
     let outcome = match command {
         Command::Serve(serve) => serve.run(),
         Command::Check(check) => check.run(),
+        Command::Keygen(keygen) => keygen.run(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

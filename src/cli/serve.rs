@@ -29,6 +29,10 @@ pub(super) struct Serve {
     #[arg(long, value_name = "ADDRESS", value_parser = config::listen_address)]
     admin_listen: Option<SocketAddr>,
 
+    /// Serve callers that have no credentials, even off loopback
+    #[arg(long)]
+    allow_anonymous: bool,
+
     /// An agent to serve at /NAME, by its base URL or its card's; may be repeated
     #[arg(long = "agent", value_name = "NAME=URL")]
     agents: Vec<String>,
@@ -64,6 +68,7 @@ impl Serve {
             config.store =
                 config::store_location(store, Path::new("")).map_err(|why| format!("--store: {why}"))?;
         }
+        config.access.value.auth.anonymous |= self.allow_anonymous;
         let mut names = HashSet::new();
         for agent in &self.agents {
             let named = agent.split_once('=').filter(|(name, _)| !name.contains("://"));

@@ -1,6 +1,7 @@
 //! The keys of the settings file.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,10 +9,13 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::access::TlsTable;
 use super::document::{self, Document};
 use super::values::{duration, listen_address, nonzero_duration, store_location};
 use super::{AgentConfig, Config, ConfigError, OFFER, Setting, Source};
+use crate::access::{self, Allow, Auth, Cors, Limits, Network, Secret};
 use crate::agents::RemoteSettings;
+use crate::bindings::forwardable;
 use crate::engine::{Policy, Schemas};
 use crate::protocol::Binding;
 use crate::push;
@@ -27,7 +31,12 @@ struct File {
     store: Text,
     retention: Text,
     default_agent: Text,
+    trusted_proxies: Vec<Network>,
     admin: Admin,
+    tls: Option<TlsTable>,
+    auth: Auth,
+    limits: Limits,
+    cors: Cors,
     push: push::Settings,
     signing: Option<Signing>,
     agents: IndexMap<Spanned<String>, Agent>,
@@ -37,6 +46,7 @@ struct File {
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 struct Admin {
     listen: Text,
+    token: Option<Secret>,
 }
 
 #[derive(Deserialize)]
@@ -53,6 +63,10 @@ struct Agent {
     binding: Option<Binding>,
     #[serde(default)]
     headers: BTreeMap<String, String>,
+    allow: Option<Allow>,
+    forward_headers: Option<Spanned<Vec<String>>>,
+    concurrency: Option<NonZeroUsize>,
+    queue: Option<usize>,
     timeout: Text,
     retry_window: Text,
     retention: Text,
@@ -72,10 +86,22 @@ impl Config {
             Ok((name.into_inner(), agent))
         });
         let store = document.read(file.store, |text| store_location(text, document.folder()))?;
+        let table = |name: &str| format!("{}, [{name}]", path.display());
+        let tls = file.tls.map(|tls| tls.load(document.folder())).transpose();
+        let access = access::Settings {
+            tls: tls.map_err(|problem| ConfigError { place: table("tls"), problem })?,
+            auth: file.auth,
+            limits: file.limits,
+            cors: file.cors,
+            trusted_proxies: file.trusted_proxies,
+            ..Default::default()
+        };
         Ok(Self {
             listen: document.read(file.listen, listen_address)?.unwrap_or(defaults.listen),
             admin_listen: document.read(file.admin.listen, listen_address)?,
-            public_url: value(document.read(file.public_url, str::parse)?),
+            admin_token: file.admin.token,
+            public_url: document.read(file.public_url, str::parse)?,
+            access: Setting::new(access, table("auth")),
             store: value(store).unwrap_or(defaults.store),
             retention: value(document.read(file.retention, nonzero_duration)?).unwrap_or(defaults.retention),
             push: file.push,
@@ -99,7 +125,11 @@ impl Agent {
         let offer = self
             .offer
             .map(|list| offer(list.get_ref()).map_err(|problem| document.error(&list.span(), problem)));
+        let forward_headers = self.forward_headers.map(|names| {
+            forwardable(names.get_ref()).map_err(|problem| document.error(&names.span(), problem))
+        });
         Ok(AgentConfig {
+            allow: self.allow,
             source: Source::Remote(RemoteSettings { url, endpoint, binding, headers }),
             policy: Policy {
                 timeout: value(document.read(self.timeout, nonzero_duration)?).unwrap_or(defaults.timeout),
@@ -107,7 +137,9 @@ impl Agent {
                     .unwrap_or(defaults.retry_window),
                 retention: value(document.read(self.retention, nonzero_duration)?),
                 schemas: schemas.transpose()?.unwrap_or(defaults.schemas),
-                ..defaults
+                concurrency: self.concurrency,
+                queue: self.queue.unwrap_or(defaults.queue),
+                forward_headers: forward_headers.transpose()?.unwrap_or_default(),
             },
             offer: offer.transpose()?.unwrap_or_else(|| OFFER.to_vec()),
         })

@@ -1,5 +1,6 @@
 //! The gateway's settings: defaults, then the file, then flags or library calls.
 
+mod access;
 mod document;
 mod file;
 mod values;
@@ -10,6 +11,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+use crate::access::{Allow, Rules, Secret, Settings as AccessSettings};
 use crate::agents::{Agent, Demo, Remote, RemoteSettings};
 use crate::bindings::{self, PublicUrl};
 use crate::engine::{self, Policy, Schemas};
@@ -56,7 +58,9 @@ pub(crate) struct Config {
     pub listen: Setting<SocketAddr>,
     /// `None` is [`ADMIN_LISTEN`] if that is free.
     pub admin_listen: Option<Setting<SocketAddr>>,
-    pub public_url: Option<PublicUrl>,
+    admin_token: Option<Secret>,
+    pub public_url: Option<Setting<PublicUrl>>,
+    pub access: Setting<AccessSettings>,
     pub store: Location,
     pub retention: Duration,
     pub push: push::Settings,
@@ -69,6 +73,7 @@ struct AgentConfig {
     source: Source,
     policy: Policy,
     offer: Vec<Binding>,
+    allow: Option<Allow>,
 }
 
 enum Source {
@@ -76,10 +81,11 @@ enum Source {
     Local(Arc<dyn Agent>),
 }
 
-/// The agents, ready to be served.
+/// The agents, ready to be served, and who may call them.
 pub(crate) struct Roster {
     pub members: Vec<Member>,
     pub default_agent: Option<String>,
+    pub rules: Rules,
 }
 
 pub(crate) struct Member {
@@ -94,7 +100,9 @@ impl Default for Config {
         Self {
             listen: Setting::new(LISTEN, "listen"),
             admin_listen: None,
+            admin_token: None,
             public_url: None,
+            access: Setting::new(AccessSettings::default(), "auth"),
             store: Location::File(STORE.into()),
             retention: engine::Settings::RETENTION,
             push: push::Settings::default(),
@@ -124,15 +132,13 @@ impl Config {
     }
 
     fn add(&mut self, name: &str, source: Source, policy: Policy, place: &str) {
-        let agent = AgentConfig { source, policy, offer: OFFER.to_vec() };
+        let agent = AgentConfig { source, policy, offer: OFFER.to_vec(), allow: None };
         self.agents.insert(name.to_owned(), Setting::new(agent, place));
     }
 
     /// Checks the settings as a whole, and makes the agents. Nothing is opened or called yet.
     pub(crate) fn resolve(&mut self) -> Result<Roster, ConfigError> {
-        for address in [Some(&self.listen), self.admin_listen.as_ref()].into_iter().flatten() {
-            values::require_loopback(address.value).map_err(|problem| address.error(problem))?;
-        }
+        let rules = self.rules()?;
         if self.agents.is_empty() {
             let schemas = Schemas::compile(Demo::artifact_schemas()).expect("the demo's schemas are valid");
             self.add(
@@ -144,7 +150,7 @@ impl Config {
         }
         let default_agent = self.default_agent()?;
         let members = self.agents.drain(..).map(|(name, agent)| member(&name, agent));
-        Ok(Roster { members: members.collect::<Result<_, _>>()?, default_agent })
+        Ok(Roster { members: members.collect::<Result<_, _>>()?, default_agent, rules })
     }
 
     fn default_agent(&self) -> Result<Option<String>, ConfigError> {
@@ -160,7 +166,7 @@ impl Config {
 
 fn member(name: &str, agent: Setting<AgentConfig>) -> Result<Member, ConfigError> {
     bindings::check_agent_name(name).map_err(|problem| agent.error(problem))?;
-    let Setting { value: AgentConfig { source, policy, offer }, place } = agent;
+    let Setting { value: AgentConfig { source, policy, offer, .. }, place } = agent;
     let (agent, remote): (Arc<dyn Agent>, _) = match source {
         Source::Local(agent) => (agent, None),
         Source::Remote(settings) => {

@@ -14,17 +14,6 @@ pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
     address.ok_or_else(|| format!("{text:?} is not an address such as 127.0.0.1:8080"))
 }
 
-pub(super) fn require_loopback(address: SocketAddr) -> Result<(), String> {
-    if address.ip().to_canonical().is_loopback() {
-        return Ok(());
-    }
-    Err(format!(
-        "{address} is not a loopback address. Callers cannot be authenticated, so anyone who reached it could \
-         use every agent and read every task. Listen on 127.0.0.1:{}, behind a proxy that authenticates",
-        address.port()
-    ))
-}
-
 /// `memory`, or the path of a file, which is relative to `folder`.
 pub(crate) fn store_location(text: &str, folder: &Path) -> Result<Location, String> {
     // The rest of a database URL may hold a password, so only its scheme is quoted.
@@ -65,12 +54,5 @@ mod tests {
         for text in ["", "30", "-1s", "1 month", "soon"] {
             assert!(duration(text).is_err(), "{text}");
         }
-    }
-
-    #[test]
-    fn only_loopback_addresses_are_allowed() {
-        let is_allowed = |text: &str| require_loopback(text.parse().unwrap()).is_ok();
-        assert!(["127.0.0.1:1", "127.8.0.1:1", "[::1]:1"].into_iter().all(is_allowed));
-        assert!(!["0.0.0.0:1", "[::]:1", "192.0.2.1:1", "[::ffff:192.0.2.1]:1"].into_iter().any(is_allowed));
     }
 }

@@ -13,14 +13,14 @@ use crate::protocol::{Message, Part, Role, SendMessageRequest};
 const SAMPLE: &str = "summarize: Agents fail. A gateway keeps their tasks. Tasks outlive agents.";
 
 pub(super) async fn print(gateway: &Running) {
-    let url = local_url(gateway.address());
+    let url = &gateway.url;
     say(format_args!("listening on {url}"));
     let note = if gateway.admin_moved {
         format!(" (port {} is in use)", ADMIN_LISTEN.port())
     } else {
         String::new()
     };
-    say(format_args!("admin on {}{note}", local_url(gateway.admin_address())));
+    say(format_args!("admin on {}{note}", local_url("http", gateway.admin_address())));
 
     let reports = gateway.agents.iter().map(|(name, remote)| report(gateway, name, remote.as_deref()));
     let ready = join_all(reports).await.into_iter().position(|is_ready| is_ready);
@@ -43,7 +43,7 @@ async fn report(gateway: &Running, name: &str, remote: Option<&Remote>) -> bool 
     };
     // An agent's own words can be in here, and must not steer the terminal.
     let state = state.replace(char::is_control, " ");
-    say(format_args!("agent {name} at {}: {state}", local_url(gateway.address()).of_agent(name)));
+    say(format_args!("agent {name} at {}: {state}", gateway.url.of_agent(name)));
     card.is_ok()
 }
 

@@ -1,20 +1,26 @@
-//! The accept loop. Each connection speaks HTTP/1.1 or, as gRPC does, HTTP/2 in clear text.
+//! The accept loop. Each connection speaks HTTP/1.1 or, as gRPC does, HTTP/2, in clear text or over TLS.
 
-use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use axum::response::Response;
+use futures_util::TryFutureExt;
+use http::Request;
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::time::{sleep, timeout};
+use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
-use tower::Service;
+use tower::ServiceExt;
+
+use super::screen::Routes;
+use crate::access::{Identity, Peer, Tls};
 
 /// Connections that may wait to be accepted, as when every client returns after a restart.
 const BACKLOG: u32 = 4096;
@@ -56,39 +62,42 @@ impl Listener {
         self.address
     }
 
-    /// Serves until `stop`, and then until the calls in flight have ended.
-    pub(super) async fn serve<S>(self, service: S, stop: CancellationToken)
-    where
-        S: Service<http::Request<Incoming>, Response = Response, Error = Infallible, Future: Send>,
-        S: Clone + Send + 'static,
-    {
+    /// Serves until `stop`, and then until the calls in flight have ended. `tls` is asked for each connection.
+    pub(super) async fn serve(
+        self,
+        routes: impl Routes,
+        tls: impl Fn() -> Option<Arc<Tls>>,
+        stop: CancellationToken,
+    ) {
         let (http, connections) = (http(), GracefulShutdown::new());
-        while let Some(stream) = stop.run_until_cancelled(self.accept()).await {
+        while let Some((stream, from)) = stop.run_until_cancelled(self.accept()).await {
             let (http, watcher, stop) = (http.clone(), connections.watcher(), stop.clone());
-            let service = TowerToHyperService::new(service.clone());
-            tokio::spawn(async move {
-                // hyper's own timer starts only once the first bytes have told it the protocol.
-                let first_bytes =
-                    stop.run_until_cancelled(timeout(HEADER_TIMEOUT, stream.peek(&mut [0]))).await;
-                if matches!(first_bytes, Some(Ok(Ok(_))))
-                    && let Err(error) =
-                        watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await
-                {
-                    tracing::debug!(%error, "a connection ended badly");
-                }
-            });
+            let (routes, tls) = (routes.clone(), tls());
+            let connection = async move {
+                let opened = stop.run_until_cancelled(timeout(HEADER_TIMEOUT, open(stream, tls))).await;
+                let Some(opened) = opened else { return Ok(()) };
+                let (stream, certified) = opened??;
+                let peer = Peer { address: from.ip(), certified };
+                let service =
+                    TowerToHyperService::new(routes.map_request(move |mut request: Request<Incoming>| {
+                        request.extensions_mut().insert(peer.clone());
+                        request
+                    }));
+                watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await
+            };
+            tokio::spawn(connection.inspect_err(|error| tracing::debug!(%error, "a connection ended badly")));
         }
         drop(self.socket);
         connections.shutdown().await;
     }
 
-    async fn accept(&self) -> TcpStream {
+    async fn accept(&self) -> (TcpStream, SocketAddr) {
         loop {
             match self.socket.accept().await {
-                Ok((stream, _)) => {
+                Ok((stream, from)) => {
                     // This fails only if the peer has gone, which the first read finds out.
                     _ = stream.set_nodelay(true);
-                    return stream;
+                    return (stream, from);
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
@@ -97,6 +106,21 @@ impl Listener {
             }
         }
     }
+}
+
+/// Waits for a request's first bytes: hyper's own timer starts only once they have told it the protocol.
+async fn open(
+    stream: TcpStream,
+    tls: Option<Arc<Tls>>,
+) -> io::Result<(impl AsyncRead + AsyncWrite + Unpin, Option<Arc<Identity>>)> {
+    let Some(tls) = tls else {
+        stream.peek(&mut [0]).await?;
+        return Ok((Either::Left(stream), None));
+    };
+    // Boxed, since a TLS session is large, and would make every connection in clear text as large.
+    let (mut stream, certified) = Box::pin(tls.accept(stream)).await?;
+    stream.fill_buf().await?;
+    Ok((Either::Right(stream), certified))
 }
 
 fn http() -> Builder<TokioExecutor> {

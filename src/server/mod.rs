@@ -3,7 +3,7 @@
 mod banner;
 mod listener;
 mod running;
-mod same_origin;
+mod screen;
 
 use std::io;
 use std::net::SocketAddr;
@@ -53,6 +53,12 @@ impl Gateway {
     /// Where operators connect. Port 0 picks a free one.
     pub fn admin_listen(mut self, address: impl Into<SocketAddr>) -> Self {
         self.config.admin_listen = Some(Setting::new(address.into(), "admin_listen"));
+        self
+    }
+
+    /// Serves callers that have no credentials, even off loopback.
+    pub fn allow_anonymous(mut self) -> Self {
+        self.config.access.value.auth.anonymous = true;
         self
     }
 

@@ -8,11 +8,10 @@ use std::time::Duration;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
-use tower::Layer;
 
 use super::listener::Listener;
-use super::same_origin::SameOriginLayer;
-use super::{Cause, StartError};
+use super::{Cause, StartError, screen};
+use crate::access::Access;
 use crate::agents::Remote;
 use crate::bindings::{self, PublicUrl, Service};
 use crate::config::{ADMIN_LISTEN, Config, Setting};
@@ -29,6 +28,7 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 pub struct Running {
     address: SocketAddr,
     admin_address: SocketAddr,
+    pub(super) url: PublicUrl,
     /// Whether the default admin port was taken.
     pub(super) admin_moved: bool,
     /// Each agent's name, with its client if it is remote.
@@ -47,21 +47,33 @@ impl Running {
         let (admin, admin_moved) = bind_admin(config.admin_listen.as_ref())?;
         let (address, admin_address) = (main.address(), admin.address());
 
+        let rules = roster.rules;
+        let url = local_url(if rules.tls.is_some() { "https" } else { "http" }, address);
+        if rules.signs_cards() && config.public_url.is_none() && address.ip().is_unspecified() {
+            tracing::warn!("signed cards will name {url}, where no client can call; set public_url");
+        }
+
         let members = roster.members.iter();
         let agents =
             members.clone().map(|member| (member.hosted.name.clone(), member.remote.clone())).collect();
         let settings = bindings::Settings {
-            public_url: config.public_url.clone(),
-            local_url: local_url(address),
+            public_url: config.public_url.map(|url| url.value),
+            local_url: url.clone(),
             default_agent: roster.default_agent,
             offers: members.map(|member| (member.hosted.name.to_string(), member.offer.clone())).collect(),
         };
         let guard = push::Guard::new(&config.push);
+        let usual = engine::Limits::default();
         let engine = Engine::new(
             store.clone(),
             engine::Settings {
                 agents: roster.members.into_iter().map(|member| member.hosted.into()).collect(),
                 retention: config.retention,
+                limits: engine::Limits {
+                    open_tasks: rules.limits.open_tasks.unwrap_or(usual.open_tasks),
+                    streams: rules.limits.streams.unwrap_or(usual.streams),
+                },
+                authenticates: rules.authenticates(),
                 check_webhook: Arc::new(move |webhook| guard.check(webhook)),
                 ..engine::Settings::default()
             },
@@ -69,13 +81,25 @@ impl Running {
         engine.start().await.map_err(Cause::Recovery)?;
 
         let (stop, workers) = (CancellationToken::new(), TaskTracker::new());
-        let same_origin = SameOriginLayer::new(config.public_url.as_ref());
-        let clients = bindings::router(Arc::new(Service::new(engine.clone(), settings))).await;
-        workers.spawn(main.serve(same_origin.layer(clients), stop.clone()));
-        workers.spawn(admin.serve(same_origin.layer(admin::router(engine.clone())), stop.clone()));
+        let access = Arc::new(Access::new(rules));
+        let clients =
+            bindings::router(Arc::new(Service::new(engine.clone(), access.clone(), settings))).await;
+        let clients = screen::clients(access.clone(), clients);
+        let operators = screen::operators(access.clone(), admin::router(engine.clone()));
+        workers.spawn(main.serve(clients, move || access.rules().tls.clone(), stop.clone()));
+        workers.spawn(admin.serve(operators, || None, stop.clone()));
         workers.spawn(push::run(store, config.push, stop.clone()));
         workers.close();
-        Ok(Self { address, admin_address, admin_moved, agents, engine, stop: stop.drop_guard(), workers })
+        Ok(Self {
+            address,
+            admin_address,
+            url,
+            admin_moved,
+            agents,
+            engine,
+            stop: stop.drop_guard(),
+            workers,
+        })
     }
 
     /// Where clients connect.
@@ -98,10 +122,10 @@ impl Running {
     }
 }
 
-pub(super) fn local_url(address: SocketAddr) -> PublicUrl {
+pub(super) fn local_url(scheme: &str, address: SocketAddr) -> PublicUrl {
     // Rebuilt without an IPv6 scope, which a URL cannot hold.
     let address = SocketAddr::new(address.ip(), address.port());
-    format!("http://{address}").parse().expect("a socket address is a URL's host and port")
+    format!("{scheme}://{address}").parse().expect("a socket address is a URL's host and port")
 }
 
 fn bind(address: SocketAddr, flag: &'static str) -> Result<Listener, Cause> {

@@ -1,7 +1,9 @@
 //! JSON Web Signatures: made with the gateway's own key, and checked with other parties' keys.
 
 mod signer;
+mod verify;
 
 use base64_simd::URL_SAFE_NO_PAD as BASE64;
 
 pub(crate) use signer::Signer;
+pub(crate) use verify::{Compact, KeySet, Mismatch};

@@ -33,7 +33,8 @@ async fn a_card_names_the_gateway_as_the_client_did() {
 #[tokio::test]
 async fn public_url_and_offer_shape_the_card() {
     let puppet = Puppet::start().await;
-    let agent = format!("[agents.a]\nurl = '{}'\noffer = ['GRPC', 'rest']", puppet.url);
+    let agent =
+        format!("auth.anonymous = true\n[agents.a]\nurl = '{}'\noffer = ['GRPC', 'rest']", puppet.url);
     let gateway = Gateway::start(&format!("public_url = 'https://agents.example/a2a/'\n{agent}")).await;
     let offered = interfaces(&gateway, CARD).await;
     let urls: Vec<_> = items(&offered).iter().map(|interface| &interface["url"]).collect();

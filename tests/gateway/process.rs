@@ -111,7 +111,7 @@ async fn two_gateways_start_without_an_admin_port_each() {
 
 #[tokio::test]
 async fn foreign_hosts_and_origins_are_refused_on_both_ports() {
-    let gateway = Gateway::start("public_url = 'https://agents.example'").await;
+    let gateway = Gateway::start("public_url = 'https://agents.example'\nauth.anonymous = true").await;
     for url in [gateway.at("/agents"), format!("{}/api/dead-letters", gateway.admin_url)] {
         for (name, value) in [("host", "other.example"), ("origin", "https://other.example")] {
             let response = http::get(&url).header(name, value).send().await;

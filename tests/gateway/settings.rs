@@ -27,12 +27,12 @@ async fn a_bad_file_is_refused_with_its_line_and_cause() {
     let agent = |key: &str| format!("[agents.a]\nurl = 'http://127.0.0.1:1'\n{key}");
     for (settings, line, words) in [
         ("\nlistne = ''".to_owned(), 2, "did you mean `listen`?"),
-        ("[tls]".to_owned(), 1, "unknown key `tls`"),
+        ("[tls]".to_owned(), 1, "missing field `cert`"),
         ("[push]\nalow = []".to_owned(), 2, "did you mean `allow`?"),
         ("\n\nlisten = ".to_owned(), 3, ""),
         ("listen = '8080'".to_owned(), 1, "127.0.0.1:8080"),
-        ("listen = '0.0.0.0:8080'".to_owned(), 1, "cannot be authenticated"),
-        ("[admin]\nlisten = '[::]:8081'".to_owned(), 2, "cannot be authenticated"),
+        ("listen = '0.0.0.0:8080'".to_owned(), 1, "--allow-anonymous"),
+        ("[admin]\nlisten = '[::]:8081'".to_owned(), 2, "set `token`"),
         ("store = 'postgres://u:${TOKEN}@db/a2a'".to_owned(), 1, "postgres is not a supported store"),
         ("retention = '7'".to_owned(), 1, "not a duration"),
         ("public_url = 'agents.example'".to_owned(), 1, "base URL"),

@@ -20,21 +20,21 @@ use std::{convert::Infallible, sync::Arc};
 
 use axum::Router;
 use axum::body::Body;
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::response::Response;
+use axum::routing::any;
 use futures_util::stream::{BoxStream, StreamExt};
 use http::{HeaderMap, header::CONTENT_TYPE};
 use tonic::metadata::MetadataMap;
 use tonic::server::NamedService;
 use tonic::{Code, Status};
 use tonic_health::ServingStatus;
-use tower::{ServiceExt, service_fn};
+use tower::ServiceExt;
 
 use super::context::{self, Context};
 use super::service::Outcome;
 use super::{Service, body, reply};
 use crate::engine::Step;
-use crate::protocol::limits::MESSAGE_SIZE;
 use crate::protocol::{self, DESCRIPTORS, Dialect, Error, ErrorKind, Result, Update};
 
 /// A server that tonic generated.
@@ -62,7 +62,7 @@ impl<S> Server for S where
 {
 }
 
-pub(super) async fn routes(service: &Arc<Service>) -> Router<Arc<Service>> {
+pub(super) async fn routes() -> Router<Arc<Service>> {
     let (reporter, health) = tonic_health::server::health_reporter();
     for name in [v1::SERVICE_NAME, v03::SERVICE_NAME] {
         reporter.set_service_status(name, ServingStatus::Serving).await;
@@ -75,8 +75,8 @@ pub(super) async fn routes(service: &Arc<Service>) -> Router<Arc<Service>> {
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
     let compiled = "the descriptors were compiled with the program";
-    let v1 = v1::A2aServiceServer::from_arc(service.clone()).max_decoding_message_size(MESSAGE_SIZE);
-    let v03 = v03::A2aServiceServer::from_arc(service.clone()).max_decoding_message_size(MESSAGE_SIZE);
+    let v1 = |service, limit| v1::A2aServiceServer::from_arc(service).max_decoding_message_size(limit);
+    let v03 = |service, limit| v03::A2aServiceServer::from_arc(service).max_decoding_message_size(limit);
     a2a_routes(v1, Dialect::V1)
         .merge(a2a_routes(v03, Dialect::V03Proto))
         .merge(plain_routes(health))
@@ -97,33 +97,48 @@ fn plain_routes<S: Server>(server: S) -> Router<Arc<Service>> {
     Router::new().route_service(&format!("/{}/{{method}}", S::NAME), server)
 }
 
-fn a2a_routes<S: Server>(server: S, dialect: Dialect) -> Router<Arc<Service>> {
-    let serve = move |request| {
-        let server = server.clone();
-        async move { Ok(serve(server, dialect, request).await.unwrap_or_else(|error| refuse(dialect, error))) }
+/// Makes a server that takes messages up to a size. It is made for each call, since the limit can change.
+type MakeServer<S> = fn(Arc<Service>, usize) -> S;
+
+fn a2a_routes<S: Server>(server: MakeServer<S>, dialect: Dialect) -> Router<Arc<Service>> {
+    let serve = move |State(service), request| async move {
+        serve(service, server, dialect, request).await.unwrap_or_else(|error| refuse(dialect, error))
     };
-    Router::new().route_service(&format!("/{}/{{method}}", S::NAME), service_fn(serve))
+    Router::new().route(&format!("/{}/{{method}}", S::NAME), any(serve))
 }
 
-async fn serve(server: impl Server, dialect: Dialect, request: Request) -> Result<Response> {
+async fn serve<S: Server>(
+    service: Arc<Service>,
+    server: MakeServer<S>,
+    dialect: Dialect,
+    request: Request,
+) -> Result<Response> {
     let (mut head, body) = request.into_parts();
     if !is_grpc(&head.headers) {
         let message = "this is a gRPC method: send application/grpc over HTTP/2";
         return Ok(reply::error(&Error::new(ErrorKind::ContentTypeNotSupported, message)));
     }
-    let context = Context::read(&head, None, dialect)?;
+    let pass = match service.admit(&head).await {
+        Ok(pass) => pass,
+        Err(error) => {
+            body::discard(body);
+            return Err(error);
+        }
+    };
+    let limit = pass.rules.limits.message_size;
+    let context = Context::read(&head, pass, None, dialect)?;
     head.extensions.insert(context);
-    let Ok(response) = server.oneshot(Request::from_parts(head, body)).await;
+    let Ok(response) = server(service, limit).oneshot(Request::from_parts(head, body)).await;
     match Status::from_header_map(response.headers()) {
-        Some(status) if status.details().is_empty() => Err(restate(&status)),
+        Some(status) if status.details().is_empty() => Err(restate(&status, limit)),
         _ => Ok(response.map(Body::new)),
     }
 }
 
 /// Our errors all have details, so one without is tonic's refusal of the request itself.
-fn restate(stock: &Status) -> Error {
+fn restate(stock: &Status, limit: usize) -> Error {
     match (stock.code(), stock.message()) {
-        (Code::OutOfRange, _) => body::too_large(),
+        (Code::OutOfRange, _) => body::too_large(limit),
         (Code::Unimplemented, "") => Error::new(ErrorKind::MethodNotFound, "the service has no such method"),
         (Code::Unimplemented, message) => Error::new(ErrorKind::MethodNotFound, message),
         (_, message) if message.ends_with("recursion limit reached") => {
@@ -144,10 +159,11 @@ async fn call<Q, R>(
     operation: fn(Q) -> protocol::Request,
     encode: fn(Outcome) -> Option<R>,
 ) -> Reply<R> {
-    let (_, mut extensions, message) = request.into_parts();
-    let context = extensions.remove::<Context>().unwrap_or_default();
+    let (metadata, mut extensions, message) = request.into_parts();
+    let context: Context =
+        extensions.remove().ok_or_else(|| Error::new(ErrorKind::Internal, "the call was not admitted"))?;
     let dialect = context.dialect;
-    let answer = service.call(context, operation(message.into())).await;
+    let answer = service.call(context, &metadata.into_headers(), operation(message.into())).await;
     let (headers, outcome) = context::into_headers(answer.map_err(|error| dialect.grpc_error(error))?);
     let mismatch = || Error::new(ErrorKind::Internal, "the result does not fit the method");
     let message = encode(outcome).ok_or_else(mismatch)?;

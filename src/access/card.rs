@@ -1,0 +1,149 @@
+//! What a card says about access: the schemes that the settings allow, and the gateway's signature.
+
+use std::convert::Infallible;
+use std::fmt::Display;
+use std::sync::Arc;
+
+use quick_cache::sync::Cache;
+use serde_json::{Value, json};
+
+use super::rules::Strangers;
+use super::settings::KeyPlace;
+use super::{Allow, Rules};
+use crate::protocol::security_scheme::Scheme;
+use crate::protocol::*;
+use crate::signing::Signer;
+
+pub(crate) const JWKS_PATH: &str = "/.well-known/jwks.json";
+
+/// Anyone can ask for a card, and should not cause a signature each time.
+const SIGNATURES: usize = 1024;
+
+pub(super) struct CardSigner {
+    signer: Arc<Signer>,
+    made: Cache<blake3::Hash, AgentCardSignature>,
+}
+
+impl Rules {
+    /// Lists each way to authenticate as an alternative of its own.
+    pub(crate) fn declare(&self, agent: &str, card: &mut AgentCard) {
+        let allow = self.allow(agent);
+        let scopes: Vec<_> = allow.into_iter().flat_map(Allow::scopes).map(str::to_owned).collect();
+        for (name, scheme) in self.schemes(&scopes) {
+            let mut names = std::iter::once(name.clone()).chain((2..).map(|count| format!("{name}{count}")));
+            let name = names.find(|name| !card.security_schemes.contains_key(name)).unwrap_or_default();
+            let requirement =
+                |list| SecurityRequirement { schemes: [(name.clone(), StringList { list })].into() };
+            match scheme {
+                // Any one of the scopes is enough.
+                Scheme::Oauth2SecurityScheme(_) | Scheme::OpenIdConnectSecurityScheme(_)
+                    if !scopes.is_empty() =>
+                {
+                    card.security_requirements.extend(scopes.iter().map(|it| requirement(vec![it.clone()])));
+                }
+                _ => card.security_requirements.push(requirement(Vec::new())),
+            }
+            card.security_schemes.insert(name, SecurityScheme { scheme: Some(scheme) });
+        }
+        let is_optional =
+            matches!(self.strangers, Strangers::Anonymous) && allow.is_none_or(Allow::admits_anonymous);
+        if is_optional && self.authenticates() {
+            card.security_requirements.push(SecurityRequirement::default());
+        }
+    }
+
+    fn schemes(&self, scopes: &[String]) -> Vec<(String, Scheme)> {
+        let credentials = &self.credentials;
+        let mut all = Vec::new();
+        for source in credentials.tokens.sources() {
+            let name = |kind: &str| source.name.map_or(kind.to_owned(), |name| format!("{name}-{kind}"));
+            all.extend(
+                source.token_url.map(|url| (name("oauth2"), client_credentials(url.as_str(), scopes))),
+            );
+            all.extend(source.discovery_url.clone().map(|open_id_connect_url| {
+                let scheme = OpenIdConnectSecurityScheme { open_id_connect_url, ..Default::default() };
+                (name("oidc"), Scheme::OpenIdConnectSecurityScheme(scheme))
+            }));
+        }
+        if credentials.takes_bearer() {
+            let scheme = HttpAuthSecurityScheme { scheme: "bearer".to_owned(), ..Default::default() };
+            all.push(("bearer".to_owned(), Scheme::HttpAuthSecurityScheme(scheme)));
+        }
+        all.extend(credentials.key_places.iter().map(api_key));
+        if credentials.takes_certificates {
+            all.push(("mtls".to_owned(), Scheme::MtlsSecurityScheme(Default::default())));
+        }
+        all
+    }
+
+    pub(crate) fn signs_cards(&self) -> bool {
+        self.signer.is_some()
+    }
+
+    /// The public keys that signatures can be checked with.
+    pub(crate) fn jwks(&self) -> Option<Value> {
+        self.signer.as_ref().map(|it| json!({"keys": [it.signer.jwk()]}))
+    }
+
+    /// Signs a finished card that will be served in `form`, by the gateway at `base_url`.
+    ///
+    /// Verifiers differ in what they take for the payload, and need only one signature to hold. So there is
+    /// one for each reading that gives other bytes: the card as served, its 1.0 members, and those less
+    /// every empty value, which is what the official SDKs check.
+    pub(crate) fn sign(&self, card: &mut AgentCard, form: CardForm, base_url: &impl Display) {
+        let Some(signer) = &self.signer else { return };
+        let pure = card.to_json(CardForm::V1);
+        let mut readings = vec![card.to_json(form), pure.clone(), without_empties(pure).unwrap_or_default()];
+        readings.dedup();
+        card.signatures = readings.iter().filter_map(|reading| signer.sign(reading, base_url)).collect();
+    }
+}
+
+impl CardSigner {
+    pub(super) fn new(signer: Arc<Signer>) -> Self {
+        Self { signer, made: Cache::new(SIGNATURES) }
+    }
+
+    fn sign(&self, card: &Value, base_url: &impl Display) -> Option<AgentCardSignature> {
+        let payload = serde_json_canonicalizer::to_vec(card).ok()?;
+        let Ok(signature) = self.made.get_or_insert_with(&blake3::hash(&payload), || {
+            let jws =
+                self.signer.sign(json!({"typ": "JOSE", "jku": format!("{base_url}{JWKS_PATH}")}), &payload);
+            Ok::<_, Infallible>(AgentCardSignature {
+                protected: jws.protected,
+                signature: jws.signature,
+                header: None,
+            })
+        });
+        Some(signature)
+    }
+}
+
+fn api_key(place: &KeyPlace) -> (String, Scheme) {
+    let (scheme_name, location, name) = match place {
+        KeyPlace::Header(_, name) => ("apiKey", "header", name),
+        KeyPlace::Query(name) => ("apiKeyQuery", "query", name),
+        KeyPlace::Cookie(name) => ("apiKeyCookie", "cookie", name),
+    };
+    let scheme =
+        ApiKeySecurityScheme { location: location.to_owned(), name: name.clone(), ..Default::default() };
+    (scheme_name.to_owned(), Scheme::ApiKeySecurityScheme(scheme))
+}
+
+fn client_credentials(token_url: &str, scopes: &[String]) -> Scheme {
+    let scopes = scopes.iter().map(|scope| (scope.clone(), "Use this agent".to_owned())).collect();
+    let flow = ClientCredentialsOAuthFlow { token_url: token_url.to_owned(), scopes, ..Default::default() };
+    let flows = Some(OAuthFlows { flow: Some(o_auth_flows::Flow::ClientCredentials(flow)) });
+    Scheme::Oauth2SecurityScheme(OAuth2SecurityScheme { flows, ..Default::default() })
+}
+
+fn without_empties(value: Value) -> Option<Value> {
+    let value = match value {
+        Value::Array(items) => items.into_iter().filter_map(without_empties).collect(),
+        Value::Object(members) => {
+            members.into_iter().filter_map(|(name, member)| Some((name, without_empties(member)?))).collect()
+        }
+        scalar => scalar,
+    };
+    Some(value).filter(|value| ![json!(null), json!(""), json!([]), json!({})].contains(value))
+}

@@ -1,0 +1,151 @@
+//! Finds a request's credential, and the caller that it stands for.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use aws_lc_rs::digest::SHA256;
+use http::header::{AUTHORIZATION, COOKIE};
+use http::request::Parts;
+use http::{HeaderMap, HeaderName};
+use tokio::sync::Semaphore;
+
+use super::settings::KeyPlace;
+use super::tokens::Tokens;
+use super::{Auth, Identity, Peer};
+
+/// Secrets are kept and compared as hashes, so the time that a comparison takes tells nothing about them.
+pub(super) type Digest = [u8; 32];
+
+pub(super) struct Credentials {
+    /// Empty if there are no keys.
+    pub key_places: Vec<KeyPlace>,
+    keys: HashMap<Digest, Arc<Identity>>,
+    pub tokens: Tokens,
+    pub takes_certificates: bool,
+}
+
+pub(super) enum Credential<'a> {
+    Key(Digest),
+    Bearer(Digest, &'a [u8]),
+    Certificate(Arc<Identity>),
+}
+
+/// Why a credential was not accepted. It never quotes the credential.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub(super) enum Failure {
+    #[error("{0}")]
+    Invalid(&'static str),
+    #[error("the token has expired")]
+    Expired,
+    #[error("the token cannot be checked, because its issuer does not answer; try again")]
+    Unreachable,
+}
+
+impl Credentials {
+    pub(super) fn new(auth: Auth, takes_certificates: bool) -> Result<Self, String> {
+        let mut keys = HashMap::new();
+        for key in auth.keys {
+            if let Some(other) = keys.insert(key.digest, Arc::new(Identity::of_key(&key.caller, key.scopes)))
+            {
+                return Err(format!("the callers {:?} and {:?} have the same key", other.name, key.caller.0));
+            }
+        }
+        let header = || vec![KeyPlace::Header(HeaderName::from_static("x-api-key"), "X-API-Key".to_owned())];
+        let key_places = if keys.is_empty() { Vec::new() } else { auth.api_key_in.unwrap_or_else(header) };
+        Ok(Self { key_places, keys, tokens: Tokens::new(auth.jwt, auth.introspection)?, takes_certificates })
+    }
+
+    pub(super) fn exist(&self) -> bool {
+        self.takes_bearer() || self.takes_certificates
+    }
+
+    pub(super) fn takes_bearer(&self) -> bool {
+        !self.keys.is_empty() || self.tokens.exist()
+    }
+
+    /// The first credential decides alone, so that a bad one never turns its sender into somebody else.
+    ///
+    /// A key goes first, since `Authorization` may be meant for the agent. What a browser or a connection adds
+    /// by itself goes last.
+    pub(super) fn find<'a>(&self, head: &'a Parts, peer: &Peer) -> Option<Credential<'a>> {
+        let key = |in_cookie: bool| {
+            let places = self.key_places.iter().filter(|it| matches!(it, KeyPlace::Cookie(_)) == in_cookie);
+            let mut keys = places.filter_map(|place| place.read(head));
+            keys.find(|key| !key.is_empty()).map(|key| Credential::Key(digest(&key)))
+        };
+        let bearer = || {
+            let token = self.takes_bearer().then(|| authorization(&head.headers, "Bearer"))??;
+            Some(Credential::Bearer(digest(token), token))
+        };
+        let certificate =
+            || peer.certified.clone().filter(|_| self.takes_certificates).map(Credential::Certificate);
+        key(false).or_else(bearer).or_else(|| key(true)).or_else(certificate)
+    }
+
+    /// The caller, if it can be told at once.
+    pub(super) fn recognize(&self, credential: &Credential) -> Option<Arc<Identity>> {
+        match credential {
+            Credential::Key(digest) => self.keys.get(digest).cloned(),
+            Credential::Bearer(digest, _) => {
+                self.keys.get(digest).cloned().or_else(|| self.tokens.recall(digest))
+            }
+            Credential::Certificate(identity) => Some(identity.clone()),
+        }
+    }
+
+    /// Checks what was not recognized. A question to a provider first waits its turn in `lane`.
+    pub(super) async fn verify(
+        &self,
+        credential: &Credential<'_>,
+        lane: Option<&Semaphore>,
+    ) -> Result<Arc<Identity>, Failure> {
+        match credential {
+            Credential::Bearer(digest, token) => self.tokens.verify(*digest, token, lane).await,
+            _ => Err(Failure::Invalid("the API key is not known")),
+        }
+    }
+}
+
+impl KeyPlace {
+    fn read<'a>(&self, head: &'a Parts) -> Option<Cow<'a, [u8]>> {
+        match self {
+            Self::Header(name, _) => Some(head.headers.get(name)?.as_bytes().trim_ascii().into()),
+            Self::Query(name) => {
+                let mut query = form_urlencoded::parse(head.uri.query()?.as_bytes());
+                query.find(|(key, _)| key == name).map(|(_, value)| value.into_owned().into_bytes().into())
+            }
+            Self::Cookie(name) => {
+                let lists = head.headers.get_all(COOKIE).iter();
+                let mut cookies = lists.flat_map(|list| list.as_bytes().split(|&byte| byte == b';'));
+                let value = cookies
+                    .find_map(|it| it.trim_ascii().strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+                Some(value.strip_prefix(b"\"").and_then(|it| it.strip_suffix(b"\"")).unwrap_or(value).into())
+            }
+        }
+    }
+}
+
+/// What follows `scheme` in the `Authorization` header.
+pub(super) fn authorization<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a [u8]> {
+    let (name, rest) = headers.get(AUTHORIZATION)?.as_bytes().split_at_checked(scheme.len())?;
+    Some(rest.strip_prefix(b" ")?.trim_ascii()).filter(|_| name.eq_ignore_ascii_case(scheme.as_bytes()))
+}
+
+pub(super) fn digest(secret: &[u8]) -> Digest {
+    let mut bytes = Digest::default();
+    bytes.copy_from_slice(aws_lc_rs::digest::digest(&SHA256, secret).as_ref());
+    bytes
+}
+
+/// A new API key: 256 random bits, behind a prefix that secret scanners can look for.
+pub(crate) fn generate_key() -> String {
+    let mut random = [0; 32];
+    aws_lc_rs::rand::fill(&mut random).expect("the system has a source of randomness");
+    format!("a2a_{}", base64_simd::URL_SAFE_NO_PAD.encode_to_string(random))
+}
+
+/// The `sha256` that stands for a key in the settings.
+pub(crate) fn key_hash(key: &str) -> String {
+    digest(key.as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,135 @@
+//! Who is calling, whether they may, and how often.
+//!
+//! Everything that the settings decide is one value, [`Rules`], which a request takes once and keeps. What
+//! must outlast a change of settings, the counts behind the limits, is in [`Access`].
+
+mod address;
+mod admin;
+mod audit;
+mod bench;
+mod card;
+mod credentials;
+mod identity;
+mod limiter;
+mod rules;
+mod settings;
+mod site;
+mod tls;
+mod tokens;
+
+use std::sync::Arc;
+
+use http::request::Parts;
+use parking_lot::RwLock;
+use tokio::sync::Semaphore;
+
+use crate::protocol::{Error, ErrorKind, Result};
+use credentials::{Credential, Failure};
+use limiter::{Limiter, Rate};
+
+pub(crate) use address::{Network, Peer};
+pub(crate) use admin::AdminRules;
+pub(crate) use audit::Audit;
+pub use bench::admission;
+pub(crate) use card::JWKS_PATH;
+pub(crate) use credentials::{generate_key, key_hash};
+pub(crate) use identity::{Allow, Identity};
+pub(crate) use rules::{Rules, Settings};
+pub(crate) use settings::{Auth, Cors, Limits, Secret};
+pub(crate) use site::{Site, host};
+pub(crate) use tls::{Tls, TlsFiles};
+
+/// How many tokens from addresses over their limit of failed logins an identity provider is asked about at once.
+const SUSPECT_CALLS: usize = 2;
+
+pub(crate) struct Access {
+    rules: RwLock<Arc<Rules>>,
+    /// By caller.
+    requests: Limiter,
+    /// By address.
+    failed_logins: Limiter,
+    suspects: Semaphore,
+}
+
+/// A request that has been let in.
+#[derive(Clone)]
+pub(crate) struct Pass {
+    pub identity: Arc<Identity>,
+    pub rules: Arc<Rules>,
+    peer: Peer,
+}
+
+impl Access {
+    pub(crate) fn new(rules: Rules) -> Self {
+        Self {
+            rules: RwLock::new(rules.into()),
+            requests: Limiter::new(),
+            failed_logins: Limiter::new(),
+            suspects: Semaphore::new(SUSPECT_CALLS),
+        }
+    }
+
+    pub(crate) fn rules(&self) -> Arc<Rules> {
+        self.rules.read().clone()
+    }
+
+    /// Decides on a request by its head alone. Each of the cluster's `nodes` takes its share of a rate.
+    pub(crate) async fn admit(&self, head: &Parts, nodes: usize) -> Result<Pass> {
+        let rules = self.rules();
+        let peer = Peer::of(head, &rules.trusted_proxies)?;
+        let identity = match rules.credentials.find(head, &peer) {
+            Some(credential) => match rules.credentials.recognize(&credential) {
+                Some(identity) => identity,
+                // Boxed, so that a call to a provider does not add to the size of every request's future.
+                None => Box::pin(self.log_in(&rules, &credential, &peer)).await?,
+            },
+            None => rules.stranger(&peer)?,
+        };
+        if let Some(rate) = rules.limits.rate() {
+            self.requests
+                .take(identity.account(), rate.shared_by(nodes))
+                .map_err(|wait| limiter::refusal("you are over your limit of requests per second", wait))?;
+        }
+        Ok(Pass { identity, rules, peer })
+    }
+
+    /// Checks a credential that is not known yet. One that is right is never refused for its neighbours' sake.
+    async fn log_in(&self, rules: &Rules, credential: &Credential<'_>, peer: &Peer) -> Result<Arc<Identity>> {
+        let (address, rate) = (peer.account(), Rate::per_minute(rules.limits.failed_logins_per_minute));
+        let lane = self.failed_logins.is_spent(&address, rate).then_some(&self.suspects);
+        let error = match rules.credentials.verify(credential, lane).await {
+            Ok(identity) => return Ok(identity),
+            Err(failure @ Failure::Invalid(_)) => {
+                self.failed_logins.take(&address, rate).map_err(|wait| {
+                    limiter::refusal(&format!("{failure}, and this address has failed too often"), wait)
+                })?;
+                Error::new(ErrorKind::Unauthenticated, failure.to_string())
+            }
+            // No guess, and its holder needs the 401 to know that it should renew.
+            Err(failure @ Failure::Expired) => Error::new(ErrorKind::Unauthenticated, failure.to_string()),
+            Err(failure @ Failure::Unreachable) => Error {
+                retry_after: Some(tokens::RETRY_AFTER),
+                ..Error::new(ErrorKind::Unavailable, failure.to_string())
+            },
+        };
+        audit::failed_login(peer, &error);
+        Err(error)
+    }
+}
+
+impl Pass {
+    pub(crate) fn may_use(&self, agent: &str) -> bool {
+        self.rules.allow(agent).is_none_or(|allow| allow.admits(&self.identity))
+    }
+
+    pub(crate) fn authorize(&self, agent: &str) -> Result<()> {
+        if self.may_use(agent) {
+            Ok(())
+        } else if self.identity.address.is_some() {
+            Err(Error::new(ErrorKind::Unauthenticated, format!("the agent {agent} needs credentials")))
+        } else {
+            let message = format!("the caller {:?} may not use the agent {agent}", self.identity.name);
+            Err(Error::new(ErrorKind::PermissionDenied, message))
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! All that the settings decide about access, as one value.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use http::HeaderValue;
+
+use super::card::CardSigner;
+use super::credentials::Credentials;
+use super::{AdminRules, Allow, Auth, Cors, Identity, Limits, Network, Peer, Site, Tls};
+use crate::protocol::{Error, ErrorKind, Result};
+use crate::signing::Signer;
+
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub auth: Auth,
+    pub tls: Option<Arc<Tls>>,
+    pub signer: Option<Arc<Signer>>,
+    pub limits: Limits,
+    pub cors: Cors,
+    pub trusted_proxies: Vec<Network>,
+    /// By agent. One that is missing is open to every caller that is let in.
+    pub allow: HashMap<String, Allow>,
+}
+
+pub(crate) struct Rules {
+    pub tls: Option<Arc<Tls>>,
+    pub site: Site,
+    pub admin: AdminRules,
+    pub limits: Limits,
+    pub(super) credentials: Credentials,
+    pub(super) strangers: Strangers,
+    pub(super) signer: Option<CardSigner>,
+    pub(super) trusted_proxies: Vec<Network>,
+    allow: HashMap<String, Allow>,
+}
+
+/// What becomes of a request without credentials.
+pub(super) enum Strangers {
+    /// Nothing is configured, and only this machine can call: all requests are one caller's.
+    Local(Arc<Identity>),
+    Anonymous,
+    Refused,
+}
+
+impl Rules {
+    /// `site` is how the listener is reached. Fails if callers could not be told apart as the settings intend.
+    pub(crate) fn new(settings: Settings, site: Site, admin: AdminRules) -> Result<Self, String> {
+        let Settings { auth, tls, signer, limits, cors, trusted_proxies, allow } = settings;
+        let anonymous = auth.anonymous;
+        let credentials = Credentials::new(auth, tls.as_deref().is_some_and(Tls::checks_clients))?;
+        let strangers = match (anonymous, credentials.exist()) {
+            (true, _) => Strangers::Anonymous,
+            (false, true) => Strangers::Refused,
+            (false, false) => Strangers::Local(Arc::default()),
+        };
+        let site = site.for_clients(cors, matches!(strangers, Strangers::Refused));
+        Ok(Self {
+            tls,
+            site,
+            admin,
+            limits,
+            credentials,
+            strangers,
+            signer: signer.map(CardSigner::new),
+            trusted_proxies,
+            allow,
+        })
+    }
+
+    /// Whether callers can prove who they are.
+    pub(crate) fn authenticates(&self) -> bool {
+        self.credentials.exist()
+    }
+
+    /// Whether the operator has said nothing about who may call.
+    pub(crate) fn is_local(&self) -> bool {
+        matches!(self.strangers, Strangers::Local(_))
+    }
+
+    /// The `WWW-Authenticate` header of a 401.
+    pub(crate) fn challenge(&self) -> HeaderValue {
+        HeaderValue::from_static(if self.credentials.takes_bearer() {
+            r#"Bearer realm="a2a""#
+        } else {
+            r#"MutualTLS realm="a2a""#
+        })
+    }
+
+    pub(super) fn allow(&self, agent: &str) -> Option<&Allow> {
+        self.allow.get(agent)
+    }
+
+    pub(super) fn stranger(&self, peer: &Peer) -> Result<Arc<Identity>> {
+        match &self.strangers {
+            Strangers::Local(everyone) => Ok(everyone.clone()),
+            Strangers::Anonymous => Ok(Identity::anonymous(peer.account()).into()),
+            Strangers::Refused => Err(Error::new(
+                ErrorKind::Unauthenticated,
+                "the request has no credentials; the agent card's securitySchemes say which to send",
+            )),
+        }
+    }
+}

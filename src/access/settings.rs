@@ -1,0 +1,205 @@
+//! The `[auth]`, `[limits]` and `[cors]` tables.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use http::HeaderName;
+use serde::{Deserialize, Deserializer, de::Error};
+use url::Url;
+
+use super::credentials::{Digest, digest};
+use super::identity::Label;
+use super::limiter::Rate;
+use super::tokens::ProviderUrl;
+use crate::protocol::limits::MESSAGE_SIZE;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(crate) struct Auth {
+    /// Whether callers without credentials are served.
+    pub anonymous: bool,
+    pub(super) api_key_in: Option<Vec<KeyPlace>>,
+    pub(super) keys: Vec<Key>,
+    pub(super) jwt: Vec<Jwt>,
+    /// Only one, since a token that nobody knows would otherwise be shown to every provider.
+    pub(super) introspection: Option<Introspection>,
+}
+
+/// Where in a request an API key is looked for.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) enum KeyPlace {
+    /// With the name as it was written, for the card.
+    Header(HeaderName, String),
+    Query(String),
+    Cookie(String),
+}
+
+impl TryFrom<String> for KeyPlace {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let read = || {
+            let (place, name) = text.split_once(':')?;
+            let header = HeaderName::try_from(name).ok()?;
+            match &*place.to_ascii_lowercase() {
+                "header" => Some(Self::Header(header, name.to_owned())),
+                "query" => Some(Self::Query(name.to_owned())),
+                "cookie" => Some(Self::Cookie(name.to_owned())),
+                _ => None,
+            }
+        };
+        read().ok_or_else(|| format!("{text:?} is not \"header:NAME\", \"query:NAME\" or \"cookie:NAME\""))
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "WrittenKey")]
+pub(super) struct Key {
+    pub caller: Label,
+    pub digest: Digest,
+    pub scopes: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a `caller` and a `key`")]
+struct WrittenKey {
+    caller: Label,
+    key: Option<Secret>,
+    sha256: Option<String>,
+    #[serde(default)]
+    scopes: Vec<String>,
+}
+
+impl TryFrom<WrittenKey> for Key {
+    type Error = &'static str;
+
+    fn try_from(WrittenKey { caller, key, sha256, scopes }: WrittenKey) -> Result<Self, Self::Error> {
+        let digest = match (key, sha256) {
+            (Some(key), None) => digest(key.0.as_bytes()),
+            (None, Some(hex)) => {
+                *blake3::Hash::from_hex(hex.trim()).or(Err("sha256 must be 64 hex digits"))?.as_bytes()
+            }
+            _ => return Err("a key needs either `key` or `sha256`"),
+        };
+        Ok(Self { caller, digest, scopes })
+    }
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with an `issuer` and an `audience`")]
+pub(super) struct Jwt {
+    pub issuer: ProviderUrl,
+    pub audience: String,
+    /// Stands for the issuer in callers' names.
+    pub name: Option<Label>,
+    /// Where the keys are, for an issuer without OpenID Connect discovery.
+    pub jwks_url: Option<ProviderUrl>,
+    /// Where clients get tokens, for the card.
+    pub token_url: Option<ProviderUrl>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a `url`, client credentials and an `audience`")]
+pub(super) struct Introspection {
+    pub url: ProviderUrl,
+    pub client_id: String,
+    pub client_secret: Secret,
+    /// `*` leaves it to the provider.
+    pub audience: String,
+    pub name: Option<Label>,
+    pub token_url: Option<ProviderUrl>,
+}
+
+/// A key or password. It has no `Debug`, so it cannot slip into a log.
+#[derive(Clone)]
+pub(crate) struct Secret(pub(super) String);
+
+impl<'de> Deserialize<'de> for Secret {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        // serde's own message would quote the value.
+        let text = String::deserialize(from).map_err(|_| D::Error::custom("a secret must be a string"))?;
+        // A variable that was filled from a file often ends in a newline.
+        match text.trim() {
+            "" => Err(D::Error::custom("a secret cannot be empty")),
+            text => Ok(Self(text.to_owned())),
+        }
+    }
+}
+
+/// What each caller may do.
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(crate) struct Limits {
+    #[serde(deserialize_with = "rate")]
+    requests_per_second: Option<f64>,
+    burst: Option<NonZeroU32>,
+    pub open_tasks: Option<usize>,
+    pub streams: Option<usize>,
+    /// Bytes in a request.
+    #[serde(deserialize_with = "size")]
+    pub message_size: usize,
+    /// For each address.
+    pub(super) failed_logins_per_minute: NonZeroU32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            requests_per_second: None,
+            burst: None,
+            open_tasks: None,
+            streams: None,
+            message_size: MESSAGE_SIZE,
+            failed_logins_per_minute: const { NonZeroU32::new(100).unwrap() },
+        }
+    }
+}
+
+impl Limits {
+    /// Without a `burst`, a second's worth can be saved up.
+    pub(super) fn rate(&self) -> Option<Rate> {
+        let per_second = self.requests_per_second?;
+        let burst = self.burst.map_or(per_second.ceil() as u32, NonZeroU32::get);
+        Some(Rate { interval: Duration::from_secs_f64(per_second.recip()), burst })
+    }
+}
+
+fn rate<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
+    let rate = Some(f64::deserialize(from)?).filter(|rate| (1e-5..=1e9).contains(rate));
+    rate.map(Some).ok_or_else(|| D::Error::custom("the rate must be above zero; leave it out for no limit"))
+}
+
+fn size<'de, D: Deserializer<'de>>(from: D) -> Result<usize, D::Error> {
+    let read = |text: String| {
+        let (number, unit) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit())?);
+        let units = [("b", 1), ("kb", 1000), ("kib", 1 << 10), ("mb", 1_000_000), ("mib", 1 << 20)];
+        let (_, bytes) = units.into_iter().find(|(name, _)| unit.trim().eq_ignore_ascii_case(name))?;
+        number.parse::<usize>().ok()?.checked_mul(bytes).filter(|size| (1..=512 << 20).contains(size))
+    };
+    let size = String::deserialize(from).ok().and_then(read);
+    size.ok_or_else(|| D::Error::custom("expected a size such as \"256KiB\" or \"32MiB\", up to 512 MiB"))
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+pub(crate) struct Cors {
+    /// The sites whose pages may call the gateway.
+    pub(super) origins: Vec<Origin>,
+}
+
+/// An origin as browsers write it.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Origin(pub String);
+
+impl TryFrom<String> for Origin {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let is_origin = |url: &Url| url.origin().is_tuple() && url.path() == "/" && !text.contains('*');
+        let url = Url::parse(&text).ok().filter(is_origin);
+        url.map(|url| Self(url.origin().ascii_serialization()))
+            .ok_or_else(|| format!("{text:?} is not an origin such as https://app.example.com"))
+    }
+}

@@ -1,0 +1,117 @@
+//! Keeps web pages from driving the gateway, but for those that the operator names.
+//!
+//! A page that calls the gateway's address directly gives itself away by `Origin`. One that points its own
+//! DNS name at a gateway on its visitor's machine gives itself away by `Host`.
+
+use std::net::IpAddr;
+
+use http::header::*;
+use http::{Method, request::Parts};
+use url::Url;
+
+use super::Cors;
+use crate::protocol::{Error, ErrorKind, Result};
+
+/// What a page's script may read of a response, beyond the basics.
+const EXPOSED: &str = "a2a-extensions, x-a2a-extensions, a2a-replayed, etag, retry-after, www-authenticate";
+
+/// The names that a listener goes by.
+#[derive(Clone, Default)]
+pub(crate) struct Site {
+    public_url: Option<Url>,
+    /// Off loopback, the listener's names cannot be known.
+    checks_host: bool,
+    cors: Cors,
+}
+
+impl Site {
+    pub(crate) fn new(is_loopback: bool, public_url: Option<&Url>) -> Self {
+        Self { public_url: public_url.cloned(), checks_host: is_loopback, cors: Cors::default() }
+    }
+
+    /// A page under a name of its own has no credentials, so `Host` matters only where none are needed.
+    pub(super) fn for_clients(self, cors: Cors, needs_credentials: bool) -> Self {
+        Self { cors, checks_host: self.checks_host && !needs_credentials, ..self }
+    }
+
+    /// Refuses a foreign host or origin. For a page that CORS allows, gives the headers that tell its browser.
+    pub(crate) fn check(&self, head: &Parts) -> Result<Option<HeaderMap>> {
+        let refuse = |why: String| Err(Error::new(ErrorKind::PermissionDenied, why));
+        let host = host(head);
+        if let Some(host) = host.filter(|host| self.checks_host && !self.is_own_host(host)) {
+            return refuse(format!(
+                "the host {host:?} is not this gateway's; set public_url if it should be"
+            ));
+        }
+        let Some(header) = head.headers.get(ORIGIN) else { return Ok(None) };
+        let origin = header.to_str().unwrap_or_default();
+        if self.cors.origins.iter().any(|allowed| allowed.0 == origin) {
+            Ok(Some(cors_headers(head, header)))
+        } else if self.is_own_origin(origin, host) {
+            Ok(None)
+        } else {
+            refuse(format!("requests from pages at the origin {origin:?} are not allowed"))
+        }
+    }
+
+    /// Any port will do, since a tunnel or a proxy changes it.
+    fn is_own_host(&self, host: &str) -> bool {
+        let is_port = |port: &str| port.bytes().all(|byte| byte.is_ascii_digit());
+        let name = host.rsplit_once(':').filter(|(_, port)| is_port(port)).map_or(host, |(name, _)| name);
+        let public = self.public_url.as_ref().and_then(Url::host_str);
+        name.trim_matches(['[', ']'])
+            .parse()
+            .is_ok_and(|address: IpAddr| address.to_canonical().is_loopback())
+            || name.eq_ignore_ascii_case("localhost")
+            || public.is_some_and(|public| name.eq_ignore_ascii_case(public))
+    }
+
+    fn is_own_origin(&self, origin: &str, host: Option<&str>) -> bool {
+        origin.split_once("://").is_some_and(|(_, authority)| Some(authority) == host)
+            || self.public_url.as_ref().is_some_and(|url| origin == url.origin().ascii_serialization())
+    }
+}
+
+fn cors_headers(head: &Parts, origin: &HeaderValue) -> HeaderMap {
+    let text = HeaderValue::from_static;
+    let mut headers = HeaderMap::from_iter([
+        (ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone()),
+        (ACCESS_CONTROL_ALLOW_CREDENTIALS, text("true")),
+        (ACCESS_CONTROL_EXPOSE_HEADERS, text(EXPOSED)),
+    ]);
+    if head.method == Method::OPTIONS {
+        let asked = head.headers.get(ACCESS_CONTROL_REQUEST_HEADERS);
+        headers.extend(asked.map(|names| (ACCESS_CONTROL_ALLOW_HEADERS, names.clone())));
+        headers.insert(ACCESS_CONTROL_ALLOW_METHODS, text("GET, POST, DELETE"));
+        headers.insert(ACCESS_CONTROL_MAX_AGE, text("600"));
+    }
+    headers
+}
+
+/// The `host[:port]` that a request was sent to. HTTP/2 has it in the URI, and HTTP/1.0 may leave it out.
+pub(crate) fn host(head: &Parts) -> Option<&str> {
+    match head.uri.authority() {
+        Some(authority) => Some(authority.as_str()),
+        None => head.headers.get(HOST).map(|host| host.to_str().unwrap_or_default()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hosts_and_origins_must_be_the_gateways_own() {
+        let site = Site::new(true, Some(&"https://agents.example/a2a".parse().unwrap()));
+        for host in ["127.0.0.1:8080", "LOCALHOST", "[::1]", "[::1]:9", "agents.example:443"] {
+            assert!(site.is_own_host(host), "{host}");
+        }
+        for host in ["", "other.example", "localhost.other.example", "127.0.0.1.other.example:80", "0.0.0.0"]
+        {
+            assert!(!site.is_own_host(host), "{host}");
+        }
+        let is_own = |origin| site.is_own_origin(origin, Some("localhost:8080"));
+        assert!(["http://localhost:8080", "https://agents.example"].into_iter().all(is_own));
+        assert!(!["null", "http://localhost:3000", "https://other.example"].into_iter().any(is_own));
+    }
+}

@@ -1,0 +1,128 @@
+//! One issuer's public keys: fetched when first needed, and again when they are old or lack a token's key.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::claims::same_issuer;
+use super::provider::{Provider, ProviderUrl};
+use super::{Failure, Jwt};
+use crate::signing::{Compact, KeySet, Mismatch};
+
+/// How long keys are used before the issuer is asked whether they still hold.
+const FRESH_FOR: Duration = Duration::from_secs(300);
+
+/// How long a request waits for that answer. Then the old keys serve on.
+const REFRESH_PATIENCE: Duration = Duration::from_secs(1);
+
+/// The least time between fetches, however many tokens name unknown keys.
+const COOLDOWN: Duration = Duration::from_secs(1);
+
+const FORGED: Failure = Failure::Invalid("the token's signature is not its issuer's");
+
+pub(super) struct Keyring {
+    issuer: ProviderUrl,
+    jwks_url: Option<ProviderUrl>,
+    provider: Provider,
+    /// With the time at which to ask again.
+    keys: Mutex<Option<(Arc<KeySet>, Instant)>>,
+    /// When the last fetch began, and how it went. Held during a fetch.
+    last_fetch: tokio::sync::Mutex<Option<(Instant, Fetched)>>,
+}
+
+type Fetched = Result<(), Failure>;
+
+#[derive(Deserialize)]
+struct Discovery {
+    issuer: String,
+    jwks_uri: String,
+}
+
+impl Keyring {
+    pub(super) fn new(settings: &Jwt) -> Self {
+        Self {
+            issuer: settings.issuer.clone(),
+            jwks_url: settings.jwks_url.clone(),
+            provider: Provider::new(),
+            keys: Mutex::default(),
+            last_fetch: Default::default(),
+        }
+    }
+
+    /// Checks the signature, and gives the keys that vouch for it.
+    pub(super) async fn verify(self: &Arc<Self>, jwt: &Compact<'_>) -> Result<Arc<KeySet>, Failure> {
+        if !jwt.is_supported() {
+            return Err(Failure::Invalid("the token is not signed with RSA, ECDSA or Ed25519"));
+        }
+        if self.claim_refresh() {
+            _ = timeout(REFRESH_PATIENCE, self.refresh()).await;
+        }
+        let check = || {
+            let keys = self.current().ok_or(Mismatch::UnknownKey)?;
+            keys.verify(jwt).map(|()| keys)
+        };
+        match check() {
+            Err(Mismatch::UnknownKey) => {
+                self.refresh().await.unwrap_or(Err(Failure::Unreachable))?;
+                check()
+            }
+            checked => checked,
+        }
+        .or(Err(FORGED))
+    }
+
+    fn current(&self) -> Option<Arc<KeySet>> {
+        self.keys.lock().as_ref().map(|(keys, _)| keys.clone())
+    }
+
+    /// Whether the keys are old. Only one request is told so.
+    fn claim_refresh(&self) -> bool {
+        let (now, mut keys) = (Instant::now(), self.keys.lock());
+        keys.as_mut().filter(|(_, due)| *due <= now).map(|(_, due)| *due = now + FRESH_FOR).is_some()
+    }
+
+    /// Waits for a fetch that began after this call, or for the first keys. A token that is newer than the last
+    /// fetch is so delayed rather than refused. It is a task, so that a client cannot cut it short.
+    fn refresh(self: &Arc<Self>) -> JoinHandle<Fetched> {
+        let (this, asked) = (self.clone(), Instant::now());
+        let had_none = self.current().is_none();
+        tokio::spawn(async move {
+            let mut last = this.last_fetch.lock().await;
+            match *last {
+                Some((began, outcome)) if began >= asked => return outcome,
+                _ if had_none && this.current().is_some() => return Ok(()),
+                Some((began, _)) => sleep_until(began + COOLDOWN).await,
+                None => {}
+            }
+            let began = Instant::now();
+            let outcome = this.fetch().await.map(|keys| this.keep(keys)).map_err(|why| {
+                tracing::warn!(issuer = this.issuer.as_str(), why, "cannot fetch an issuer's keys");
+                Failure::Unreachable
+            });
+            last.insert((began, outcome)).1
+        })
+    }
+
+    /// Keys that have not changed stay the same value, since verdicts on tokens last as long as it does.
+    fn keep(&self, fetched: KeySet) {
+        let mut keys = self.keys.lock();
+        let unchanged = keys.take().map(|(known, _)| known).filter(|known| **known == fetched);
+        *keys = Some((unchanged.unwrap_or_else(|| fetched.into()), Instant::now() + FRESH_FOR));
+    }
+
+    async fn fetch(&self) -> Result<KeySet, String> {
+        if let Some(url) = &self.jwks_url {
+            return self.provider.get(url.as_str()).await;
+        }
+        let found: Discovery = self.provider.get(&self.issuer.discovery()).await?;
+        if !same_issuer(&found.issuer, self.issuer.as_str()) {
+            return Err(format!("it calls itself {:?}; use that as `issuer`", found.issuer));
+        }
+        let url = ProviderUrl::try_from(found.jwks_uri).map_err(|why| format!("its jwks_uri: {why}"))?;
+        self.provider.get(url.as_str()).await
+    }
+}

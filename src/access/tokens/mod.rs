@@ -1,0 +1,151 @@
+//! Bearer tokens that an identity provider issued, and the memory of those that were found good.
+
+mod claims;
+mod introspection;
+mod keyring;
+mod provider;
+
+use std::collections::HashSet;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, SystemTime};
+
+use quick_cache::sync::Cache;
+use tokio::sync::Semaphore;
+
+use super::Identity;
+use super::credentials::{Digest, Failure};
+use super::identity::Label;
+use super::settings::{Introspection, Jwt};
+use crate::signing::{Compact, KeySet};
+use claims::Claims;
+use introspection::Introspector;
+use keyring::Keyring;
+
+pub(super) use provider::ProviderUrl;
+
+/// When a client should return after its token's issuer did not answer.
+pub(super) const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+/// Tokens that are remembered. Others are simply checked again.
+const REMEMBERED: usize = 20_000;
+
+/// How long a verdict is relied on, which bounds how late a revocation is noticed.
+const RECHECK: Duration = Duration::from_secs(60);
+
+pub(super) struct Tokens {
+    issuers: Vec<Issuer>,
+    introspector: Option<Introspector>,
+    verdicts: Cache<Digest, Verdict>,
+}
+
+struct Issuer {
+    settings: Jwt,
+    keyring: Arc<Keyring>,
+}
+
+#[derive(Clone)]
+struct Verdict {
+    identity: Arc<Identity>,
+    until: SystemTime,
+    /// The keys that a JWT was checked with. A rotation drops them, and the verdict with them.
+    keys: Option<Weak<KeySet>>,
+}
+
+/// A source of tokens, as the card tells of it.
+pub(super) struct Source<'a> {
+    pub name: Option<&'a str>,
+    pub discovery_url: Option<String>,
+    pub token_url: Option<&'a ProviderUrl>,
+}
+
+impl Tokens {
+    pub(super) fn new(issuers: Vec<Jwt>, introspection: Option<Introspection>) -> Result<Self, String> {
+        let urls =
+            issuers.iter().map(|it| it.issuer.as_str()).chain(introspection.iter().map(|it| it.url.as_str()));
+        let labels = issuers.iter().map(|it| &it.name).chain(introspection.iter().map(|it| &it.name));
+        let mut seen = HashSet::new();
+        if let Some(name) = urls.chain(labels.flatten().map(|it| &*it.0)).find(|name| !seen.insert(*name)) {
+            return Err(format!("the issuer {name:?} is given twice"));
+        }
+        let issuer = |settings: Jwt| Issuer { keyring: Arc::new(Keyring::new(&settings)), settings };
+        Ok(Self {
+            issuers: issuers.into_iter().map(issuer).collect(),
+            introspector: introspection.map(Introspector::new),
+            verdicts: Cache::new(REMEMBERED),
+        })
+    }
+
+    pub(super) fn exist(&self) -> bool {
+        !self.issuers.is_empty() || self.introspector.is_some()
+    }
+
+    pub(super) fn sources(&self) -> impl Iterator<Item = Source<'_>> {
+        let signed = self.issuers.iter().map(|Issuer { settings, .. }| Source {
+            name: settings.name.as_ref().map(|name| &*name.0),
+            discovery_url: settings.jwks_url.is_none().then(|| settings.issuer.discovery()),
+            token_url: settings.token_url.as_ref(),
+        });
+        signed.chain(self.introspector.iter().map(|Introspector { settings, .. }| Source {
+            name: settings.name.as_ref().map(|name| &*name.0),
+            discovery_url: None,
+            token_url: settings.token_url.as_ref(),
+        }))
+    }
+
+    pub(super) fn recall(&self, digest: &Digest) -> Option<Arc<Identity>> {
+        self.verdicts.get(digest).filter(Verdict::stands).map(|verdict| verdict.identity)
+    }
+
+    pub(super) async fn verify(
+        &self,
+        digest: Digest,
+        token: &[u8],
+        lane: Option<&Semaphore>,
+    ) -> Result<Arc<Identity>, Failure> {
+        self.verdicts.remove_if(&digest, |verdict| !verdict.stands());
+        // Requests that bring the same new token wait for one check.
+        Ok(self.verdicts.get_or_insert_async(&digest, self.judge(token, lane)).await?.identity)
+    }
+
+    async fn judge(&self, token: &[u8], lane: Option<&Semaphore>) -> Result<Verdict, Failure> {
+        let jwt = Compact::parse(token).and_then(|jwt| Some((Claims::parse(&jwt.payload)?, jwt)));
+        if let Some((claims, jwt)) = &jwt
+            && let Some(issuer) = self.issuers.iter().find(|it| claims.is_from(it.settings.issuer.as_str()))
+        {
+            return issuer.judge(jwt, claims).await;
+        }
+        match (&self.introspector, jwt) {
+            (Some(introspector), _) => introspector.judge(token, lane).await,
+            (None, Some(_)) => Err(Failure::Invalid("the token's issuer is not trusted here")),
+            (None, None) => Err(Failure::Invalid("the bearer token is not known")),
+        }
+    }
+}
+
+impl Issuer {
+    async fn judge(&self, jwt: &Compact<'_>, claims: &Claims) -> Result<Verdict, Failure> {
+        let Jwt { issuer, audience, name, .. } = &self.settings;
+        let keys = self.keyring.verify(jwt).await?;
+        claims.require_audience(audience)?;
+        claims.exp.ok_or(Failure::Invalid("the token has no expiry"))?;
+        let verdict = Verdict::new(caller_prefix(name.as_ref(), issuer), claims.sub.as_deref(), claims)?;
+        Ok(Verdict { keys: Some(Arc::downgrade(&keys)), ..verdict })
+    }
+}
+
+impl Verdict {
+    fn new(issuer: &str, subject: Option<&str>, claims: &Claims) -> Result<Self, Failure> {
+        let identity = subject.and_then(|subject| Identity::of_token(issuer, subject, claims.scopes()));
+        let identity = identity.ok_or(Failure::Invalid("the token has no usable subject"))?.into();
+        let now = SystemTime::now();
+        Ok(Self { identity, until: now + claims.time_left(now)?.min(RECHECK), keys: None })
+    }
+
+    fn stands(&self) -> bool {
+        SystemTime::now() < self.until && self.keys.as_ref().is_none_or(|keys| keys.strong_count() > 0)
+    }
+}
+
+fn caller_prefix<'a>(name: Option<&'a Label>, url: &'a ProviderUrl) -> &'a str {
+    name.map_or(url.as_str(), |name| &name.0)
+}

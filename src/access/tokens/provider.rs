@@ -1,0 +1,96 @@
+//! Calls to an identity provider.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::ACCEPT;
+use http::{Request, request::Builder};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper_util::client::legacy::Client;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::time::timeout;
+use url::{Host, Url};
+
+use crate::net::{self, Connector, Tls};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+const REPLY_SIZE: usize = 1 << 20;
+
+/// A provider's URL, as it was written. Whoever could change its answers could be any caller, so it needs TLS.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(in crate::access) struct ProviderUrl(String);
+
+impl TryFrom<String> for ProviderUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_plain = |url: &Url| url.fragment().is_none() && !url.authority().contains('@');
+        let url = Url::parse(&text).ok().filter(is_plain);
+        match url.as_ref().map(|url| (url.scheme(), url.host())) {
+            Some(("https", _) | ("http", Some(Host::Domain("localhost")))) => Ok(Self(text)),
+            Some(("http", Some(Host::Ipv4(address)))) if address.is_loopback() => Ok(Self(text)),
+            Some(("http", Some(Host::Ipv6(address)))) if address.is_loopback() => Ok(Self(text)),
+            _ => Err("expected a URL such as https://login.example.com; plain http is for loopback only"),
+        }
+    }
+}
+
+impl ProviderUrl {
+    pub(in crate::access) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Where an issuer of this name describes itself.
+    pub(super) fn discovery(&self) -> String {
+        format!("{}/.well-known/openid-configuration", self.0.trim_end_matches('/'))
+    }
+}
+
+pub(super) struct Provider(Client<Connector, Full<Bytes>>);
+
+impl Provider {
+    pub(super) fn new() -> Self {
+        Self(net::client().build(Connector::new(Tls::system())))
+    }
+
+    pub(super) async fn get<T: DeserializeOwned>(&self, url: &str) -> Result<T, String> {
+        self.call(Request::get(url), String::new()).await.map_err(|why| format!("{url}: {why}"))
+    }
+
+    /// An error quotes neither the request nor the reply.
+    pub(super) async fn call<T: DeserializeOwned>(&self, head: Builder, body: String) -> Result<T, String> {
+        let request = head.header(ACCEPT, "application/json").body(body.into());
+        let exchange = async {
+            let request = request.map_err(|error| error.to_string())?;
+            let response = self.0.request(request).await.map_err(|error| net::root_cause(&error))?;
+            if !response.status().is_success() {
+                return Err(format!("the answer was {}", response.status()));
+            }
+            let body = Limited::new(response.into_body(), REPLY_SIZE).collect().await;
+            let body = body.map_err(|error| error.to_string())?.to_bytes();
+            serde_json::from_slice(&body)
+                .map_err(|_| "the answer is not the JSON that was expected".to_owned())
+        };
+        timeout(PATIENCE, exchange).await.map_err(|_| format!("no answer within {} s", PATIENCE.as_secs()))?
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_http_is_for_loopback_only() {
+        let is_allowed = |url: &str| ProviderUrl::try_from(url.to_owned()).is_ok();
+        for url in ["https://a.example/realm", "http://localhost:1", "http://127.0.0.1", "http://[::1]:1/"] {
+            assert!(is_allowed(url), "{url}");
+        }
+        for url in
+            ["http://a.example", "http://localhost.example", "https://a.example#b", "cert:a", "https://a:b@c"]
+        {
+            assert!(!is_allowed(url), "{url}");
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The few headers of a client's that go on to the agent.
+
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+const TRACE_PARENT: HeaderName = HeaderName::from_static("traceparent");
+const TRACE_STATE: HeaderName = HeaderName::from_static("tracestate");
+
+/// What W3C Trace Context asks every hop to pass on.
+const TRACE_STATE_LENGTH: usize = 512;
+
+/// Headers, and beginnings of headers, that describe one hop or that the gateway writes itself.
+const OWN: &[&str] =
+    &["accept", "accept-encoding", "connection", "expect", "host", "te", "transfer-encoding", "upgrade"];
+const OWN_PREFIXES: &[&str] = &["a2a-", "x-a2a-", "content-", "grpc-"];
+
+/// The trace context, and the headers in `named`. Those are often credentials, so they are marked sensitive.
+pub(super) fn pick(headers: &HeaderMap, named: &[HeaderName]) -> HeaderMap {
+    let mut picked = HeaderMap::new();
+    // Copies, since a value that the client sent would keep its connection's buffer alive as long as the task.
+    let mut copy = |name: &HeaderName, value: &HeaderValue, is_sensitive| {
+        if let Ok(mut value) = HeaderValue::from_bytes(value.as_bytes()) {
+            value.set_sensitive(is_sensitive);
+            picked.append(name, value);
+        }
+    };
+    if let Some(parent) = headers.get(TRACE_PARENT).filter(|parent| is_trace_parent(parent.as_bytes())) {
+        copy(&TRACE_PARENT, parent, false);
+        let states = headers.get_all(TRACE_STATE);
+        let length: usize = states.iter().map(HeaderValue::len).sum();
+        if length <= TRACE_STATE_LENGTH && states.iter().all(|state| state.to_str().is_ok()) {
+            states.iter().for_each(|state| copy(&TRACE_STATE, state, false));
+        }
+    }
+    for name in named {
+        headers.get_all(name).iter().for_each(|value| copy(name, value, true));
+    }
+    picked
+}
+
+fn is_trace_parent(text: &[u8]) -> bool {
+    let fields = || text.split(|&byte| byte == b'-');
+    fields().map(<[u8]>::len).eq([2, 32, 16, 2])
+        && fields().flatten().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+        && fields().skip(1).take(2).all(|id| id.iter().any(|&digit| digit != b'0'))
+        && !text.starts_with(b"ff")
+}
+
+/// Reads an agent's `forward_headers`.
+pub(crate) fn forwardable(names: &[String]) -> Result<Vec<HeaderName>, String> {
+    let mut headers = Vec::new();
+    for name in names {
+        let header = HeaderName::try_from(name).map_err(|_| format!("{name:?} is not a header's name"))?;
+        if OWN.contains(&header.as_str()) || OWN_PREFIXES.iter().any(|it| header.as_str().starts_with(it)) {
+            return Err(format!("{name} cannot be forwarded, since the gateway sets it"));
+        }
+        if !headers.contains(&header) && ![TRACE_PARENT, TRACE_STATE].contains(&header) {
+            headers.push(header);
+        }
+    }
+    Ok(headers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PARENT: &str = "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01";
+
+    fn picked(parent: &str) -> HeaderMap {
+        let sent = [("traceparent", parent), ("tracestate", "a=1"), ("authorization", "x"), ("x-user", "y")];
+        let sent = sent.into_iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        pick(&sent.collect(), &forwardable(&["X-User".into(), "x-user".into()]).unwrap())
+    }
+
+    #[test]
+    fn only_named_headers_and_a_valid_trace_go_on() {
+        let headers = picked(PARENT);
+        assert!(headers.len() == 3 && headers["x-user"].is_sensitive() && headers["tracestate"] == "a=1");
+        let no_span = PARENT.replace("-0123456789abcdef-", "-0000000000000000-");
+        for bad in ["", &PARENT[1..], &PARENT.to_uppercase(), &PARENT.replacen("00", "ff", 1), &no_span] {
+            assert_eq!(picked(bad).keys().collect::<Vec<_>>(), ["x-user"], "{bad}");
+        }
+    }
+}

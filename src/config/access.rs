@@ -1,0 +1,100 @@
+//! Judges the settings for access as a whole: nothing is exposed by accident.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::{ADMIN_LISTEN, Config, ConfigError};
+use crate::access::{self, AdminRules, Rules, Site, Tls, TlsFiles};
+use crate::bindings::PublicUrl;
+
+const WAYS: &str = "anyone who reached the gateway could use every agent. Do one of these:
+  - authenticate callers: add [[auth.keys]] (`a2a-gateway keygen` makes one), [[auth.jwt]] or tls.client_ca
+  - serve everyone: pass --allow-anonymous, or set `anonymous = true` under [auth]";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table with a `cert` and a `key`")]
+pub(super) struct TlsTable {
+    cert: String,
+    key: String,
+    client_ca: Option<String>,
+}
+
+impl TlsTable {
+    pub(super) fn load(&self, folder: &Path) -> Result<Arc<Tls>, String> {
+        let client_ca = self.client_ca.as_ref().map(|path| folder.join(path));
+        Tls::load(TlsFiles { cert: folder.join(&self.cert), key: folder.join(&self.key), client_ca })
+            .map(Arc::new)
+    }
+}
+
+impl Config {
+    pub(super) fn rules(&self) -> Result<Rules, ConfigError> {
+        let allowing =
+            self.agents.iter().filter_map(|(name, it)| Some((name.clone(), it.value.allow.clone()?)));
+        let settings = access::Settings {
+            allow: allowing.collect(),
+            signer: self.signer.clone(),
+            ..self.access.value.clone()
+        };
+        let rules = Rules::new(settings, self.site(self.listen.value), self.admin_rules()?);
+        let rules = rules.map_err(|problem| self.access.error(problem))?;
+
+        if rules.is_local() && !is_loopback(self.listen.value) {
+            let address = self.listen.value;
+            return Err(self.listen.error(format!("{address} is not a loopback address, so {WAYS}")));
+        }
+        if let Some(url) = self.public_url.as_ref().filter(|_| rules.is_local()) {
+            return Err(url.error(format!("public_url is set, so {WAYS}")));
+        }
+        match self.agents.values().find(|agent| agent.value.allow.is_some() && !rules.authenticates()) {
+            Some(agent) => Err(agent
+                .error("`allow` needs callers with names: add [[auth.keys]], [[auth.jwt]] or tls.client_ca")),
+            None => Ok(rules),
+        }
+    }
+
+    fn admin_rules(&self) -> Result<AdminRules, ConfigError> {
+        match &self.admin_listen {
+            Some(address) if self.admin_token.is_none() && !is_loopback(address.value) => Err(address.error(format!(
+                "{} is not a loopback address, and the admin API shows every caller's tasks: set `token` under [admin]",
+                address.value
+            ))),
+            chosen => {
+                let address = chosen.as_ref().map_or(ADMIN_LISTEN, |chosen| chosen.value);
+                Ok(AdminRules::new(self.site(address), self.admin_token.as_ref()))
+            }
+        }
+    }
+
+    fn site(&self, listen: SocketAddr) -> Site {
+        Site::new(is_loopback(listen), self.public_url.as_ref().map(|url| PublicUrl::as_url(&url.value)))
+    }
+}
+
+fn is_loopback(address: SocketAddr) -> bool {
+    address.ip().to_canonical().is_loopback()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Setting;
+
+    #[test]
+    fn only_loopback_is_open_unless_that_is_chosen() {
+        let is_allowed = |text: &str, anonymous| {
+            let mut config = Config { listen: Setting::new(text.parse().unwrap(), ""), ..Config::default() };
+            config.access.value.auth.anonymous = anonymous;
+            config.rules().is_ok()
+        };
+        for address in ["127.0.0.1:1", "127.8.0.1:1", "[::1]:1"] {
+            assert!(is_allowed(address, false), "{address}");
+        }
+        for address in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1", "[::ffff:192.0.2.1]:1"] {
+            assert!(!is_allowed(address, false) && is_allowed(address, true), "{address}");
+        }
+    }
+}
