@@ -34,17 +34,23 @@ def gateway(agents, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def connect(gateway):
-    """`connect(peer, agent_name)` gives that peer's client for an agent behind the gateway."""
+def client_of():
+    """`client_of(peer, url)` gives that peer's client for the agent at a URL."""
     drivers = {}
     with ExitStack() as stack:
 
-        def connect(peer, agent_name):
+        def client_of(peer, url):
             if peer.program not in drivers:
                 drivers[peer.program] = stack.enter_context(Driver(CLIENT_PROGRAMS[peer.program]))
-            return Client(drivers[peer.program], peer, gateway.url(agent_name))
+            return Client(drivers[peer.program], peer, url)
 
-        yield connect
+        yield client_of
+
+
+@pytest.fixture(scope="session")
+def connect(gateway, client_of):
+    """`connect(peer, agent_name)` gives that peer's client for an agent behind the gateway."""
+    return lambda peer, agent_name: client_of(peer, gateway.url(agent_name))
 
 
 @pytest.fixture

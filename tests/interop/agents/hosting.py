@@ -4,7 +4,6 @@ import asyncio
 import json
 import socket
 
-import grpc
 import uvicorn
 
 SKILLS = [{"id": "script", "name": "Script", "description": "Plays the script.", "tags": ["test"]}]
@@ -22,6 +21,8 @@ class Site:
 
     def open_grpc(self):
         """Adds a gRPC port beside the one that serves the card, and returns its address."""
+        import grpc  # not every environment has it
+
         self.grpc_server = grpc.aio.server()
         return f"127.0.0.1:{self.grpc_server.add_insecure_port('127.0.0.1:0')}"
 
@@ -37,3 +38,10 @@ async def host(sites):
             await site.grpc_server.start()
     print(json.dumps({name: site.url for name, site in sites.items()}), flush=True)
     await asyncio.gather(*(site.serve() for site in sites.values()))
+
+
+def host_app(app):
+    """Serves one ASGI application that speaks JSON-RPC."""
+    site = Site()
+    site.app = app
+    asyncio.run(host({"jsonrpc": site}))

@@ -9,13 +9,13 @@ from harness.processes import ROOT, Process
 class Gateway(Process):
     """Serves `agents`, a map from name to URL, with its settings and store in `folder`."""
 
-    def __init__(self, folder, agents, default_agent):
+    def __init__(self, folder, agents, default_agent, more_settings=""):
         target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
         binary = os.environ.get("A2A_GATEWAY_BIN") or target / "debug/a2a-gateway"
         settings = ['store = "gateway.db"', f'default_agent = "{default_agent}"']
         settings += [f'[agents.{name}]\nurl = "{url}"' for name, url in agents.items()]
         config = folder / "gateway.toml"
-        config.write_text("\n".join(settings))
+        config.write_text("\n".join([*settings, more_settings]))
         ports = ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"]
         super().__init__([binary, "serve", "--config", config, *ports])
 

@@ -1,0 +1,119 @@
+"""Agent frameworks as their users run them, on either side of the gateway."""
+
+import json
+from contextlib import ExitStack
+
+import pytest
+
+from harness.gateway import Gateway
+from harness.peers import PYTHON, Peer
+from harness.processes import Process, python
+from harness.tasks import answer, fold, follow_up, message, poll, state
+
+FRAMEWORKS = ["adk", "fasta2a", "strands"]
+CLIENTS = [*PYTHON.values(), Peer("py03", "jsonrpc")]
+
+each_framework = pytest.mark.parametrize("framework", FRAMEWORKS)
+each_client = pytest.mark.parametrize("peer", CLIENTS, ids=lambda peer: peer.name)
+
+
+@pytest.fixture(scope="module")
+def adk_client():
+    """`adk_client(card_url, text...)` holds one ADK session, and gives the outcome of each turn."""
+    with Process(python("adk", "frameworks.adk_client")) as program:
+
+        def converse(*arguments):
+            print(json.dumps(arguments), file=program.child.stdin, flush=True)
+            return json.loads(program.expect(r"^(\{.*\})$"))["turns"]
+
+        yield converse
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory):
+    """In place of the suite's gateway. ADK's agent is also `adk-http`, offered without gRPC."""
+    with ExitStack() as stack:
+        programs = {
+            name: stack.enter_context(Process(python(name, f"frameworks.{name}_agent")))
+            for name in FRAMEWORKS
+        }
+        agents = {
+            name: json.loads(program.expect(r"^(\{.*\})$"))["jsonrpc"]
+            for name, program in programs.items()
+        }
+        http_only = f'[agents.adk-http]\nurl = "{agents["adk"]}"\noffer = ["jsonrpc", "rest"]'
+        folder = tmp_path_factory.mktemp("frameworks")
+        yield stack.enter_context(Gateway(folder, agents, "adk", http_only))
+
+
+def blocking(client, sent):
+    return client.send(sent)["task"]
+
+
+def streamed(client, sent):
+    return fold(list(client.stream(sent)))
+
+
+def polled(client, sent):
+    task = client.send(sent, returnImmediately=True)["task"]
+    return poll(client, task["id"], lambda task: state(task) == "COMPLETED")
+
+
+@each_framework
+@each_client
+@pytest.mark.parametrize("turn", [blocking, streamed, polled])
+def test_the_agent_remembers_the_first_turn(client_of, gateway, framework, peer, turn):
+    client = client_of(peer, gateway.url(framework))
+    first = turn(client, message("red"))
+    assert (state(first), answer(first).strip()) == ("COMPLETED", "You said: red")
+
+    second = turn(client, message("blue", contextId=first["contextId"]))
+    assert (state(second), answer(second).strip()) == ("COMPLETED", "You said: red, then blue")
+    assert second["contextId"] == first["contextId"]
+
+
+@each_framework
+def test_an_exception_in_the_agent_fails_its_task(client_of, gateway, framework):
+    client = client_of(PYTHON["grpc"], gateway.url(framework))
+    assert state(blocking(client, message("fail"))) == "FAILED"
+
+
+@each_client
+def test_a_task_stays_one_though_fasta2a_opens_another_for_a_follow_up(client_of, gateway, peer):
+    client = client_of(peer, gateway.url("fasta2a"))
+    asked = streamed(client, message("ask"))
+    assert state(asked) == "INPUT_REQUIRED"
+
+    done = streamed(client, follow_up(asked, "Oslo"))
+    assert (done["id"], state(done)) == (asked["id"], "COMPLETED")
+    assert answer(done) == "You said: ask, then Oslo"
+
+
+def test_a_cancel_is_followed_up_though_fasta2a_answers_before_it_acts(client_of, gateway):
+    client = client_of(PYTHON["rest"], gateway.url("fasta2a"))
+    asked = blocking(client, message("ask"))
+    events = client.subscribe(asked["id"])
+    opening = next(events)
+    client.cancel(asked["id"])
+    assert state(fold([opening, *events])) == "CANCELED"
+
+
+@pytest.mark.parametrize(
+    "card",
+    [
+        *(f"{name}/.well-known/agent.json" for name in FRAMEWORKS),
+        "adk-http/.well-known/agent-card.json",
+    ],
+)
+def test_adk_as_a_client_holds_a_conversation(adk_client, gateway, card):
+    turns = adk_client(gateway.url(card), "red", "blue")
+    assert [(turn["text"].strip(), turn["error"]) for turn in turns] == [
+        ("You said: red", ""),
+        ("You said: red, then blue", ""),
+    ]
+
+
+def test_adk_as_a_client_refuses_a_card_that_offers_grpc(adk_client, gateway):
+    """The reason why `agent.json` offers none."""
+    [turn] = adk_client(gateway.url("adk/.well-known/agent-card.json"), "red")
+    assert gateway.address in turn["error"]
