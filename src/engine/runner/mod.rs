@@ -29,6 +29,9 @@ use journal::Journal;
 /// How long a stopping gateway goes on with a turn whose client is waiting, so that short calls finish.
 const GRACE: Millis = 3_000;
 
+/// How long the first events of a turn wait for the rest, so that a quick agent's whole answer is one sync.
+const LINGER: Millis = 2;
+
 pub(super) enum Command {
     /// Start a new task.
     Open(Box<Birth>, TaskPermits, oneshot::Sender<store::Result<()>>),
@@ -84,8 +87,8 @@ struct Runner {
     waiters: Vec<oneshot::Sender<Verdict>>,
     permits: Option<TaskPermits>,
     place: Option<OwnedSemaphorePermit>,
-    stopping_since: Option<Millis>,
-}
+    linger_until: Millis,
+ stopping_since: Option<Millis>, }
 
 impl Runner {
     fn new(engine: Engine, machine: Machine, journal: Journal) -> Box<Self> {
@@ -103,7 +106,8 @@ impl Runner {
             waiters: Vec::new(),
             permits: None,
             place: None,
-            stopping_since: None,
+            linger_until: 0,
+stopping_since: None,
         })
     }
 
@@ -133,11 +137,12 @@ impl Runner {
             if stop_at.is_some_and(|at| now >= at) {
                 return Exit::HandedOver;
             }
-            let wake_at = self.machine.wake_at().into_iter().chain(stop_at).min();
             let has_room = self.journal.has_room(&self.machine);
-            let can_write = !self.journal.is_writing() && self.machine.has_events();
+            let lingers = now < self.linger_until && has_room && self.machine.has_open_turn();
+            let can_write = !lingers && !self.journal.is_writing() && self.machine.has_events();
+            let wake_at = [self.machine.wake_at(), stop_at, lingers.then_some(self.linger_until)].into_iter().flatten().min();
 
-            tokio::select! {
+tokio::select! {
                 // Whatever is ready goes in before a write starts, so that one write carries it all.
                 biased;
                 written = self.journal.written(), if self.journal.is_writing() => match written {
@@ -251,7 +256,11 @@ impl Runner {
             }
         }
         self.offered = stream;
-        self.machine.handle(input, self.engine.now());
+        let now = self.engine.now();
+        if matches!(input, Input::Sent(Ok(_))) {
+            self.linger_until = now + LINGER;
+        }
+        self.machine.handle(input, now);
     }
 
     fn admit_stored(&mut self) {
