@@ -55,12 +55,8 @@ impl Machine {
         let status = task.status.take().unwrap_or_default();
         let is_dated = status.timestamp.is_some();
         let change = self.status_change(status, None);
-        if let Some(message) = &change.status.message {
-            // It arrives with its status, and joins the history after it.
-            task.history.retain(|other| other.message_id != message.message_id);
-        }
         let is_news = self.is_news(&change, is_dated);
-        let has_grown = self.relay_contents(task);
+        let has_grown = self.relay_contents(task, &change.status);
         if is_news && !self.ledger.state().is_terminal() {
             if change.mark.is_some() && change.mark == self.ledger.question && self.ledger.awaits_status {
                 self.keep_an_eye();
@@ -70,16 +66,17 @@ impl Machine {
         is_news || has_grown
     }
 
-    /// Catches up with all but the status. Returns whether an artifact changed.
-    pub(super) fn relay_contents(&mut self, task: Task) -> bool {
-        let is_final = task.state().ends_turn() || task.status.is_none();
+    /// Catches up with all but the status, which is to be `coming`. Returns whether an artifact changed.
+    pub(super) fn relay_contents(&mut self, task: Task, coming: &TaskStatus) -> bool {
         self.relay_metadata(task.metadata);
         for message in task.history {
-            if !self.ledger.message_ids.contains(&message.message_id) {
+            // The status's own message joins the history after that status.
+            let is_coming = coming.message.as_ref().is_some_and(|own| own.message_id == message.message_id);
+            if !is_coming && !self.ledger.message_ids.contains(&message.message_id) {
                 self.note(message);
             }
         }
-        let changes = reconcile::artifacts(&self.ledger.task, task.artifacts, is_final);
+        let changes = reconcile::artifacts(&self.ledger.task, task.artifacts, coming.state().ends_turn());
         let has_grown = !changes.is_empty();
         changes.into_iter().for_each(|change| self.relay_artifact(change));
         if let Err(reason) = self.check_size() {

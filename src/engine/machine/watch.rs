@@ -175,8 +175,8 @@ impl Machine {
             }
             (Mode::Getting, outcome) if self.held.is_some() => {
                 self.watch.mode = Mode::Off;
-                if let Ok(task) = outcome {
-                    self.relay_contents(task);
+                if let (Ok(task), Some(held)) = (outcome, &self.held) {
+                    self.relay_contents(task, &held.status.clone());
                 }
             }
             (Mode::Getting, Ok(task)) => self.on_polled(task),

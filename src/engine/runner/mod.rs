@@ -88,7 +88,8 @@ struct Runner {
     permits: Option<TaskPermits>,
     place: Option<OwnedSemaphorePermit>,
     linger_until: Millis,
- stopping_since: Option<Millis>, }
+    stopping_since: Option<Millis>,
+}
 
 impl Runner {
     fn new(engine: Engine, machine: Machine, journal: Journal) -> Box<Self> {
@@ -107,7 +108,7 @@ impl Runner {
             permits: None,
             place: None,
             linger_until: 0,
-stopping_since: None,
+            stopping_since: None,
         })
     }
 
@@ -140,9 +141,12 @@ stopping_since: None,
             let has_room = self.journal.has_room(&self.machine);
             let lingers = now < self.linger_until && has_room && self.machine.has_open_turn();
             let can_write = !lingers && !self.journal.is_writing() && self.machine.has_events();
-            let wake_at = [self.machine.wake_at(), stop_at, lingers.then_some(self.linger_until)].into_iter().flatten().min();
+            let wake_at = [self.machine.wake_at(), stop_at, lingers.then_some(self.linger_until)]
+                .into_iter()
+                .flatten()
+                .min();
 
-tokio::select! {
+            tokio::select! {
                 // Whatever is ready goes in before a write starts, so that one write carries it all.
                 biased;
                 written = self.journal.written(), if self.journal.is_writing() => match written {

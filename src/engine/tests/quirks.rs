@@ -143,3 +143,30 @@ async fn an_artifact_that_breaks_its_schema_is_not_handed_on() {
     let why = reason(&task);
     assert!(why.contains("at /line (rule /properties/line/type)") && !why.contains("secret"), "{why}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_question_that_the_agent_also_keeps_in_its_history_is_there_once() {
+    let question = TaskStatus::saying(InputRequired, "which?");
+    let history_with_it = question.message.clone().into_iter().collect();
+    let snapshot = Task { history: history_with_it, status: Some(question.clone()), ..task(InputRequired) };
+    let first = vec![opens(Submitted), Line::Become(snapshot), say(question)];
+    let world = World::new(Scripted::new([first, vec![state(Completed)]])).await;
+    let asked = world.send(request(says("hi"))).await.unwrap();
+    let task = world.send(request(answers(&asked, "this"))).await.unwrap();
+    assert_eq!(history(&task), ["hi", "which?", "this"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_a_finished_snapshot_ends_an_artifact() {
+    let agent = Scripted::new([vec![opens(Working), with_result(Working, "Hel")]]);
+    let world = World::new(agent.clone()).await;
+    let (steps, ()) = tokio::join!(world.stream(request(says("hi"))), async {
+        tokio::time::sleep(std::time::Duration::from_secs(5)).await;
+        *agent.snapshot.lock() = Some(Task { artifacts: vec![artifact("Hello")], ..task(Completed) });
+    });
+    let flags = steps.unwrap().into_iter().filter_map(|step| match step.update {
+        Update::ArtifactUpdate(update) => Some((update.append, update.last_chunk)),
+        _ => None,
+    });
+    assert_eq!(flags.collect::<Vec<_>>(), [(false, false), (true, true)]);
+}
