@@ -2,33 +2,45 @@
 
 use std::{fmt, str::FromStr};
 
+use http::Uri;
 use url::Url;
 
 /// Where clients reach the gateway: `public_url`, or else the host that a request names.
 #[derive(Clone, Debug)]
-pub(crate) struct PublicUrl(Url);
+pub(crate) struct PublicUrl {
+    base: Url,
+    /// What cards say for gRPC, if not the base's host and port.
+    grpc: Option<String>,
+}
 
 impl PublicUrl {
+    /// Gives gRPC an address of its own. Cards repeat it as written, since clients disagree on its form.
+    pub(crate) fn with_grpc(self, address: &str) -> Result<Self, String> {
+        let is_complete = |uri: Uri| uri.scheme().is_some() || uri.port().is_some();
+        if !address.parse().is_ok_and(is_complete) || address.contains('@') {
+            return Err("expected `host:port`, or a URL such as https://grpc.example.com".to_owned());
+        }
+        Ok(Self { grpc: Some(address.to_owned()), ..self })
+    }
+
     /// The base of an agent's JSON-RPC and HTTP+JSON interfaces.
     pub(crate) fn of_agent(&self, name: &str) -> String {
         format!("{self}/{name}")
     }
 
-    /// `host:port`, the only form that gRPC clients take.
+    /// By default `host:port`, the only form that the official SDKs' gRPC clients take.
     pub(super) fn grpc_target(&self) -> String {
-        format!(
-            "{}:{}",
-            self.0.host_str().unwrap_or_default(),
-            self.0.port_or_known_default().unwrap_or_default()
-        )
+        let host = self.base.host_str().unwrap_or_default();
+        let of_base = || format!("{host}:{}", self.base.port_or_known_default().unwrap_or_default());
+        self.grpc.clone().unwrap_or_else(of_base)
     }
 
     pub(crate) fn as_url(&self) -> &Url {
-        &self.0
+        &self.base
     }
 
     pub(super) fn scheme(&self) -> &str {
-        self.0.scheme()
+        self.base.scheme()
     }
 }
 
@@ -41,13 +53,14 @@ impl FromStr for PublicUrl {
             matches!(url.scheme(), "http" | "https") && !has_extras
         };
         let url = Url::parse(text).ok().filter(is_base);
-        url.map(Self).ok_or_else(|| "expected a base URL such as https://agents.example.com".to_owned())
+        url.map(|base| Self { base, grpc: None })
+            .ok_or_else(|| "expected a base URL such as https://agents.example.com".to_owned())
     }
 }
 
 impl fmt::Display for PublicUrl {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.0.as_str().trim_end_matches('/'))
+        f.write_str(self.base.as_str().trim_end_matches('/'))
     }
 }
 
@@ -60,6 +73,9 @@ mod tests {
         let url: PublicUrl = "https://agents.example.com/a2a/".parse().unwrap();
         assert_eq!(url.of_agent("review"), "https://agents.example.com/a2a/review");
         assert_eq!(url.grpc_target(), "agents.example.com:443");
+        for bad in ["", "grpc.example.com", "/grpc", "a:b@grpc.example.com:443"] {
+            assert!(url.clone().with_grpc(bad).is_err(), "{bad}");
+        }
         for bad in
             ["agents.example.com", "ftp://example.com", "http://a:b@example.com", "http://example.com?x"]
         {

@@ -15,7 +15,7 @@ use super::values::{duration, listen_address, nonzero_duration, store_location};
 use super::{AgentConfig, Config, ConfigError, OFFER, Setting, Source};
 use crate::access::{self, Allow, Auth, Cors, Limits, Network, Secret};
 use crate::agents::RemoteSettings;
-use crate::bindings::forwardable;
+use crate::bindings::{PublicUrl, forwardable};
 use crate::engine::{Policy, Schemas};
 use crate::protocol::Binding;
 use crate::push;
@@ -28,6 +28,7 @@ type Text = Option<Spanned<String>>;
 struct File {
     listen: Text,
     public_url: Text,
+    public_grpc_url: Text,
     store: Text,
     retention: Text,
     default_agent: Text,
@@ -85,6 +86,11 @@ impl Config {
             let agent = Setting::new(agent.read(&document)?, document.place(&name.span()));
             Ok((name.into_inner(), agent))
         });
+        let public_url = document.read(file.public_url, str::parse::<PublicUrl>)?;
+        let with_grpc = document.read(file.public_grpc_url, |address| {
+            let base = public_url.as_ref().ok_or("`public_grpc_url` needs a `public_url`")?;
+            base.value.clone().with_grpc(address)
+        })?;
         let store = document.read(file.store, |text| store_location(text, document.folder()))?;
         let table = |name: &str| format!("{}, [{name}]", path.display());
         let tls = file.tls.map(|tls| tls.load(document.folder())).transpose();
@@ -100,7 +106,7 @@ impl Config {
             listen: document.read(file.listen, listen_address)?.unwrap_or(defaults.listen),
             admin_listen: document.read(file.admin.listen, listen_address)?,
             admin_token: file.admin.token,
-            public_url: document.read(file.public_url, str::parse)?,
+            public_url: with_grpc.or(public_url),
             access: Setting::new(access, table("auth")),
             store: value(store).unwrap_or(defaults.store),
             retention: value(document.read(file.retention, nonzero_duration)?).unwrap_or(defaults.retention),

@@ -46,3 +46,21 @@ async fn an_agent_that_lists_no_skill_is_given_one() {
         json!({"id": "default", "name": "puppet", "description": "Does as it is told.", "tags": ["default"]});
     assert_eq!(card["skills"], json!([skill]));
 }
+
+#[tokio::test]
+async fn grpc_can_have_a_public_address_of_its_own() {
+    for address in ["https://grpc.example", "grpc.example:443"] {
+        let settings = format!("public_url = 'https://agents.example'\npublic_grpc_url = '{address}'");
+        let gateway = Gateway::start(&settings).await;
+        let card = http::get(&gateway.at(CARD)).json().await;
+        for (list, binding) in
+            [("supportedInterfaces", "protocolBinding"), ("additionalInterfaces", "transport")]
+        {
+            for interface in items(&card[list]) {
+                let url = if interface[binding] == "GRPC" { address } else { "https://agents.example/demo" };
+                assert_eq!(interface["url"], url);
+            }
+        }
+        assert_eq!(card["additionalInterfaces"][2]["transport"], "GRPC");
+    }
+}
