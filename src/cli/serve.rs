@@ -37,8 +37,8 @@ pub(super) struct Serve {
     #[arg(long = "agent", value_name = "NAME=URL")]
     agents: Vec<String>,
 
-    /// The file that keeps the tasks, or `memory` [default: a2a-gateway.db]
-    #[arg(long, value_name = "PATH")]
+    /// Where tasks are kept: a file, a postgres:// URL, or `memory` [default: a2a-gateway.db]
+    #[arg(long, value_name = "PATH|URL")]
     store: Option<String>,
 }
 

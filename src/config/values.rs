@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
 
-use crate::store::Location;
+use crate::store::{Address, Location};
+
+const STORES: &str = "a file's path, a postgres:// URL, or `memory`";
 
 /// `host:port`. A name with both kinds of address, such as `localhost`, means its IPv4 one.
 pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
@@ -14,14 +16,15 @@ pub(crate) fn listen_address(text: &str) -> Result<SocketAddr, String> {
     address.ok_or_else(|| format!("{text:?} is not an address such as 127.0.0.1:8080"))
 }
 
-/// `memory`, or the path of a file, which is relative to `folder`.
+/// `memory`, a database URL, or the path of a file. Paths are relative to `folder`.
 pub(crate) fn store_location(text: &str, folder: &Path) -> Result<Location, String> {
     // The rest of a database URL may hold a password, so only its scheme is quoted.
     match text.split_once("://") {
-        Some((scheme, _)) => {
-            Err(format!("{scheme} is not a supported store: use a file's path, or `memory`"))
+        Some((scheme, rest)) if matches!(&*scheme.to_ascii_lowercase(), "postgres" | "postgresql") => {
+            Ok(Location::Postgres(Address::parse(rest, folder)?.into()))
         }
-        None if text.is_empty() => Err("the store must be a file's path, or `memory`".to_owned()),
+        Some((scheme, _)) => Err(format!("{scheme} is not a supported store: use {STORES}")),
+        None if text.is_empty() => Err(format!("the store must be {STORES}")),
         None if text.eq_ignore_ascii_case("memory") => Ok(Location::Memory),
         None => Ok(Location::File(folder.join(text))),
     }

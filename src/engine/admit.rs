@@ -67,6 +67,8 @@ impl Engine {
     }
 
     /// Sends a task's first message again, as a new task of the same owner and in the same conversation.
+    ///
+    /// The new task's id follows from the old one's, so it runs once however many nodes are asked.
     pub(crate) async fn rerun(&self, task: TaskId) -> Result<TaskId> {
         let head = self.store().head(task).await?.ok_or_else(Error::task_not_found)?;
         let mut reader = Reader::stored(self, task);
@@ -75,12 +77,16 @@ impl Engine {
         if turn.opens_context {
             turn.message.context_id.clear();
         }
+        let again = TaskId(head.owner.uuid_for("rerun", task.0.as_bytes()));
         let caller = Caller::new(head.owner);
-        let mut birth = self.birth(&caller, TaskId::new(), turn).await?;
+        let mut birth = self.birth(&caller, again, turn).await?;
         if !birth.turn.opens_context && !head.link.context_id.is_empty() {
             birth.link = head.link;
         }
-        Ok(self.open_task(&caller, birth, None).await?.attempt.task)
+        match self.open_task(&caller, birth, None).await {
+            Err(error) if self.store().head(again).await?.is_none() => Err(error),
+            _ => Ok(again),
+        }
     }
 
     async fn birth(&self, caller: &Caller, task: TaskId, mut turn: Turn) -> Result<Birth> {

@@ -1,7 +1,8 @@
-//! Outbound connections, shared by calls to agents and by webhooks.
+//! Outbound connections, shared by calls to agents, webhooks and the database.
 
 mod connector;
 mod tls;
+mod trust;
 
 use std::error::Error;
 use std::iter;
@@ -14,6 +15,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 pub(crate) use connector::Connector;
 pub(crate) use tls::Tls;
+pub(crate) use trust::Trust;
 
 /// Uvicorn and Node close an idle connection after 5 s. A request that crosses that close is lost in doubt.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);

@@ -33,7 +33,7 @@ impl Tls {
     }
 }
 
-fn builder() -> io::Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
+pub(super) fn builder() -> io::Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
     // Naming the provider keeps this working in a program that links a second one.
     ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()

@@ -12,7 +12,8 @@ pub(crate) trait Cluster: Send + Sync {
     /// Whether this node may run the task: it is not active, or this node holds or has now taken its lease.
     async fn acquire(&self, task: TaskId) -> Result<bool>;
 
-    /// Takes over some active tasks that no live node holds. Empty when there are none.
+    /// Takes over some active tasks that no live node holds. Empty when there are none. It may also name tasks
+    /// that this node holds already. Webhooks that it takes over show in the [outbox](super::Outbox).
     async fn adopt(&self) -> Result<Vec<TaskId>>;
 
     /// Gives up this node's lease, so that another can take it at once.

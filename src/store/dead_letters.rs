@@ -44,6 +44,12 @@ pub(crate) struct LetterFilter {
     pub until: Option<Millis>,
 }
 
+impl LetterFilter {
+    pub(super) fn period(&self) -> (Millis, Millis) {
+        (self.since.unwrap_or(Millis::MIN), self.until.unwrap_or(Millis::MAX))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct LetterGroup {
     pub start: Millis,

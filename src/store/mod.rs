@@ -7,6 +7,7 @@ mod dead_letters;
 pub(crate) mod memory;
 mod model;
 mod outbox;
+mod postgres;
 mod sqlite;
 
 use std::path::PathBuf;
@@ -18,6 +19,7 @@ pub(crate) use cluster::{Cluster, Signal, Ticket};
 pub(crate) use dead_letters::*;
 pub(crate) use model::*;
 pub(crate) use outbox::{AT_ONCE, Cursor, CursorId, Next, Outbox};
+pub(crate) use postgres::Address;
 
 use crate::task::{Event, Millis, Owner, Position, TaskId};
 
@@ -31,6 +33,7 @@ const READ_SIZE: usize = 1 << 20;
 pub(crate) enum Location {
     Memory,
     File(PathBuf),
+    Postgres(Box<Address>),
 }
 
 pub(crate) async fn open(location: &Location) -> Result<Arc<dyn Store>, OpenError> {
@@ -41,17 +44,32 @@ pub(crate) async fn open(location: &Location) -> Result<Arc<dyn Store>, OpenErro
             let opened = tokio::task::spawn_blocking(move || sqlite::Sqlite::open(&file)).await;
             match opened.unwrap_or_else(|panic| Err(std::io::Error::other(panic).into())) {
                 Ok(store) => Ok(Arc::new(store)),
-                Err(cause) => Err(OpenError { path: path.clone(), cause }),
+                Err(cause) => Err(OpenError { name: path.display().to_string(), cause: cause.into() }),
             }
         }
+        Location::Postgres(address) => match postgres::Postgres::open(address).await {
+            Ok(store) => Ok(Arc::new(store)),
+            Err(cause) => Err(OpenError { name: address.to_string(), cause: cause.into() }),
+        },
     }
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot open the store {}: {cause}", path.display())]
+#[error("cannot open the store {name}: {cause}")]
 pub(crate) struct OpenError {
-    path: PathBuf,
-    cause: sqlite::Refusal,
+    name: String,
+    cause: Box<dyn std::error::Error + Send + Sync>,
+}
+
+/// A count as a database takes it.
+fn integer(count: impl TryInto<i64>) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}
+
+/// What is new of a stored append to a reader that is `behind` its end by so many events.
+fn unread(appended: Vec<Event>, behind: Position) -> impl Iterator<Item = Event> {
+    let read = appended.len().saturating_sub(behind as usize);
+    appended.into_iter().skip(read)
 }
 
 /// Every write returns only once it is durable, and reads see nothing that is not.

@@ -13,6 +13,8 @@ use crate::task::{Fold, Millis, Position, TaskId};
 pub(crate) const AT_ONCE: Millis = 0;
 
 /// Webhooks that have something to deliver, in one queue for each receiver.
+///
+/// In a cluster each is leased to one node, and to the others it is as if it were gone.
 #[async_trait]
 pub(crate) trait Outbox: Send + Sync {
     /// Waits until webhooks have become due, and names their receivers. There is one listener.

@@ -120,12 +120,16 @@ async fn revive(
 
 /// `None` if another node holds the task.
 async fn load(engine: &Engine, task: TaskId, post: &Post) -> Result<Option<Box<Runner>>> {
-    if let Some(cluster) = engine.store().cluster()
-        && !cluster.acquire(task).await?
-    {
-        return Ok(None);
+    let stored_head = async || engine.store().head(task).await?.ok_or_else(Error::task_not_found);
+    // A task that is not active has no lease to take, and one that another node wakes meanwhile must not be
+    // mistaken for ours. So the head comes first; if it goes stale, the first append is fenced.
+    let mut head = stored_head().await?;
+    if let Some(cluster) = engine.store().cluster().filter(|_| head.active) {
+        if !cluster.acquire(task).await? {
+            return Ok(None);
+        }
+        head = stored_head().await?;
     }
-    let head = engine.store().head(task).await?.ok_or_else(Error::task_not_found)?;
     let (mut reader, mut ledger) = (Reader::stored(engine, task), Ledger::new(task, head.owner.clone()));
     while ledger.position() < head.position {
         ledger.apply(reader.next().await?);

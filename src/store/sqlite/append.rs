@@ -3,9 +3,9 @@
 use rusqlite::{Connection, Result, params};
 
 use super::shelves::{ShelfId, count_in_context};
-use super::sql::{Sql, integer, to_json, value};
+use super::sql::{Sql, to_json, value};
 use super::writer::Batch;
-use crate::store::{self, Append, Attempt, Claim, Head, StoreError};
+use crate::store::{self, Append, Attempt, Claim, Head, StoreError, integer};
 use crate::task::{Millis, Position, TaskId};
 
 /// Each task has this many keys of `appends` to itself, so its log is in one place and needs no index.

@@ -6,9 +6,9 @@ use rusqlite::Result;
 
 use super::append::{LOG_SPAN, TaskRow};
 use super::shelves::count_in_context;
-use super::sql::{Sql, integer, value};
+use super::sql::{Sql, value};
 use super::writer::Batch;
-use crate::store::Selection;
+use crate::store::{Selection, integer};
 use crate::task::TaskId;
 
 pub(super) const OF_CALLER: &str =

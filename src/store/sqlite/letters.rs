@@ -4,9 +4,9 @@ use async_trait::async_trait;
 use rusqlite::{Result, Row};
 
 use super::Sqlite;
-use super::sql::{Sql, integer, pair};
+use super::sql::{Sql, pair};
 use super::writer::Batch;
-use crate::store::{self, Backlog, DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterId};
+use crate::store::{self, Backlog, DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterId, integer};
 use crate::task::{Failure, Millis, Owner, TaskId};
 
 const COLUMNS: &str = "id, at, task, agent, caller, kind, reason, webhook";
@@ -26,7 +26,7 @@ impl DeadLetters for Sqlite {
         let sql = format!(
             "SELECT {COLUMNS} FROM dead_letters NOT INDEXED WHERE {FILTER} AND id < ?6 ORDER BY id DESC LIMIT ?7"
         );
-        let (since, until) = period(&filter);
+        let (since, until) = filter.period();
         let params = (filter.agent, filter.caller, filter.kind, since, until, below, integer(limit));
         self.readers.read(move |db| db.all(&sql, params, letter)).await
     }
@@ -35,7 +35,7 @@ impl DeadLetters for Sqlite {
         let sql = format!(
             "SELECT at / ?6 * ?6, agent, kind, count(*) FROM dead_letters WHERE {FILTER} GROUP BY 1, 2, 3"
         );
-        let (since, until) = period(&filter);
+        let (since, until) = filter.period();
         let params = (filter.agent, filter.caller, filter.kind, since, until, span);
         let mut rows: Vec<(_, _, _, u32)> =
             self.readers.read(move |db| db.all(&sql, params, |row| row.try_into())).await?;
@@ -75,10 +75,6 @@ impl Batch<'_> {
         }
         Ok(!removed.is_empty())
     }
-}
-
-fn period(filter: &LetterFilter) -> (Millis, Millis) {
-    (filter.since.unwrap_or(Millis::MIN), filter.until.unwrap_or(Millis::MAX))
 }
 
 fn letter(row: &Row) -> Result<DeadLetter> {

@@ -4,9 +4,9 @@ use rusqlite::{Connection, Result};
 
 use super::append::{LOG_SPAN, TaskRow};
 use super::shelves::ShelfId;
-use super::sql::{Json, Sql, integer, pair, value};
+use super::sql::{Json, Sql, pair, value};
 use crate::protocol::TaskState;
-use crate::store::{Attempt, Context, Head, ListQuery, Page, READ_SIZE, RetryKey};
+use crate::store::{Attempt, Context, Head, ListQuery, Page, READ_SIZE, RetryKey, integer, unread};
 use crate::task::{Event, Link, Millis, Owner, Position, TaskId};
 
 pub(super) const HEAD: &str = "SELECT agent, caller, context, position, state, updated, listed, active,
@@ -74,9 +74,8 @@ pub(super) fn events(db: &Connection, task: TaskId, after: Position) -> Result<V
     while weight < READ_SIZE
         && let Some(row) = rows.next()?
     {
-        let (last, Json(mut appended)): (i64, Json<Vec<Event>>) = pair(row)?;
-        let unread = appended.drain(appended.len().saturating_sub((last - start) as usize)..);
-        events.extend(unread.inspect(|event| weight += event.weight()));
+        let (last, Json(appended)) = pair(row)?;
+        events.extend(unread(appended, start.abs_diff(last)).inspect(|event| weight += event.weight()));
     }
     Ok(events)
 }

@@ -52,11 +52,6 @@ pub(super) fn pair<A: FromSql, B: FromSql>(row: &Row) -> Result<(A, B)> {
     Ok((row.get(0)?, row.get(1)?))
 }
 
-/// A count as SQLite takes it.
-pub(super) fn integer(count: impl TryInto<i64>) -> i64 {
-    count.try_into().unwrap_or(i64::MAX)
-}
-
 impl From<Error> for StoreError {
     fn from(error: Error) -> Self {
         Self::Unavailable(error.to_string())

@@ -7,9 +7,9 @@ use rusqlite::{Connection, Result};
 
 use super::Sqlite;
 use super::append::TaskRow;
-use super::sql::{Json, Sql, integer, pair, to_json, value};
+use super::sql::{Json, Sql, pair, to_json, value};
 use super::writer::Batch;
-use crate::store::{self, AT_ONCE, Backlog, Cursor, CursorId, Next, Outbox, StoreError, Webhook};
+use crate::store::{self, AT_ONCE, Backlog, Cursor, CursorId, Next, Outbox, StoreError, Webhook, integer};
 use crate::task::{Failure, FailureKind, Millis, Position, TaskId};
 
 pub(super) const QUEUE: &str =

@@ -2,9 +2,13 @@
 
 import os
 import queue
+import random
 import re
+import socket
 import subprocess
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
 SUITE = Path(__file__).resolve().parents[1]
@@ -39,6 +43,26 @@ def prepare_environment():
         LANGSMITH_TRACING_V2="false",
         LANGCHAIN_TRACING_V2="false",
     )
+
+
+def free_port():
+    """For a server that cannot pick its own, or that must come back on the same."""
+    # Below the ports that systems hand out, so that no connection takes it in the meantime.
+    for port in random.sample(range(20_000, 32_000), 100):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("found no free port")
+
+
+def wait_for(condition, what):
+    """Asks until the answer is true, and returns it."""
+    deadline = time.monotonic() + PATIENCE
+    while not (answer := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {PATIENCE} s for {what}")
+        time.sleep(0.05)
+    return answer
 
 
 def take(lines, what):

@@ -1,0 +1,93 @@
+//! The columns that our types are kept in.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio_postgres::Row;
+use tokio_postgres::types::FromSqlOwned;
+use uuid::Uuid;
+
+use crate::protocol::{TaskState, json};
+use crate::store::{Head, Result, StoreError};
+use crate::task::{Link, Owner, Position, TaskId};
+
+pub(super) fn owner_key(owner: &Owner) -> Uuid {
+    owner.uuid_for("stored owner", &[])
+}
+
+pub(super) fn context_key(owner: &Owner, context_id: &str) -> Uuid {
+    owner.uuid_for("stored context", context_id.as_bytes())
+}
+
+pub(super) fn to_json(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    json::write(&mut bytes, value);
+    bytes
+}
+
+pub(super) trait Columns {
+    /// The first column.
+    fn value<T: FromSqlOwned>(&self) -> Result<T>;
+
+    fn task(&self, column: &str) -> Result<TaskId>;
+
+    fn position(&self, column: &str) -> Result<Position>;
+
+    fn text<T: for<'a> From<&'a str>>(&self, column: &str) -> Result<T>;
+
+    fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T>;
+
+    fn owner(&self) -> Result<Owner> {
+        Ok(Owner { agent: self.text("agent")?, caller: self.text("caller")? })
+    }
+
+    fn link(&self) -> Result<Link> {
+        let (task_id, context_id) = (self.text("agent_task")?, self.text("agent_context")?);
+        Ok(Link { task_id, context_id, endpoint: self.text("endpoint")? })
+    }
+}
+
+impl Columns for Row {
+    fn value<T: FromSqlOwned>(&self) -> Result<T> {
+        Ok(self.try_get(0)?)
+    }
+
+    fn task(&self, column: &str) -> Result<TaskId> {
+        Ok(TaskId(self.try_get(column)?))
+    }
+
+    fn position(&self, column: &str) -> Result<Position> {
+        Ok(self.try_get::<_, i64>(column)?.unsigned_abs())
+    }
+
+    fn text<T: for<'a> From<&'a str>>(&self, column: &str) -> Result<T> {
+        str::from_utf8(self.try_get(column)?).map(T::from).map_err(|_| damaged(column))
+    }
+
+    fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {
+        serde_json::from_slice(self.try_get(column)?).map_err(|_| damaged(column))
+    }
+}
+
+/// The parser's own message may quote a user's words, and this one is logged.
+fn damaged(column: &str) -> StoreError {
+    StoreError::Unavailable(format!("a stored row is damaged in its column `{column}`"))
+}
+
+pub(super) fn id(row: &Row) -> Result<TaskId> {
+    row.value().map(TaskId)
+}
+
+/// Reads a row of `tasks`.
+pub(super) fn head(row: &Row) -> Result<Head> {
+    Ok(Head {
+        id: row.task("id")?,
+        owner: row.owner()?,
+        context_id: row.text("context_id")?,
+        position: row.position("position")?,
+        state: TaskState::try_from(i32::from(row.try_get::<_, i16>("state")?)).unwrap_or_default(),
+        updated: row.try_get("updated")?,
+        listed: row.try_get("listed")?,
+        active: row.try_get::<_, Option<i64>>("node")?.is_some(),
+        link: row.link()?,
+    })
+}

@@ -1,0 +1,81 @@
+//! One session with the database.
+
+use std::collections::HashMap;
+use std::future::poll_fn;
+use std::time::Duration;
+
+use tokio_postgres::types::ToSql;
+use tokio_postgres::{AsyncMessage, Client, Config, Error, Row, Statement};
+use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Address, NodeId};
+
+/// Statements are planned once for each session, perhaps while the tables are empty, so the planner is left only
+/// the index scans that they were written for. The server gives up on one a little before we do.
+const SETTINGS: &str = "
+    SET search_path = a2a_gateway;
+    SET default_transaction_isolation = 'read committed';
+    SET statement_timeout = '3500ms';
+    SET plan_cache_mode = force_generic_plan;
+    SET enable_seqscan = off;
+    SET enable_bitmapscan = off;
+    SET enable_hashjoin = off;
+    SET enable_mergejoin = off;
+    SET jit = off;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+
+/// For each host, so that the next is tried before the call that needs the connection times out.
+const CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
+
+pub(super) type Params<'a> = [&'a (dyn ToSql + Sync)];
+
+#[derive(Clone)]
+pub(super) struct Connector {
+    config: Config,
+    tls: MakeRustlsConnect,
+}
+
+impl Connector {
+    pub(super) fn new(address: &Address, node: NodeId) -> std::io::Result<Self> {
+        let (mut config, mut tls) = (address.config.clone(), address.trust.client_config()?);
+        // By this name the other nodes find the sessions of one that has lapsed.
+        config.application_name(format!("a2a-gateway {node}"));
+        if config.get_connect_timeout().is_none() {
+            config.connect_timeout(CONNECT_TIMEOUT);
+        }
+        tls.alpn_protocols = vec![b"postgresql".to_vec()];
+        Ok(Self { config, tls: MakeRustlsConnect::new(tls) })
+    }
+
+    /// `hear` gets the payload of each notification.
+    pub(super) async fn connect(&self, hear: impl Fn(&str) + Send + 'static) -> Result<Connection, Error> {
+        let (client, mut socket) = self.config.connect(self.tls.clone()).await?;
+        let driver = AbortOnDropHandle::new(tokio::spawn(async move {
+            while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await {
+                if let AsyncMessage::Notification(notification) = message {
+                    hear(notification.payload());
+                }
+            }
+        }));
+        client.batch_execute(SETTINGS).await?;
+        Ok(Connection { client, statements: HashMap::new(), _driver: driver })
+    }
+}
+
+/// Dropping it closes the socket, even if the server does not answer.
+pub(super) struct Connection {
+    pub client: Client,
+    statements: HashMap<&'static str, Statement>,
+    _driver: AbortOnDropHandle<()>,
+}
+
+impl Connection {
+    /// Runs one statement as a transaction of its own, and returns once that has committed.
+    pub(super) async fn query(&mut self, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>, Error> {
+        if !self.statements.contains_key(sql) {
+            self.statements.insert(sql, self.client.prepare(sql).await?);
+        }
+        self.client.query(&self.statements[sql], params).await
+    }
+}

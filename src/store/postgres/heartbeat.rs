@@ -1,0 +1,75 @@
+//! Keeping this node's leases, on a connection that no load can crowd out. The same one hears the other nodes.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use tokio::time::timeout;
+use tokio_postgres::Error;
+
+use super::Node;
+use super::connection::{Connection, Connector};
+use super::news::News;
+use super::pool::in_time;
+
+const BEAT: Duration = Duration::from_secs(1);
+
+/// The pause before a database that is away is tried again.
+const RECONNECT: Duration = Duration::from_millis(250);
+
+/// A lease lasts 6 s. With a beat to notice and a moment to adopt, a dead node's work moves within 8 s.
+const HEARTBEAT: &str = "SELECT heartbeat($1, lease => '6 s', steady => '3 s')";
+
+pub(super) struct Heartbeat {
+    node: Arc<Node>,
+    connector: Connector,
+    connection: Option<Connection>,
+}
+
+impl Heartbeat {
+    /// Returns once the node is a member.
+    pub(super) async fn join(node: Arc<Node>, connector: Connector) -> Result<Self, Error> {
+        let mut heartbeat = Self { node, connector, connection: None };
+        heartbeat.beat().await?;
+        Ok(heartbeat)
+    }
+
+    pub(super) async fn run(mut self) {
+        let mut is_failing = false;
+        loop {
+            let _ = timeout(if is_failing { RECONNECT } else { BEAT }, self.node.recount.notified()).await;
+            let outcome = in_time(self.beat()).await;
+            match (&outcome, is_failing) {
+                (Err(error), false) => tracing::error!(%error, "lost the database; new work is refused"),
+                (Ok(()), true) => tracing::info!("the database is back"),
+                _ => {}
+            }
+            is_failing = outcome.is_err();
+        }
+    }
+
+    /// The connection is kept only if it has worked.
+    async fn beat(&mut self) -> Result<(), Error> {
+        let kept = self.connection.take().filter(|connection| !connection.client.is_closed());
+        let is_new = kept.is_none();
+        let mut connection = match kept {
+            Some(connection) => connection,
+            None => self.listen().await?,
+        };
+        for row in connection.query(HEARTBEAT, &[&self.node.id]).await? {
+            self.node.alive.store(row.try_get::<_, i64>(0)? as usize, Relaxed);
+        }
+        if is_new {
+            self.node.announce_on(&mut connection, &News::Joined).await?;
+        }
+        self.connection = Some(connection);
+        Ok(())
+    }
+
+    async fn listen(&self) -> Result<Connection, Error> {
+        let node = self.node.clone();
+        let connection = self.connector.connect(move |payload| node.hear(payload)).await?;
+        connection.client.batch_execute("LISTEN a2a_gateway").await?;
+        Ok(connection)
+    }
+}

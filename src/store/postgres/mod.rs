@@ -1,0 +1,201 @@
+//! The store that several gateways share: one PostgreSQL database, which also coordinates them.
+//!
+//! Every write is a single statement. The functions behind them, and the order of their locks, are in `migrations`.
+
+mod address;
+mod columns;
+mod connection;
+mod heartbeat;
+mod leases;
+mod letters;
+mod mail;
+mod news;
+mod pool;
+mod queries;
+mod schema;
+#[cfg(all(test, feature = "postgres-tests"))]
+mod tests;
+mod webhooks;
+mod writer;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio::sync::{Notify, mpsc};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio_postgres::Row;
+use uuid::Uuid;
+
+use super::outbox::Wakeups;
+use super::*;
+use crate::task::{Event, Millis, Owner, Position, TaskId};
+pub(crate) use address::Address;
+use columns::{Columns, context_key};
+use connection::Connector;
+use heartbeat::Heartbeat;
+use pool::{LastFailure, Pool};
+
+/// Connections for all but appends and the heartbeat, which have one each.
+const POOL_SIZE: usize = 8;
+
+/// How long a gateway that starts waits for its first connection.
+const FIRST_CONTACT: Duration = Duration::from_secs(10);
+
+/// Drawn at each start.
+type NodeId = i64;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error(
+        "it was set up by a newer version of the gateway (format {0}, and this one reads up to {known}); \
+         it was left untouched",
+        known = schema::VERSION
+    )]
+    Newer(i32),
+    #[error("it did not answer within {FIRST_CONTACT:?}")]
+    Silent,
+    #[error("{}", pool::describe(.0))]
+    Database(#[from] tokio_postgres::Error),
+    #[error(transparent)]
+    Certificates(#[from] std::io::Error),
+}
+
+pub(super) struct Postgres {
+    node: Arc<Node>,
+    appends: mpsc::UnboundedSender<writer::Job>,
+    /// They end when the store is dropped.
+    _workers: JoinSet<()>,
+}
+
+/// This gateway as a member of the cluster.
+struct Node {
+    id: NodeId,
+    pool: Pool,
+    last_failure: LastFailure,
+    /// How many nodes the last heartbeat counted.
+    alive: AtomicUsize,
+    /// Asks for a heartbeat now.
+    recount: Notify,
+    wakeups: Wakeups,
+    growth: news::Growth,
+    inbox: news::Inbox,
+    mail: mail::Mail,
+}
+
+impl Postgres {
+    pub(super) async fn open(address: &Address) -> Result<Self, Refusal> {
+        let id = (Uuid::new_v4().as_u64_pair().1 as NodeId & NodeId::MAX).max(1);
+        let connector = Connector::new(address, id)?;
+        let first =
+            timeout(FIRST_CONTACT, connector.connect(|_| {})).await.map_err(|_| Refusal::Silent)??;
+        schema::migrate(&first.client).await?;
+
+        let last_failure = LastFailure::default();
+        let pool = |size| Pool::new(connector.clone(), size, last_failure.clone());
+        let node = Arc::new(Node {
+            id,
+            pool: pool(POOL_SIZE),
+            last_failure: last_failure.clone(),
+            alive: AtomicUsize::new(1),
+            recount: Notify::new(),
+            wakeups: Wakeups::default(),
+            growth: news::Growth::default(),
+            inbox: news::Inbox::default(),
+            mail: mail::Mail::new(),
+        });
+        let joining = timeout(FIRST_CONTACT, Heartbeat::join(node.clone(), connector.clone()));
+        let heartbeat = joining.await.map_err(|_| Refusal::Silent)??;
+
+        let ((appends, jobs), mut workers) = (mpsc::unbounded_channel(), JoinSet::new());
+        workers.spawn(heartbeat.run());
+        workers.spawn(writer::run(node.clone(), pool(1), jobs));
+        workers.spawn(node.clone().announce_growth_forever());
+        workers.spawn(node.clone().take_requests_forever());
+        Ok(Self { node, appends, _workers: workers })
+    }
+
+    fn pool(&self) -> &Pool {
+        &self.node.pool
+    }
+}
+
+#[async_trait]
+impl Store for Postgres {
+    async fn append(&self, append: Append) -> Result<()> {
+        writer::append(&self.appends, append).await
+    }
+
+    async fn head(&self, task: TaskId) -> Result<Option<Head>> {
+        self.pool().one("SELECT * FROM tasks WHERE id = $1", &[&task.0], columns::head).await
+    }
+
+    async fn read(&self, task: TaskId, after: Position) -> Result<Vec<Event>> {
+        queries::events(self.pool(), task, after).await
+    }
+
+    async fn list(&self, query: ListQuery) -> Result<Page> {
+        queries::list(self.pool(), &query).await
+    }
+
+    async fn context(&self, owner: &Owner, context_id: &str) -> Result<Option<Context>> {
+        queries::context(self.pool(), owner, context_id).await
+    }
+
+    async fn linked_task(
+        &self,
+        owner: &Owner,
+        context_id: &str,
+        agent_task_id: &str,
+    ) -> Result<Option<TaskId>> {
+        let sql = "SELECT id FROM tasks WHERE context = $1 AND agent_task = $2 ORDER BY updated DESC, id DESC LIMIT 1";
+        self.pool().one(sql, &[&context_key(owner, context_id), &agent_task_id.as_bytes()], columns::id).await
+    }
+
+    async fn claimed(&self, key: RetryKey) -> Result<Option<Attempt>> {
+        let attempt = |row: &Row| Ok(Attempt { task: row.task("task")?, turn: row.position("turn")? });
+        self.pool()
+            .one("SELECT task, turn FROM retry_keys WHERE key = $1", &[&Uuid::from_bytes(key)], attempt)
+            .await
+    }
+
+    async fn active_tasks(&self) -> Result<Vec<TaskId>> {
+        self.pool().all("SELECT id FROM tasks WHERE node IS NOT NULL", &[], columns::id).await
+    }
+
+    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<TaskId>> {
+        queries::erase(self.pool(), &selection, limit).await
+    }
+
+    async fn agents(&self) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT agent FROM counts WHERE agent IS NOT NULL AND tasks > 0 ORDER BY agent";
+        self.pool().all(sql, &[], |row| row.text("agent")).await
+    }
+
+    async fn put_webhook(&self, task: TaskId, webhook: Webhook, _now: Millis) -> Result<()> {
+        self.node.register(task, &webhook).await
+    }
+
+    async fn webhooks(&self, task: TaskId) -> Result<Vec<Webhook>> {
+        let sql = "SELECT webhook FROM webhooks WHERE task = $1 ORDER BY name";
+        self.pool().all(sql, &[&task.0], |row| row.json("webhook")).await
+    }
+
+    async fn delete_webhook(&self, task: TaskId, id: &str) -> Result<()> {
+        self.pool().query("SELECT delete_webhook($1, $2)", &[&task.0, &id.as_bytes()]).await.map(drop)
+    }
+
+    fn outbox(&self) -> &dyn Outbox {
+        &*self.node
+    }
+
+    fn dead_letters(&self) -> &dyn DeadLetters {
+        &*self.node
+    }
+
+    fn cluster(&self) -> Option<&dyn Cluster> {
+        Some(&*self.node)
+    }
+}

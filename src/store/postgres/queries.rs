@@ -1,0 +1,116 @@
+//! Finding tasks. An index holds them by state, so a query is a few short scans, one for each state that fits.
+
+use tokio_postgres::Row;
+
+use super::columns::{self, Columns, context_key, owner_key};
+use super::connection::Params;
+use super::pool::Pool;
+use crate::protocol::TaskState;
+use crate::store::{Context, ListQuery, Page, READ_SIZE, Result, Selection, integer, unread};
+use crate::task::{Event, Millis, Owner, Position, TaskId};
+
+/// Whole rows, up to the one that passes `$3` bytes.
+const EVENTS: &str = "SELECT position, events FROM (
+        SELECT position, events, sum(length(events)) OVER (ORDER BY position) - length(events) AS before
+        FROM (SELECT * FROM appends WHERE task = $1 AND position > $2 ORDER BY position LIMIT 1024) next
+    ) sized WHERE before < $3 ORDER BY position";
+
+const NEWEST: &str = "SELECT t.* FROM unnest($2::int2[]) s, LATERAL (
+        SELECT * FROM tasks WHERE owner = $1 AND state = s AND listed AND updated >= $3 AND (updated, id) < ($4, $5)
+        ORDER BY updated DESC, id DESC LIMIT $6
+    ) t ORDER BY updated DESC, id DESC LIMIT $6";
+
+const NEWEST_IN_CONTEXT: &str = "SELECT t.* FROM unnest($2::int2[]) s, unnest('{t,f}'::bool[]) c, LATERAL (
+        SELECT * FROM tasks WHERE context = $1 AND counted = c AND state = s AND listed
+            AND updated >= $3 AND (updated, id) < ($4, $5)
+        ORDER BY updated DESC, id DESC LIMIT $6
+    ) t ORDER BY updated DESC, id DESC LIMIT $6";
+
+/// `$1` is an owner or a context. No task has an owner's key as its context.
+const TOTAL: &str = "SELECT
+    (SELECT coalesce(sum(tasks), 0)::int8 FROM counts WHERE scope = $1 AND state = ANY ($2) AND listed)
+    + (SELECT count(*) FROM tasks WHERE context = $1 AND NOT counted AND state = ANY ($2) AND listed)";
+
+const TOTAL_SINCE: &str =
+    "SELECT count(*) FROM tasks WHERE owner = $1 AND state = ANY ($2) AND listed AND updated >= $3";
+
+const TOTAL_IN_CONTEXT_SINCE: &str =
+    "SELECT count(*) FROM tasks WHERE context = $1 AND state = ANY ($2) AND listed AND updated >= $3";
+
+const LATEST_LINK: &str = "SELECT agent_task, agent_context, endpoint FROM (
+        SELECT * FROM tasks WHERE context = $1 AND NOT counted AND agent_context <> ''
+        UNION ALL
+        SELECT t.* FROM (SELECT DISTINCT state, listed FROM counts WHERE scope = $1 AND tasks > 0) s, LATERAL (
+            SELECT * FROM tasks WHERE context = $1 AND counted AND state = s.state AND listed = s.listed
+                AND agent_context <> ''
+            ORDER BY updated DESC, id DESC LIMIT 1) t
+    ) linked ORDER BY updated DESC, id DESC LIMIT 1";
+
+const ACTIVE_FIRST: &str =
+    "SELECT id, node IS NOT NULL AS active FROM tasks WHERE context = $1 ORDER BY 2 DESC, 1 LIMIT 1";
+
+const ERASE_CALLER: &str = "SELECT erase_all(ARRAY(
+    SELECT t.id FROM (SELECT DISTINCT scope FROM counts WHERE agent IS NOT NULL AND caller = $1) s,
+        LATERAL (SELECT id FROM tasks WHERE owner = s.scope LIMIT $2) t
+    LIMIT $2))";
+
+/// Every node expires tasks, and each passes over those that another has in hand.
+const ERASE_IDLE: &str = "SELECT erase_all(ARRAY(
+    SELECT t.id FROM (SELECT DISTINCT scope, state, listed FROM counts WHERE agent = $1 AND tasks > 0) s, LATERAL (
+        SELECT id FROM tasks t
+        WHERE owner = s.scope AND state = s.state AND listed = s.listed AND updated < $2 AND node IS NULL
+            AND (SELECT count(due) FROM webhooks WHERE task = t.id) = 0
+            AND (SELECT count(*) FILTER (WHERE at >= $2) FROM dead_letters WHERE task = t.id) = 0
+        LIMIT $3 FOR UPDATE SKIP LOCKED) t
+    LIMIT $3))";
+
+pub(super) async fn events(pool: &Pool, task: TaskId, after: Position) -> Result<Vec<Event>> {
+    let mut events = Vec::new();
+    for row in pool.query(EVENTS, &[&task.0, &integer(after), &integer(READ_SIZE)]).await? {
+        events.extend(unread(row.json("events")?, row.position("position")? - after));
+    }
+    Ok(events)
+}
+
+pub(super) async fn list(pool: &Pool, query: &ListQuery) -> Result<Page> {
+    let states: Vec<i16> = match query.state {
+        Some(state) => vec![state as i16],
+        None => (0..).take_while(|&state| TaskState::try_from(i32::from(state)).is_ok()).collect(),
+    };
+    let (scope, newest, total_since) = match &query.context_id {
+        Some(context) => (context_key(&query.owner, context), NEWEST_IN_CONTEXT, TOTAL_IN_CONTEXT_SINCE),
+        None => (owner_key(&query.owner), NEWEST, TOTAL_SINCE),
+    };
+    let (since, (below, below_id)) = (query.updated_since.unwrap_or(Millis::MIN), query.upper_bound());
+    let params: &Params = &[&scope, &states, &since, &below, &below_id.0, &integer(query.limit)];
+    // Only a filter by time makes us count tasks one by one.
+    let total = match query.updated_since {
+        Some(_) => pool.one(total_since, &params[..3], Row::value::<i64>),
+        None => pool.one(TOTAL, &params[..2], Row::value::<i64>),
+    };
+    let (heads, total) = tokio::try_join!(pool.all(newest, params, columns::head), total)?;
+    Ok(Page { heads, total: total.unwrap_or(0).unsigned_abs() })
+}
+
+pub(super) async fn context(pool: &Pool, owner: &Owner, context_id: &str) -> Result<Option<Context>> {
+    let key = context_key(owner, context_id);
+    if let link @ Some(_) = pool.one(LATEST_LINK, &[&key], Row::link).await? {
+        return Ok(Some(Context { link, first_active: None }));
+    }
+    let unlinked = |row: &Row| {
+        let first_active = row.try_get::<_, bool>("active")?.then_some(row.task("id")?);
+        Ok(Context { link: None, first_active })
+    };
+    pool.one(ACTIVE_FIRST, &[&key], unlinked).await
+}
+
+pub(super) async fn erase(pool: &Pool, selection: &Selection, limit: usize) -> Result<Vec<TaskId>> {
+    let limit = integer(limit);
+    match selection {
+        Selection::Task(id) => pool.all("SELECT erase_all(ARRAY[$1::uuid])", &[&id.0], columns::id).await,
+        Selection::Caller(caller) => pool.all(ERASE_CALLER, &[&caller.as_bytes(), &limit], columns::id).await,
+        Selection::Idle { agent, before } => {
+            pool.all(ERASE_IDLE, &[&agent.as_bytes(), before, &limit], columns::id).await
+        }
+    }
+}

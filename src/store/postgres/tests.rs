@@ -1,0 +1,100 @@
+//! On the real server that `scripts/test` starts and names in `A2A_TEST_POSTGRES`, with a database for each test.
+
+use std::path::Path;
+
+use futures_util::future::{join_all, try_join_all};
+
+use super::*;
+use crate::store::contract::{self, add, chunk, ended_task, everything, new_task, next, webhook};
+
+contract::suite!(((), Postgres::open(&database().await).await.unwrap()));
+
+async fn database() -> Address {
+    let url = std::env::var("A2A_TEST_POSTGRES").expect("these tests need a server: run scripts/test");
+    let mut address = Address::parse(url.split_once("://").unwrap().1, Path::new("")).unwrap();
+    let name = format!("test_{}", Uuid::new_v4().simple());
+    let server = Connector::new(&address, 0).unwrap().connect(|_| {}).await.unwrap();
+    server.client.batch_execute("SET statement_timeout = 0").await.unwrap();
+    server.client.batch_execute(&format!("CREATE DATABASE {name}")).await.unwrap();
+    address.config.dbname(name);
+    address
+}
+
+/// Nodes that start together on an empty database.
+async fn nodes<const N: usize>() -> [Postgres; N] {
+    let address = database().await;
+    let nodes = try_join_all([(); N].map(|()| Postgres::open(&address))).await.unwrap();
+    nodes.try_into().ok().unwrap()
+}
+
+#[tokio::test]
+async fn a_task_has_one_writer_until_it_is_released_or_parked() {
+    let [a, b] = nodes().await;
+    let mut head = add(&a, new_task()).await;
+    assert_eq!((a.node.acquire(head.id).await, b.node.acquire(head.id).await), (Ok(true), Ok(false)));
+    assert_eq!(b.append(next(&mut head.clone(), [chunk("b")])).await, Err(StoreError::Fenced));
+    assert_eq!(b.node.adopt().await, Ok(vec![]));
+
+    a.node.release(head.id).await.unwrap();
+    assert_eq!(b.node.adopt().await, Ok(vec![head.id]));
+    assert_eq!(a.append(next(&mut head.clone(), [chunk("a")])).await, Err(StoreError::Fenced));
+    head.active = false;
+    b.append(next(&mut head, [chunk("parked")])).await.unwrap();
+    a.append(next(&mut head, [chunk("anyone's")])).await.unwrap();
+}
+
+#[tokio::test]
+async fn only_its_writer_may_repeat_an_append() {
+    let [a, b] = nodes().await;
+    let append = next(&mut add(&a, ended_task(1)).await, [Event::Dispatched]);
+    assert_eq!((a.append(append.clone()).await, a.append(append.clone()).await), (Ok(()), Ok(())));
+    assert_eq!(b.append(append.clone()).await, Err(StoreError::Fenced));
+    assert_eq!(a.read(append.head.id, 1).await.unwrap(), [Event::Dispatched]);
+}
+
+#[tokio::test]
+async fn a_webhook_has_one_sender() {
+    let [a, b] = nodes().await;
+    let hook = Some(Box::new(webhook("w\0", "http://r")));
+    a.append(Append { webhook: hook, ..next(&mut ended_task(1), [chunk("news")]) }).await.unwrap();
+    let queue = a.outbox().queue("http://r", 9).await.unwrap();
+    b.node.adopt().await.unwrap();
+    assert_eq!((queue.len(), b.outbox().queue("http://r", 9).await), (1, Ok(vec![])));
+
+    a.node.leave().await.unwrap();
+    b.node.adopt().await.unwrap();
+    assert_eq!(b.outbox().woken().await, ["http://r".to_owned()].into());
+    assert_eq!(a.outbox().cursor(queue[0].1).await, Ok(None));
+    a.outbox().advance(queue[0].1, 1, Next::Continue(0)).await.unwrap();
+    assert_eq!(b.outbox().queue("http://r", 9).await, Ok(queue));
+}
+
+#[tokio::test]
+async fn nodes_that_race_for_ids_and_keys_agree_on_the_winners() {
+    let nodes: [_; 3] = nodes().await;
+    let context_id: String = std::iter::repeat_with(fastrand::alphanumeric).take(20_000).collect();
+    let task = || Head { context_id: context_id.clone(), ..new_task() };
+    let (chosen, mut appends): (Vec<_>, _) = ((0..50).map(|_| task()).collect(), Vec::new());
+    for node in &nodes {
+        let mut order: Vec<u8> = (0..50).collect();
+        fastrand::Rng::with_seed(appends.len() as u64).shuffle(&mut order);
+        for index in order {
+            let claim = Some(Claim { key: [index; 16], replaces: None });
+            appends.push(node.append(Append { claim, ..next(&mut task(), [chunk("keyed")]) }));
+            appends.push(node.append(next(&mut chosen[usize::from(index)].clone(), [chunk("named")])));
+        }
+    }
+    let outcomes = join_all(appends).await;
+    assert!(
+        !outcomes.iter().any(|outcome| matches!(outcome, Err(StoreError::Unavailable(_)))),
+        "{outcomes:?}"
+    );
+    assert_eq!(outcomes.iter().flatten().count(), 100);
+    for context_id in [None, Some(context_id.clone())] {
+        assert_eq!(nodes[0].list(ListQuery { context_id, ..everything() }).await.unwrap().total, 100);
+    }
+
+    let erasing = nodes.iter().map(|node| node.erase(Selection::Caller("billing".into()), 100));
+    assert_eq!(try_join_all(erasing).await.unwrap().concat().len(), 100);
+    assert!(nodes[0].pool().query("SELECT FROM counts", &[]).await.unwrap().is_empty());
+}

@@ -1,0 +1,87 @@
+//! Webhooks and their queues. A node sees only those that are leased to it, so each has one sender.
+
+use std::collections::HashSet;
+
+use async_trait::async_trait;
+use tokio_postgres::Row;
+
+use super::Node;
+use super::columns::{Columns, to_json};
+use crate::store::{Cursor, CursorId, Next, Outbox, Result, StoreError, Webhook, integer};
+use crate::task::{FailureKind, Millis, Position, TaskId};
+
+const REGISTER: &str = "SELECT put_webhook($1, $2, position, $3, $4, $5)
+    FROM (SELECT position FROM tasks WHERE id = $2 FOR UPDATE) locked";
+
+const QUEUE: &str = "SELECT due, id FROM webhooks
+    WHERE node = $1 AND left(receiver, 300) = left($2, 300) AND receiver = $2 AND due IS NOT NULL
+    ORDER BY due, id LIMIT $3";
+
+/// A thousand at a time, so that the nodes share a large backlog and the statement stays short.
+const ADOPT: &str = "WITH adopted AS (
+        UPDATE webhooks SET node = $1 WHERE id = ANY (ARRAY(
+            SELECT w.id FROM nodes n, LATERAL (
+                SELECT id FROM webhooks WHERE node = n.id AND due IS NOT NULL LIMIT 1000 FOR UPDATE SKIP LOCKED) w
+            WHERE n.status <> 'alive' AND n.id <> $1 LIMIT 1000))
+        RETURNING receiver)
+    SELECT DISTINCT receiver FROM adopted";
+
+impl Node {
+    pub(super) async fn register(&self, task: TaskId, webhook: &Webhook) -> Result<()> {
+        let (name, receiver, json) = (webhook.config.id.as_bytes(), webhook.receiver(), to_json(webhook));
+        let is_due =
+            self.pool.one(REGISTER, &[&self.id, &task.0, &name, &receiver, &json], Row::value).await?;
+        if is_due.ok_or(StoreError::Fenced)? {
+            self.wakeups.add(receiver);
+        }
+        Ok(())
+    }
+
+    /// Takes over webhooks that are due and that no live node holds.
+    pub(super) async fn adopt_webhooks(&self) -> Result<()> {
+        let receivers = self.pool.all(ADOPT, &[&self.id], Row::value).await?;
+        receivers.into_iter().for_each(|receiver| self.wakeups.add(receiver));
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Outbox for Node {
+    async fn woken(&self) -> HashSet<String> {
+        self.wakeups.take().await
+    }
+
+    async fn receivers(&self) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT receiver FROM webhooks WHERE node = $1 AND due IS NOT NULL ORDER BY 1";
+        self.pool.all(sql, &[&self.id], Row::value).await
+    }
+
+    async fn queue(&self, receiver: &str, limit: usize) -> Result<Vec<(Millis, CursorId)>> {
+        let entry = |row: &Row| Ok((row.try_get("due")?, row.try_get("id")?));
+        self.pool.all(QUEUE, &[&self.id, &receiver, &integer(limit)], entry).await
+    }
+
+    async fn cursor(&self, id: CursorId) -> Result<Option<Cursor>> {
+        let cursor = |row: &Row| {
+            Ok(Cursor {
+                task: row.task("task")?,
+                webhook: row.json("webhook")?,
+                delivered: row.position("delivered")?,
+                failures: row.try_get::<_, i64>("failures")? as u32,
+            })
+        };
+        let sql = "SELECT task, webhook, delivered, failures FROM webhooks WHERE id = $1 AND node = $2";
+        self.pool.one(sql, &[&id, &self.id], cursor).await
+    }
+
+    async fn advance(&self, id: CursorId, delivered: Position, next: Next) -> Result<()> {
+        let (at, failures, cause) = match next {
+            Next::Continue(at) => (at, None, None),
+            Next::Retry { at, failures } => (at, Some(i64::from(failures)), None),
+            Next::GiveUp { at, reason } => (at, None, Some(reason.into_bytes())),
+        };
+        let (delivered, kind) = (integer(delivered), to_json(&FailureKind::WebhookUndeliverable));
+        let sql = "SELECT advance_webhook($1, $2, $3, $4, $5, $6, $7)";
+        self.pool.query(sql, &[&self.id, &id, &delivered, &at, &failures, &kind, &cause]).await.map(drop)
+    }
+}
