@@ -1,6 +1,8 @@
 //! The `a2a-gateway` command.
 
 mod check;
+mod client;
+mod completions;
 mod keygen;
 mod serve;
 
@@ -21,16 +23,22 @@ enum Command {
     Serve(serve::Serve),
     Check(check::Check),
     Keygen(keygen::Keygen),
+    #[command(flatten)]
+    Client(client::Client),
+    Completions(completions::Completions),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let command = Command::parse();
-    log_to_stderr();
+    // A client command says all that its user needs by itself.
+    log_to_stderr(if matches!(command, Command::Client(_)) { LevelFilter::OFF } else { LevelFilter::INFO });
     let outcome = match command {
         Command::Serve(serve) => serve.run(),
         Command::Check(check) => check.run(),
         Command::Keygen(keygen) => keygen.run(),
+        Command::Client(client) => return client.run(),
+        Command::Completions(completions) => completions.run(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -41,11 +49,9 @@ pub fn run() -> ExitCode {
     }
 }
 
-fn log_to_stderr() {
+fn log_to_stderr(default: LevelFilter) {
     tracing_subscriber::fmt()
-        .with_env_filter(
-            EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env_lossy(),
-        )
+        .with_env_filter(EnvFilter::builder().with_default_directive(default.into()).from_env_lossy())
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
         // It would report a closed stderr on stderr, and panic.

@@ -20,7 +20,7 @@ use crate::push;
 use crate::signing::Signer;
 use crate::store::Location;
 
-pub(crate) use values::{listen_address, store_location};
+pub(crate) use values::{listen_address, nonzero_duration, store_location};
 
 const LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
 pub(crate) const ADMIN_LISTEN: SocketAddr = SocketAddr::new(LISTEN.ip(), 8081);

@@ -39,7 +39,7 @@ pub(super) fn duration(text: &str) -> Result<Duration, String> {
     duration.map_err(|_| format!("{text:?} is not a duration such as \"90s\", \"15m\", \"24h\" or \"7d\""))
 }
 
-pub(super) fn nonzero_duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn nonzero_duration(text: &str) -> Result<Duration, String> {
     Some(duration(text)?)
         .filter(|time| !time.is_zero())
         .ok_or_else(|| "the duration must be above zero".to_owned())

@@ -1,0 +1,85 @@
+//! Calls to a gateway's admin API.
+
+use bytes::Bytes;
+use http::header::AUTHORIZATION;
+use http::{Method, Request, StatusCode};
+use http_body_util::{BodyExt, Empty, Limited};
+use serde_json::Value;
+use url::Url;
+
+use super::connection::{given, promptly};
+use super::{Exit, Result};
+use crate::net::{self, Connector, Tls};
+use crate::protocol::limits::MESSAGE_SIZE;
+
+#[derive(clap::Args)]
+pub(super) struct Admin {
+    /// The gateway's admin listener
+    #[arg(long, global = true, value_name = "URL", default_value = "http://127.0.0.1:8081")]
+    #[arg(env = "A2A_GATEWAY_ADMIN_URL", hide_env_values = true, value_parser = base_url)]
+    admin_url: Url,
+
+    /// Its bearer token
+    #[arg(
+        long,
+        global = true,
+        value_name = "TOKEN",
+        env = "A2A_GATEWAY_ADMIN_TOKEN",
+        hide_env_values = true
+    )]
+    admin_token: Option<String>,
+}
+
+impl Admin {
+    /// Calls `/api/` and then `path`. Parameters without a value are left out.
+    pub(super) async fn call(
+        &self,
+        method: Method,
+        path: &[&str],
+        query: &[(&str, String)],
+    ) -> Result<Value> {
+        let mut url = self.admin_url.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().push("api").extend(path);
+        }
+        url.query_pairs_mut().extend_pairs(query.iter().filter(|(_, value)| !value.is_empty()));
+        let mut request = Request::builder().method(method).uri(url.as_str());
+        if let Some(token) = given(&self.admin_token) {
+            request = request.header(AUTHORIZATION, format!("Bearer {token}"));
+        }
+        let request = request.body(Empty::new()).map_err(|error| Exit::Usage.because(error))?;
+        let (status, body) = promptly(self.exchange(request)).await?;
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) && body["error"].is_object() {
+            let words = body["error"]["message"].as_str().unwrap_or_default();
+            return Err(Exit::Denied.because(format_args!("access denied ({words}): check --admin-token")));
+        }
+        // An A2A error looks much the same, but has a `status`.
+        match body["error"]["message"].as_str().filter(|_| body["error"]["status"].is_null()) {
+            Some(words) if status.is_server_error() => Err(Exit::Unreachable.because(words)),
+            Some(words) => Err(Exit::Refused.because(words)),
+            None if status.is_success() && body.is_object() => Ok(body),
+            None => Err(self.unreachable(&format!("HTTP {status}, and not an admin API's answer"))),
+        }
+    }
+
+    async fn exchange(&self, request: Request<Empty<Bytes>>) -> Result<(StatusCode, Value)> {
+        let client = net::client().build(Connector::new(Tls::system()));
+        let response =
+            client.request(request).await.map_err(|error| self.unreachable(&net::root_cause(&error)))?;
+        let status = response.status();
+        let body = Limited::new(response.into_body(), MESSAGE_SIZE).collect().await;
+        let body = body.map_err(|error| self.unreachable(&net::root_cause(&*error)))?.to_bytes();
+        Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
+    }
+
+    fn unreachable(&self, cause: &str) -> super::Stop {
+        let origin = self.admin_url.origin().ascii_serialization();
+        Exit::Unreachable
+            .because(format_args!("calling the admin API at {origin}: {cause}; check --admin-url"))
+    }
+}
+
+fn base_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("expected a URL such as http://127.0.0.1:8081")
+}

@@ -1,0 +1,176 @@
+//! `a2a-gateway dead-letters`.
+
+use std::time::Duration;
+
+use http::Method;
+use serde_json::{Value, json};
+
+use super::admin::Admin;
+use super::list::{Paging, show_page, time};
+use super::{Exit, Result, Stop, output};
+use crate::config;
+use crate::protocol::Timestamp;
+
+const EXAMPLES: &str = "Examples:
+  a2a-gateway dead-letters groups --since 1d
+  a2a-gateway dead-letters list --agent review --kind timed_out
+  a2a-gateway dead-letters replay 7 8
+  a2a-gateway dead-letters discard 9 --admin-url http://gateway:8081";
+
+const PATH: &str = "dead-letters";
+
+/// See why a gateway's tasks and webhooks failed, and replay or discard them
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(in crate::cli) struct DeadLetters {
+    #[command(subcommand)]
+    action: Action,
+
+    #[command(flatten)]
+    admin: Admin,
+
+    /// Print the admin API's JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List dead letters, newest first
+    List {
+        #[command(flatten)]
+        filter: Filter,
+        #[command(flatten)]
+        paging: Paging,
+    },
+    /// Count them by time, agent and kind
+    Groups {
+        #[command(flatten)]
+        filter: Filter,
+        /// The span of time that one group covers
+        #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = config::nonzero_duration)]
+        interval: Duration,
+    },
+    /// Run a task again, or resume a webhook, and print the task's id
+    Replay(Letters),
+    /// Remove dead letters, and leave their tasks as they are
+    Discard(Letters),
+}
+
+#[derive(clap::Args)]
+struct Letters {
+    /// The letters' ids, as `list` shows them
+    #[arg(required = true, value_name = "ID")]
+    ids: Vec<u64>,
+}
+
+#[derive(clap::Args)]
+struct Filter {
+    /// Only this agent's
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+
+    /// Only this caller's
+    #[arg(long, value_name = "NAME")]
+    caller: Option<String>,
+
+    /// Only those with this cause, such as timed_out
+    #[arg(long)]
+    kind: Option<String>,
+
+    /// From this time on, such as 2h or 2027-01-31T09:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    since: Option<Timestamp>,
+
+    /// Before this time
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    until: Option<Timestamp>,
+}
+
+impl Filter {
+    fn query<const N: usize>(&self, more: [(&'static str, String); N]) -> Vec<(&'static str, String)> {
+        let filters = [
+            ("agent", self.agent.clone()),
+            ("caller", self.caller.clone()),
+            ("kind", self.kind.as_ref().map(|kind| kind.to_lowercase().replace('-', "_"))),
+            ("since", self.since.map(|time| time.to_string())),
+            ("until", self.until.map(|time| time.to_string())),
+        ];
+        filters.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(more).collect()
+    }
+}
+
+impl DeadLetters {
+    pub(super) async fn run(self) -> Result<Exit> {
+        match &self.action {
+            Action::List { filter, paging } => self.list(filter, paging).await.map(|()| Exit::Done),
+            Action::Groups { filter, interval } => self.groups(filter, *interval).await.map(|()| Exit::Done),
+            Action::Replay(letters) => self.settle(letters, Method::POST, ":replay").await,
+            Action::Discard(letters) => self.settle(letters, Method::DELETE, "").await,
+        }
+    }
+
+    async fn list(&self, filter: &Filter, paging: &Paging) -> Result {
+        let fetch = async |token, size: usize| {
+            let query = filter.query([("pageToken", token), ("pageSize", size.to_string())]);
+            let page = self.admin.call(Method::GET, &[PATH], &query).await?;
+            Ok((items(&page["deadLetters"]).to_vec(), cell(&page["nextPageToken"])))
+        };
+        let (letters, next_page) = paging.collect(fetch).await?;
+        if self.json {
+            return output::json(&json!({"deadLetters": letters, "nextPageToken": next_page}));
+        }
+        let row = |letter: &Value| {
+            ["id", "time", "agent", "kind", "taskId", "reason"].map(|key| cell(&letter[key]))
+        };
+        let heading = ["ID", "TIME", "AGENT", "KIND", "TASK", "REASON"];
+        show_page("dead letters", heading, letters.iter().map(row), &next_page)
+    }
+
+    async fn groups(&self, filter: &Filter, interval: Duration) -> Result {
+        let query = filter.query([("intervalSeconds", interval.as_secs().to_string())]);
+        let answer = self.admin.call(Method::GET, &[PATH, "groups"], &query).await?;
+        if self.json {
+            return output::json(&answer);
+        }
+        let row = |group: &Value| ["start", "agent", "kind", "count"].map(|key| cell(&group[key]));
+        show_page(
+            "dead letters",
+            ["FROM", "AGENT", "KIND", "COUNT"],
+            items(&answer["groups"]).iter().map(row),
+            "",
+        )
+    }
+
+    /// A letter that is refused does not hold up the others.
+    async fn settle(&self, letters: &Letters, method: Method, verb: &str) -> Result<Exit> {
+        let mut exit = Exit::Done;
+        for id in &letters.ids {
+            match self.admin.call(method.clone(), &[PATH, &format!("{id}{verb}")], &[]).await {
+                Ok(mut answer) if self.json => {
+                    answer["id"] = id.to_string().into();
+                    output::json(&answer)?;
+                }
+                Ok(_) if method == Method::DELETE => output::note(format_args!("discarded {id}")),
+                Ok(answer) => output::line(cell(&answer["taskId"]))?,
+                Err(Stop { exit: Exit::Refused, reason }) => {
+                    exit = Exit::Refused.because(format_args!("{id}: {reason}")).report();
+                }
+                Err(stop) => return Err(stop),
+            }
+        }
+        Ok(exit)
+    }
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}

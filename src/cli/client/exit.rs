@@ -1,0 +1,94 @@
+//! How a command ends. Scripts depend on these numbers.
+
+use std::io;
+
+use super::output::note;
+use crate::agents::AgentError;
+use crate::protocol::{Error, ErrorKind, TaskState};
+
+pub(super) type Result<T = (), E = Stop> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Exit {
+    Done = 0,
+    TaskFailed = 1,
+    Usage = 2,
+    NeedsInput = 3,
+    Unreachable = 4,
+    Refused = 5,
+    Denied = 6,
+    CannotWrite = 7,
+    // The rest are what `timeout` and shells report.
+    TimedOut = 124,
+    Interrupted = 130,
+    ClosedPipe = 141,
+}
+
+impl From<TaskState> for Exit {
+    fn from(state: TaskState) -> Self {
+        match state {
+            TaskState::Failed | TaskState::Rejected | TaskState::Canceled => Self::TaskFailed,
+            TaskState::InputRequired | TaskState::AuthRequired => Self::NeedsInput,
+            _ => Self::Done,
+        }
+    }
+}
+
+impl Exit {
+    pub(super) fn because(self, reason: impl ToString) -> Stop {
+        Stop { exit: self, reason: reason.to_string() }
+    }
+}
+
+/// Why a command could not do its job.
+#[derive(Debug)]
+pub(super) struct Stop {
+    pub exit: Exit,
+    pub reason: String,
+}
+
+impl Stop {
+    pub(super) fn report(self) -> Exit {
+        match self.exit {
+            Exit::ClosedPipe => {}
+            Exit::Interrupted => note(self.reason),
+            _ => note(format_args!("error: {}", self.reason)),
+        }
+        self.exit
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        let exit = match error.kind {
+            ErrorKind::Unavailable
+            | ErrorKind::RateLimited
+            | ErrorKind::DeadlineExceeded
+            | ErrorKind::InvalidAgentResponse => Exit::Unreachable,
+            ErrorKind::Unauthenticated | ErrorKind::PermissionDenied => Exit::Denied,
+            _ => Exit::Refused,
+        };
+        exit.because(error)
+    }
+}
+
+impl From<AgentError> for Stop {
+    fn from(error: AgentError) -> Self {
+        as_caller(error).into_error().into()
+    }
+}
+
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        let is_closed = error.kind() == io::ErrorKind::BrokenPipe;
+        if is_closed { Exit::ClosedPipe } else { Exit::CannotWrite }.because(error)
+    }
+}
+
+/// A gateway's credentials are its operator's concern. Here they are the caller's own.
+pub(super) fn as_caller(error: AgentError) -> AgentError {
+    let AgentError::Credentials(_) = error else { return error };
+    let advice =
+        "access denied: give credentials that the server accepts, with --token, --api-key or --header";
+    Error::new(ErrorKind::Unauthenticated, advice).into()
+}

@@ -1,0 +1,118 @@
+//! Follows one turn of a server's task, on an engine of its own.
+//!
+//! So polling, broken streams and every other quirk are handled just as in a gateway. The engine's own ids never
+//! leave this file's results.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::TryStreamExt;
+
+use super::proxy::{Ids, Proxy};
+use super::{Exit, Result, Stop};
+use crate::agents::{AgentError, Remote};
+use crate::engine::{Caller, Engine, Hosted, Policy, Settings, Steps};
+use crate::protocol::{
+    Error, GetTaskRequest, Message, Part, Role, SendMessageRequest, Task, TaskState, Update,
+};
+use crate::store::memory::Memory;
+use crate::store::{LetterFilter, LetterId};
+use crate::task::{FailureKind, Owner};
+
+/// The user decides how long to wait.
+const NO_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// The id of the message that makes the engine take up an existing task.
+const ADOPTION: &str = "a2a-gateway:adoption";
+
+pub(super) struct Follower {
+    engine: Engine,
+    caller: Caller,
+    proxy: Arc<Proxy>,
+    /// The engine's id of the task.
+    local_id: String,
+    steps: Option<Steps>,
+}
+
+impl Follower {
+    /// Messages go to the task and the context that `ids` name, if any.
+    pub(super) fn new(remote: Remote, ids: Ids, extensions: Vec<String>) -> Self {
+        let (proxy, name) = (Arc::new(Proxy::new(remote, ids)), Arc::<str>::from("server"));
+        let policy = Policy { timeout: NO_TIMEOUT, ..Policy::default() };
+        let agents = vec![Arc::new(Hosted { name: name.clone(), agent: proxy.clone(), policy })];
+        Self {
+            engine: Engine::new(Arc::new(Memory::new()), Settings { agents, ..Settings::default() }),
+            caller: Caller { extensions, ..Caller::new(Owner { agent: name, caller: "".into() }) },
+            proxy,
+            local_id: String::new(),
+            steps: None,
+        }
+    }
+
+    pub(super) fn ids(&self) -> Ids {
+        self.proxy.ids.lock().clone()
+    }
+
+    /// Takes up a task as the server showed it. Its contents come as the first updates.
+    pub(super) async fn adopt(&mut self, task: Task) -> Result {
+        *self.proxy.adopted.lock() = Some(task);
+        let message =
+            Message { message_id: ADOPTION.into(), ..Message::new(Role::User, vec![Part::text("")]) };
+        self.send(SendMessageRequest { message: Some(message), ..Default::default() }).await?;
+        self.next().await.map(drop)
+    }
+
+    /// Starts a turn, of the adopted task if there is one.
+    pub(super) async fn send(&mut self, mut request: SendMessageRequest) -> Result {
+        if let Some(message) = &mut request.message {
+            message.task_id.clone_from(&self.local_id);
+        }
+        self.steps = Some(self.engine.send_streaming(&self.caller, request).await?.value);
+        Ok(())
+    }
+
+    /// The turn's next update, or `None` at its end. Only a `Message` has the server's ids.
+    pub(super) async fn next(&mut self) -> Result<Option<Update>> {
+        let Some(steps) = &mut self.steps else { return Ok(None) };
+        let mut update = steps.try_next().await?.map(|step| step.update);
+        match &mut update {
+            Some(Update::Task(task)) => self.local_id.clone_from(&task.id),
+            Some(Update::Message(message)) => self.rename(message),
+            _ => {}
+        }
+        Ok(update)
+    }
+
+    /// The task as the turn left it.
+    pub(super) async fn task(&self) -> Result<Task> {
+        let request = GetTaskRequest { id: self.local_id.clone(), ..Default::default() };
+        let mut task = self.engine.get_task(&self.caller, request).await?;
+        if task.state() == TaskState::Failed {
+            self.check_not_lost().await?;
+        }
+        Ids { task: task.id, context: task.context_id } = self.ids();
+        task.history.retain(|message| message.message_id != ADOPTION);
+        let status = task.status.iter_mut().filter_map(|status| status.message.as_mut());
+        task.history.iter_mut().chain(status).for_each(|message| self.rename(message));
+        Ok(task)
+    }
+
+    fn rename(&self, message: &mut Message) {
+        Ids { task: message.task_id, context: message.context_id } = self.ids();
+        // The engine keeps only references to this very task.
+        message.reference_task_ids.fill(message.task_id.clone());
+    }
+
+    /// The engine also fails a task that it has lost sight of, which says nothing about the server's task.
+    async fn check_not_lost(&self) -> Result {
+        let letters =
+            self.engine.store().dead_letters().page(LetterFilter::default(), LetterId::MAX, 1).await;
+        let Some(letter) = letters.map_err(Error::from)?.pop() else { return Ok(()) };
+        match letter.failure.kind {
+            FailureKind::AgentFailed => Ok(()),
+            FailureKind::Forgotten => Err(Exit::Refused.because(letter.failure.reason)),
+            FailureKind::Credentials => Err(Stop::from(AgentError::Credentials(letter.failure.reason))),
+            _ => Err(Exit::Unreachable.because(letter.failure.reason)),
+        }
+    }
+}

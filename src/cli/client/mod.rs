@@ -1,0 +1,57 @@
+//! The commands that call a server: an agent, with or without a gateway in front of it, or the admin API.
+
+mod admin;
+mod answer;
+mod card;
+mod connection;
+mod content;
+mod dead_letters;
+mod exit;
+mod files;
+mod follower;
+mod list;
+mod output;
+mod proxy;
+mod report;
+mod send;
+mod tasks;
+
+use std::process::ExitCode;
+
+use exit::{Exit, Result, Stop};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Client {
+    Card(card::Card),
+    Send(Box<send::Send>),
+    Get(tasks::Get),
+    List(list::List),
+    Watch(tasks::Watch),
+    Cancel(tasks::Cancel),
+    DeadLetters(dead_letters::DeadLetters),
+}
+
+impl Client {
+    pub(super) fn run(self) -> ExitCode {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let outcome = runtime.map_err(Stop::from).and_then(|runtime| {
+            let outcome = runtime.block_on(self.call());
+            // A slow name look-up must not hold up the exit.
+            runtime.shutdown_background();
+            outcome
+        });
+        ExitCode::from(outcome.unwrap_or_else(Stop::report) as u8)
+    }
+
+    async fn call(self) -> Result<Exit> {
+        match self {
+            Self::Card(card) => card.run().await,
+            Self::Send(send) => send.run().await,
+            Self::Get(get) => get.run().await,
+            Self::List(list) => list.run().await,
+            Self::Watch(watch) => watch.run().await,
+            Self::Cancel(cancel) => cancel.run().await,
+            Self::DeadLetters(letters) => letters.run().await,
+        }
+    }
+}

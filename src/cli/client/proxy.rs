@@ -1,0 +1,102 @@
+//! The server that a command calls, as the in-process engine of a [`Follower`](super::follower::Follower) sees it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::exit::as_caller;
+use crate::agents::{Agent, AgentError, Call, Remote, Reply};
+use crate::protocol::{AgentCard, SendMessageRequest, Task, Update};
+
+/// How long the server may be away, as for a restart, before a command stops waiting for it.
+const OUTAGE: Duration = Duration::from_secs(30);
+
+/// What the server calls a task and its context. Each is empty until it is known.
+#[derive(Clone, Default)]
+pub(super) struct Ids {
+    pub task: String,
+    pub context: String,
+}
+
+impl Ids {
+    pub(super) fn learn(&mut self, update: &Update) {
+        let (task, context) = update.ids();
+        for (known, told) in [(&mut self.task, task), (&mut self.context, context)] {
+            if !told.is_empty() {
+                told.clone_into(known);
+            }
+        }
+    }
+}
+
+/// It has no `cancel`: an engine stops a task that it gives up on, but this task is not the command's to stop.
+pub(super) struct Proxy {
+    remote: Remote,
+    pub ids: Arc<Mutex<Ids>>,
+    /// A task that exists already. It answers the next message, which goes nowhere.
+    pub adopted: Mutex<Option<Task>>,
+    away_since: Mutex<Option<Instant>>,
+}
+
+impl Proxy {
+    pub(super) fn new(remote: Remote, ids: Ids) -> Self {
+        Self { remote, ids: Arc::new(ids.into()), adopted: None.into(), away_since: None.into() }
+    }
+}
+
+#[async_trait]
+impl Agent for Proxy {
+    /// Blank, so that only the server judges a message.
+    async fn card(&self) -> Result<Arc<AgentCard>, AgentError> {
+        Ok(Arc::default())
+    }
+
+    async fn send(&self, mut request: SendMessageRequest, call: Call) -> Result<Reply, AgentError> {
+        let adopted = self.adopted.lock().take();
+        if let Some(message) = &mut request.message {
+            Ids { task: message.task_id, context: message.context_id } = self.ids.lock().clone();
+        }
+        let reply = match adopted {
+            Some(task) => Reply::of([Update::Task(task)]),
+            None => self.remote.send(request, call).await.map_err(as_caller)?,
+        };
+        let ids = self.ids.clone();
+        Ok(Reply {
+            updates: reply.updates.inspect_ok(move |update| ids.lock().learn(update)).boxed(),
+            ..reply
+        })
+    }
+
+    fn keeps_tasks(&self) -> bool {
+        self.remote.keeps_tasks()
+    }
+
+    async fn get_task(&self, id: String, call: Call) -> Result<Task, AgentError> {
+        let outcome = self.remote.get_task(id, call).await;
+        let mut away_since = self.away_since.lock();
+        match &outcome {
+            Err(error @ (AgentError::Undelivered { .. } | AgentError::Broken(_))) => {
+                if away_since.get_or_insert_with(Instant::now).elapsed() >= OUTAGE {
+                    return Err(AgentError::Invalid(format!(
+                        "gave up after {} s: {error}",
+                        OUTAGE.as_secs()
+                    )));
+                }
+            }
+            _ => *away_since = None,
+        }
+        outcome
+    }
+
+    async fn subscribe(&self, id: String, call: Call) -> Result<Reply, AgentError> {
+        self.remote.subscribe(id, call).await
+    }
+
+    fn is_at(&self, _: &str) -> bool {
+        true
+    }
+}

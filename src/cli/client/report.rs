@@ -1,0 +1,219 @@
+//! Tells of a turn: its progress on stderr, its answer on stdout, and its files on disk.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::answer::{self, Printer};
+use super::files::{self, Folder, Piece};
+use super::follower::Follower;
+use super::output::{self, state_name, text_of};
+use super::proxy::Ids;
+use super::{Exit, Result};
+use crate::config;
+use crate::protocol::{Artifact, Message, Task, TaskState, TaskStatus, Update};
+
+#[derive(clap::Args)]
+pub(super) struct Waiting {
+    /// Save every artifact in this folder, under a safe name that is not in use
+    #[arg(long, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
+    save: Option<PathBuf>,
+
+    /// Stop waiting after this long, such as 90s or 5m; the task goes on
+    #[arg(long, value_name = "DURATION", value_parser = config::nonzero_duration)]
+    timeout: Option<Duration>,
+
+    /// Print the result as A2A 1.0 JSON
+    #[arg(long)]
+    pub json: bool,
+
+    /// Show no progress
+    #[arg(short, long)]
+    quiet: bool,
+}
+
+impl Waiting {
+    /// Runs `work` until it is done, the time is up or the user presses Ctrl-C.
+    pub(super) async fn limit<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        const GOES_ON: &str = "a task that has begun goes on, and `watch` or `cancel` takes its id";
+        tokio::select! {
+            outcome = tokio::time::timeout(self.timeout.unwrap_or(Duration::MAX), work) => {
+                outcome.map_err(|_| Exit::TimedOut.because(format_args!("timed out; {GOES_ON}")))?
+            }
+            Ok(()) = tokio::signal::ctrl_c() => Err(Exit::Interrupted.because(format_args!("interrupted; {GOES_ON}"))),
+        }
+    }
+}
+
+pub(super) struct Report<'a> {
+    options: &'a Waiting,
+    folder: Option<Folder>,
+    /// Where files go that would otherwise be lost.
+    fallback: Option<&'a Path>,
+    printer: Printer,
+    /// The artifacts that the turn has written to. `None` if nobody followed it, so that all of them count.
+    written: Option<HashSet<String>>,
+    last_progress: String,
+}
+
+/// What a turn ends with.
+pub(super) enum Outcome {
+    Task(Task),
+    Message(Message),
+}
+
+impl<'a> Report<'a> {
+    /// Fails before anything is sent if the folder cannot be made.
+    pub(super) fn new(options: &'a Waiting, fallback: Option<&'a Path>) -> Result<Self> {
+        let folder = options.save.as_deref().map(Folder::create).transpose()?;
+        let fallback = fallback.filter(|_| !options.json);
+        Ok(Self {
+            options,
+            folder,
+            fallback,
+            printer: Printer::default(),
+            written: None,
+            last_progress: String::new(),
+        })
+    }
+
+    pub(super) async fn follow(&mut self, follower: &mut Follower) -> Result<Outcome> {
+        self.written = Some(HashSet::new());
+        while let Some(update) = follower.next().await? {
+            match update {
+                Update::Message(message) => return Ok(Outcome::Message(message)),
+                Update::Task(_) => self.introduce(&follower.ids())?,
+                Update::StatusUpdate(update) => {
+                    if let Some(status) = update.status.filter(|status| !status.state().ends_turn()) {
+                        self.progress(describe(&status))?;
+                    }
+                }
+                Update::ArtifactUpdate(update) => {
+                    self.on_chunk(&update.artifact.unwrap_or_default(), update.append)?
+                }
+            }
+        }
+        follower.task().await.map(Outcome::Task)
+    }
+
+    pub(super) fn introduce(&mut self, ids: &Ids) -> Result {
+        let named =
+            [("task", &ids.task), ("context", &ids.context)].into_iter().filter(|(_, id)| !id.is_empty());
+        self.progress(named.map(|(label, id)| format!("{label} {id}")).collect::<Vec<_>>().join(", "))
+    }
+
+    pub(super) fn conclude(&mut self, outcome: &Outcome) -> Result<Exit> {
+        match outcome {
+            Outcome::Task(task) => self.conclude_task(task),
+            Outcome::Message(message) => {
+                self.introduce(&Ids { task: message.task_id.clone(), context: message.context_id.clone() })?;
+                self.deliver(&[answer::as_artifact(message)], 0).map(|()| Exit::Done)
+            }
+        }
+    }
+
+    fn conclude_task(&mut self, task: &Task) -> Result<Exit> {
+        let is_new = |artifact: &&Artifact| {
+            self.written.as_ref().is_none_or(|ids| ids.contains(&artifact.artifact_id))
+        };
+        let mut artifacts: Vec<_> = task.artifacts.iter().filter(is_new).cloned().collect();
+        let shown = if self.is_live() && self.written.is_some() { artifacts.len() } else { 0 };
+        let (state, mut status) = (task.state(), task.status.clone().unwrap_or_default());
+        match answer::spoken(task) {
+            Some(message) if artifacts.is_empty() || state.is_interrupted() => {
+                artifacts.push(answer::as_artifact(message));
+                status.message = None;
+            }
+            // The turn has confirmed what an earlier one wrote.
+            None if artifacts.is_empty() && state == TaskState::Completed => {
+                artifacts.clone_from(&task.artifacts)
+            }
+            _ => {}
+        }
+        self.deliver(&artifacts, shown)?;
+        match Exit::from(state) {
+            Exit::Done => self.progress(describe(&status))?,
+            Exit::NeedsInput if !task.id.is_empty() => {
+                output::note(format_args!("{}: go on with `send --task {}`", describe(&status), task.id));
+            }
+            _ => output::note(describe(&status)),
+        }
+        Ok(state.into())
+    }
+
+    /// Saves first, so that a closed pipe loses no file. The first `shown` artifacts are on the screen already.
+    fn deliver(&mut self, artifacts: &[Artifact], shown: usize) -> Result {
+        let saved = self.save(artifacts);
+        if !self.options.json {
+            artifacts[shown..].iter().try_for_each(|artifact| self.printer.print(artifact))?;
+        }
+        self.printer.pause().and(saved)
+    }
+
+    fn save(&mut self, artifacts: &[Artifact]) -> Result {
+        self.printer.pause()?;
+        for piece in files::pieces(artifacts).filter(|piece| self.options.save.is_some() || piece.is_file()) {
+            if let (None, Some(fallback)) = (&self.folder, self.fallback) {
+                self.folder = Some(Folder::create(fallback)?);
+            }
+            if self.folder.is_some() || !self.options.json {
+                output::note(save_or_name(self.folder.as_mut(), &piece)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// An agent may replace what it wrote, and a pipe cannot take that back. So only a terminal gets chunks.
+    fn is_live(&self) -> bool {
+        output::is_terminal() && !self.options.json
+    }
+
+    fn on_chunk(&mut self, chunk: &Artifact, append: bool) -> Result {
+        let is_first = self.written.get_or_insert_default().insert(chunk.artifact_id.clone());
+        if self.is_live() {
+            if !append {
+                self.printer.end_line()?;
+            }
+            self.printer.print(chunk)
+        } else if is_first {
+            self.progress(format!("receiving {}", artifact_name(chunk)))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn progress(&mut self, line: String) -> Result {
+        if !self.options.quiet && !line.is_empty() && line != self.last_progress {
+            self.printer.pause()?;
+            output::note(&line);
+            self.last_progress = line;
+        }
+        Ok(())
+    }
+}
+
+/// An error's line must not begin in the middle of the answer's.
+impl Drop for Report<'_> {
+    fn drop(&mut self) {
+        _ = self.printer.pause();
+    }
+}
+
+/// Saves the piece if there is a folder, and says what became of it.
+pub(super) fn save_or_name(folder: Option<&mut Folder>, piece: &Piece) -> Result<String> {
+    Ok(match folder {
+        Some(folder) => format!("saved {} ({} bytes)", folder.save(piece)?.display(), piece.size()),
+        None => format!("file {} ({} bytes): --save FOLDER keeps it", piece.name(), piece.size()),
+    })
+}
+
+pub(super) fn artifact_name(artifact: &Artifact) -> &str {
+    if artifact.name.is_empty() { &artifact.artifact_id } else { &artifact.name }
+}
+
+pub(super) fn describe(status: &TaskStatus) -> String {
+    match (state_name(status.state()), text_of(status.message.as_ref())) {
+        (state, text) if text.is_empty() => state,
+        (state, text) => format!("{state}: {text}"),
+    }
+}

@@ -1,0 +1,30 @@
+//! `a2a-gateway completions`.
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::server::say;
+
+const EXAMPLES: &str = "Examples:
+  source <(a2a-gateway completions bash)
+  a2a-gateway completions zsh > ~/.zfunc/_a2a-gateway
+  a2a-gateway completions fish > ~/.config/fish/completions/a2a-gateway.fish";
+
+/// Print a script that completes commands and flags in a shell
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Completions {
+    /// The shell
+    #[arg(ignore_case = true)]
+    shell: Shell,
+}
+
+impl Completions {
+    pub(super) fn run(self) -> super::Result {
+        // The generator panics if it cannot write, as to a closed pipe.
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut super::Command::command(), "a2a-gateway", &mut script);
+        say(String::from_utf8(script)?);
+        Ok(())
+    }
+}
