@@ -24,7 +24,8 @@ impl Completions {
         // The generator panics if it cannot write, as to a closed pipe.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut super::Command::command(), "a2a-gateway", &mut script);
-        say(String::from_utf8(script)?);
+        // For bash, clap_complete 4.6 spells a name with a dash in two ways, and so finds no subcommand's flags.
+        say(String::from_utf8(script)?.replace("a2a__subcmd__gateway", "a2a__gateway"));
         Ok(())
     }
 }

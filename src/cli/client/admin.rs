@@ -27,6 +27,7 @@ pub(super) struct Admin {
         env = "A2A_GATEWAY_ADMIN_TOKEN",
         hide_env_values = true
     )]
+    #[arg(allow_hyphen_values = true)]
     admin_token: Option<String>,
 }
 

@@ -28,6 +28,7 @@ pub(super) struct Connection {
 
     /// A bearer token
     #[arg(long, env = "A2A_TOKEN", hide_env_values = true, help_heading = "Connection")]
+    #[arg(allow_hyphen_values = true)]
     token: Option<String>,
 
     /// An API key, sent where the card asks for it, or else as X-API-Key
@@ -38,6 +39,7 @@ pub(super) struct Connection {
         hide_env_values = true,
         help_heading = "Connection"
     )]
+    #[arg(allow_hyphen_values = true)]
     api_key: Option<String>,
 
     /// Any header; may be repeated, or hold one header a line
@@ -78,6 +80,7 @@ impl Connection {
             endpoint: self.endpoint.clone(),
             binding: self.binding,
             headers,
+            ..RemoteSettings::default()
         })
     }
 }

@@ -20,6 +20,7 @@ pub(super) struct Content {
 
     /// A file or URL to attach, typed by its name or by `PATH;type=image/png`; may be repeated
     #[arg(short, long = "file", value_name = "PATH", value_hint = clap::ValueHint::FilePath)]
+    #[arg(allow_hyphen_values = true)]
     files: Vec<String>,
 
     /// JSON to attach, or @PATH to read it; may be repeated

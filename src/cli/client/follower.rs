@@ -1,7 +1,7 @@
 //! Follows one turn of a server's task, on an engine of its own.
 //!
-//! So polling, broken streams and every other quirk are handled just as in a gateway. The engine's own ids never
-//! leave this file's results.
+//! So polling, broken streams and every other quirk are handled just as in a gateway. What is shown has the
+//! server's ids, never the engine's.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::exit::as_caller;
+use super::output::note;
 use crate::agents::{Agent, AgentError, Call, Remote, Reply};
 use crate::protocol::{AgentCard, SendMessageRequest, Task, Update};
 
@@ -80,6 +81,9 @@ impl Agent for Proxy {
         let mut away_since = self.away_since.lock();
         match &outcome {
             Err(error @ (AgentError::Undelivered { .. } | AgentError::Broken(_))) => {
+                if away_since.is_none() {
+                    note(format_args!("lost the server; trying again for {} s", OUTAGE.as_secs()));
+                }
                 if away_since.get_or_insert_with(Instant::now).elapsed() >= OUTAGE {
                     return Err(AgentError::Invalid(format!(
                         "gave up after {} s: {error}",
