@@ -152,7 +152,12 @@ def test_control_sequences_reach_a_pipe_but_no_terminal(cli, agent):
     noisy = task("COMPLETED", {"text": NOISE}, {"data": [NOISE]}) | {"contextId": NOISE}
     agent.card |= {"name": NOISE, "skills": [{"id": NOISE, "examples": [NOISE]}]}
     agent.answers = {
-        "SendStreamingMessage": [BEGUN, update("WORKING", NOISE), chunk(NOISE), update("COMPLETED")],
+        "SendStreamingMessage": [
+            BEGUN,
+            update("WORKING", NOISE),
+            chunk(NOISE),
+            update("COMPLETED"),
+        ],
         "GetTask": noisy,
         "ListTasks": {"tasks": [noisy]},
     }
@@ -206,7 +211,9 @@ def test_credentials_come_from_flags_or_the_environment_and_stay_out_of_help(cli
     names = ["A2A_TOKEN", "A2A_API_KEY", "A2A_GATEWAY_ADMIN_TOKEN"]
     cli.env |= dict.fromkeys(names, "hush") | {"A2A_HEADERS": "X-A: hush\r\nX-B: b"}
     cli.run("send", agent.url, "hi", "--token", "flag")
-    sent = [agent.requests[-1].headers[name] for name in ["Authorization", "X-API-Key", "X-A", "X-B"]]
+    sent = [
+        agent.requests[-1].headers[name] for name in ["Authorization", "X-API-Key", "X-A", "X-B"]
+    ]
     assert sent == ["Bearer flag", "hush", "hush", "b"]
     cli.run("dead-letters", "list", "--admin-url", agent.url)
     assert agent.requests[-1].headers["Authorization"] == "Bearer hush"
@@ -218,7 +225,8 @@ def test_credentials_come_from_flags_or_the_environment_and_stay_out_of_help(cli
 
 
 @pytest.mark.parametrize(
-    ("location", "sent"), [("header", "\nKey: hush"), ("cookie", "key=hush"), ("query", "?key=hush")]
+    ("location", "sent"),
+    [("header", "\nKey: hush"), ("cookie", "key=hush"), ("query", "?key=hush")],
 )
 def test_an_api_key_goes_where_the_card_says(cli, agent, location, sent):
     scheme = {"apiKeySecurityScheme": {"location": location, "name": "key"}}

@@ -5,12 +5,9 @@ import os
 import pty
 import subprocess
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
-from harness.processes import PATIENCE, ROOT
-
-TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
-BINARY = Path(os.environ.get("A2A_GATEWAY_BIN") or TARGET / "debug/a2a-gateway").resolve()
+from harness.gateway import BINARY
+from harness.processes import PATIENCE
 
 COMPLETED, FAILED, USAGE, NEEDS_INPUT, UNREACHABLE, REFUSED, DENIED, CANNOT_WRITE = range(8)
 TIMED_OUT, INTERRUPTED, CLOSED_PIPE = 124, 130, 141
@@ -26,7 +23,9 @@ class Command:
     @contextmanager
     def start(self, *arguments, **streams):
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE) | streams
-        with subprocess.Popen([BINARY, *arguments], cwd=self.folder, env=self.env, **pipes) as child:
+        with subprocess.Popen(
+            [BINARY, *arguments], cwd=self.folder, env=self.env, **pipes
+        ) as child:
             try:
                 yield child
             finally:

@@ -5,19 +5,20 @@ from pathlib import Path
 
 from harness.processes import ROOT, Process
 
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
+BINARY = Path(os.environ.get("A2A_GATEWAY_BIN") or TARGET / "debug/a2a-gateway").resolve()
+
 
 class Gateway(Process):
     """Serves `agents`, a map from name to URL, with its settings and store in `folder`."""
 
     def __init__(self, folder, agents, default_agent, more_settings=""):
-        target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
-        binary = os.environ.get("A2A_GATEWAY_BIN") or target / "debug/a2a-gateway"
         settings = ['store = "gateway.db"', f'default_agent = "{default_agent}"']
         settings += [f'[agents.{name}]\nurl = "{url}"' for name, url in agents.items()]
         config = folder / "gateway.toml"
         config.write_text("\n".join([*settings, more_settings]))
         ports = ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"]
-        super().__init__([binary, "serve", "--config", config, *ports])
+        super().__init__([BINARY, "serve", "--config", config, *ports])
 
     def __enter__(self):
         try:
