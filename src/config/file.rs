@@ -64,6 +64,9 @@ struct Agent {
     binding: Option<Binding>,
     #[serde(default)]
     headers: BTreeMap<String, String>,
+    ca: Option<String>,
+    cert: Option<String>,
+    key: Option<String>,
     allow: Option<Allow>,
     forward_headers: Option<Spanned<Vec<String>>>,
     concurrency: Option<NonZeroUsize>,
@@ -123,6 +126,7 @@ impl Config {
 impl Agent {
     fn read(self, document: &Document) -> Result<AgentConfig, ConfigError> {
         let Self { url, endpoint, binding, headers, .. } = self;
+        let [ca, cert, key] = [self.ca, self.cert, self.key].map(|file| Some(document.folder().join(file?)));
         let defaults = Policy::default();
         let schemas = self.artifact_schemas.map(|files| {
             schemas(files.get_ref(), document.folder())
@@ -136,7 +140,7 @@ impl Agent {
         });
         Ok(AgentConfig {
             allow: self.allow,
-            source: Source::Remote(RemoteSettings { url, endpoint, binding, headers }),
+            source: Source::Remote(RemoteSettings { url, endpoint, binding, headers, ca, cert, key }),
             policy: Policy {
                 timeout: value(document.read(self.timeout, nonzero_duration)?).unwrap_or(defaults.timeout),
                 retry_window: value(document.read(self.retry_window, duration)?)

@@ -122,7 +122,7 @@ impl Config {
             (settings.url, settings.endpoint) = (url, None);
             known.place = place.to_owned();
         } else {
-            let settings = RemoteSettings { url, endpoint: None, binding: None, headers: Default::default() };
+            let settings = RemoteSettings { url, ..RemoteSettings::default() };
             self.add(name, Source::Remote(settings), Policy::default(), place);
         }
     }

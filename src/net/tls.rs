@@ -1,36 +1,88 @@
-//! Whom outbound TLS trusts.
+//! Whom outbound TLS trusts, and which certificate it shows.
 
 use std::io;
+use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use hyper_rustls::ConfigBuilderExt;
-use rustls::{ClientConfig, ConfigBuilder, WantsVerifier};
+use rustls::pki_types::pem::{self, PemObject};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore, WantsVerifier};
 use tokio::sync::OnceCell;
 
 /// Client settings that are made at the first `https` connection, since the roots cost time and memory.
-#[derive(Clone)]
-pub(crate) struct Tls(Arc<OnceCell<Arc<ClientConfig>>>);
+#[derive(Clone, Default)]
+pub(crate) struct Tls {
+    roots: Option<Arc<RootCertStore>>,
+    identity: Option<Arc<CertifiedKey>>,
+    config: Arc<OnceCell<Arc<ClientConfig>>>,
+}
 
 impl Tls {
     /// Trusts the system's roots, or those that `SSL_CERT_FILE` and `SSL_CERT_DIR` name.
     pub(crate) fn system() -> Self {
-        static SYSTEM: LazyLock<Tls> = LazyLock::new(|| Tls(Arc::default()));
+        static SYSTEM: LazyLock<Tls> = LazyLock::new(Tls::default);
         SYSTEM.clone()
     }
 
-    /// Trusts `root` alone.
-    #[cfg(test)]
-    pub(crate) fn trusting(root: rustls::pki_types::CertificateDer<'static>) -> Self {
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add(root).unwrap();
-        let config = builder().unwrap().with_root_certificates(roots).with_no_client_auth();
-        Self(Arc::new(OnceCell::from(with_alpn(config))))
+    /// Trusts `ca` in place of the system's roots, and shows `cert` to a server that asks. The files are PEM.
+    pub(crate) fn from_files(
+        ca: Option<&Path>,
+        cert: Option<&Path>,
+        key: Option<&Path>,
+    ) -> Result<Self, String> {
+        let identity = match (cert, key) {
+            (None, None) if ca.is_none() => return Ok(Self::system()),
+            (None, None) => None,
+            (Some(cert), Some(key)) => Some(Arc::new(identity(cert, key)?)),
+            _ => return Err("a client certificate needs both `cert` and `key`".to_owned()),
+        };
+        Ok(Self { roots: ca.map(roots).transpose()?.map(Arc::new), identity, config: Arc::default() })
     }
 
     pub(super) async fn config(&self) -> io::Result<Arc<ClientConfig>> {
-        let load = || Ok(with_alpn(builder()?.with_native_roots()?.with_no_client_auth()));
-        self.0.get_or_try_init(async || tokio::task::spawn_blocking(load).await?).await.cloned()
+        let load = async || {
+            let tls = self.clone();
+            tokio::task::spawn_blocking(move || tls.load()).await?
+        };
+        self.config.get_or_try_init(load).await.cloned()
     }
+
+    fn load(self) -> io::Result<Arc<ClientConfig>> {
+        let builder = match self.roots {
+            Some(roots) => builder()?.with_root_certificates(roots),
+            None => builder()?.with_native_roots()?,
+        };
+        Ok(with_alpn(match self.identity {
+            Some(identity) => builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity))),
+            None => builder.with_no_client_auth(),
+        }))
+    }
+}
+
+fn roots(file: &Path) -> Result<RootCertStore, String> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(read::<CertificateDer>("ca", "certificate", file)?);
+    if roots.is_empty() { Err("ca: its file holds no usable certificate".to_owned()) } else { Ok(roots) }
+}
+
+fn identity(cert: &Path, key: &Path) -> Result<CertifiedKey, String> {
+    let chain = read("cert", "certificate", cert)?;
+    let key = read::<PrivateKeyDer>("key", "unencrypted private key", key)?.swap_remove(0);
+    CertifiedKey::from_der(chain, key, &rustls::crypto::aws_lc_rs::default_provider())
+        .map_err(|error| format!("`key` cannot be used with `cert`: {error}"))
+}
+
+/// At least one item. The path is not quoted, since a key may have been put in its place.
+fn read<T: PemObject>(setting: &str, kind: &str, file: &Path) -> Result<Vec<T>, String> {
+    let bytes = std::fs::read(file).map_err(|error| format!("{setting}: cannot read its file: {error}"))?;
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let items: Result<Vec<_>, pem::Error> = T::pem_slice_iter(text).collect();
+    items
+        .ok()
+        .filter(|items| !items.is_empty())
+        .ok_or_else(|| format!("{setting}: its file holds no {kind} in PEM"))
 }
 
 pub(super) fn builder() -> io::Result<ConfigBuilder<ClientConfig, WantsVerifier>> {

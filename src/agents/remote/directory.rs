@@ -49,6 +49,10 @@ impl Directory {
         self.state.lock().link.clone()
     }
 
+    pub(super) fn problem(&self) -> Option<String> {
+        self.state.lock().last_error.as_ref().map(AgentError::to_string)
+    }
+
     pub(super) async fn link(self: &Arc<Self>) -> Found {
         match self.known() {
             Some(link) => Ok(link),

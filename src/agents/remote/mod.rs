@@ -20,6 +20,7 @@ mod targets;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -51,6 +52,24 @@ pub struct RemoteSettings {
     pub binding: Option<Binding>,
     /// Sent with every request, the card's included.
     pub headers: BTreeMap<String, String>,
+    /// A PEM file of the authorities to trust in place of the system's.
+    pub ca: Option<PathBuf>,
+    /// A PEM file with a client certificate, and the chain behind it.
+    pub cert: Option<PathBuf>,
+    /// A PEM file with that certificate's private key.
+    pub key: Option<PathBuf>,
+}
+
+/// What is known of one of an agent's servers.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReplicaStatus {
+    /// Its URL without secrets, and its IP address if the name has several.
+    pub endpoint: String,
+    /// How it is called, as [`Remote::describe`] puts it. `None` until its card has been read.
+    pub speaks: Option<String>,
+    /// What last went wrong, unless it has worked since.
+    pub problem: Option<String>,
 }
 
 /// An A2A server, as an [`Agent`].
@@ -62,11 +81,8 @@ pub struct Remote {
 impl Remote {
     /// Checks the settings. The agent is first contacted when it is first needed.
     pub fn new(settings: RemoteSettings) -> Result<Self, String> {
-        Self::with_tls(settings, Tls::system())
-    }
-
-    fn with_tls(settings: RemoteSettings, tls: Tls) -> Result<Self, String> {
-        let RemoteSettings { url, endpoint, binding, headers } = settings;
+        let RemoteSettings { url, endpoint, binding, headers, ca, cert, key } = settings;
+        let tls = Tls::from_files(ca.as_deref(), cert.as_deref(), key.as_deref())?;
         let address = Address::new(&url, endpoint.as_deref(), binding)?;
         let peer = Peer::new(&address, headers, tls)?;
         Ok(Self { endpoint: address.identity(), directory: Directory::new(address, peer) })
@@ -75,6 +91,12 @@ impl Remote {
     /// How the agent is called, such as "JSON-RPC 1.0 at http://review:9999/". `None` until it is found.
     pub fn describe(&self) -> Option<String> {
         Some(self.directory.known()?.route().to_string())
+    }
+
+    /// One entry for each replica. It waits for nothing, and wakes no idle agent.
+    pub fn status(&self) -> Vec<ReplicaStatus> {
+        let (endpoint, problem) = (self.endpoint.clone(), self.directory.problem());
+        vec![ReplicaStatus { endpoint, speaks: self.describe(), problem }]
     }
 
     async fn call(&self, mut request: Request, call: &Call) -> Result<Answer, AgentError> {

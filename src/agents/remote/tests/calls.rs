@@ -154,7 +154,9 @@ async fn https_negotiates_http2_and_checks_the_certificate() {
         };
         let server = Server::on(listener, Some(Arc::new(config.clone()).into()), answer);
         let trusting = |root: &rcgen::Certificate| {
-            Remote::with_tls(settings(&server.url), Tls::trusting(root.der().clone())).unwrap()
+            let ca = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&ca, root.pem()).unwrap();
+            Remote::new(RemoteSettings { ca: Some(ca.path().into()), ..settings(&server.url) }).unwrap()
         };
 
         assert_error(&send_error(&trusting(&stranger.cert)).await, "Undelivered", "SSL_CERT_FILE");
