@@ -76,7 +76,8 @@ class KitExecutor(Executor):
 async def main():
     def site(required):
         extension = {"uri": EXTENSION, "description": "Changes nothing.", "required": required}
-        return build("JSONRPC", KitExecutor(), MODES, streaming=True, extensions=[extension])
+        capabilities = {"streaming": True, "extended_agent_card": True, "extensions": [extension]}
+        return build("JSONRPC", KitExecutor(), MODES, **capabilities)
 
     await host({"kit": site(required=False), "strict": site(required=True)})
 

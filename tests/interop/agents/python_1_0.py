@@ -74,7 +74,7 @@ def build(binding, executor, input_modes=("*/*",), **capabilities):
         default_output_modes=["*/*"],
         skills=SKILLS,
     )
-    handler = DefaultRequestHandler(executor, InMemoryTaskStore(), card)
+    handler = DefaultRequestHandler(executor, InMemoryTaskStore(), card, extended_agent_card=card)
     routes = create_agent_card_routes(card)
     match binding:
         case "JSONRPC":
