@@ -1,5 +1,6 @@
 //! Black-box tests: the built binary, on loopback sockets. One file a subject, on the harness in `support`.
 
+mod access;
 mod admin;
 mod bad_input;
 mod cards;

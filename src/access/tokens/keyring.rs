@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Deserialize;
-use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::claims::same_issuer;
@@ -31,7 +30,7 @@ pub(super) struct Keyring {
     /// With the time at which to ask again.
     keys: Mutex<Option<(Arc<KeySet>, Instant)>>,
     /// When the last fetch began, and how it went. Held during a fetch.
-    last_fetch: tokio::sync::Mutex<Option<(Instant, Fetched)>>,
+    last_fetch: Arc<tokio::sync::Mutex<Option<(Instant, Fetched)>>>,
 }
 
 type Fetched = Result<(), Failure>;
@@ -67,7 +66,7 @@ impl Keyring {
         };
         match check() {
             Err(Mismatch::UnknownKey) => {
-                self.refresh().await.unwrap_or(Err(Failure::Unreachable))?;
+                self.refresh().await?;
                 check()
             }
             checked => checked,
@@ -85,26 +84,28 @@ impl Keyring {
         keys.as_mut().filter(|(_, due)| *due <= now).map(|(_, due)| *due = now + FRESH_FOR).is_some()
     }
 
-    /// Waits for a fetch that began after this call, or for the first keys. A token that is newer than the last
-    /// fetch is so delayed rather than refused. It is a task, so that a client cannot cut it short.
-    fn refresh(self: &Arc<Self>) -> JoinHandle<Fetched> {
-        let (this, asked) = (self.clone(), Instant::now());
-        let had_none = self.current().is_none();
-        tokio::spawn(async move {
-            let mut last = this.last_fetch.lock().await;
-            match *last {
-                Some((began, outcome)) if began >= asked => return outcome,
-                _ if had_none && this.current().is_some() => return Ok(()),
-                Some((began, _)) => sleep_until(began + COOLDOWN).await,
-                None => {}
-            }
+    /// Waits for a fetch that began after this call, or for the first keys. A token that is newer than the
+    /// last fetch is so delayed rather than refused.
+    async fn refresh(self: &Arc<Self>) -> Fetched {
+        let (this, asked, had_none) = (self.clone(), Instant::now(), self.current().is_none());
+        let mut last = self.last_fetch.clone().lock_owned().await;
+        let earliest = match *last {
+            Some((began, outcome)) if began >= asked => return outcome,
+            _ if had_none && self.current().is_some() => return Ok(()),
+            Some((began, _)) => began + COOLDOWN,
+            None => asked,
+        };
+        // A task, so that a client cannot cut it short by hanging up.
+        let fetching = tokio::spawn(async move {
+            sleep_until(earliest).await;
             let began = Instant::now();
             let outcome = this.fetch().await.map(|keys| this.keep(keys)).map_err(|why| {
                 tracing::warn!(issuer = this.issuer.as_str(), why, "cannot fetch an issuer's keys");
                 Failure::Unreachable
             });
             last.insert((began, outcome)).1
-        })
+        });
+        fetching.await.unwrap_or(Err(Failure::Unreachable))
     }
 
     /// Keys that have not changed stay the same value, since verdicts on tokens last as long as it does.

@@ -22,11 +22,12 @@ class Gateway(Process):
 
     def __enter__(self):
         try:
-            self.address = self.expect(r"listening on http://(127\.0\.0\.1:\d+)")
+            self.origin = self.expect(r"listening on (https?://127\.0\.0\.1:\d+)")
+            self.address = self.origin.partition("://")[2]
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def url(self, agent):
-        return f"http://{self.address}/{agent}"
+        return f"{self.origin}/{agent}"

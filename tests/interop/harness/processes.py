@@ -24,9 +24,9 @@ def python(environment, module):
     return [TOOLS / environment / "bin/python", "-m", module]
 
 
-def node(path, *arguments):
+def node(path, *arguments, environment="js"):
     """Node looks for packages above a script, so it is run through a link that lies beside them."""
-    return ["node", "--preserve-symlinks-main", TOOLS / "js/suite" / path, *arguments]
+    return ["node", "--preserve-symlinks-main", TOOLS / environment / "suite" / path, *arguments]
 
 
 def prepare_environment():
