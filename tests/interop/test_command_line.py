@@ -8,6 +8,7 @@ from uuid import uuid4
 import pytest
 
 from harness import command as codes
+from harness.certificates import Authority
 from harness.command import Command, read_until
 from harness.gateway import Gateway
 from harness.peers import BINDINGS
@@ -177,6 +178,31 @@ def test_an_agent_without_tasks(cli, agents):
 def test_a_gateway_runs_a_repeated_message_once(cli, gateway):
     arguments = ["send", gateway.url("py10-rest"), "ids", "--message-id", str(uuid4())]
     assert json.loads(cli.out(*arguments)) == json.loads(cli.out(*arguments))
+
+
+def test_a_gateway_with_tls_and_credentials(cli, agents):
+    authority = Authority(cli.folder, "ca")
+    authority.issue_for_loopback("server")
+    authority.issue("client")
+    settings = """
+        [tls]
+        cert = "server.pem"
+        key = "server.pem"
+        client_ca = "ca.pem"
+        [auth]
+        api_key_in = ["header:X-Key"]
+        keys = [{ caller = "billing", key = "key-of-billing" }]
+    """
+    credentials = ["--cert=client.pem", "--token=key-of-billing", "--api-key=key-of-billing"]
+    with Gateway(cli.folder, {"writer": agents["py10-grpc"]}, "writer", settings) as gateway:
+        url = gateway.url("writer")
+        assert "TLS failed" in cli.err("card", url, code=codes.UNREACHABLE)
+        assert "ca: " in cli.err("card", url, "--ca=missing.pem", code=codes.USAGE)
+        cli.env["A2A_CA"] = "ca.pem"
+        for binding in BINDINGS:
+            ping = ["send", url, "ping", "--binding", binding]
+            assert [cli.out(*ping, credential) for credential in credentials] == ["pong"] * 3
+            assert "access denied" in cli.err(*ping, "--token=wrong", code=codes.DENIED)
 
 
 def test_dead_letters(cli, agents):

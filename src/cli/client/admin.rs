@@ -7,7 +7,7 @@ use http_body_util::{BodyExt, Empty, Limited};
 use serde_json::Value;
 use url::Url;
 
-use super::connection::{given, promptly};
+use super::connection::{TlsFiles, given, promptly};
 use super::{Exit, Result};
 use crate::net::{self, Connector, Tls};
 use crate::protocol::limits::MESSAGE_SIZE;
@@ -29,6 +29,9 @@ pub(super) struct Admin {
     )]
     #[arg(allow_hyphen_values = true)]
     admin_token: Option<String>,
+
+    #[command(flatten)]
+    tls: TlsFiles,
 }
 
 impl Admin {
@@ -64,7 +67,8 @@ impl Admin {
     }
 
     async fn exchange(&self, request: Request<Empty<Bytes>>) -> Result<(StatusCode, Value)> {
-        let client = net::client().build(Connector::new(Tls::system()));
+        let tls = Tls::from_files(self.tls.ca.as_deref(), self.tls.cert.as_deref(), self.tls.key());
+        let client = net::client().build(Connector::new(tls.map_err(|why| Exit::Usage.because(why))?));
         let response =
             client.request(request).await.map_err(|error| self.unreachable(&net::root_cause(&error)))?;
         let status = response.status();

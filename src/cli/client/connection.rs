@@ -1,6 +1,7 @@
 //! The flags that say which agent to call, and as whom.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Exit, Result, Stop};
@@ -46,6 +47,31 @@ pub(super) struct Connection {
     #[arg(short = 'H', long = "header", value_name = "NAME: VALUE", help_heading = "Connection")]
     #[arg(env = "A2A_HEADERS", hide_env_values = true)]
     headers: Vec<String>,
+
+    #[command(flatten)]
+    tls: TlsFiles,
+}
+
+#[derive(clap::Args)]
+pub(super) struct TlsFiles {
+    /// A PEM file of the authorities to trust, in place of the system's
+    #[arg(long, global = true, value_name = "FILE", env = "A2A_CA", help_heading = "Connection")]
+    pub ca: Option<PathBuf>,
+
+    /// A PEM file with a client certificate
+    #[arg(long, global = true, value_name = "FILE", env = "A2A_CERT", help_heading = "Connection")]
+    pub cert: Option<PathBuf>,
+
+    /// A PEM file with its private key [default: the certificate's file]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Connection")]
+    #[arg(env = "A2A_CERT_KEY", hide_env_values = true)]
+    key: Option<PathBuf>,
+}
+
+impl TlsFiles {
+    pub(super) fn key(&self) -> Option<&Path> {
+        self.key.as_deref().or(self.cert.as_deref())
+    }
 }
 
 impl Connection {
@@ -80,7 +106,9 @@ impl Connection {
             endpoint: self.endpoint.clone(),
             binding: self.binding,
             headers,
-            ..RemoteSettings::default()
+            ca: self.tls.ca.clone(),
+            cert: self.tls.cert.clone(),
+            key: self.tls.key().map(Path::to_owned),
         })
     }
 }
