@@ -32,7 +32,9 @@ def named(message_id, **fields):
 
 
 def test_the_agent_gets_the_message_id_unchanged(client):
-    assert text(client.send(named("tck-message-response-1"))["message"]) == "Direct message response"
+    assert (
+        text(client.send(named("tck-message-response-1"))["message"]) == "Direct message response"
+    )
     assert answer(fold(client.stream(named("tck-stream-artifact-chunked-1")))) == "chunk-1 chunk-2"
 
 

@@ -1,4 +1,4 @@
-"""The agent that the A2A TCK expects behind a server. The start of a `messageId` picks what it does.
+"""The agent that the A2A TCK expects. The start of a `messageId` picks what it does.
 
 Two copies are served: `kit`, and `strict`, whose card requires the kit's extension.
 """
