@@ -29,9 +29,9 @@ fn read_request(dialect: Dialect, operation: Operation, params: &str) -> Result<
     ClientCall::read(dialect, operation, params).map(|(_, request)| request)
 }
 
-/// Reads a JSON-RPC call that has no version header.
+/// Reads a JSON-RPC call under the one version that admits the methods of every dialect.
 fn call(method: &str, params: &Json) -> Result<(ClientCall, Request)> {
-    let (operation, dialect) = Dialect::of_method(method, "")?;
+    let (operation, dialect) = Dialect::of_method(method, "1.0")?;
     ClientCall::read(dialect, operation, &params.to_string())
 }
 
