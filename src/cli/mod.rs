@@ -24,7 +24,7 @@ enum Command {
     Check(check::Check),
     Keygen(keygen::Keygen),
     #[command(flatten)]
-    Client(client::Client),
+    Client(Box<client::Client>),
     Completions(completions::Completions),
 }
 

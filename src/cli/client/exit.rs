@@ -1,6 +1,6 @@
 //! How a command ends. Scripts depend on these numbers.
 
-use std::io;
+use std::{fmt, io};
 
 use super::output::note;
 use crate::agents::AgentError;
@@ -35,7 +35,7 @@ impl From<TaskState> for Exit {
 }
 
 impl Exit {
-    pub(super) fn because(self, reason: impl ToString) -> Stop {
+    pub(super) fn because(self, reason: impl fmt::Display) -> Stop {
         Stop { exit: self, reason: reason.to_string() }
     }
 }

@@ -89,7 +89,7 @@ impl<'a> Report<'a> {
                     }
                 }
                 Update::ArtifactUpdate(update) => {
-                    self.on_chunk(&update.artifact.unwrap_or_default(), update.append)?
+                    self.on_chunk(&update.artifact.unwrap_or_default(), update.append)?;
                 }
             }
         }
@@ -126,7 +126,7 @@ impl<'a> Report<'a> {
             }
             // The turn has confirmed what an earlier one wrote.
             None if artifacts.is_empty() && state == TaskState::Completed => {
-                artifacts.clone_from(&task.artifacts)
+                artifacts.clone_from(&task.artifacts);
             }
             _ => {}
         }
