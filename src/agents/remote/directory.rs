@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, FutureExt, Shared};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::address::Address;
 use super::discovery;
@@ -18,6 +18,9 @@ pub(super) const REFRESH_EVERY: Duration = Duration::from_secs(15);
 
 /// However many calls fail, the background refresh asks no more often than this.
 const REFRESH_GAP: Duration = Duration::from_secs(1);
+
+/// However many calls fail for a reason that the operator must mend, the log says so no more often than this.
+const COMPLAINT_GAP: Duration = Duration::from_secs(60);
 
 type Found = Result<Arc<Link>, AgentError>;
 type Search = Shared<BoxFuture<'static, Found>>;
@@ -37,6 +40,7 @@ struct State {
     search: Option<Search>,
     /// Kept only so that a lasting failure is logged once. It never answers a request.
     last_error: Option<AgentError>,
+    last_complaint: Option<Instant>,
 }
 
 impl Directory {
@@ -75,6 +79,16 @@ impl Directory {
 
     pub(super) fn refresh_soon(&self) {
         self.nudge.notify_one();
+    }
+
+    /// Logs that the agent cannot be used although its card was found.
+    pub(super) fn complain(&self, error: &AgentError) {
+        let mut state = self.state.lock();
+        if state.last_complaint.is_none_or(|at| at.elapsed() >= COMPLAINT_GAP) {
+            state.last_complaint = Some(Instant::now());
+            drop(state);
+            tracing::warn!("{error}");
+        }
     }
 
     async fn search(self: Arc<Self>) -> Found {

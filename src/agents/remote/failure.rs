@@ -136,6 +136,14 @@ impl Miss {
         self.is_send() && self.failure.is_unknown_call()
     }
 
+    /// Whether only the operator can mend it. No such failure quotes a message.
+    pub(super) fn is_for_operator(&self) -> bool {
+        matches!(
+            self.failure,
+            Failure::Unreachable(_) | Failure::Misdirected(_) | Failure::Agent(AgentError::Credentials(_))
+        )
+    }
+
     /// Whether the agent may have been moved or replaced.
     pub(super) fn suggests_change(&self) -> bool {
         self.failure.is_unknown_call()

@@ -76,10 +76,9 @@ impl Frames {
                 return self.bare_value();
             } else {
                 let line = self.line()?;
-                if !line.is_empty() {
-                    self.read_field(line);
-                } else if let Some(frame) = self.finish(false) {
-                    return Some(frame);
+                let frame = if line.is_empty() { self.finish(false) } else { self.read_field(line) };
+                if frame.is_some() {
+                    return frame;
                 }
             }
         }
@@ -109,13 +108,19 @@ impl Frames {
         Some(line)
     }
 
-    fn read_field(&mut self, mut line: BytesMut) {
+    /// Returns the previous event, if this line shows that the blank line after it was left out.
+    fn read_field(&mut self, mut line: BytesMut) -> Option<Frame> {
         let colon = memchr::memchr(b':', &line).unwrap_or(line.len());
         let padding = line[colon..].iter().zip(b": ").take_while(|(byte, expected)| byte == expected).count();
         match &line[..colon] {
             b"data" => {
                 line.advance(colon + padding);
                 match &mut self.data {
+                    // No JSON value goes on like that.
+                    Some(data) if data.ends_with(b"}") && matches!(line.first(), Some(b'{' | b'[')) => {
+                        let data = std::mem::replace(data, line);
+                        return Some(Frame { data, name: Name::Message, is_cut: false });
+                    }
                     Some(data) => {
                         data.extend_from_slice(b"\n");
                         data.extend_from_slice(&line);
@@ -133,6 +138,7 @@ impl Frames {
             b"" | b"id" | b"retry" => {}
             _ => self.has_stray_lines = true,
         }
+        None
     }
 
     fn bare_value(&mut self) -> Option<Frame> {

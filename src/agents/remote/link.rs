@@ -35,9 +35,18 @@ pub(super) struct Link {
     /// Whether the current route has carried a call.
     is_proven: AtomicBool,
     streams: AtomicBool,
-    /// Whether the first route has said that it has no method to read a task.
-    lacks_get: bool,
+    tasks: Tasks,
     has_shown_task: AtomicBool,
+}
+
+/// What the first route's answer to a question about a task says of the agent.
+#[derive(Clone, Copy, PartialEq)]
+enum Tasks {
+    Presumed,
+    /// It made nothing of the question, like an agent that takes every call for a message.
+    Doubtful,
+    /// It has no method to read one.
+    Unreadable,
 }
 
 impl Link {
@@ -53,10 +62,11 @@ impl Link {
             targets::choose(address, &card, &place)?.into_iter().map(route).collect::<Result<_, _>>()?;
         let streams = card.capabilities.as_ref().is_some_and(AgentCapabilities::streaming);
         let is_versionless = card.supported_interfaces.iter().all(|it| it.protocol_version.is_empty());
-        let lacks_get = is_versionless && !streams && lacks_get(&routes[0]).await;
+        let tasks =
+            if is_versionless && !streams { ask_for_tasks(&routes[0]).await } else { Tasks::Presumed };
         let (current, is_proven, has_shown_task) = Default::default();
         let (card, streams) = (Arc::new(card), streams.into());
-        Ok(Self { card, place, routes, current, is_proven, streams, lacks_get, has_shown_task })
+        Ok(Self { card, place, routes, current, is_proven, streams, tasks, has_shown_task })
     }
 
     pub(super) fn route(&self) -> &Arc<Route> {
@@ -68,11 +78,11 @@ impl Link {
     }
 
     pub(super) fn keeps_tasks(&self) -> bool {
-        !self.is_plain(self.route()) || self.has_shown_task.load(Relaxed)
+        self.tasks_at(self.route()) == Tasks::Presumed || self.has_shown_task.load(Relaxed)
     }
 
-    fn is_plain(&self, route: &Arc<Route>) -> bool {
-        self.lacks_get && Arc::ptr_eq(route, &self.routes[0])
+    fn tasks_at(&self, route: &Arc<Route>) -> Tasks {
+        if Arc::ptr_eq(route, &self.routes[0]) { self.tasks } else { Tasks::Presumed }
     }
 
     /// Makes the call on the first route that knows it. If none does, the likeliest one's failure stands.
@@ -133,7 +143,8 @@ impl Link {
         }
         let configuration = send.configuration.clone();
         // An agent that cannot be polled must be waited for.
-        send.configuration.get_or_insert_default().return_immediately = !self.is_plain(route);
+        send.configuration.get_or_insert_default().return_immediately =
+            self.tasks_at(route) != Tasks::Unreadable;
         let outcome = lend(route, send, Request::SendMessage, call).await;
         send.configuration = configuration;
         if tries_stream && outcome.is_ok() && self.streams.swap(false, Relaxed) {
@@ -164,7 +175,8 @@ impl Link {
     }
 
     fn learn(&self, index: usize, first: &Update) {
-        if self.lacks_get && !first.ids().0.is_empty() && !matches!(first, Update::Message(_)) {
+        if self.tasks != Tasks::Presumed && !first.ids().0.is_empty() && !matches!(first, Update::Message(_))
+        {
             self.has_shown_task.store(true, Relaxed);
         }
         if self.current.load(Relaxed) != index {
@@ -179,10 +191,17 @@ impl Link {
 
 /// A card without a version may be a plain agent's, or a 0.2 or 0.1 agent's. Asking for a task that cannot exist
 /// tells them apart, and has no effect on any of them.
-async fn lacks_get(route: &Arc<Route>) -> bool {
+async fn ask_for_tasks(route: &Arc<Route>) -> Tasks {
     let mut request = Request::GetTask(GetTaskRequest { id: Uuid::nil().to_string(), ..Default::default() });
     let outcome = timeout(QUESTION_TIME, route.call(&mut request, &Call::default())).await;
-    matches!(outcome, Ok(Err(failure)) if failure.kind() == Some(ErrorKind::MethodNotFound))
+    let Ok(Err(failure)) = outcome else { return Tasks::Presumed };
+    match (failure.kind(), failure) {
+        (Some(ErrorKind::MethodNotFound), _) => Tasks::Unreadable,
+        (Some(ErrorKind::TaskNotFound), _) => Tasks::Presumed,
+        (_, Failure::Status { status, .. }) if matches!(status.as_u16(), 400 | 422 | 500) => Tasks::Doubtful,
+        (Some(_), _) | (_, Failure::Agent(AgentError::Invalid(_))) => Tasks::Doubtful,
+        _ => Tasks::Presumed,
+    }
 }
 
 /// Whether the agent did not recognise the call. Old servers say "invalid request" to an unknown method.

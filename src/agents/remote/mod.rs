@@ -118,7 +118,12 @@ impl Remote {
         if miss.suggests_change() {
             self.directory.refresh_soon();
         }
-        Err(miss.into())
+        let is_for_operator = miss.is_for_operator();
+        let error = miss.into();
+        if is_for_operator {
+            self.directory.complain(&error);
+        }
+        Err(error)
     }
 
     async fn task(&self, request: Request, call: &Call) -> Result<Task, AgentError> {

@@ -1,6 +1,8 @@
 //! A cancel is a stored wish, passed to the agent as soon as its task is known. CANCELED is recorded only when
 //! it is true.
 
+use uuid::Uuid;
+
 use super::turns::Stage;
 use super::{Action, Backoff, Machine};
 use crate::agents::AgentError;
@@ -18,6 +20,8 @@ const LONGEST_PAUSE: Millis = 10_000;
 #[derive(Default)]
 pub(super) struct Canceling {
     is_calling: bool,
+    /// Whether the agent has been asked if it has tasks at all.
+    has_asked: bool,
     retry_at: Option<Millis>,
     backoff: Backoff,
     /// When the agent was first found to be away.
@@ -110,6 +114,17 @@ impl Machine {
         let may_get_a_task =
             first.is_some_and(|first| first.stage == Stage::Dispatched && self.delivery.is_sending());
         if !(may_get_a_task && self.hosted.agent.keeps_tasks()) {
+            self.finish(TaskStatus::new(TaskState::Canceled));
+        } else if !std::mem::replace(&mut self.canceling.has_asked, true) {
+            // A card can promise tasks that never come. Reading one that cannot exist shows whether it does.
+            self.actions.push_back(Action::Get(Uuid::nil().to_string(), self.call()));
+        }
+    }
+
+    /// With an agent that has no way to read a task, hanging up is the only cancel there is.
+    pub(super) fn on_asked_for_tasks(&mut self, outcome: &Result<Task, AgentError>) {
+        if matches!(outcome, Err(AgentError::Refused(error)) if error.kind == ErrorKind::UnsupportedOperation)
+        {
             self.finish(TaskStatus::new(TaskState::Canceled));
         }
     }

@@ -119,6 +119,7 @@ impl Machine {
         match input {
             Input::Prepared(outcome) => self.on_prepared(outcome),
             Input::Sent(outcome) => self.on_sent(outcome),
+            Input::Got(outcome) if !self.ledger.is_linked() => self.on_asked_for_tasks(&outcome),
             Input::Got(outcome) => self.on_got(outcome),
             Input::Subscribed(outcome) => self.on_subscribed(outcome),
             Input::Streamed(item) => self.on_streamed(item),

@@ -27,16 +27,7 @@ impl Machine {
             }
             Update::StatusUpdate(update) => {
                 let change = self.status_change(update.status.unwrap_or_default(), update.metadata);
-                let promises_result =
-                    matches!(change.status.state(), TaskState::Completed | TaskState::InputRequired);
-                if promises_result && !self.ledger.turn_has_artifact && self.ledger.is_linked() {
-                    // Some agents stream only statuses, and keep the result in their task.
-                    self.held = Some(change);
-                    self.drop_stream();
-                    self.check_once();
-                } else {
-                    self.take_status(change);
-                }
+                self.relay_status(change);
             }
             Update::ArtifactUpdate(update) => {
                 let TaskArtifactUpdateEvent { artifact, append, last_chunk, metadata, .. } = update;
@@ -47,6 +38,33 @@ impl Machine {
         }
         if let Err(reason) = self.check_size() {
             self.fail(FailureKind::InvalidResponse, reason);
+        }
+    }
+
+    /// An update that is not the stream's first. A task there may be no more than a way to say "completed".
+    pub(super) fn relay_later(&mut self, update: Update) {
+        match update {
+            Update::Task(mut task) if task.state() == TaskState::Completed => {
+                let change = self.status_change(task.status.take().unwrap_or_default(), None);
+                self.relay_contents(task, &change.status);
+                if !self.ledger.state().is_terminal() {
+                    self.relay_status(change);
+                }
+            }
+            update => self.relay(update),
+        }
+    }
+
+    fn relay_status(&mut self, change: StatusChange) {
+        let promises_result =
+            matches!(change.status.state(), TaskState::Completed | TaskState::InputRequired);
+        if promises_result && !self.ledger.turn_has_artifact && self.ledger.is_linked() {
+            // Some agents stream only statuses, and keep the result in their task.
+            self.held = Some(change);
+            self.drop_stream();
+            self.check_once();
+        } else {
+            self.take_status(change);
         }
     }
 

@@ -148,7 +148,7 @@ impl Machine {
                     let (task_id, context_id) = update.ids();
                     self.link(task_id, context_id, "");
                 }
-                self.relay(update);
+                self.relay_later(update);
             }
             Some(Err(AgentError::Invalid(reason))) => self.fail(FailureKind::InvalidResponse, reason),
             Some(Err(AgentError::Refused(error))) if !self.ledger.is_linked() => {

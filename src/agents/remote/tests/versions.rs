@@ -85,8 +85,10 @@ async fn ids_that_were_made_up_for_0_1_reach_no_other_version() {
 }
 
 #[tokio::test]
-async fn a_versionless_agent_keeps_tasks_unless_it_says_that_it_has_none() {
-    for (answer_to_get, keeps_tasks) in [(-32601, false), (-32001, true), (-32603, true)] {
+async fn a_versionless_agent_keeps_tasks_if_it_understands_a_question_about_one() {
+    for (answer_to_get, keeps_tasks, is_waited_for) in
+        [(-32601, false, true), (-32001, true, false), (-32603, false, false)]
+    {
         let (server, remote) =
             agent(legacy_card(None, "JSONRPC", false), move |seen| match seen.method().as_str() {
                 "message/send" => result(
@@ -103,7 +105,7 @@ async fn a_versionless_agent_keeps_tasks_unless_it_says_that_it_has_none() {
         assert_eq!((&reply.parts[..], remote.keeps_tasks()), (&[Part::text("hi")][..], keeps_tasks));
         let params = &server.calls()[1].json()["params"];
         assert_eq!(params["message"]["parts"][0]["type"], "text");
-        assert_eq!(params["configuration"]["blocking"], !keeps_tasks);
+        assert_eq!(params["configuration"]["blocking"], is_waited_for);
     }
 }
 
