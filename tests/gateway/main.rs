@@ -6,6 +6,7 @@ mod bad_input;
 mod cards;
 mod conformance;
 mod deadlines;
+mod field;
 mod http_json;
 mod json_rpc;
 mod legacy_clients;
