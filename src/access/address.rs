@@ -88,7 +88,8 @@ mod tests {
             ("10.0.0.1", &["203.0.113.9", "é, 198.51.100.7"], "198.51.100.7"),
             ("10.0.0.1", &["203.0.113.9, unknown"], "10.0.0.1"),
         ] {
-            let headers = lists.iter().map(|list| (FORWARDED_FOR, list.parse().unwrap())).collect();
+            let headers =
+                lists.iter().map(|list| (FORWARDED_FOR, list.as_bytes().try_into().unwrap())).collect();
             assert_eq!(client(connected.parse().unwrap(), &headers, &proxies).to_string(), expected);
         }
     }

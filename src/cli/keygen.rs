@@ -53,7 +53,7 @@ impl Keygen {
         };
         match &self.out {
             Some(path) => {
-                save(path, &key).map_err(|error| format!("cannot create {}: {error}", path.display()))?
+                save(path, &key).map_err(|error| format!("cannot create {}: {error}", path.display()))?;
             }
             None => writeln!(io::stdout(), "{key}")?,
         }
