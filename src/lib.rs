@@ -18,6 +18,7 @@ mod server;
 mod signing;
 mod store;
 mod task;
+mod telemetry;
 
 #[doc(hidden)]
 pub use access::admission;

@@ -1,39 +1,59 @@
-//! The operator's API. It sees every caller's tasks, so it has a listener of its own.
+//! The operator's API, console and metrics. The API sees every caller's tasks, so it has a listener of its own.
 
+mod agents;
+mod console;
 mod dead_letters;
 mod erase;
+mod health;
+mod metrics;
+mod playground;
 mod query;
 mod reply;
+mod search;
+mod tasks;
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::routing::{delete, get};
+use axum::routing::{get, post};
 use http::StatusCode;
 
 use crate::engine::Engine;
+use crate::protocol::AgentCard;
 use reply::Problem;
+
+pub(crate) use console::is_console_file;
+
+/// Puts into an agent's card the addresses and the security that its clients are given.
+pub(crate) type Publish = dyn Fn(&str, &mut AgentCard) + Send + Sync;
 
 #[derive(Clone)]
 struct Admin {
     engine: Engine,
+    publish: Arc<Publish>,
+    checks: Arc<health::Checks>,
     /// Held while a dead letter is replayed or discarded, so that each is dealt with once.
     settling: Arc<tokio::sync::Mutex<()>>,
 }
 
-pub(crate) fn router(engine: Engine) -> Router {
+pub(crate) fn router(engine: Engine, publish: Arc<Publish>) -> Router {
     let letter = get(dead_letters::get).post(dead_letters::replay).delete(dead_letters::discard);
-    Router::new()
+    console::routes()
+        .route("/metrics", get(metrics::scrape))
+        .route("/api/traffic", get(metrics::traffic))
+        .route("/api/agents", get(agents::list))
+        .route("/api/agents/{id}/message:stream", post(playground::send))
         .route("/api/dead-letters", get(dead_letters::list))
         .route("/api/dead-letters/groups", get(dead_letters::groups))
         .route("/api/dead-letters/{id}", letter)
-        .route("/api/tasks", delete(erase::caller))
-        .route("/api/tasks/{id}", delete(erase::task))
+        .route("/api/tasks", get(search::tasks).delete(erase::caller))
+        .route("/api/tasks/{id}", get(tasks::get).post(tasks::cancel).delete(erase::task))
+        .route("/api/tasks/{id}/events", get(tasks::events))
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "the path takes another method")
         })
         .fallback(async || Problem::not_found("the admin API has no such path"))
-        .with_state(Admin { engine, settling: Arc::default() })
+        .with_state(Admin { engine, publish, checks: Arc::default(), settling: Arc::default() })
 }
 
 /// Runs `work` to its end, even if the operator hangs up.

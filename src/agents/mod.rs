@@ -55,6 +55,11 @@ pub trait Agent: Send + Sync + 'static {
         Err(Error::new(ErrorKind::ExtendedAgentCardNotConfigured, "the agent has no extended card").into())
     }
 
+    /// The servers behind the agent, for its operator. One in this process has none.
+    fn replicas(&self) -> Vec<ReplicaStatus> {
+        Vec::new()
+    }
+
     /// Whether an endpoint that a reply once named is still the agent's. A task that lives there fails if not.
     fn is_at(&self, _endpoint: &str) -> bool {
         false

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::access::{self, Pass};
 use crate::engine::Answer;
-use crate::protocol::{Dialect, Error, Result};
+use crate::protocol::{Binding, Dialect, Error, Result};
 use crate::task::Position;
 
 const AGENT: HeaderName = HeaderName::from_static("a2a-agent");
@@ -30,6 +30,7 @@ pub(super) struct Context {
     /// The agent that the path or the metadata names.
     pub agent: Option<String>,
     pub host: Option<String>,
+    pub binding: Binding,
     pub dialect: Dialect,
     /// The task id that a 0.1 client chose.
     pub task_alias: Option<String>,
@@ -39,7 +40,13 @@ pub(super) struct Context {
 }
 
 impl Context {
-    pub(super) fn read(head: &Parts, pass: Pass, agent: Option<&str>, dialect: Dialect) -> Result<Self> {
+    pub(super) fn read(
+        head: &Parts,
+        pass: Pass,
+        agent: Option<&str>,
+        binding: Binding,
+        dialect: Dialect,
+    ) -> Result<Self> {
         // A version must be one that we speak, but the method or route says which one a call is in.
         Dialect::of_version(&version(head))?;
         let headers = &head.headers;
@@ -50,6 +57,7 @@ impl Context {
             pass,
             agent: agent.or_else(|| text(headers, &AGENT)).map(str::to_owned),
             host: access::host(head).map(str::to_owned),
+            binding,
             dialect,
             task_alias: None,
             extensions: extensions(headers),

@@ -18,7 +18,7 @@ use crate::access::Pass;
 use crate::engine::Answer;
 use crate::protocol::json::{self, fields::Text};
 use crate::protocol::limits::ID_LENGTH;
-use crate::protocol::{self, ClientCall, Dialect, Error, ErrorKind, Request, Result};
+use crate::protocol::{self, Binding, ClientCall, Dialect, Error, ErrorKind, Request, Result};
 
 pub(super) async fn serve(
     service: &Service,
@@ -52,7 +52,7 @@ async fn perform(
     request: Request,
 ) -> Result<Answer<Outcome>> {
     let context = |call: &ClientCall| {
-        Context::read(head, pass.clone(), agent, call.dialect)
+        Context::read(head, pass.clone(), agent, Binding::JsonRpc, call.dialect)
             .map(|context| Context { task_alias: call.alias.clone(), ..context })
     };
     let again = call.possible_alias().map(|_| request.clone());

@@ -11,7 +11,7 @@ use super::context::Context;
 use super::reply::{self, Encode, JSON};
 use super::route::RestCall;
 use crate::access::Pass;
-use crate::protocol::{self, ClientCall, Error, ErrorKind, Request, Result, json};
+use crate::protocol::{self, Binding, ClientCall, Error, ErrorKind, Request, Result, json};
 
 const A2A_JSON: &str = "application/a2a+json";
 
@@ -26,7 +26,7 @@ pub(super) async fn serve(
     let (dialect, content_type) = (route.dialect, content_type(head));
     let is_foreign = body.as_ref().is_err_and(|error| error.kind == ErrorKind::ContentTypeNotSupported);
     let response = async {
-        let context = Context::read(head, pass, agent, dialect)?;
+        let context = Context::read(head, pass, agent, Binding::Rest, dialect)?;
         let (call, request) = decode(head, route, &body?)?;
         reply::answer(service.call(context, &head.headers, request).await?, Encoder(call), content_type)
     };

@@ -18,6 +18,7 @@ use crate::protocol::{
 };
 use crate::protocol::{SendMessageResponse, send_message_response::Payload};
 use crate::task::Owner;
+use crate::telemetry::{RequestFacts, RequestWatch};
 
 pub(crate) struct Settings {
     /// The address in cards. Without it, each request's own host is used.
@@ -58,7 +59,10 @@ impl Service {
 
     /// Finds out who sent a request, before its body is read.
     pub(super) async fn admit(&self, head: &Parts) -> Result<Pass> {
-        self.access.admit(head, self.engine.nodes()).await
+        self.access
+            .admit(head, self.engine.nodes())
+            .await
+            .inspect_err(|error| self.engine.telemetry().refused(error))
     }
 
     pub(super) fn rules(&self) -> Arc<Rules> {
@@ -73,15 +77,22 @@ impl Service {
         mut request: Request,
     ) -> Result<Answer<Outcome>> {
         let (deadline, dialect, operation) = (context.deadline, context.dialect, request.operation());
-        let agent = self.addressee(context.agent.as_deref(), request.tenant_mut())?;
+        let facts = RequestFacts { operation, binding: context.binding, dialect };
+        let mut watch = self.engine.telemetry().watch_request(facts);
+        let agent = self.addressee(context.agent.as_deref(), request.tenant_mut());
+        let agent =
+            agent.inspect(|agent| watch.addressed(&agent.name)).inspect_err(|error| watch.failed(error))?;
         let audit = Audit::begin(&context.pass, &agent.name, operation, request.task_id());
-        let mut answer = within(deadline, self.dispatch(agent, context, headers, request)).await.flatten();
+        let mut answer =
+            within(deadline, self.dispatch(agent, context, headers, request, &mut watch)).await.flatten();
         if let Some(audit) = audit {
             answer = audited(audit, answer);
         }
-        let answer = answer?;
+        let answer = answer.inspect(|_| watch.succeeded()).inspect_err(|error| watch.failed(error))?;
         Ok(map(answer, |outcome| match outcome {
-            Outcome::Stream(steps) => Outcome::Stream(until(deadline, in_dialect(dialect, operation, steps))),
+            Outcome::Stream(steps) => Outcome::Stream(
+                watch.streamed(until(deadline, in_dialect(dialect, operation, steps))).boxed(),
+            ),
             one => one,
         }))
     }
@@ -92,10 +103,11 @@ impl Service {
         context: Context,
         headers: &HeaderMap,
         request: Request,
+        watch: &mut RequestWatch<'_>,
     ) -> Result<Answer<Outcome>> {
         let Pass { identity, rules, .. } = &context.pass;
         context.pass.authorize(&agent.name)?;
-        let caller = &Caller {
+        let mut caller = Caller {
             address: identity.address.clone(),
             headers: forwarded::pick(headers, &self.engine.hosted(&agent.name)?.policy.forward_headers),
             dialect: context.dialect,
@@ -104,7 +116,8 @@ impl Service {
             task_alias: context.task_alias,
             ..Caller::new(Owner { agent: agent.name.clone(), caller: identity.name.clone() })
         };
-        let engine = &self.engine;
+        watch.admitted(&caller.owner, &mut caller.headers);
+        let (engine, caller) = (&self.engine, &caller);
         let response = match request {
             Request::SendMessage(request) => {
                 return Ok(map(engine.send(caller, request).await?, |sent| {
@@ -164,6 +177,15 @@ impl Service {
         let mut card = self.engine.card(&agent.name).await?;
         self.rules().declare(&agent.name, &mut card);
         Ok(card)
+    }
+
+    /// Adds to an agent's card the addresses and the security that its clients are given.
+    pub(crate) fn publish(&self, agent: &str, card: &mut AgentCard) {
+        let Some(listing) = self.agents.get(agent) else { return };
+        let interfaces =
+            [Dialect::V1, Dialect::V03].map(|dialect| listing.interfaces(&self.url(None), dialect));
+        card.supported_interfaces = interfaces.concat();
+        self.rules().declare(agent, card);
     }
 
     /// Whether the store answers. Agents do not count: the others are served while one is down.

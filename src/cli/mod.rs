@@ -7,12 +7,13 @@ mod keygen;
 mod serve;
 
 use std::error::Error;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
+
+use crate::telemetry::logs::{self, Format};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -31,8 +32,12 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let command = Command::parse();
-    // A client command says all that its user needs by itself.
-    log_to_stderr(if matches!(command, Command::Client(_)) { LevelFilter::OFF } else { LevelFilter::INFO });
+    match &command {
+        Command::Serve(serve) => logs::start(serve.log_format, LevelFilter::INFO),
+        // A client command says all that its user needs by itself.
+        Command::Client(_) => logs::start(Format::Text, LevelFilter::OFF),
+        _ => logs::start(Format::Text, LevelFilter::INFO),
+    }
     let outcome = match command {
         Command::Serve(serve) => serve.run(),
         Command::Check(check) => check.run(),
@@ -47,14 +52,4 @@ pub fn run() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-fn log_to_stderr(default: LevelFilter) {
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::builder().with_default_directive(default.into()).from_env_lossy())
-        .with_writer(io::stderr)
-        .with_ansi(io::stderr().is_terminal())
-        // It would report a closed stderr on stderr, and panic.
-        .log_internal_errors(false)
-        .init();
 }

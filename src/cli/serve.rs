@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Result;
 use crate::Gateway;
 use crate::config::{self, Config, Setting};
+use crate::telemetry::logs::Format;
 
 const EXAMPLES: &str = "Examples:
   a2a-gateway serve                                         the built-in demo agent
@@ -40,6 +41,16 @@ pub(super) struct Serve {
     /// Where tasks are kept: a file, a postgres:// URL, or `memory` [default: a2a-gateway.db]
     #[arg(long, value_name = "PATH|URL")]
     store: Option<String>,
+
+    /// How the log on stderr is written; RUST_LOG says how much
+    #[arg(
+        long,
+        value_name = "FORMAT",
+        env = "A2A_GATEWAY_LOG_FORMAT",
+        default_value = "text",
+        ignore_case = true
+    )]
+    pub log_format: Format,
 }
 
 impl Serve {

@@ -39,10 +39,12 @@ pub(crate) use hosted::{Hosted, Policy};
 pub(crate) use quota::Limits;
 pub(crate) use schema::Schemas;
 pub(crate) use steps::{Step, Steps};
+pub(crate) use tasks::{page_token, read_page_token};
 
 use crate::protocol::{AgentCard, Error, ErrorKind, Result, TaskPushNotificationConfig};
 use crate::store::{Head, Store, StoreError};
 use crate::task::{Millis, Owner, TaskId};
+use crate::telemetry::Telemetry;
 use clock::Clock;
 use live::Live;
 use quota::Quotas;
@@ -101,6 +103,7 @@ pub(crate) struct Engine(Arc<Shared>);
 struct Shared {
     store: Arc<dyn Store>,
     settings: RwLock<Arc<Settings>>,
+    telemetry: Arc<Telemetry>,
     clock: Clock,
     live: Live,
     quotas: Quotas,
@@ -113,10 +116,11 @@ struct Shared {
 }
 
 impl Engine {
-    pub(crate) fn new(store: Arc<dyn Store>, settings: Settings) -> Self {
+    pub(crate) fn new(store: Arc<dyn Store>, settings: Settings, telemetry: Arc<Telemetry>) -> Self {
         Self(Arc::new(Shared {
             store,
             settings: settings.sorted().into(),
+            telemetry,
             clock: Clock::new(),
             live: Live::default(),
             quotas: Quotas::default(),
@@ -183,6 +187,10 @@ impl Engine {
 
     pub(crate) fn store(&self) -> &Arc<dyn Store> {
         &self.0.store
+    }
+
+    pub(crate) fn telemetry(&self) -> &Arc<Telemetry> {
+        &self.0.telemetry
     }
 
     pub(crate) fn now(&self) -> Millis {

@@ -2,10 +2,11 @@
 
 use futures_util::stream::{self, BoxStream, StreamExt};
 
+use super::Engine;
 use super::quota::Permit;
 use super::reader::Reader;
 use crate::protocol::{Result, TaskState, Update};
-use crate::task::{Fold, Position};
+use crate::task::{Event, Fold, Position, TaskId};
 
 /// One event of a stream.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +35,24 @@ pub(super) fn follow(fold: Fold, reader: Reader, history: usize, is_last: fn(Tas
         }
     });
     stream::iter([Ok(Step { position, update: Update::Task(task) })]).chain(updates).boxed()
+}
+
+impl Engine {
+    /// Any task's whole log, for its operator. It goes on with each new event until the task has ended.
+    pub(crate) fn log(&self, task: TaskId) -> Result<BoxStream<'static, Result<Event>>> {
+        let next = move |(engine, mut reader, mut end): (Self, Reader, Position)| async move {
+            if reader.position() >= end {
+                return Ok(None);
+            }
+            let event = reader.next().await?.clone();
+            if matches!(&event, Event::Status(change) if change.status.state().is_terminal()) {
+                // The append that ends a task may hold more after its status.
+                end = engine.store().head(task).await?.map_or(0, |head| head.position);
+            }
+            Ok(Some((event, (engine, reader, end))))
+        };
+        Ok(stream::try_unfold((self.clone(), Reader::following(self, task)?, Position::MAX), next).boxed())
+    }
 }
 
 /// A stream counts against its caller's limit until it is dropped, not just until it has begun.

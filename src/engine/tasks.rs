@@ -119,11 +119,11 @@ fn already_ended(state: TaskState) -> Error {
 }
 
 /// A token is only a place in the order. The owner comes from the request, so it opens nothing else.
-fn page_token(last: &Head) -> String {
+pub(crate) fn page_token(last: &Head) -> String {
     URL_SAFE_NO_PAD.encode_to_string([&last.updated.to_be_bytes()[..], last.id.0.as_bytes()].concat())
 }
 
-fn read_page_token(token: &str) -> Result<Option<(Millis, TaskId)>> {
+pub(crate) fn read_page_token(token: &str) -> Result<Option<(Millis, TaskId)>> {
     let read = || {
         let bytes = URL_SAFE_NO_PAD.decode_to_vec(token).ok()?;
         let (updated, id) = bytes.split_first_chunk()?;

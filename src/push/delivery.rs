@@ -11,6 +11,7 @@ use super::post::{Miss, Retry};
 use super::{STORE_PAUSE, Sender, backoff, now};
 use crate::store::{Cursor, CursorId, Next, Result};
 use crate::task::{Millis, Position};
+use crate::telemetry::{Attempt, AttemptOutcome};
 
 /// After this a busy webhook saves its progress and lets others go first. It is what a crash can repeat.
 const TURN: Duration = Duration::from_secs(1);
@@ -69,7 +70,9 @@ impl Turn<'_> {
             if is_over || store.outbox().cursor(self.id).await?.is_none() {
                 return Ok(None);
             }
-            if let Err(miss) = poster.post(&self.cursor.webhook.config, notification).await {
+            let posted = poster.post(&self.cursor.webhook.config, notification).await;
+            self.report(notifications.position(), posted.as_ref().err());
+            if let Err(miss) = posted {
                 return Ok(Some(miss));
             }
             (self.delivered, self.failures) = (notifications.position(), 0);
@@ -78,15 +81,42 @@ impl Turn<'_> {
         Ok(None)
     }
 
-    fn after(&self, Miss { reason, retry }: Miss) -> Next {
+    fn report(&self, position: Position, miss: Option<&Miss>) {
+        let outcome = match miss.map(|miss| self.pause_after(miss)) {
+            None => AttemptOutcome::Delivered,
+            Some(Some(_)) => AttemptOutcome::Failed,
+            Some(None) => AttemptOutcome::GivenUp,
+        };
+        let (task, webhook) = (self.cursor.task, self.cursor.webhook.config.id.clone());
+        let reason = miss.map(|miss| miss.reason.clone()).unwrap_or_default();
+        self.sender.telemetry.webhook_attempted(Attempt {
+            task,
+            webhook,
+            position,
+            at: now(),
+            outcome,
+            reason,
+        });
+    }
+
+    /// The least wait before the next attempt. `None` if there is to be none.
+    fn pause_after(&self, miss: &Miss) -> Option<Duration> {
+        match miss.retry {
+            Retry::After(asked) if self.failures + 1 < self.sender.attempts => Some(asked),
+            _ => None,
+        }
+    }
+
+    fn after(&self, miss: Miss) -> Next {
+        let (pause, reason) = (self.pause_after(&miss), miss.reason);
         let (task, receiver, failures) =
             (self.cursor.task, self.cursor.webhook.receiver(), self.failures + 1);
-        match retry {
-            Retry::After(asked) if failures < self.sender.attempts => {
+        match pause {
+            Some(asked) => {
                 tracing::debug!(%task, receiver, failures, reason, "a webhook will be tried again");
                 Next::Retry { at: in_time(backoff::wait(failures, asked, fastrand::f64())), failures }
             }
-            _ => {
+            None => {
                 tracing::warn!(%task, receiver, failures, reason, "a webhook became a dead letter");
                 Next::GiveUp {
                     at: now(),

@@ -27,6 +27,7 @@ pub(crate) use settings::Settings;
 
 use crate::store::{self, Store};
 use crate::task::Millis;
+use crate::telemetry::Telemetry;
 use lane::Lane;
 
 /// How long to wait for a store that has failed.
@@ -35,6 +36,7 @@ const STORE_PAUSE: Duration = Duration::from_secs(1);
 /// What all deliveries share.
 struct Sender {
     store: Arc<dyn Store>,
+    telemetry: Arc<Telemetry>,
     poster: post::Poster,
     slots: slots::Slots,
     attempts: u32,
@@ -42,9 +44,15 @@ struct Sender {
 }
 
 /// Delivers until `shutdown`, and returns once progress is saved.
-pub(crate) async fn run(store: Arc<dyn Store>, settings: Settings, shutdown: CancellationToken) {
+pub(crate) async fn run(
+    store: Arc<dyn Store>,
+    telemetry: Arc<Telemetry>,
+    settings: Settings,
+    shutdown: CancellationToken,
+) {
     let (poster, attempts) = (post::Poster::new(Guard::new(&settings)), settings.attempts.get());
-    let sender = Arc::new(Sender { store, poster, slots: slots::Slots::new(), attempts, shutdown });
+    let sender =
+        Arc::new(Sender { store, telemetry, poster, slots: slots::Slots::new(), attempts, shutdown });
     let outbox = sender.store.outbox();
     let mut lanes = Lanes { sender: sender.clone(), running: JoinSet::new(), news: HashMap::new() };
     sender

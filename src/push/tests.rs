@@ -44,6 +44,7 @@ impl Stage {
         let allow = allow.iter().map(|text| text.to_string().try_into().unwrap()).collect();
         AbortOnDropHandle::new(tokio::spawn(run(
             self.store.clone(),
+            Arc::default(),
             Settings { allow, ..Settings::default() },
             stop,
         )))

@@ -16,6 +16,7 @@ use crate::agents::Remote;
 use crate::bindings::{self, PublicUrl, Service};
 use crate::config::{ADMIN_LISTEN, Config, Setting};
 use crate::engine::{self, Engine};
+use crate::telemetry::Telemetry;
 use crate::{admin, push, store};
 
 /// How long calls in flight get to finish by themselves. Those cut off lose nothing: a retry joins its task.
@@ -64,6 +65,7 @@ impl Running {
         };
         let guard = push::Guard::new(&config.push);
         let usual = engine::Limits::default();
+        let telemetry = Arc::new(Telemetry::from_env());
         let engine = Engine::new(
             store.clone(),
             engine::Settings {
@@ -77,18 +79,21 @@ impl Running {
                 check_webhook: Arc::new(move |webhook| guard.check(webhook)),
                 ..engine::Settings::default()
             },
+            telemetry.clone(),
         );
         engine.start().await.map_err(Cause::Recovery)?;
 
         let (stop, workers) = (CancellationToken::new(), TaskTracker::new());
         let access = Arc::new(Access::new(rules));
-        let clients =
-            bindings::router(Arc::new(Service::new(engine.clone(), access.clone(), settings))).await;
-        let clients = screen::clients(access.clone(), clients);
-        let operators = screen::operators(access.clone(), admin::router(engine.clone()));
+        let service = Arc::new(Service::new(engine.clone(), access.clone(), settings));
+        let clients = screen::clients(access.clone(), bindings::router(service.clone()).await);
+        let operators =
+            admin::router(engine.clone(), Arc::new(move |agent, card| service.publish(agent, card)));
+        let operators = screen::operators(access.clone(), operators);
         workers.spawn(main.serve(clients, move || access.rules().tls.clone(), stop.clone()));
         workers.spawn(admin.serve(operators, || None, stop.clone()));
-        workers.spawn(push::run(store, config.push, stop.clone()));
+        workers.spawn(push::run(store, telemetry.clone(), config.push, stop.clone()));
+        workers.spawn(telemetry.run(stop.clone()));
         workers.close();
         Ok(Self {
             address,
@@ -119,6 +124,7 @@ impl Running {
         _ = timeout(GRACE, self.workers.wait()).await;
         self.engine.shutdown().await;
         _ = timeout(LAST_WORDS, self.workers.wait()).await;
+        _ = timeout(LAST_WORDS, self.engine.telemetry().flush()).await;
     }
 }
 

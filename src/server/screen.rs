@@ -13,7 +13,8 @@ use hyper::body::Incoming;
 use tower::{Service, ServiceExt, service_fn};
 
 use crate::access::{Access, AdminRules};
-use crate::bindings;
+use crate::protocol::ErrorKind;
+use crate::{admin, bindings};
 
 /// What a listener can serve.
 pub(super) trait Routes:
@@ -50,12 +51,19 @@ pub(super) fn clients(access: Arc<Access>, routes: Router) -> impl Routes {
 pub(super) fn operators(access: Arc<Access>, routes: Router) -> impl Routes {
     service_fn(move |request: Request<Incoming>| {
         let (head, body) = request.into_parts();
-        let Err(error) = access.rules().admin.check(&head) else {
+        let needs_no_token = admin::is_console_file(head.uri.path());
+        let refusal = access.rules().admin.check(&head).err();
+        let Some(error) =
+            refusal.filter(|error| !(needs_no_token && error.kind == ErrorKind::Unauthenticated))
+        else {
             return Either::Right(routes.clone().oneshot(Request::from_parts(head, body)));
         };
         let mut response = bindings::refuse(&head.headers, error);
         if response.status() == StatusCode::UNAUTHORIZED {
-            response.headers_mut().extend(AdminRules::CHALLENGES.map(|it| (WWW_AUTHENTICATE, it)));
+            // The console asks for the token itself, so its requests must not make the browser ask.
+            let offered = if head.headers.contains_key("x-requested-with") { 1 } else { usize::MAX };
+            let challenges = AdminRules::CHALLENGES.into_iter().take(offered);
+            response.headers_mut().extend(challenges.map(|it| (WWW_AUTHENTICATE, it)));
         }
         Either::Left(ok(response))
     })

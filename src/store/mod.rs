@@ -109,6 +109,9 @@ pub(crate) trait Store: Send + Sync + 'static {
     /// The name of every agent that has tasks here.
     async fn agents(&self) -> Result<Vec<String>>;
 
+    /// Everyone who has tasks here, in any order.
+    async fn owners(&self) -> Result<Vec<Owner>>;
+
     /// Adds a webhook for the events from now on, or changes the one with its id. Fenced if the task is gone.
     async fn put_webhook(&self, task: TaskId, webhook: Webhook, now: Millis) -> Result<()>;
 

@@ -173,6 +173,10 @@ impl Agent for Remote {
         reached.inspect_err(|_| self.directory.refresh_soon())
     }
 
+    fn replicas(&self) -> Vec<ReplicaStatus> {
+        self.status()
+    }
+
     fn is_at(&self, endpoint: &str) -> bool {
         endpoint == self.endpoint
     }

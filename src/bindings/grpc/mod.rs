@@ -35,7 +35,7 @@ use super::context::{self, Context};
 use super::service::Outcome;
 use super::{Service, body, reply};
 use crate::engine::Step;
-use crate::protocol::{self, DESCRIPTORS, Dialect, Error, ErrorKind, Result, Update};
+use crate::protocol::{self, Binding, DESCRIPTORS, Dialect, Error, ErrorKind, Result, Update};
 
 /// A server that tonic generated.
 trait Server:
@@ -126,7 +126,7 @@ async fn serve<S: Server>(
         }
     };
     let limit = pass.rules.limits.message_size;
-    let context = Context::read(&head, pass, None, dialect)?;
+    let context = Context::read(&head, pass, None, Binding::Grpc, dialect)?;
     head.extensions.insert(context);
     let Ok(response) = server(service, limit).oneshot(Request::from_parts(head, body)).await;
     match Status::from_header_map(response.headers()) {

@@ -41,7 +41,11 @@ impl Follower {
         let policy = Policy { timeout: NO_TIMEOUT, ..Policy::default() };
         let agents = vec![Arc::new(Hosted { name: name.clone(), agent: proxy.clone(), policy })];
         Self {
-            engine: Engine::new(Arc::new(Memory::new()), Settings { agents, ..Settings::default() }),
+            engine: Engine::new(
+                Arc::new(Memory::new()),
+                Settings { agents, ..Settings::default() },
+                Arc::default(),
+            ),
             caller: Caller { extensions, ..Caller::new(Owner { agent: name, caller: "".into() }) },
             proxy,
             local_id: String::new(),

@@ -185,6 +185,11 @@ impl Machine {
         !self.ledger.state().ends_turn() || self.ledger.turns.next().is_some()
     }
 
+    /// When the open turn's message was received.
+    pub(super) fn turn_began(&self) -> Option<Millis> {
+        self.ledger.turns.latest().filter(|_| self.has_open_turn()).map(|turn| turn.at)
+    }
+
     /// Whether the agent is working on the task, or is just being asked to.
     pub(super) fn occupies_agent(&self) -> bool {
         let is_taken = self.ledger.turns.next().is_none_or(|next| next.position > 1);

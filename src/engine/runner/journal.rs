@@ -6,11 +6,15 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::sync::broadcast;
+use tokio::time::Instant;
 
+use crate::engine::Engine;
+use crate::engine::clock::Clock;
 use crate::engine::live::Notice;
 use crate::engine::machine::Machine;
 use crate::store::{Append, Result, Store, StoreError};
 use crate::task::Position;
+use crate::telemetry::TaskWatch;
 
 /// How much may wait for the append in flight. Past it the agent is no longer read, and TCP slows it down.
 const BACKLOG: usize = 1 << 20;
@@ -23,22 +27,27 @@ const LAST_CHANCE: Duration = Duration::from_secs(5);
 
 pub(super) struct Journal {
     store: Arc<dyn Store>,
+    clock: Clock,
+    pub watch: TaskWatch,
     notices: broadcast::Sender<Notice>,
     stored: Position,
     /// The log's weight when the last append started.
     written_weight: usize,
-    writing: Option<(Append, BoxFuture<'static, Result<()>>)>,
+    /// The append in flight, which gives the time that it took.
+    writing: Option<(Append, BoxFuture<'static, Result<Duration>>)>,
 }
 
 impl Journal {
     /// For a log that is stored up to `stored`, and weighs `weight`.
     pub(super) fn new(
-        store: Arc<dyn Store>,
+        engine: &Engine,
+        watch: TaskWatch,
         notices: broadcast::Sender<Notice>,
         stored: Position,
         weight: usize,
     ) -> Self {
-        Self { store, notices, stored, written_weight: weight, writing: None }
+        let (store, clock) = (engine.store().clone(), engine.0.clock.clone());
+        Self { store, clock, watch, notices, stored, written_weight: weight, writing: None }
     }
 
     pub(super) fn stored(&self) -> Position {
@@ -75,7 +84,8 @@ impl Journal {
             if !delay.is_zero() {
                 tokio::time::sleep(delay).await;
             }
-            store.append(copy).await
+            let started = Instant::now();
+            store.append(copy).await.map(|()| started.elapsed())
         };
         self.writing = Some((append, write.boxed()));
     }
@@ -84,20 +94,20 @@ impl Journal {
     pub(super) async fn written(&mut self) -> Result<()> {
         let Some((_, write)) = &mut self.writing else { return Ok(()) };
         let outcome = write.await;
-        let Some((append, _)) = self.writing.take() else { return outcome };
+        let Some((append, _)) = self.writing.take() else { return outcome.map(drop) };
         match &outcome {
-            Ok(()) => {
-                if let Some(failure) = &append.failure {
-                    let (task, agent) = (append.head.id, &append.head.owner.agent);
-                    tracing::warn!(%task, %agent, kind = ?failure.kind, "a task failed and is now a dead letter");
-                }
+            Ok(took) => {
+                self.watch.stored(&append, *took, self.clock.now());
                 let _ = self.notices.send(Notice::Stored { after: self.stored, events: append.events });
                 self.stored = append.head.position;
             }
-            Err(StoreError::Unavailable(_)) => self.start(append, RETRY),
+            Err(StoreError::Unavailable(_)) => {
+                self.watch.store_failed();
+                self.start(append, RETRY);
+            }
             Err(StoreError::Fenced | StoreError::Claimed(_)) => {}
         }
-        outcome
+        outcome.map(drop)
     }
 
     /// Stores what is left, if the store takes it soon. What it does not take is recovered from the agent later.

@@ -71,9 +71,11 @@ async fn give_birth(
     permits: TaskPermits,
     post: &Post,
 ) -> (Option<Box<Runner>>, store::Result<()>) {
-    let Birth { task, owner, hosted, turn, link, is_reachable, headers, claim, webhook } = birth;
+    let Birth { task, owner, hosted, turn, link, is_reachable, mut headers, claim, webhook } = birth;
+    let mut watch = engine.telemetry().watch_task(&owner.agent, None);
+    watch.trace_turn(&mut headers);
     let mut machine = Machine::open(hosted, Ledger::new(task, owner), turn, link, headers, is_reachable);
-    let mut journal = Journal::new(engine.store().clone(), post.notices.clone(), 0, 0);
+    let mut journal = Journal::new(engine, watch, post.notices.clone(), 0, 0);
     let append = Append { claim, webhook, ..journal.take_append(&mut machine) };
     let mut runner = Runner::new(engine.clone(), machine, journal);
     runner.permits = Some(permits);
@@ -147,7 +149,8 @@ async fn load(engine: &Engine, task: TaskId, post: &Post) -> Result<Option<Box<R
             machine
         }
     };
-    let journal = Journal::new(engine.store().clone(), post.notices.clone(), head.position, machine.weight());
+    let watch = engine.telemetry().watch_task(&machine.hosted().name, machine.turn_began());
+    let journal = Journal::new(engine, watch, post.notices.clone(), head.position, machine.weight());
     Ok(Some(Runner::new(engine.clone(), machine, journal)))
 }
 

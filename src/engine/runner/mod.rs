@@ -219,7 +219,11 @@ impl Runner {
                 return Some(Exit::HandedOver);
             }
             Command::Request { request, headers, reply } => {
-                self.machine.lend(*headers.unwrap_or_default());
+                let mut headers = *headers.unwrap_or_default();
+                if matches!(request, Request::FollowUp(_)) {
+                    self.journal.watch.trace_turn(&mut headers);
+                }
+                self.machine.lend(headers);
                 self.serve(request, reply);
             }
             Command::Abandon => {

@@ -65,6 +65,9 @@ impl Store for FaultyStore {
     async fn agents(&self) -> Result<Vec<String>> {
         self.inner.agents().await
     }
+    async fn owners(&self) -> Result<Vec<Owner>> {
+        self.inner.owners().await
+    }
     async fn put_webhook(&self, task: TaskId, webhook: Webhook, now: Millis) -> Result<()> {
         self.inner.put_webhook(task, webhook, now).await
     }

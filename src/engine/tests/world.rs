@@ -90,7 +90,7 @@ impl World {
         let agents =
             vec![Arc::new(Hosted { name: "agent".into(), agent, policy: self.policy.lock().clone() })];
         let settings = Settings { agents, limits: *self.limits.lock(), ..Settings::default() };
-        let mut engine = Engine::new(Arc::new(store), settings);
+        let mut engine = Engine::new(Arc::new(store), settings, Arc::default());
         let crashed = self.running.lock().take();
         if let Some((crashed, life)) = crashed {
             life.0.cancel();

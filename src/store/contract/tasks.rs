@@ -120,10 +120,14 @@ pub(crate) async fn erases_a_caller_in_steps(store: &dyn Store) {
     }
     let kept = add(store, new_task()).await;
     assert_eq!(store.agents().await.unwrap(), ["review", "translate"]);
+    let mut owners = store.owners().await.unwrap();
+    owners.sort();
+    assert_eq!(owners, [kept.owner.clone(), owner("review", "leaver"), owner("translate", "leaver")]);
     for erased in [2, 1, 0] {
         assert_eq!(store.erase(Selection::Caller("leaver".into()), 2).await.unwrap().len(), erased);
     }
     assert_eq!(store.agents().await.unwrap(), ["review"]);
+    assert_eq!(store.owners().await, Ok(vec![kept.owner]));
     assert_eq!(store.active_tasks().await, Ok(vec![kept.id]));
 }
 

@@ -86,6 +86,10 @@ impl Store for Memory {
         Ok(agents.into_iter().map(str::to_owned).collect())
     }
 
+    async fn owners(&self) -> Result<Vec<Owner>> {
+        Ok(self.state.lock().index.owners.keys().cloned().collect())
+    }
+
     async fn put_webhook(&self, task: TaskId, webhook: Webhook, _now: Millis) -> Result<()> {
         let mut state = self.state.lock();
         let position = state.tasks.get(&task).ok_or(StoreError::Fenced)?.head.position;

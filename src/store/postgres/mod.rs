@@ -174,6 +174,11 @@ impl Store for Postgres {
         self.pool().all(sql, &[], |row| row.text("agent")).await
     }
 
+    async fn owners(&self) -> Result<Vec<Owner>> {
+        let sql = "SELECT DISTINCT agent, caller FROM counts WHERE agent IS NOT NULL AND tasks > 0";
+        self.pool().all(sql, &[], Row::owner).await
+    }
+
     async fn put_webhook(&self, task: TaskId, webhook: Webhook, _now: Millis) -> Result<()> {
         self.node.register(task, &webhook).await
     }

@@ -97,6 +97,10 @@ impl Store for Sqlite {
         self.readers.read(queries::agents).await
     }
 
+    async fn owners(&self) -> Result<Vec<Owner>> {
+        self.readers.read(queries::owners).await
+    }
+
     async fn put_webhook(&self, task: TaskId, webhook: Webhook, _now: Millis) -> Result<()> {
         self.writer.write(move |batch| batch.register(task, &webhook)).await?
     }

@@ -150,3 +150,8 @@ pub(super) fn active_tasks(db: &Connection) -> Result<Vec<TaskId>> {
 pub(super) fn agents(db: &Connection) -> Result<Vec<String>> {
     db.all("SELECT DISTINCT agent FROM shelves WHERE tasks > 0 ORDER BY agent", [], value)
 }
+
+pub(super) fn owners(db: &Connection) -> Result<Vec<Owner>> {
+    let owners = "SELECT DISTINCT agent, caller FROM shelves WHERE tasks > 0";
+    db.all(owners, [], |row| Ok(Owner { agent: row.get(0)?, caller: row.get(1)? }))
+}

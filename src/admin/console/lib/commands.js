@@ -1,0 +1,41 @@
+// The shell commands that send a message the way a client would, by the agent's card.
+
+const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+const command = (...lines) => lines.flat().join(" \\\n  ");
+
+function credentials(card) {
+  const schemes = Object.values(card.securitySchemes ?? {});
+  if (schemes.length === 0) return [];
+  const isMutualTls = schemes.every((scheme) => scheme.mtlsSecurityScheme);
+  // The gateway takes an API key as a bearer token too.
+  return [isMutualTls ? "--cert client.pem --key client.key" : '-H "Authorization: Bearer $A2A_TOKEN"'];
+}
+
+/** A `{title, text}` for each binding that the card offers. */
+export function commands(card, message) {
+  const interfaces = (card.supportedInterfaces ?? []).filter((offer) => offer.protocolVersion === "1.0");
+  const isSecure = interfaces.some(({ url }) => url.startsWith("https:") || url.endsWith(":443"));
+  const body = (value) => `-d ${quote(JSON.stringify(value))}`;
+  const curl = (url, value) =>
+    command(`curl -N ${quote(url)}`, "-H 'Content-Type: application/json'", "-H 'A2A-Version: 1.0'", credentials(card), body(value));
+  const writers = {
+    "HTTP+JSON": ({ url }) => ({ title: "curl · HTTP+JSON", text: curl(`${url}/message:stream`, { message }) }),
+    JSONRPC: ({ url }) => ({
+      title: "curl · JSON-RPC",
+      text: curl(url, { jsonrpc: "2.0", id: 1, method: "SendStreamingMessage", params: { message } }),
+    }),
+    GRPC: ({ url, tenant }) => ({
+      title: "grpcurl",
+      text: command(
+        isSecure ? "grpcurl" : "grpcurl -plaintext",
+        credentials(card),
+        body({ tenant, message }),
+        quote(url),
+        "lf.a2a.v1.A2AService/SendStreamingMessage",
+      ),
+    }),
+  };
+  return Object.entries(writers).flatMap(([binding, write]) =>
+    interfaces.filter((offer) => offer.protocolBinding === binding).map(write),
+  );
+}

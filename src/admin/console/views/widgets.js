@@ -1,0 +1,81 @@
+// Small pieces that several pages share.
+
+import { h, icon, search } from "../lib/dom.js";
+import { ago, callerName, causeOf, count, shortId, stateOf } from "../lib/format.js";
+
+const HEALTH = { up: ["Up", "good"], down: ["Down", "bad"], unknown: ["Checking", "plain"] };
+
+export const badge = (text, tone) => h(`span.badge.${tone}`, null, text);
+export const stateBadge = (state) => badge(stateOf(state).name, stateOf(state).tone);
+export const healthBadge = (health) => badge(...HEALTH[health]);
+export const chip = (text) => h("span.chip", null, text);
+export const when = (time) => h("time", { datetime: time, title: new Date(time).toLocaleString() }, ago(time));
+export const taskLink = (id, text = shortId(id)) => h("a.mono", { href: `#/tasks/${id}`, title: id }, text);
+export const empty = (title, ...advice) => h("div.empty", null, h("strong", null, title), h("p", null, advice));
+
+export function heading(title, subtitle, ...actions) {
+  const words = h("div", null, h("h1", null, title), h("p.muted", null, subtitle));
+  return h("header.heading", null, words, h("div.row", null, actions));
+}
+
+export function panel(title, content, aside) {
+  return h("section.panel", { "aria-label": title }, h("header", null, h("h2", null, title), aside), content);
+}
+
+export function table(columns, rows) {
+  const head = h("tr", null, columns.map((name) => h("th", { scope: "col" }, name)));
+  const body = rows.map((cells) => h("tr", null, cells.map((cell) => h("td", null, cell))));
+  return h("div.scroll", null, h("table", null, h("thead", null, head), h("tbody", null, body)));
+}
+
+/** Pairs of a name and a value. Those with no value are left out. */
+export function facts(pairs) {
+  const known = pairs.filter(([, value]) => value);
+  return h("dl.facts", null, known.map(([name, value]) => [h("dt", null, name), h("dd", null, value)]));
+}
+
+export function field(label, control) {
+  return h("label.field", null, h("span", null, label), control);
+}
+
+/** Gives a `select` its choices, which are pairs of a value and its text. */
+export function offer(select, choices, chosen) {
+  select.replaceChildren(...choices.map(([value, text]) => h("option", { value }, text)));
+  select.selectedIndex = Math.max(0, choices.findIndex(([value]) => value === chosen));
+  return select;
+}
+
+/** Browsers offer the clipboard only over HTTPS and on localhost. */
+export function copyButton(what, text) {
+  const onclick = async ({ currentTarget: button }) => {
+    await navigator.clipboard.writeText(text);
+    button.classList.add("done");
+    setTimeout(() => button.classList.remove("done"), 1200);
+  };
+  const label = `Copy ${what}`;
+  const shape = icon("M9 9h11v11H9zM5 15H4V4h11v1");
+  return navigator.clipboard && h("button.quiet.copy", { type: "button", "aria-label": label, title: label, onclick }, shape);
+}
+
+export function taskTable(tasks, { isBrief = false } = {}) {
+  const cells = ({ id, state, agent, caller, contextId, updated }) => {
+    const context = h("a.mono.muted", { href: `#/tasks${search({ id: contextId })}`, title: contextId }, shortId(contextId));
+    return [taskLink(id), stateBadge(state), agent, ...(isBrief ? [] : [callerName(caller), context]), when(updated)];
+  };
+  return table(["Task", "State", "Agent", ...(isBrief ? [] : ["Caller", "Context"]), "Updated"], tasks.map(cells));
+}
+
+/** Dead letters by cause and agent, the most frequent first. */
+export function causeList(groups, chosen = {}) {
+  const link = ({ kind, agent, count: letters }) =>
+    h(
+      "a.entry",
+      { href: `#/dead-letters${search({ kind, agent })}`, "aria-current": kind === chosen.kind && agent === chosen.agent && "true" },
+      h("span", null, h("strong", null, causeOf(kind).name), h("small", null, agent)),
+      h("span.tally", null, count(letters)),
+    );
+  return groups.toSorted((a, b) => b.count - a.count).map(link);
+}
+
+/** The query for groups that each span all of time. */
+export const ALL_TIME = { intervalSeconds: 2 ** 32 - 1 };

@@ -1,0 +1,51 @@
+//! The metrics: all of them for Prometheus, and their recent past for the console.
+
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::response::Response;
+use serde_json::json;
+use tokio::time::timeout;
+
+use super::Admin;
+use super::query::Query;
+use super::reply::{self, Json, Reply};
+use crate::store::{self, Outbox};
+use crate::telemetry::{LONGEST_WINDOW, Readings};
+
+/// Longer than an agent's check, and well within the 10 s that Prometheus waits by default.
+const PATIENCE: Duration = Duration::from_secs(4);
+
+/// The backlog is counted up to here, and over so many receivers, so that a scrape stays cheap in an outage.
+const LARGEST_BACKLOG: usize = 10_000;
+const COUNTED_RECEIVERS: usize = 100;
+
+pub(super) async fn scrape(State(admin): State<Admin>) -> Response {
+    let backlog = timeout(PATIENCE, backlog(admin.engine.store().outbox()));
+    let (agents, backlog) = tokio::join!(admin.health(PATIENCE), backlog);
+    let agents = agents
+        .into_iter()
+        .map(|(hosted, health)| (hosted.name.clone(), health.is_some_and(|health| health.problem.is_none())));
+    let readings = Readings {
+        agents: agents.collect(),
+        webhook_backlog: backlog.ok().and_then(Result::ok),
+        nodes: admin.engine.nodes(),
+    };
+    reply::typed("text/plain; version=0.0.4; charset=utf-8", admin.engine.telemetry().render(&readings))
+}
+
+pub(super) async fn traffic(State(admin): State<Admin>, mut query: Query) -> Reply {
+    let seconds = query.number("seconds", 1..=LONGEST_WINDOW)?.unwrap_or(LONGEST_WINDOW);
+    query.finish()?;
+    Ok(Json(json!(admin.engine.telemetry().traffic(seconds))))
+}
+
+async fn backlog(outbox: &dyn Outbox) -> store::Result<usize> {
+    let receivers = outbox.receivers().await?;
+    // Each of the others has at least one.
+    let mut count = receivers.len().saturating_sub(COUNTED_RECEIVERS);
+    for receiver in receivers.iter().take(COUNTED_RECEIVERS) {
+        count += outbox.queue(receiver, LARGEST_BACKLOG.saturating_sub(count)).await?.len();
+    }
+    Ok(count)
+}

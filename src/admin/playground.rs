@@ -1,0 +1,30 @@
+//! Messages that the operator sends from the console.
+
+use axum::body::{Body, to_bytes};
+use axum::extract::State;
+use axum::response::Response;
+use futures_util::TryStreamExt;
+use http::StatusCode;
+
+use super::Admin;
+use super::query::Id;
+use super::reply::{self, Problem};
+use crate::engine::Caller;
+use crate::protocol::limits::MESSAGE_SIZE;
+use crate::protocol::{StreamResponse, json};
+use crate::task::Owner;
+
+/// The owner of the playground's tasks, so that they never show among a client's.
+const CALLER: &str = "(console)";
+
+pub(super) async fn send(State(admin): State<Admin>, Id(agent): Id, body: Body) -> Result<Response, Problem> {
+    let agent = admin.engine.hosted(&agent)?.name.clone();
+    let body = to_bytes(body, MESSAGE_SIZE).await.map_err(|_| {
+        let problem = format!("the message was cut short, or is over {} MiB", MESSAGE_SIZE >> 20);
+        Problem::new(StatusCode::PAYLOAD_TOO_LARGE, problem)
+    })?;
+    let request = json::read(json::text(&body)?)?;
+    let caller = Caller::new(Owner { agent, caller: CALLER.into() });
+    let steps = admin.engine.send_streaming(&caller, request).await?.value;
+    Ok(reply::lines(steps.map_ok(|step| StreamResponse::from(step.update))))
+}

@@ -1,0 +1,73 @@
+//! One agent's series, looked up once so that counting is an atomic add.
+
+use std::sync::{Arc, OnceLock};
+
+use prometheus::{Histogram, IntCounter, IntGauge};
+
+use super::metrics::Metrics;
+use super::request::KINDS_OF_CALL;
+use crate::protocol::TaskState;
+use crate::task::FailureKind;
+
+/// The states that end a turn, with their labels.
+const OUTCOMES: [(TaskState, &str); 6] = [
+    (TaskState::Completed, "completed"),
+    (TaskState::Failed, "failed"),
+    (TaskState::Rejected, "rejected"),
+    (TaskState::Canceled, "canceled"),
+    (TaskState::InputRequired, "input_required"),
+    (TaskState::AuthRequired, "auth_required"),
+];
+
+pub(super) struct AgentMeters {
+    pub name: Arc<str>,
+    /// Calls that succeeded. Each series appears with its first call, since most are never used.
+    pub answered: [OnceLock<IntCounter>; KINDS_OF_CALL],
+    pub open_streams: IntGauge,
+    pub running_tasks: IntGauge,
+    pub first_event: Histogram,
+    pub duration: Histogram,
+    outcomes: [IntCounter; OUTCOMES.len()],
+}
+
+impl AgentMeters {
+    pub(super) fn new(metrics: &Metrics, name: Arc<str>) -> Self {
+        for kind in FailureKind::OF_TASKS {
+            metrics.dead_letters.with_label_values(&[&*name, &kind.name()]);
+        }
+        Self {
+            answered: [const { OnceLock::new() }; KINDS_OF_CALL],
+            open_streams: metrics.open_streams.with_label_values(&[&name]),
+            running_tasks: metrics.running_tasks.with_label_values(&[&name]),
+            first_event: metrics.first_event.with_label_values(&[&name]),
+            duration: metrics.duration.with_label_values(&[&name]),
+            outcomes: OUTCOMES.map(|(_, label)| metrics.outcomes.with_label_values(&[&*name, label])),
+            name,
+        }
+    }
+
+    /// Counts a turn and gives its label, if `state` ends one.
+    pub(super) fn count_outcome(&self, state: TaskState) -> Option<&'static str> {
+        let index = OUTCOMES.iter().position(|(ending, _)| *ending == state)?;
+        self.outcomes[index].inc();
+        Some(OUTCOMES[index].1)
+    }
+}
+
+impl FailureKind {
+    const OF_TASKS: [Self; 8] = [
+        Self::AgentFailed,
+        Self::InDoubt,
+        Self::Forgotten,
+        Self::TimedOut,
+        Self::InvalidResponse,
+        Self::Credentials,
+        Self::SchemaViolation,
+        Self::AgentRemoved,
+    ];
+
+    /// As the admin API spells it.
+    pub(super) fn name(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+    }
+}

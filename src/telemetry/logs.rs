@@ -1,0 +1,67 @@
+//! The process's log, on stderr.
+
+use std::fmt::{self, Write};
+use std::io::{self, IsTerminal};
+
+use tracing::field::Field;
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::field::MakeExt;
+use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::fmt::format::{Writer, debug_fn};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Format {
+    /// One line for each event, for people
+    Text,
+    /// One object for each event, for log collectors
+    Json,
+}
+
+/// Logs up to `level`, unless `RUST_LOG` says otherwise.
+pub(crate) fn start(format: Format, level: LevelFilter) {
+    let filter = EnvFilter::builder().with_default_directive(level.into()).from_env_lossy();
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(io::stderr)
+        // It would report a closed stderr on stderr, and panic.
+        .log_internal_errors(false);
+    match format {
+        Format::Text => log
+            .with_ansi(io::stderr().is_terminal())
+            .with_target(false)
+            .fmt_fields(debug_fn(write_field).delimited(" "))
+            .init(),
+        Format::Json => log.json().flatten_event(true).init(),
+    }
+}
+
+fn write_field(out: &mut Writer, field: &Field, value: &dyn fmt::Debug) -> fmt::Result {
+    match field.name() {
+        "message" => write!(Escaping(out), "{value:?}"),
+        name => write!(Escaping(out), "{name}={value:?}"),
+    }
+}
+
+/// What agents and callers wrote can neither start a line of its own nor steer the terminal.
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        text.chars().try_for_each(|letter| match letter.is_control() {
+            true => write!(self.0, "{}", letter.escape_default()),
+            false => self.0.write_char(letter),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        let mut line = Escaping(String::new());
+        line.write_str("é\r\nWARN \u{1b}[2J\u{9b}").unwrap();
+        assert_eq!(line.0, r"é\r\nWARN \u{1b}[2J\u{9b}");
+    }
+}

@@ -1,0 +1,79 @@
+//! What a gateway tells about itself: metrics, traces, logs, and the recent past that the console shows.
+//!
+//! The rest of the gateway reports through three doors: a [`RequestWatch`] for each call, a [`TaskWatch`] for
+//! each running task, and [`Telemetry::webhook_attempted`].
+
+mod agent;
+mod history;
+pub(crate) mod logs;
+mod metrics;
+mod request;
+mod task;
+mod trace;
+mod webhooks;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use history::LONGEST_WINDOW;
+pub(crate) use metrics::Readings;
+pub(crate) use request::{RequestFacts, RequestWatch};
+pub(crate) use task::TaskWatch;
+pub(crate) use webhooks::{Attempt, AttemptOutcome};
+
+use agent::AgentMeters;
+use history::History;
+use metrics::Metrics;
+use trace::Tracer;
+
+/// One gateway's telemetry. The default exports no spans.
+#[derive(Default)]
+pub(crate) struct Telemetry {
+    metrics: Metrics,
+    agents: RwLock<HashMap<Arc<str>, Arc<AgentMeters>>>,
+    /// The callers that have a label of their own.
+    named_callers: RwLock<HashSet<String>>,
+    history: Mutex<History>,
+    attempts: Mutex<webhooks::Attempts>,
+    tracer: Option<Arc<Tracer>>,
+}
+
+impl Telemetry {
+    /// Exports spans if the `OTEL_*` variables ask for it. A mistake in those stops no gateway.
+    pub(crate) fn from_env() -> Self {
+        let tracer = Tracer::configured(&|name| std::env::var(name).ok()).unwrap_or_else(|problem| {
+            tracing::warn!("spans are not exported: {problem}");
+            None
+        });
+        Self { tracer: tracer.map(Arc::new), ..Self::default() }
+    }
+
+    /// Keeps the history and exports spans until `stop`.
+    pub(crate) async fn run(self: Arc<Self>, stop: CancellationToken) {
+        let export = async {
+            if let Some(tracer) = &self.tracer {
+                tracer.exporter.run(&stop).await;
+            }
+        };
+        tokio::join!(stop.run_until_cancelled(self.keep_history()), export);
+    }
+
+    /// Exports the spans that still wait.
+    pub(crate) async fn flush(&self) {
+        if let Some(tracer) = &self.tracer {
+            tracer.exporter.flush().await;
+        }
+    }
+
+    /// Only the names of real agents may come here, since each gets its own series.
+    fn agent(&self, name: &Arc<str>) -> Arc<AgentMeters> {
+        if let Some(meters) = self.agents.read().get(name) {
+            return meters.clone();
+        }
+        let new = || Arc::new(AgentMeters::new(&self.metrics, name.clone()));
+        self.agents.write().entry(name.clone()).or_insert_with(new).clone()
+    }
+}

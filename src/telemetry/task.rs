@@ -1,0 +1,126 @@
+//! Measures, traces and logs a task by what reaches its log.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::HeaderMap;
+
+use super::Telemetry;
+use super::agent::AgentMeters;
+use super::trace::{Span, SpanKind, TraceId, TraceParent};
+use crate::protocol::TaskState;
+use crate::store::Append;
+use crate::task::{Event, Millis};
+
+/// Lives as long as a task's runner.
+pub(crate) struct TaskWatch {
+    telemetry: Arc<Telemetry>,
+    agent: Arc<AgentMeters>,
+    /// When the message that opened the turn was received.
+    turn_began: Option<Millis>,
+    awaits_answer: bool,
+    trace: Option<TraceId>,
+    span: Option<Box<Span>>,
+}
+
+impl Telemetry {
+    /// `turn_began` is for a task that is taken up in the middle of a turn.
+    pub(crate) fn watch_task(self: &Arc<Self>, agent: &Arc<str>, turn_began: Option<Millis>) -> TaskWatch {
+        let agent = self.agent(agent);
+        agent.running_tasks.inc();
+        TaskWatch {
+            telemetry: self.clone(),
+            agent,
+            turn_began,
+            awaits_answer: false,
+            trace: None,
+            span: None,
+        }
+    }
+}
+
+impl TaskWatch {
+    /// A message has come. If it is traced, `headers` now name its turn's span as the agent's parent.
+    pub(crate) fn trace_turn(&mut self, headers: &mut HeaderMap) {
+        self.discard_unused_span();
+        if let (None, Some(tracer)) = (&self.span, &self.telemetry.tracer) {
+            self.span = tracer.start(format!("invoke_agent {}", self.agent.name), SpanKind::Client, headers);
+        }
+        self.trace = TraceParent::read(headers).map(|parent| parent.trace);
+    }
+
+    pub(crate) fn store_failed(&self) {
+        self.telemetry.metrics.commit_failures.inc();
+    }
+
+    /// An append became durable at `now`, after a write that `took` so long.
+    pub(crate) fn stored(&mut self, append: &Append, took: Duration, now: Millis) {
+        self.telemetry.metrics.commit.observe(took.as_secs_f64());
+        if let Some(failure) = &append.failure {
+            let (task, agent, kind) = (append.head.id, &*self.agent.name, failure.kind.name());
+            self.telemetry.metrics.dead_letters.with_label_values(&[agent, &kind]).inc();
+            let trace = self.trace.map(tracing::field::display);
+            tracing::warn!(%task, trace, agent, kind, "a task failed and is now a dead letter");
+        }
+        for event in append.events.iter() {
+            match event {
+                Event::Received(turn) if self.turn_began.is_none() => {
+                    (self.turn_began, self.awaits_answer) = (Some(turn.at), true);
+                }
+                // A task that ends before its agent has answered accepts its message by itself.
+                Event::Accepted { .. } if append.failure.is_some() && append.head.link.task_id.is_empty() => {
+                }
+                Event::Accepted { .. } | Event::Replied { .. } if self.awaits_answer => {
+                    self.awaits_answer = false;
+                    self.seconds_until(now).into_iter().for_each(|time| self.agent.first_event.observe(time));
+                }
+                // A refused follow-up leaves its task waiting, with no status to tell of it.
+                Event::Refused { turn: 2.., .. }
+                    if self.awaits_answer && append.head.state.is_interrupted() =>
+                {
+                    self.end_turn(TaskState::Rejected, append, now);
+                }
+                Event::Status(change) => self.end_turn(change.status.state(), append, now),
+                _ => {}
+            }
+        }
+    }
+
+    /// A retry, or a message that the task did not take, began no turn.
+    fn discard_unused_span(&mut self) {
+        if let Some(mut span) = self.span.take_if(|_| self.turn_began.is_none()) {
+            span.discard();
+        }
+    }
+
+    fn seconds_until(&self, now: Millis) -> Option<f64> {
+        self.turn_began.map(|began| (now - began).max(0) as f64 / 1000.0)
+    }
+
+    fn end_turn(&mut self, state: TaskState, Append { head, failure, .. }: &Append, now: Millis) {
+        let Some(outcome) = self.agent.count_outcome(state) else { return };
+        let seconds = self.seconds_until(now).inspect(|seconds| self.agent.duration.observe(*seconds));
+        (self.turn_began, self.awaits_answer) = (None, false);
+        let trace = self.trace.map(tracing::field::display);
+        tracing::debug!(task = %head.id, trace, agent = &*self.agent.name, outcome, seconds, "a turn ended");
+
+        let Some(mut span) = self.span.take() else { return };
+        span.set_owner(&head.owner);
+        span.set("gen_ai.operation.name", "invoke_agent");
+        span.set("gen_ai.conversation.id", &head.context_id);
+        span.set("a2a.task.id", head.id);
+        span.set("a2a.task.agent_id", &head.link.task_id);
+        span.set("a2a.task.outcome", outcome);
+        if state == TaskState::Failed {
+            // The reason is left out, since an agent's words may quote the message.
+            span.fail(&failure.as_ref().map_or(outcome.to_owned(), |failure| failure.kind.name()));
+        }
+    }
+}
+
+impl Drop for TaskWatch {
+    fn drop(&mut self) {
+        self.discard_unused_span();
+        self.agent.running_tasks.dec();
+    }
+}

@@ -1,0 +1,49 @@
+"""One SDK agent that traces, and a new gateway in front of it for each test."""
+
+import json
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+from harness.processes import Process, prepare_environment, python
+from rig.gateway import Gateway
+from rig.receivers import Collector, Receiver
+
+
+def pytest_configure():
+    # No span may leave for a collector that the developer's shell names.
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        del os.environ[name]
+    prepare_environment()
+    del os.environ["OTEL_SDK_DISABLED"]
+    os.environ["PYTHONPATH"] += os.pathsep + str(Path(__file__).parent)
+
+
+@pytest.fixture(scope="session")
+def collector():
+    with Collector() as collector:
+        yield collector
+
+
+@pytest.fixture(scope="session")
+def agents(collector):
+    """`echo` plays `agents/script.py`. Nothing listens at `away`."""
+    program = [*python("operations", "rig.tracing"), collector.url]
+    with Process(program) as agent, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        away = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        yield {"echo": json.loads(agent.expect(r"^(\{.*\})$"))["jsonrpc"], "away": away}
+
+
+@pytest.fixture
+def gateway(agents, tmp_path):
+    with Gateway(tmp_path, agents) as gateway:
+        yield gateway
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as receiver:
+        yield receiver
