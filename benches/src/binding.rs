@@ -1,7 +1,7 @@
 //! The three bindings of A2A.
 
 /// A way to carry A2A calls.
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Binding {
     Jsonrpc,
     Rest,

@@ -2,21 +2,16 @@
 
 use std::fmt;
 
-use a2a_gateway_bench::{Binding, grpc_path};
+use a2a_gateway_bench::Binding;
+use a2a_pb::protojson::Part;
 use a2a_pb::protojson::part::Content;
-use a2a_pb::protojson::send_message_response::Payload;
-use a2a_pb::protojson::{Message, Part, Role, SendMessageRequest, SendMessageResponse, TaskState};
-use anyhow::{Result, bail, ensure};
-use tonic::client::Grpc;
-use tonic::metadata::MetadataValue;
-use tonic::transport::{Channel, Endpoint};
-use tonic_prost::ProstCodec;
-use uuid::Uuid;
+use anyhow::{Result, ensure};
 
+use crate::api::{Api, message};
 use crate::dialect::{Dialect, Template};
-use crate::http::Connection;
-
-const NOT_ECHOED: &str = "the artifact differs from what was sent";
+use crate::http::{Address, Connection};
+use crate::load::many;
+use crate::reply::NOT_ECHOED;
 
 /// What a client speaks.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,21 +56,29 @@ pub fn raw_part(bytes: usize) -> Part {
 /// One connection.
 pub enum Client {
     Json(JsonClient),
-    Grpc(Box<GrpcClient>),
+    Grpc(Box<(Api, Part)>),
 }
 
 impl Client {
-    pub async fn connect(port: u16, wire: Wire, part: &Part) -> Result<Self> {
+    pub async fn connect(address: Address, wire: Wire, part: &Part) -> Result<Self> {
         Ok(match wire {
-            Wire::Json(dialect) => Self::Json(JsonClient::connect(port, dialect, part).await?),
-            Wire::Grpc => Self::Grpc(Box::new(GrpcClient::connect(port, part).await?)),
+            Wire::Json(dialect) => Self::Json(JsonClient::connect(address, dialect, part).await?),
+            Wire::Grpc => Self::Grpc(Box::new((Api::connect(address, Binding::Grpc).await?, part.clone()))),
         })
+    }
+
+    pub async fn connect_many(count: usize, address: Address, wire: Wire, part: &Part) -> Result<Vec<Self>> {
+        many(count, async || Self::connect(address, wire, part).await).await
     }
 
     pub async fn send(&mut self) -> Result<()> {
         match self {
             Self::Json(client) => client.send().await,
-            Self::Grpc(client) => client.send().await,
+            Self::Grpc(client) => {
+                let (api, part) = &mut **client;
+                let parts = std::slice::from_ref(part);
+                api.echo(message(parts), parts).await
+            }
         }
     }
 }
@@ -89,8 +92,8 @@ pub struct JsonClient {
 }
 
 impl JsonClient {
-    async fn connect(port: u16, dialect: Dialect, part: &Part) -> Result<Self> {
-        let mut connection = Connection::open(port).await?;
+    async fn connect(address: Address, dialect: Dialect, part: &Part) -> Result<Self> {
+        let mut connection = Connection::open(address).await?;
         connection.versioned = dialect == dialect.modern();
         let part = serde_json::to_value(part)?;
         let [text, raw] = ["text", "raw"].map(|field| part[field].as_str().unwrap_or_default().to_owned());
@@ -101,40 +104,6 @@ impl JsonClient {
         let reply = self.connection.post(self.dialect.path(), self.request.with_new_id()).await?;
         let parts = self.dialect.answer(&reply)?.parts;
         ensure!(matches!(&parts[..], [part] if part.text == self.text && part.raw == self.raw), NOT_ECHOED);
-        Ok(())
-    }
-}
-
-pub struct GrpcClient {
-    channel: Grpc<Channel>,
-    part: Part,
-}
-
-impl GrpcClient {
-    async fn connect(port: u16, part: &Part) -> Result<Self> {
-        let channel = Endpoint::from_shared(format!("http://127.0.0.1:{port}"))?.connect().await?;
-        Ok(Self { channel: Grpc::new(channel), part: part.clone() })
-    }
-
-    async fn send(&mut self) -> Result<()> {
-        let message = Message {
-            message_id: Uuid::new_v4().to_string(),
-            role: Role::User.into(),
-            parts: vec![self.part.clone()],
-            ..Message::default()
-        };
-        let mut request =
-            tonic::Request::new(SendMessageRequest { message: Some(message), ..Default::default() });
-        request.metadata_mut().insert("a2a-version", MetadataValue::from_static("1.0"));
-        self.channel.ready().await?;
-        let reply = self.channel.unary(request, grpc_path("SendMessage").try_into()?, ProstCodec::default());
-        let SendMessageResponse { payload: Some(Payload::Task(task)) } = reply.await?.into_inner() else {
-            bail!("the reply is not a task");
-        };
-        let status = task.status.unwrap_or_default();
-        ensure!(status.state() == TaskState::Completed, "the task did not complete: {status:?}");
-        let sent = std::slice::from_ref(&self.part);
-        ensure!(matches!(&task.artifacts[..], [artifact] if artifact.parts == sent), NOT_ECHOED);
         Ok(())
     }
 }

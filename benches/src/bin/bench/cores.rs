@@ -11,22 +11,31 @@ const THIS_THREAD: Pid = Pid::from_raw(0);
 pub struct Cores {
     pub measured: CpuSet,
     pub load: CpuSet,
+    allowed: CpuSet,
 }
 
 impl Cores {
-    /// Chooses the cores, and moves this thread to the load's.
+    /// Chooses the cores, and keeps this thread on the load's until they are dropped.
     pub fn claim(pinned: bool) -> Result<Self> {
         let allowed = sched_getaffinity(THIS_THREAD)?;
         if !pinned {
-            return Ok(Self { measured: allowed, load: allowed });
+            return Ok(Self { measured: allowed, load: allowed, allowed });
         }
         let cores: Vec<_> = (0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true)).collect();
         let [first, .., last] = cores[..] else {
             bail!("pinning needs two cores; pass --unpinned to run on one");
         };
-        let cores = Self { measured: only(last)?, load: only(first)? };
+        let cores = Self { measured: only(last)?, load: only(first)?, allowed };
         sched_setaffinity(THIS_THREAD, &cores.load)?;
         Ok(cores)
+    }
+}
+
+impl Drop for Cores {
+    fn drop(&mut self) {
+        if let Err(error) = sched_setaffinity(THIS_THREAD, &self.allowed) {
+            eprintln!("cannot unpin the driver: {error}");
+        }
     }
 }
 

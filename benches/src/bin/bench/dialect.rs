@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::reply::{COMPLETED, Parts, Rpc, Sent, Task, excerpt, parse};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
     Jsonrpc,
     Rest,

@@ -1,5 +1,6 @@
 //! One kept-alive HTTP/1.1 connection to a loopback port.
 
+use std::fmt;
 use std::net::Ipv4Addr;
 
 use anyhow::{Result, bail};
@@ -7,7 +8,7 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{self, SendRequest};
-use hyper::header::{CONTENT_TYPE, HOST, HeaderValue};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
 use hyper::http::request::Builder;
 use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
@@ -15,20 +16,52 @@ use tokio::net::TcpStream;
 
 use crate::reply::excerpt;
 
+/// Where a client connects, and who it is there.
+#[derive(Clone, Copy)]
+pub struct Address {
+    pub port: u16,
+    pub key: Option<&'static str>,
+}
+
+impl Address {
+    pub fn authorization(self) -> Option<String> {
+        self.key.map(|key| format!("Bearer {key}"))
+    }
+}
+
+impl From<u16> for Address {
+    fn from(port: u16) -> Self {
+        Self { port, key: None }
+    }
+}
+
+/// The server turned a request away for now, with this status and body.
+#[derive(Debug)]
+pub struct Refused(StatusCode, Bytes);
+
+impl fmt::Display for Refused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "HTTP {}: {}", self.0, excerpt(&self.1))
+    }
+}
+
 pub struct Connection {
     sender: SendRequest<Full<Bytes>>,
     host: HeaderValue,
+    authorization: Option<HeaderValue>,
     /// Whether requests carry `A2A-Version: 1.0`. Old clients send no version.
     pub versioned: bool,
 }
 
 impl Connection {
-    pub async fn open(port: u16) -> Result<Self> {
+    pub async fn open(address: Address) -> Result<Self> {
+        let port = address.port;
+        let authorization = address.authorization().map(HeaderValue::try_from).transpose()?;
         let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
         stream.set_nodelay(true)?;
         let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection);
-        Ok(Self { sender, host: format!("127.0.0.1:{port}").try_into()?, versioned: true })
+        Ok(Self { sender, host: format!("127.0.0.1:{port}").try_into()?, authorization, versioned: true })
     }
 
     pub async fn get(&mut self, path: &str) -> Result<Bytes> {
@@ -47,10 +80,16 @@ impl Connection {
         if self.versioned {
             request = request.header("a2a-version", "1.0");
         }
+        if let Some(authorization) = &self.authorization {
+            request = request.header(AUTHORIZATION, authorization);
+        }
         self.sender.ready().await?;
         let response = self.sender.send_request(request.header(HOST, &self.host).body(body.into())?).await?;
         match response.status() {
             StatusCode::OK => Ok(response.into_body()),
+            status @ (StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) => {
+                bail!(Refused(status, whole(response.into_body()).await?))
+            }
             status => bail!("HTTP {status}: {}", excerpt(&whole(response.into_body()).await?)),
         }
     }

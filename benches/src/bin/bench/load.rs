@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::timeout;
 
 use crate::process::Process;
-use crate::rounds::median;
+use crate::rounds::Median;
 
 /// A round that takes longer than this has hung, or is too slow to be worth waiting for.
-pub const ROUND_TIMEOUT: Duration = Duration::from_secs(120);
+pub const ROUND_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The figures of one round.
 #[derive(Clone, Copy)]
@@ -24,17 +25,12 @@ pub struct Sample {
     pub peak_mib: f64,
 }
 
-impl Sample {
-    /// Each figure's median.
-    pub fn median(samples: &[Self]) -> Self {
-        let of = |figure: fn(&Self) -> f64| median(samples.iter().map(figure));
-        Self {
-            cpu_us: of(|sample| sample.cpu_us),
-            per_second: of(|sample| sample.per_second),
-            p50_ms: of(|sample| sample.p50_ms),
-            p99_ms: of(|sample| sample.p99_ms),
-            peak_mib: of(|sample| sample.peak_mib),
-        }
+impl Median for Sample {
+    fn median(samples: &[Self]) -> Self {
+        let figures: Vec<_> =
+            samples.iter().map(|s| [s.cpu_us, s.per_second, s.p50_ms, s.p99_ms, s.peak_mib]).collect();
+        let [cpu_us, per_second, p50_ms, p99_ms, peak_mib] = Median::median(&figures);
+        Self { cpu_us, per_second, p50_ms, p99_ms, peak_mib }
     }
 }
 
@@ -46,21 +42,35 @@ pub async fn measure<C>(
     call: impl AsyncFn(&mut C, usize) -> Result<()>,
 ) -> Result<Sample> {
     drive(clients, clients.len().max(calls / 10), ROUND_TIMEOUT, &call).await?;
+    observe(server, drive(clients, calls, ROUND_TIMEOUT, &call)).await
+}
+
+/// What `work` costs the server. It gives the latency of each unit that it did.
+pub async fn observe(server: &Process, work: impl Future<Output = Result<Vec<Duration>>>) -> Result<Sample> {
     let cpu_before = server.settled_cpu().await?;
     let started = Instant::now();
-    let mut latencies = drive(clients, calls, ROUND_TIMEOUT, &call).await?;
+    let mut latencies = work.await?;
     let elapsed = started.elapsed();
     let cpu = server.settled_cpu().await? - cpu_before;
-
-    latencies.sort_unstable();
-    let percentile_ms = |percent: usize| latencies[(calls * percent).div_ceil(100) - 1].as_secs_f64() * 1e3;
+    let units = latencies.len() as f64;
     Ok(Sample {
-        cpu_us: cpu.as_secs_f64() * 1e6 / calls as f64,
-        per_second: calls as f64 / elapsed.as_secs_f64(),
-        p50_ms: percentile_ms(50),
-        p99_ms: percentile_ms(99),
+        cpu_us: cpu.as_secs_f64() * 1e6 / units,
+        per_second: units / elapsed.as_secs_f64(),
+        p50_ms: percentile_ms(&mut latencies, 50),
+        p99_ms: percentile_ms(&mut latencies, 99),
         peak_mib: server.peak_mib()?,
     })
+}
+
+/// Not a number, if there are no latencies.
+pub fn percentile_ms(latencies: &mut [Duration], percent: usize) -> f64 {
+    let rank = (latencies.len() * percent).div_ceil(100).checked_sub(1);
+    rank.map_or(f64::NAN, |rank| latencies.select_nth_unstable(rank).1.as_secs_f64() * 1e3)
+}
+
+/// Makes `count` of something, few enough at a time that no listener's backlog overflows.
+pub async fn many<T>(count: usize, make: impl AsyncFn() -> Result<T>) -> Result<Vec<T>> {
+    stream::iter(0..count).map(|_| make()).buffer_unordered(64).try_collect().await
 }
 
 /// Makes `calls` numbered calls, each client starting its next when its last has returned, and

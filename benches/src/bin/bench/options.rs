@@ -2,20 +2,22 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use a2a_gateway_bench::Binding;
 use clap::Parser;
 
-use crate::rig::Server;
 use crate::scenarios::Scenario;
+use crate::servers::Server;
 
-/// Measures a2a-gateway beside a forwarding gateway built on the official Rust SDK.
+/// Measures a2a-gateway beside its peers.
 #[derive(Parser)]
 #[command(bin_name = "benches/run")]
 pub struct Options {
-    #[arg(value_name = "SCENARIO", default_values = ["send", "large", "stream", "idle", "legacy"])]
+    /// What to measure [default: all but wide, overload and scale]
+    #[arg(value_name = "SCENARIO")]
     pub scenarios: Vec<Scenario>,
-    /// Measure this gateway binary instead of building one.
+    /// Measure this gateway binary instead of building one. The in-process rows need `examples/echo_agent` beside it.
     #[arg(long, value_name = "PATH")]
     pub gateway: Option<PathBuf>,
     /// Each figure is the median of this many rounds.
@@ -24,19 +26,31 @@ pub struct Options {
     /// Multiply the number of calls in a round.
     #[arg(long, value_name = "FACTOR", default_value = "1")]
     work: f64,
-    /// The servers of send, large, stream and idle.
-    #[arg(long, value_delimiter = ',', default_value = "peer,peer-blocking,memory,sqlite")]
-    pub servers: Vec<Server>,
-    /// The client bindings of send and large.
+    /// Keep only these of the servers that a scenario compares.
+    #[arg(long, value_delimiter = ',')]
+    servers: Vec<Server>,
+    /// The gateway's store in flood, wide and overload: memory, sqlite or postgres.
+    #[arg(long, value_name = "STORE", default_value = "sqlite", hide_possible_values = true)]
+    pub store: Server,
+    /// Have the gateway authenticate every call by a bearer key.
+    #[arg(long)]
+    pub bearer: bool,
+    /// Keep only the rows of wide whose name contains this.
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    pub only: String,
+    /// Where the chart of the headline ratios goes [default: ratios.svg beside this program]
+    #[arg(long, value_name = "FILE")]
+    pub chart: Option<PathBuf>,
+    /// The client bindings of send, in-process and large.
     #[arg(long, value_delimiter = ',', default_value = "jsonrpc,rest,grpc")]
     pub bindings: Vec<Binding>,
-    /// How servers call the agent [default: the client's binding in send and large, else jsonrpc]
+    /// How servers call the agent [default: the client's binding in send, large and wide, else jsonrpc]
     #[arg(long, value_name = "BINDING")]
     pub agent_binding: Option<Binding>,
     /// Let every process use every core.
     #[arg(long)]
     pub unpinned: bool,
-    /// Where SQLite files go, which decides the cost of a sync [default: beside this program]
+    /// Where the stores' files go, which decides the cost of a sync [default: beside this program]
     #[arg(long, value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
     /// In scale, the numbers of finished tasks at which reads are timed.
@@ -51,5 +65,16 @@ impl Options {
     /// A scenario's usual number of calls, scaled by `--work`.
     pub fn calls(&self, usual: usize) -> usize {
         ((usual as f64 * self.work) as usize).max(1)
+    }
+
+    /// Those of a scenario's servers that `--servers` keeps.
+    pub fn keep(&self, servers: &[Server]) -> Vec<Server> {
+        let kept = |server: &Server| self.servers.is_empty() || self.servers.contains(server);
+        servers.iter().copied().filter(kept).collect()
+    }
+
+    /// A time limit that suits the defaults, stretched for more work or rounds.
+    pub fn stretch(&self, limit: Duration) -> Duration {
+        limit.mul_f64(self.work.max(1.0) * (self.rounds.get() as f64 / 3.0).max(1.0))
     }
 }

@@ -8,36 +8,40 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use nix::sched::CpuSet;
+use nix::sys::signal::{Signal, kill};
 use nix::time::ClockId;
 use nix::unistd::Pid;
 use tokio::time::sleep;
 
 use crate::cores::spawn_on;
-use crate::http::Connection;
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 
-/// Killed when dropped.
+/// Ended when dropped.
 pub struct Process {
     child: Child,
     log: File,
-    pub port: u16,
+    /// What ends it.
+    pub signal: Signal,
 }
 
 impl Process {
-    /// Starts `command`, and waits until it answers `/readyz` on `port`.
-    pub async fn start(mut command: Command, port: u16, cores: &CpuSet) -> Result<Self> {
+    /// Starts `command`, and waits until `probe` succeeds.
+    pub async fn start(
+        mut command: Command,
+        cores: &CpuSet,
+        probe: impl AsyncFn() -> Result<()>,
+    ) -> Result<Self> {
         let log = tempfile::tempfile()?;
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
-        let mut process = Self { child: spawn_on(cores, &mut command)?, log, port };
-        let ready = process.ready().await;
+        let mut process = Self { child: spawn_on(cores, &mut command)?, log, signal: Signal::SIGKILL };
+        let ready = process.ready(probe).await;
         ready.with_context(|| format!("{command:?} did not start. {}", process.last_words()))?;
         Ok(process)
     }
 
-    async fn ready(&mut self) -> Result<()> {
+    async fn ready(&mut self, probe: impl AsyncFn() -> Result<()>) -> Result<()> {
         let deadline = Instant::now() + START_TIMEOUT;
-        let probe = async || Connection::open(self.port).await?.get("/readyz").await;
         while let Err(error) = tokio::time::timeout_at(deadline.into(), probe()).await? {
             if let Some(status) = self.child.try_wait()? {
                 bail!("it ended with {status}");
@@ -53,7 +57,7 @@ impl Process {
     /// User and system time of all its threads, once it has gone quiet (or after two seconds).
     /// Waiting charges a server for the work that it puts off until after its replies.
     pub async fn settled_cpu(&self) -> Result<Duration> {
-        let clock = ClockId::pid_cpu_clock_id(Pid::from_raw(self.child.id().try_into()?))?;
+        let clock = ClockId::pid_cpu_clock_id(self.pid()?)?;
         let mut used = Duration::from(clock.now()?);
         for _ in 0..40 {
             sleep(Duration::from_millis(50)).await;
@@ -93,11 +97,17 @@ impl Process {
         format!("Its last output:\n{}", lines[lines.len().saturating_sub(10)..].join("\n"))
     }
 
-    /// Sends SIGKILL and waits for the end.
+    /// Sends its signal and waits for the end.
     pub fn kill(&mut self) -> Result<()> {
-        self.child.kill()?;
-        self.child.wait()?;
+        if self.child.try_wait()?.is_none() {
+            kill(self.pid()?, self.signal)?;
+            self.child.wait()?;
+        }
         Ok(())
+    }
+
+    fn pid(&self) -> Result<Pid> {
+        Ok(Pid::from_raw(self.child.id().try_into()?))
     }
 }
 

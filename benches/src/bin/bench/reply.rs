@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
+pub const NOT_ECHOED: &str = "the artifact differs from what was sent";
 pub const COMPLETED: &str = "TASK_STATE_COMPLETED";
 pub const WORKING: &str = "TASK_STATE_WORKING";
 

@@ -17,6 +17,15 @@ impl Table {
         }
     }
 
+    /// A row of labels and then figures.
+    pub fn figures(
+        &mut self,
+        labels: impl IntoIterator<Item = String>,
+        figures: impl IntoIterator<Item = f64>,
+    ) {
+        self.row(labels.into_iter().chain(figures.into_iter().map(figure)));
+    }
+
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
         self.rows.push(cells.into_iter().collect());
     }
@@ -31,9 +40,12 @@ impl fmt::Display for Table {
     }
 }
 
-/// A figure with no more decimals than a measurement can bear.
+/// A figure with no more decimals than a measurement can bear, or a dash where there is none.
 pub fn figure(value: f64) -> String {
-    let decimals = match value {
+    if value.is_nan() {
+        return "–".to_owned();
+    }
+    let decimals = match value.abs() {
         100.0.. => 0,
         10.0.. => 1,
         1.0.. => 2,
@@ -43,5 +55,5 @@ pub fn figure(value: f64) -> String {
 }
 
 pub fn ratio(value: f64) -> String {
-    format!("{value:.2}x")
+    if value.is_nan() { figure(value) } else { format!("{value:.2}x") }
 }

@@ -1,122 +1,111 @@
-//! One measured server in front of one agent, both freshly started.
+//! One measured server with its agent and its store, all freshly started.
 
-use std::fmt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
-use a2a_gateway_bench::Binding;
-use anyhow::{Context, Result};
+use a2a_gateway_bench::{Binding, GO_PATH};
+use anyhow::Result;
 use tempfile::TempDir;
 
-use crate::cores::Cores;
-use crate::options::Options;
+use crate::bench::Bench;
+use crate::http::{Address, Connection};
+use crate::postgres::Postgres;
 use crate::process::{Process, free_ports};
+use crate::servers::{Node, Server, Setup, own_program, probe, programs};
 
-/// What is measured.
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Server {
-    /// The forwarding gateway on the official SDK.
-    Peer,
-    /// The same without streaming: it makes a blocking call to the agent.
-    PeerBlocking,
-    /// The gateway with `--store memory`.
-    Memory,
-    /// The gateway with its default store.
-    Sqlite,
-}
+const KEY: &str = "the-key-of-the-benchmark-0123456789abcdef";
 
-impl fmt::Display for Server {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Peer => "peer",
-            Self::PeerBlocking => "peer, no streaming",
-            Self::Memory => "gateway, memory",
-            Self::Sqlite => "gateway, SQLite",
-        })
-    }
-}
-
-/// What stays the same for a whole run.
-pub struct Bench {
-    pub options: Options,
-    pub cores: Cores,
-}
-
+// Fields are dropped in this order: each before what it uses.
 pub struct Rig<'a> {
-    bench: &'a Bench,
-    kind: Server,
-    binding: Binding,
     pub server: Process,
-    agent: Process,
+    _agent: Process,
+    _postgres: Option<Postgres>,
     data: TempDir,
+    bench: &'a Bench,
+    setup: Setup,
+    store: String,
+    pub address: Address,
+    pub admin: Address,
+    pub agent: Address,
 }
 
 impl<'a> Rig<'a> {
     /// The server calls the agent over `binding`, unless the options name another.
-    pub async fn start(bench: &'a Bench, kind: Server, binding: Binding) -> Result<Self> {
-        let binding = bench.options.agent_binding.unwrap_or(binding);
-        let data = TempDir::new_in(bench.options.data_dir.clone().map_or_else(programs, Ok)?)?;
-        let [port] = free_ports()?;
-        let agent = Process::start(own_program("echo", port, binding)?, port, &bench.cores.load).await?;
-        let server = start_server(bench, kind, binding, agent.port, data.path()).await?;
-        Ok(Self { bench, kind, binding, server, agent, data })
+    pub async fn start(bench: &'a Bench, server: Server, binding: Binding) -> Result<Self> {
+        Self::with(bench, Setup::new(server, binding)).await
     }
 
-    /// Replaces a killed server with a new one on the same store and agent.
+    pub async fn with(bench: &'a Bench, mut setup: Setup) -> Result<Self> {
+        let (options, server) = (&bench.options, setup.server);
+        if matches!(
+            server,
+            Server::Peer | Server::PeerBlocking | Server::Memory | Server::Sqlite | Server::Postgres
+        ) {
+            setup.binding = options.agent_binding.unwrap_or(setup.binding);
+        }
+        let key = options.bearer.then_some(KEY);
+        if let Some(key) = key {
+            setup = setup.with_key("benchmark", key);
+        }
+        let data = TempDir::new_in(options.data_dir.clone().map_or_else(programs, Ok)?)?;
+        let (store, postgres) = match server {
+            Server::Memory | Server::LibraryMemory => ("memory".to_owned(), None),
+            Server::Postgres | Server::ProtocolPostgres => {
+                let postgres = Postgres::start(data.path(), &bench.cores.load).await?;
+                (postgres.url.clone(), Some(postgres))
+            }
+            _ => (data.path().join("tasks.db").display().to_string(), None),
+        };
+        let [agent_port] = free_ports()?;
+        let echo = own_program("echo", agent_port, setup.binding)?;
+        let agent =
+            Process::start(echo, &bench.cores.load, async || probe(agent_port, "/readyz").await).await?;
+        let Node { process, port, admin_port } = setup.start(bench, agent_port, &store, data.path()).await?;
+        Ok(Self {
+            server: process,
+            _agent: agent,
+            _postgres: postgres,
+            data,
+            bench,
+            setup,
+            store,
+            address: Address { port, key },
+            admin: admin_port.into(),
+            agent: agent_port.into(),
+        })
+    }
+
+    /// Starts another server on the same store and agent.
+    pub async fn node(&self) -> Result<Node> {
+        self.setup.start(self.bench, self.agent.port, &self.store, self.directory()).await
+    }
+
+    /// Replaces a killed server.
     pub async fn restart(&mut self) -> Result<()> {
-        self.server =
-            start_server(self.bench, self.kind, self.binding, self.agent.port, self.data.path()).await?;
+        Node { process: self.server, port: self.address.port, admin_port: self.admin.port } =
+            self.node().await?;
         Ok(())
+    }
+
+    /// Lets the agent's paced streams begin.
+    pub async fn go(&self) -> Result<()> {
+        Connection::open(self.agent).await?.post(GO_PATH, Vec::new()).await.map(drop)
+    }
+
+    /// Where the store is.
+    pub fn directory(&self) -> &Path {
+        self.data.path()
     }
 
     /// The size of the store's files, its write-ahead log included.
     pub fn store_mib(&self) -> Result<f64> {
-        let sizes = self.data.path().read_dir()?.map(|file| Ok(file?.metadata()?.len()));
+        let sizes = self.directory().read_dir()?.map(|file| Ok(file?.metadata()?.len()));
         Ok(sizes.sum::<Result<u64>>()? as f64 / f64::from(1 << 20))
     }
 
-    /// Adds the server's name and output to a failure.
+    /// Shows the server's output after a failure.
     pub fn explain<T>(&self, result: Result<T>) -> Result<T> {
-        result.with_context(|| format!("with {}. {}", self.kind, self.server.last_words()))
+        result.inspect_err(|_| {
+            eprintln!("A round of {} failed. {}", self.setup.server, self.server.last_words())
+        })
     }
-}
-
-async fn start_server(
-    bench: &Bench,
-    kind: Server,
-    binding: Binding,
-    agent_port: u16,
-    data: &Path,
-) -> Result<Process> {
-    let [port, admin_port] = free_ports()?;
-    let command = match kind {
-        Server::Peer | Server::PeerBlocking => {
-            let mut peer = own_program("peer", port, binding)?;
-            peer.args(["--agent-port", &agent_port.to_string()]);
-            peer.args((kind == Server::PeerBlocking).then_some("--blocking"));
-            peer
-        }
-        Server::Memory | Server::Sqlite => {
-            let built = programs()?.join("a2a-gateway");
-            let store = if kind == Server::Memory { "memory".into() } else { data.join("tasks.db") };
-            let mut gateway = Command::new(bench.options.gateway.as_ref().unwrap_or(&built));
-            gateway.args(["serve", "--listen", &format!("127.0.0.1:{port}")]);
-            gateway.args(["--admin-listen", &format!("127.0.0.1:{admin_port}")]);
-            gateway.args(["--agent", &format!("echo=http://127.0.0.1:{agent_port}")]);
-            gateway.arg("--store").arg(store);
-            gateway
-        }
-    };
-    Process::start(command, port, &bench.cores.measured).await
-}
-
-fn own_program(name: &str, port: u16, binding: Binding) -> Result<Command> {
-    let mut command = Command::new(programs()?.join(name));
-    command.args(["--port", &port.to_string(), "--binding", binding.flag()]);
-    Ok(command)
-}
-
-/// The directory of this program, where `benches/run` builds the others too.
-fn programs() -> Result<PathBuf> {
-    Ok(std::env::current_exe()?.parent().context("this program has no directory")?.to_owned())
 }

@@ -1,4 +1,4 @@
-//! The agent's four operations, whatever the binding.
+//! The agent's operations, whatever the binding.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -7,8 +7,10 @@ use a2a::A2AError;
 use a2a_gateway_bench::Script;
 use a2a_pb::protojson::send_message_response::Payload;
 use a2a_pb::protojson::{
-    GetTaskRequest, SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task,
+    CancelTaskRequest, GetTaskRequest, SendMessageRequest, SendMessageResponse, SubscribeToTaskRequest, Task,
+    TaskState,
 };
+use tokio::sync::watch;
 
 use crate::job::{Events, Job};
 
@@ -18,6 +20,8 @@ const FINISHED_BYTES: usize = 32 << 20;
 #[derive(Default)]
 pub struct Agent {
     jobs: Mutex<Jobs>,
+    /// Whether paced streams may begin.
+    pub go: watch::Sender<bool>,
 }
 
 impl Agent {
@@ -28,11 +32,15 @@ impl Agent {
 
     pub fn stream(&self, request: SendMessageRequest) -> Result<Events, A2AError> {
         let (job, history_length) = self.start(request)?;
-        Ok(job.events(history_length))
+        Ok(job.events(history_length, &self.go))
     }
 
     pub fn get(&self, request: GetTaskRequest) -> Result<Task, A2AError> {
         Ok(self.find(&request.id)?.snapshot(request.history_length))
+    }
+
+    pub fn cancel(&self, request: CancelTaskRequest) -> Result<Task, A2AError> {
+        Ok(self.find(&request.id)?.in_state(TaskState::Canceled, None))
     }
 
     pub fn subscribe(&self, request: SubscribeToTaskRequest) -> Result<Events, A2AError> {
@@ -40,7 +48,7 @@ impl Agent {
         if job.script != Script::Hold {
             return Err(A2AError::unsupported_operation("the task has ended"));
         }
-        Ok(job.events(None))
+        Ok(job.events(None, &self.go))
     }
 
     fn start(&self, request: SendMessageRequest) -> Result<(Arc<Job>, Option<i32>), A2AError> {

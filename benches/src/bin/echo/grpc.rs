@@ -29,6 +29,7 @@ async fn call(State(agent): State<Arc<Agent>>, Path(method): Path<String>, reque
         "SendMessage" => unary(request, |input| agent.send(input)).await,
         "SendStreamingMessage" => streaming(request, |input| agent.stream(input)).await,
         "GetTask" => unary(request, |input| agent.get(input)).await,
+        "CancelTask" => unary(request, |input| agent.cancel(input)).await,
         "SubscribeToTask" => streaming(request, |input| agent.subscribe(input)).await,
         _ => Status::unimplemented(method).into_http(),
     }

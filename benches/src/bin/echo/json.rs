@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use a2a::A2AError;
-use a2a_pb::protojson::{GetTaskRequest, SubscribeToTaskRequest};
+use a2a_pb::protojson::{CancelTaskRequest, GetTaskRequest, SubscribeToTaskRequest};
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::StatusCode;
 use axum::response::sse::{Event, Sse};
@@ -49,6 +49,7 @@ async fn jsonrpc(State(agent): Shared, body: Bytes) -> Response {
         "SendMessage" => envelope.unary(parse(params).and_then(|request| agent.send(request))),
         "SendStreamingMessage" => envelope.stream(parse(params).and_then(|request| agent.stream(request))),
         "GetTask" => envelope.unary(parse(params).and_then(|request| agent.get(request))),
+        "CancelTask" => envelope.unary(parse(params).and_then(|request| agent.cancel(request))),
         "SubscribeToTask" => envelope.stream(parse(params).and_then(|request| agent.subscribe(request))),
         other => envelope.error(&A2AError::method_not_found(other)),
     }
@@ -68,6 +69,9 @@ async fn rest_task(State(agent): Shared, Path(id): Path<String>) -> Response {
         Some((id, "subscribe")) => {
             let request = SubscribeToTaskRequest { id: id.to_owned(), ..Default::default() };
             Envelope::Rest.stream(agent.subscribe(request))
+        }
+        Some((id, "cancel")) => {
+            Envelope::Rest.unary(agent.cancel(CancelTaskRequest { id: id.to_owned(), ..Default::default() }))
         }
         Some((_, verb)) => Envelope::Rest.error(&A2AError::unsupported_operation(verb)),
     }

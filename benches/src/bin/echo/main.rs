@@ -7,9 +7,10 @@ mod json;
 
 use std::sync::Arc;
 
-use a2a_gateway_bench::{Binding, runtime, serve};
+use a2a_gateway_bench::{Binding, GO_PATH, runtime, serve};
 use axum::Json;
-use axum::routing::get;
+use axum::extract::State;
+use axum::routing::{get, post};
 use clap::Parser;
 use serde_json::{Value, json};
 
@@ -31,6 +32,7 @@ fn main() -> std::io::Result<()> {
     let routes = json::routes()
         .merge(grpc::routes())
         .route("/.well-known/agent-card.json", get(card))
+        .route(GO_PATH, post(async |State(agent): State<Arc<Agent>>| _ = agent.go.send_replace(true)))
         .with_state(Arc::new(Agent::default()));
     runtime()?.block_on(serve(options.port, routes))
 }

@@ -1,41 +1,101 @@
-//! What can be measured, each with the table that it prints.
+//! What can be measured, each with the tables that it prints.
 
-mod idle;
+mod cluster;
+mod comparison;
+mod flood;
+mod latency;
 mod legacy;
+mod memory;
+mod overload;
 mod scale;
 mod send;
 mod stream;
+mod wide;
+
+use std::time::Duration;
 
 use anyhow::Result;
+use clap::ValueEnum;
 
+use crate::bench::Bench;
 use crate::report::Table;
-use crate::rig::Bench;
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Scenario {
-    /// A 1 KiB blocking send through each binding, beside the peer.
+    /// A 1 KiB blocking send to a remote agent, through each binding.
     Send,
-    /// A 1 MiB raw part on JSON-RPC and gRPC, beside the peer.
+    /// The same through JSON-RPC, with every process free to use every core.
+    Unpinned,
+    /// The same with the agent in the server's process.
+    InProcess,
+    /// A 1 MiB raw part on JSON-RPC and gRPC.
     Large,
+    /// A burst of 10,000 chunks, beside the peer that stores them.
+    Burst,
     /// The gateway's CPU per event in a short and in a long stream.
     Stream,
+    /// 500 streams at 50 chunks a second each.
+    Paced,
+    /// The latency added at one connection, beside the disk's sync time.
+    Latency,
     /// Resident memory before any call.
     Idle,
+    /// Memory for each of 5,000 open streams.
+    Open,
     /// The gateway's CPU for a call in an old dialect, over that of the 1.0 call.
     Legacy,
+    /// One caller's latency while another floods.
+    Flood,
+    /// Tasks a second on PostgreSQL, and the delay of an event to another node.
+    Cluster,
+    /// Many operations at a usual size and at ten times that.
+    Wide,
+    /// Throughput, memory and refusals past saturation.
+    Overload,
     /// Reads and a restart with a large SQLite store. Takes minutes and gigabytes of disk.
     Scale,
 }
 
 impl Scenario {
-    pub async fn run(self, bench: &Bench) -> Result<Table> {
-        match self {
+    /// Those that run when none is named.
+    pub fn usual() -> Vec<Self> {
+        let all = Self::value_variants().iter().copied();
+        all.filter(|scenario| !matches!(scenario, Self::Wide | Self::Overload | Self::Scale)).collect()
+    }
+
+    /// False where the figure is the whole machine's throughput.
+    pub fn pinned(self) -> bool {
+        !matches!(self, Self::Unpinned | Self::Cluster)
+    }
+
+    /// A few times what it usually takes.
+    pub fn limit(self) -> Duration {
+        Duration::from_secs(match self {
+            Self::Scale => 3600,
+            Self::Wide => 420,
+            Self::Send => 180,
+            _ => 120,
+        })
+    }
+
+    pub async fn run(self, bench: &Bench) -> Result<Vec<Table>> {
+        Ok(vec![match self {
             Self::Send => send::small(bench).await,
+            Self::Unpinned => send::unpinned(bench).await,
+            Self::InProcess => return Ok(send::in_process(bench).await),
             Self::Large => send::large(bench).await,
-            Self::Stream => stream::run(bench).await,
-            Self::Idle => idle::run(bench).await,
+            Self::Burst => stream::burst(bench).await,
+            Self::Stream => stream::lengths(bench).await,
+            Self::Paced => stream::paced(bench).await,
+            Self::Latency => latency::run(bench).await,
+            Self::Idle => memory::idle(bench).await,
+            Self::Open => memory::open_streams(bench).await,
             Self::Legacy => legacy::run(bench).await,
-            Self::Scale => scale::run(bench).await,
-        }
+            Self::Flood => flood::run(bench).await,
+            Self::Cluster => return Ok(vec![cluster::delay(bench).await, send::on_postgres(bench).await]),
+            Self::Wide => wide::run(bench).await,
+            Self::Overload => overload::run(bench).await,
+            Self::Scale => scale::run(bench).await?,
+        }])
     }
 }

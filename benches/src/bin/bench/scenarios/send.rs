@@ -1,15 +1,18 @@
-//! Blocking sends, beside the peer.
+//! Blocking sends, beside the peers.
 
 use a2a_gateway_bench::Binding;
 use a2a_pb::protojson::Part;
-use anyhow::{Context, Result};
-use futures::future::try_join_all;
+use anyhow::Result;
 
+use super::comparison::Comparison;
+use crate::bench::Bench;
 use crate::client::{Client, Wire, raw_part, text_part};
 use crate::load::{Sample, measure};
-use crate::report::{Table, figure, ratio};
-use crate::rig::{Bench, Rig, Server};
-use crate::rounds::interleave;
+use crate::report::Table;
+use crate::rig::Rig;
+use crate::servers::Server::{self, *};
+
+const PROXIES: [Server; 5] = [Nginx, Peer, PeerBlocking, Memory, Sqlite];
 
 /// One round of sends.
 pub struct Workload {
@@ -19,53 +22,75 @@ pub struct Workload {
 }
 
 impl Workload {
+    fn small(bench: &Bench, calls: usize) -> Self {
+        Self { part: text_part(1 << 10), connections: 32, calls: bench.options.calls(calls) }
+    }
+
     pub async fn round(&self, rig: &Rig<'_>, wire: Wire) -> Result<Sample> {
-        let clients = (0..self.connections).map(|_| Client::connect(rig.server.port, wire, &self.part));
-        let mut clients = rig.explain(try_join_all(clients).await)?;
+        let mut clients =
+            rig.explain(Client::connect_many(self.connections, rig.address, wire, &self.part).await)?;
         let sample = measure(&rig.server, &mut clients, self.calls, async |client, _| client.send().await);
-        rig.explain(sample.await.with_context(|| format!("over {wire}")))
+        rig.explain(sample.await)
+    }
+
+    async fn compare(&self, bench: &Bench, mut comparison: Comparison<'_>) -> Table {
+        comparison.title += &format!(": {} calls on {} connections", self.calls, self.connections);
+        let round = async |binding: Binding, server| {
+            self.round(&Rig::start(bench, server, binding).await?, binding.into()).await
+        };
+        comparison.run(bench, round).await
     }
 }
 
-pub async fn small(bench: &Bench) -> Result<Table> {
-    let workload = Workload { part: text_part(1 << 10), connections: 32, calls: bench.options.calls(8_000) };
-    compare(bench, "1 KiB of text", &workload, &bench.options.bindings).await
+fn sends<'a>(what: &str, bindings: &'a [Binding], servers: &'a [Server], peer: Server) -> Comparison<'a> {
+    Comparison {
+        title: format!("Blocking send of {what}"),
+        unit: "call",
+        bindings,
+        servers,
+        peer,
+        headline: None,
+    }
 }
 
-pub async fn large(bench: &Bench) -> Result<Table> {
-    let workload = Workload { part: raw_part(1 << 20), connections: 4, calls: bench.options.calls(64) };
+pub async fn small(bench: &Bench) -> Table {
+    let sends = sends("1 KiB of text", &bench.options.bindings, &PROXIES, Peer);
+    let headline = Some((Sqlite, "1 KiB send"));
+    Workload::small(bench, 6_000).compare(bench, Comparison { headline, ..sends }).await
+}
+
+pub async fn unpinned(bench: &Bench) -> Table {
+    let sends = sends("1 KiB of text, unpinned", &[Binding::Jsonrpc], &[Nginx, Peer, Memory, Sqlite], Peer);
+    Workload::small(bench, 6_000).compare(bench, sends).await
+}
+
+pub async fn in_process(bench: &Bench) -> Vec<Table> {
+    let bindings = &bench.options.bindings;
+    let in_memory =
+        sends("1 KiB to an agent in the process, in memory", bindings, &[Sdk, LibraryMemory], Sdk);
+    let on_disk = sends(
+        "1 KiB to an agent in the process, on disk",
+        bindings,
+        &[ProtocolSqlite, LibrarySqlite],
+        ProtocolSqlite,
+    );
+    let headline = Some((LibrarySqlite, "1 KiB send, in-process agent"));
+    vec![
+        Workload::small(bench, 6_000).compare(bench, in_memory).await,
+        Workload::small(bench, 1_000).compare(bench, Comparison { headline, ..on_disk }).await,
+    ]
+}
+
+pub async fn on_postgres(bench: &Bench) -> Table {
+    let servers = [ProtocolPostgres, Postgres];
+    let sends = sends("1 KiB on PostgreSQL, unpinned", &[Binding::Jsonrpc], &servers, ProtocolPostgres);
+    Workload::small(bench, 1_500).compare(bench, sends).await
+}
+
+pub async fn large(bench: &Bench) -> Table {
+    let workload = Workload { part: raw_part(1 << 20), connections: 4, calls: bench.options.calls(48) };
     let mut bindings = bench.options.bindings.clone();
     bindings.retain(|&binding| binding != Binding::Rest);
-    compare(bench, "a 1 MiB raw part", &workload, &bindings).await
-}
-
-async fn compare(bench: &Bench, what: &str, workload: &Workload, bindings: &[Binding]) -> Result<Table> {
-    let servers = &bench.options.servers;
-    let cases: Vec<_> =
-        bindings.iter().flat_map(|&binding| servers.iter().map(move |&server| (binding, server))).collect();
-    let results = interleave(bench, &cases, async |(binding, server)| {
-        workload.round(&Rig::start(bench, server, binding).await?, binding.into()).await
-    })
-    .await?;
-
-    let Workload { calls, connections, .. } = workload;
-    let mut table = Table::new(
-        format!("Blocking send of {what}: {calls} calls on {connections} connections"),
-        &["client", "server", "CPU µs a call", "work over peer's", "calls/s", "p50 ms", "p99 ms", "peak MiB"],
-    );
-    for ((binding, server), samples) in &results {
-        let own = Sample::median(samples);
-        let peer = results.iter().find(|(case, _)| *case == (*binding, Server::Peer));
-        let over_peer = peer.map(|(_, samples)| ratio(Sample::median(samples).cpu_us / own.cpu_us));
-        let leading = [
-            Wire::from(*binding).to_string(),
-            server.to_string(),
-            figure(own.cpu_us),
-            over_peer.unwrap_or_default(),
-        ];
-        table.row(
-            leading.into_iter().chain([own.per_second, own.p50_ms, own.p99_ms, own.peak_mib].map(figure)),
-        );
-    }
-    Ok(table)
+    let sends = sends("a 1 MiB raw part", &bindings, &PROXIES, Peer);
+    workload.compare(bench, Comparison { headline: Some((Sqlite, "1 MiB raw part")), ..sends }).await
 }

@@ -1,18 +1,18 @@
-//! Whether an event costs more as its stream grows. The peer is absent: one long stream takes it a minute.
+//! Streams of 64-byte chunks over JSON-RPC.
 
-use a2a_gateway_bench::{Binding, chunk_text};
-use anyhow::{Result, ensure};
-use http_body_util::BodyExt;
-use serde::Deserialize;
-use serde_json::json;
+use a2a_gateway_bench::Binding::Jsonrpc;
+use a2a_gateway_bench::Script;
+use anyhow::Result;
 
-use crate::dialect::{Template, rpc, send_params};
-use crate::http::Connection;
-use crate::load::{Sample, measure};
-use crate::reply::{COMPLETED, Parts, Rpc, Status, Task, parse};
+use super::comparison::Comparison;
+use crate::bench::Bench;
+use crate::events::{Events, follow, follow_each};
+use crate::load::{ROUND_TIMEOUT, Sample, drive, many, observe};
 use crate::report::{Table, figure, ratio};
-use crate::rig::{Bench, Rig, Server};
-use crate::rounds::interleave;
+use crate::rig::Rig;
+use crate::rounds::{interleave, of};
+use crate::servers::Server::{self, *};
+use crate::servers::Setup;
 
 const SHORT: usize = 3_000;
 const LONG: usize = 30_000;
@@ -20,104 +20,88 @@ const LONG: usize = 30_000;
 /// A round has this many chunks at either length, so both leave as much in the store.
 const CHUNKS_IN_A_ROUND: usize = 60_000;
 
-pub async fn run(bench: &Bench) -> Result<Table> {
-    let gateways =
-        bench.options.servers.iter().filter(|server| matches!(server, Server::Memory | Server::Sqlite));
-    let cases: Vec<_> = gateways.flat_map(|&server| [(server, SHORT), (server, LONG)]).collect();
+/// Beside the peer that stores every chunk. The forwarding gateway cuts a long burst short.
+pub async fn burst(bench: &Bench) -> Table {
+    let chunks = bench.options.calls(10_000);
+    let comparison = Comparison {
+        title: format!("A burst of {chunks} chunks; latencies are the whole stream's"),
+        unit: "chunk",
+        bindings: &[Jsonrpc],
+        servers: &[ProtocolSqlite, LibrarySqlite, Sqlite],
+        peer: ProtocolSqlite,
+        headline: Some((Sqlite, "A chunk in a burst")),
+    };
+    comparison.run(bench, async |_, server| bursts(bench, server, chunks, 1).await).await
+}
+
+/// Whether an event costs more as its stream grows.
+pub async fn lengths(bench: &Bench) -> Table {
+    let servers = bench.options.keep(&[Memory, Sqlite]);
+    let cases: Vec<_> = servers.iter().flat_map(|&server| [(server, SHORT), (server, LONG)]).collect();
     let results = interleave(bench, &cases, async |(server, chunks)| {
-        let rig = Rig::start(bench, server, Binding::Jsonrpc).await?;
-        rig.explain(round(&rig, chunks, bench.options.calls(CHUNKS_IN_A_ROUND / chunks)).await)
+        bursts(bench, server, chunks, bench.options.calls(CHUNKS_IN_A_ROUND / chunks)).await
     })
-    .await?;
+    .await;
 
     let mut table = Table::new(
-        "A burst of 64-byte chunks, streamed over JSON-RPC",
+        "Short and long bursts",
         &["server", "chunks", "CPU µs a chunk", "over the short stream", "chunks/s", "peak MiB"],
     );
-    let mut short_us = f64::NAN;
-    for ((server, chunks), samples) in results {
-        let stream = Sample::median(&samples);
-        let cpu_us = stream.cpu_us / chunks as f64;
-        if chunks == SHORT {
-            short_us = cpu_us;
-        }
-        table.row([
-            server.to_string(),
-            chunks.to_string(),
-            figure(cpu_us),
-            ratio(cpu_us / short_us),
-            figure(stream.per_second * chunks as f64),
-            figure(stream.peak_mib),
-        ]);
+    for &((server, chunks), own) in &results {
+        let short_us = of(&results, (server, SHORT)).map_or(f64::NAN, |short| short.cpu_us);
+        let leading =
+            [server.to_string(), chunks.to_string(), figure(own.cpu_us), ratio(own.cpu_us / short_us)];
+        table.figures(leading, [own.per_second, own.peak_mib]);
     }
-    Ok(table)
+    table
 }
 
-async fn round(rig: &Rig<'_>, chunks: usize, streams: usize) -> Result<Sample> {
-    let params = send_params(json!({"text": format!("burst {chunks}")}));
-    let request = Template::new(&rpc("SendStreamingMessage", params));
-    let mut connection = [Connection::open(rig.server.port).await?];
-    measure(&rig.server, &mut connection, streams, async |connection, _| {
-        let progress = read_stream(connection, &request).await?;
-        ensure!(progress.chunks == chunks, "{} of {chunks} chunks arrived", progress.chunks);
-        ensure!(progress.completed, "the stream ended before its task had completed");
-        Ok(())
+/// Many slow streams at once, as when a model writes tokens.
+pub async fn paced(bench: &Bench) -> Table {
+    const CHUNKS: usize = 100;
+    let streams = bench.options.calls(500);
+    let comparison = Comparison {
+        title: format!(
+            "{streams} streams of {CHUNKS} chunks, 50 a second each; latencies are from agent to client"
+        ),
+        unit: "chunk",
+        bindings: &[Jsonrpc],
+        servers: &[Peer, Memory, Sqlite],
+        peer: Peer,
+        headline: Some((Sqlite, "A chunk among many streams")),
+    };
+    let round = async |binding, server| {
+        let rig = Rig::start(bench, server, binding).await?;
+        let open = rig
+            .explain(many(streams, async || Events::send(rig.address, Script::Paced(CHUNKS)).await).await)?;
+        if server != Peer {
+            return rig.explain(follow(&rig, open, CHUNKS).await);
+        }
+        // The peer cuts streams when it falls behind. What it spent until then is still worth comparing.
+        let (sample, cut) = rig.explain(follow_each(&rig, open, CHUNKS).await)?;
+        if let Some(why) = cut.first() {
+            bench.fail(format!(
+                "the {server} cut {} of {streams} streams, so its CPU is a lower bound: {why}",
+                cut.len()
+            ));
+        }
+        Ok(sample)
+    };
+    comparison.run(bench, round).await
+}
+
+/// One stream after another. CPU and rate are a chunk's.
+async fn bursts(bench: &Bench, server: Server, chunks: usize, streams: usize) -> Result<Sample> {
+    let rig = Rig::with(bench, Setup { burst: Some(chunks), ..Setup::new(server, Jsonrpc) }).await?;
+    let read = async |chunks: &mut usize, _| {
+        Events::send(rig.address, Script::Burst(*chunks)).await?.finish(*chunks).await
+    };
+    rig.explain(drive(&mut [chunks / 10], 1, ROUND_TIMEOUT, &read).await)?;
+    let sample =
+        rig.explain(observe(&rig.server, drive(&mut [chunks], streams, ROUND_TIMEOUT, &read)).await)?;
+    Ok(Sample {
+        cpu_us: sample.cpu_us / chunks as f64,
+        per_second: sample.per_second * chunks as f64,
+        ..sample
     })
-    .await
-}
-
-async fn read_stream(connection: &mut Connection, request: &Template) -> Result<Progress> {
-    let mut body = connection.post_for_stream("/", request.with_new_id()).await?;
-    let mut progress = Progress::default();
-    let mut unread = Vec::new();
-    while let Some(frame) = body.frame().await {
-        unread.extend_from_slice(&frame?.into_data().unwrap_or_default());
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', &unread) {
-            if let Some(data) = unread[start..end].strip_prefix(b"data:") {
-                progress.apply(parse::<Rpc<Event>>(data)?.result)?;
-            }
-            start = end + 1;
-        }
-        unread.drain(..start);
-    }
-    Ok(progress)
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", bound = "'de: 'a")]
-enum Event<'a> {
-    Task(Task<'a>),
-    ArtifactUpdate { artifact: Parts<'a> },
-    StatusUpdate { status: Status<'a> },
-}
-
-#[derive(Default)]
-struct Progress {
-    chunks: usize,
-    completed: bool,
-}
-
-impl Progress {
-    fn apply(&mut self, event: Event) -> Result<()> {
-        match event {
-            Event::Task(task) => task.artifacts.iter().try_for_each(|artifact| self.count(artifact))?,
-            Event::ArtifactUpdate { artifact } => self.count(&artifact)?,
-            Event::StatusUpdate { status } => self.completed = status.state == COMPLETED,
-        }
-        Ok(())
-    }
-
-    fn count(&mut self, artifact: &Parts) -> Result<()> {
-        for part in &artifact.parts {
-            ensure!(
-                part.text == chunk_text(self.chunks),
-                "expected chunk {}, got {}",
-                self.chunks,
-                part.text
-            );
-            self.chunks += 1;
-        }
-        Ok(())
-    }
 }

@@ -1,14 +1,13 @@
-//! The peer's executor: it passes a message to the agent, and its events back under the peer's ids.
+//! The forwarding gateway's executor: it passes a message to the agent, and its events back under the peer's ids.
 
 use std::sync::Arc;
 
 use a2a::{A2AError, SendMessageRequest, SendMessageResponse, StreamResponse};
 use a2a_client::transport::{ServiceParams, Transport};
 use a2a_server::{AgentExecutor, ExecutorContext};
-use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
-type Events = BoxStream<'static, Result<StreamResponse, A2AError>>;
+use crate::{Events, only};
 
 #[derive(Clone)]
 pub struct Forward {
@@ -44,10 +43,6 @@ impl AgentExecutor for Forward {
     fn cancel(&self, context: ExecutorContext) -> Events {
         only(Err(A2AError::task_not_cancelable(&context.task_id)))
     }
-}
-
-fn only(event: Result<StreamResponse, A2AError>) -> Events {
-    stream::iter([event]).boxed()
 }
 
 fn with_ids(mut event: StreamResponse, task_id: &str, context_id: &str) -> StreamResponse {

@@ -4,24 +4,23 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use futures::future::try_join_all;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::dialect::{Dialect, Template, send_params};
-use crate::http::Connection;
-use crate::load::{ROUND_TIMEOUT, drive};
+use crate::http::{Address, Connection};
+use crate::load::{ROUND_TIMEOUT, drive, many};
 use crate::reply::{COMPLETED, Sent, Task, WORKING, parse};
 
 const CONNECTIONS: usize = 64;
 const FILL_TIMEOUT: Duration = Duration::from_secs(3600);
 const TEXT: &str = "A small task, one of very many that a busy gateway has finished.";
-const PAGE: usize = 50;
+pub const PAGE: usize = 50;
 
 /// The context of the oldest page of tasks, the last that a scan would reach. The others have one each.
 const CONTEXT: &str = "oldest";
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Read {
     /// A finished task, picked at random.
     Get,
@@ -43,29 +42,39 @@ impl Tasks {
         self.finished.len()
     }
 
+    /// The id of a finished task, picked at random.
+    pub fn any(&self) -> &str {
+        &self.finished[fastrand::usize(..self.finished())]
+    }
+
+    /// Takes the id of a task that is open.
+    pub fn take_open(&mut self) -> Option<String> {
+        self.open.pop()
+    }
+
     /// Adds `count` finished tasks.
-    pub async fn finish(&mut self, port: u16, count: usize) -> Result<()> {
+    pub async fn finish(&mut self, address: Address, count: usize) -> Result<()> {
         let mut params = send_params(json!({"text": TEXT}));
         let alone = Template::new(&params);
         params["message"]["contextId"] = CONTEXT.into();
         let in_context = Template::new(&params);
 
         let oldest = PAGE.saturating_sub(self.finished()).min(count);
-        self.finished.extend(create(port, &in_context, oldest, check_echo).await?);
-        self.finished.extend(create(port, &alone, count - oldest, check_echo).await?);
+        self.finished.extend(create(address, &in_context, oldest, check_echo).await?);
+        self.finished.extend(create(address, &alone, count - oldest, check_echo).await?);
         Ok(())
     }
 
     /// Adds `count` tasks that the agent keeps WORKING.
-    pub async fn hold(&mut self, port: u16, count: usize) -> Result<()> {
+    pub async fn hold(&mut self, address: Address, count: usize) -> Result<()> {
         let mut params = send_params(json!({"text": "hold"}));
         params["configuration"] = json!({"returnImmediately": true});
-        self.open.extend(create(port, &Template::new(&params), count, is_working).await?);
-        self.await_working(port).await
+        self.open.extend(create(address, &Template::new(&params), count, is_working).await?);
+        self.await_working(address).await
     }
 
     /// Waits until every open task is WORKING, and fails if one has ended.
-    pub async fn await_working(&self, port: u16) -> Result<()> {
+    pub async fn await_working(&self, address: Address) -> Result<()> {
         let wait = async |connection: &mut Connection, number: usize| {
             let path = format!("/tasks/{}", self.open[number]);
             while !is_working(&parse(&connection.get(&path).await?)?)? {
@@ -73,11 +82,11 @@ impl Tasks {
             }
             Ok(())
         };
-        drive(&mut connect(port).await?, self.open.len(), ROUND_TIMEOUT, &wait).await.map(drop)
+        drive(&mut connect(address).await?, self.open.len(), ROUND_TIMEOUT, &wait).await.map(drop)
     }
 
-    pub async fn read_once(&self, port: u16, read: Read) -> Result<()> {
-        let once = async { self.read(&mut Connection::open(port).await?, read).await };
+    pub async fn read_once(&self, address: Address, read: Read) -> Result<()> {
+        let once = async { self.read(&mut Connection::open(address).await?, read).await };
         tokio::time::timeout(ROUND_TIMEOUT, once).await?
     }
 
@@ -111,7 +120,7 @@ impl Tasks {
     }
 
     async fn get(&self, connection: &mut Connection) -> Result<()> {
-        let id = &self.finished[fastrand::usize(..self.finished())];
+        let id = self.any();
         let reply = connection.get(&format!("/tasks/{id}")).await?;
         let task: Task = parse(&reply)?;
         ensure!(task.id == id, "asked for task {id}, got {}", task.id);
@@ -121,7 +130,7 @@ impl Tasks {
 
 /// Sends `request` `count` times, and gives the ids of the new tasks.
 async fn create<T>(
-    port: u16,
+    address: Address,
     request: &Template,
     count: usize,
     check: fn(&Task) -> Result<T>,
@@ -134,12 +143,12 @@ async fn create<T>(
         ids.borrow_mut().push(task.id.to_owned());
         Ok(())
     };
-    drive(&mut connect(port).await?, count, FILL_TIMEOUT, &send).await?;
+    drive(&mut connect(address).await?, count, FILL_TIMEOUT, &send).await?;
     Ok(ids.into_inner())
 }
 
-async fn connect(port: u16) -> Result<Vec<Connection>> {
-    try_join_all((0..CONNECTIONS).map(|_| Connection::open(port))).await
+async fn connect(address: Address) -> Result<Vec<Connection>> {
+    many(CONNECTIONS, async || Connection::open(address).await).await
 }
 
 fn check_echo(task: &Task) -> Result<()> {

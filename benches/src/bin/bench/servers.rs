@@ -1,0 +1,149 @@
+//! The servers that can be measured, and how each is started.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fmt, fs};
+
+use a2a_gateway_bench::Binding;
+use anyhow::{Context, Result};
+
+use crate::bench::Bench;
+use crate::http::Connection;
+use crate::nginx;
+use crate::process::{Process, free_ports};
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Server {
+    /// nginx as a plain proxy.
+    Nginx,
+    /// The forwarding gateway on the official SDK.
+    Peer,
+    /// The same without streaming: it makes a blocking call to the agent.
+    PeerBlocking,
+    /// The official SDK's server, with the agent in its process.
+    Sdk,
+    /// a2a-protocol-server on SQLite, with the agent in its process.
+    ProtocolSqlite,
+    /// The same on PostgreSQL.
+    ProtocolPostgres,
+    /// The gateway with `--store memory`.
+    Memory,
+    /// The gateway with its default store.
+    Sqlite,
+    /// The gateway on PostgreSQL.
+    Postgres,
+    /// The gateway as a library on the memory store, with the agent in its process.
+    LibraryMemory,
+    /// The same with the default store.
+    LibrarySqlite,
+}
+
+impl fmt::Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Nginx => "nginx, plain proxy",
+            Self::Peer => "forwarding gateway",
+            Self::PeerBlocking => "forwarding gateway, no streaming",
+            Self::Sdk => "official SDK server, memory",
+            Self::ProtocolSqlite => "a2a-protocol-server, SQLite",
+            Self::ProtocolPostgres => "a2a-protocol-server, PostgreSQL",
+            Self::Memory => "a2a-gateway, memory",
+            Self::Sqlite => "a2a-gateway, SQLite",
+            Self::Postgres => "a2a-gateway, PostgreSQL",
+            Self::LibraryMemory => "a2a-gateway, in-process, memory",
+            Self::LibrarySqlite => "a2a-gateway, in-process, SQLite",
+        })
+    }
+}
+
+/// What a scenario asks of its server.
+#[derive(Clone)]
+pub struct Setup {
+    pub server: Server,
+    /// How it calls the agent.
+    pub binding: Binding,
+    /// The names under which the gateway serves the agent, as `agent0` and so on.
+    pub agents: usize,
+    /// TOML tables for the gateway's file.
+    pub settings: String,
+    /// The longest burst that it must deliver.
+    pub burst: Option<usize>,
+}
+
+impl Setup {
+    pub fn new(server: Server, binding: Binding) -> Self {
+        Self { server, binding, agents: 1, settings: String::new(), burst: None }
+    }
+
+    pub fn with_key(mut self, caller: &str, key: &str) -> Self {
+        self.settings += &format!("[[auth.keys]]\ncaller = '{caller}'\nkey = '{key}'\n");
+        self
+    }
+
+    /// Starts the server. Its files go into `directory`.
+    pub async fn start(&self, bench: &Bench, agent_port: u16, store: &str, directory: &Path) -> Result<Node> {
+        let [port, admin_port] = free_ports()?;
+        let listen = format!("127.0.0.1:{port}");
+        let gateway = bench.options.gateway.clone().unwrap_or(programs()?.join("a2a-gateway"));
+        let mut ready = (port, "/readyz");
+        let mut command;
+        match self.server {
+            Server::Nginx => {
+                command = nginx::command(directory, self.binding, [port, admin_port, agent_port])?;
+                ready.0 = admin_port;
+            }
+            Server::Sdk => command = own_program("sdk-peer", port, self.binding)?,
+            Server::Peer | Server::PeerBlocking => {
+                command = own_program("sdk-peer", port, self.binding)?;
+                command.args(["--agent-port", &agent_port.to_string()]);
+                command.args((self.server == Server::PeerBlocking).then_some("--blocking"));
+            }
+            Server::ProtocolSqlite | Server::ProtocolPostgres => {
+                command = own_program("database-peer", port, self.binding)?;
+                command.args(["--store", store]);
+                command.args(self.burst.map(|chunks| format!("--queue={}", chunks + 16)));
+                ready.1 = "/health";
+            }
+            Server::LibraryMemory | Server::LibrarySqlite => {
+                command = Command::new(gateway.with_file_name("examples/echo_agent"));
+                command.args(["--listen", &listen, "--store", store]);
+            }
+            Server::Memory | Server::Sqlite | Server::Postgres => {
+                let agent =
+                    |number| format!("[agents.agent{number}]\nurl = 'http://127.0.0.1:{agent_port}'\n");
+                let file = directory.join("gateway.toml");
+                fs::write(&file, (0..self.agents).map(agent).collect::<String>() + &self.settings)?;
+                command = Command::new(gateway);
+                command.args(["serve", "--listen", &listen, "--store", store]);
+                command
+                    .args(["--admin-listen", &format!("127.0.0.1:{admin_port}")])
+                    .arg("--config")
+                    .arg(file);
+            }
+        }
+        let process = Process::start(command, &bench.cores.measured, async || probe(ready.0, ready.1).await);
+        Ok(Node { process: process.await?, port, admin_port })
+    }
+}
+
+/// A running server.
+pub struct Node {
+    pub process: Process,
+    pub port: u16,
+    pub admin_port: u16,
+}
+
+pub async fn probe(port: u16, path: &str) -> Result<()> {
+    Connection::open(port.into()).await?.get(path).await.map(drop)
+}
+
+pub fn own_program(name: &str, port: u16, binding: Binding) -> Result<Command> {
+    let mut command = Command::new(programs()?.join(name));
+    command.args(["--port", &port.to_string(), "--binding", binding.flag()]);
+    Ok(command)
+}
+
+/// The directory of this program, where `benches/run` builds the others too.
+pub fn programs() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.parent().context("this program has no directory")?.to_owned())
+}
