@@ -40,7 +40,11 @@ impl Heartbeat {
             let _ = timeout(if is_failing { RECONNECT } else { BEAT }, self.node.recount.notified()).await;
             let outcome = in_time(self.beat()).await;
             match (&outcome, is_failing) {
-                (Err(error), false) => tracing::error!(%error, "lost the database; new work is refused"),
+                (Err(error), false) => {
+                    tracing::error!(%error, "lost the database; new work is refused");
+                    // Each would otherwise cost a request its time-out.
+                    self.node.pool.close_idle();
+                }
                 (Ok(()), true) => tracing::info!("the database is back"),
                 _ => {}
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Error, Row};
@@ -13,7 +13,7 @@ use super::connection::{Connection, Connector, Params};
 use crate::net;
 use crate::store::{Result, StoreError};
 
-/// How long a call may take, with its wait for a connection.
+/// How long a call waits for a connection, and then for its answer.
 pub(super) const PATIENCE: Duration = Duration::from_secs(4);
 
 /// How often a statement is run that keeps losing races with other nodes.
@@ -24,24 +24,51 @@ pub(super) type LastFailure = Arc<Mutex<Option<Instant>>>;
 
 pub(super) struct Pool {
     connector: Connector,
-    idle: Mutex<Vec<Connection>>,
+    idle: Arc<Idle>,
     places: Semaphore,
+    /// Handshakes are costly, and many at once would keep a busy machine from finishing any.
+    handshake: Arc<Semaphore>,
     last_failure: LastFailure,
+}
+
+#[derive(Default)]
+struct Idle {
+    connections: Mutex<Vec<Connection>>,
+    added: Notify,
+}
+
+impl Idle {
+    fn add(&self, connection: Connection) {
+        self.connections.lock().push(connection);
+        self.added.notify_one();
+    }
+
+    fn take(&self) -> Option<Connection> {
+        let mut connections = self.connections.lock();
+        std::iter::from_fn(|| connections.pop()).find(|connection| !connection.client.is_closed())
+    }
 }
 
 impl Pool {
     pub(super) fn new(connector: Connector, size: usize, last_failure: LastFailure) -> Self {
-        Self { connector, idle: Mutex::default(), places: Semaphore::new(size), last_failure }
+        let (places, handshake) = (Semaphore::new(size), Semaphore::new(1).into());
+        Self { connector, idle: Arc::default(), places, handshake, last_failure }
     }
 
     pub(super) async fn query(&self, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>> {
-        let outcome = in_time(self.run(sql, params)).await;
+        let mut loan = in_time(self.borrow()).await?;
+        let Some(connection) = &mut loan.connection else { unreachable!("a new loan has its connection") };
+        let outcome = in_time(run(connection, sql, params)).await;
         if outcome.is_err() {
             *self.last_failure.lock() = Some(Instant::now());
-            // They may lead to a server that is frozen, gone, or no longer the primary.
-            self.idle.lock().clear();
+            // It may lead to a server that is frozen, gone, or no longer the primary.
+            loan.connection = None;
         }
         outcome
+    }
+
+    pub(super) fn close_idle(&self) {
+        self.idle.connections.lock().clear();
     }
 
     /// Reads each row of the result.
@@ -63,39 +90,59 @@ impl Pool {
         self.query(sql, params).await?.first().map(read).transpose()
     }
 
-    async fn run(&self, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>, Error> {
-        let _place = self.places.acquire().await;
-        let mut loan = Loan { pool: self, connection: None };
-        let connection = loan.connection.insert(match self.take_idle() {
-            Some(connection) => connection,
-            // Boxed, so that the rare handshake does not make every call's future large.
-            None => Box::pin(self.connector.connect(|_| {})).await?,
-        });
-        for _ in 1..ATTEMPTS {
-            match connection.query(sql, params).await {
-                Err(error) if lost_a_race(&error) => {}
-                outcome => return outcome,
+    /// Takes the first connection to come free or to be made.
+    async fn borrow(&self) -> Result<Loan<'_>, Error> {
+        let _place = self.places.acquire().await.ok();
+        loop {
+            if let connection @ Some(_) = self.idle.take() {
+                return Ok(Loan { idle: &self.idle, connection, _place });
+            }
+            tokio::select! {
+                biased;
+                () = self.idle.added.notified() => {}
+                outcome = self.grow() => outcome?,
             }
         }
-        connection.query(sql, params).await
     }
 
-    fn take_idle(&self) -> Option<Connection> {
-        let mut idle = self.idle.lock();
-        std::iter::from_fn(|| idle.pop()).find(|connection| !connection.client.is_closed())
+    /// A handshake that has begun goes on without its caller.
+    async fn grow(&self) -> Result<(), Error> {
+        let turn = self.handshake.clone().acquire_owned().await;
+        if !self.idle.connections.lock().is_empty() {
+            return Ok(());
+        }
+        let (connector, idle) = (self.connector.clone(), self.idle.clone());
+        let connecting = tokio::spawn(timeout(2 * PATIENCE, async move {
+            let _turn = turn;
+            connector.connect(|_| {}).await.map(|connection| idle.add(connection))
+        }));
+        if let Ok(Ok(outcome)) = connecting.await { outcome } else { Ok(()) }
     }
 }
 
 /// Gives a connection back even if its caller hangs up. The driver then skips the answer.
 struct Loan<'a> {
-    pool: &'a Pool,
+    idle: &'a Idle,
     connection: Option<Connection>,
+    _place: Option<SemaphorePermit<'a>>,
 }
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        self.pool.idle.lock().extend(self.connection.take());
+        if let Some(connection) = self.connection.take() {
+            self.idle.add(connection);
+        }
     }
+}
+
+async fn run(connection: &mut Connection, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>, Error> {
+    for _ in 1..ATTEMPTS {
+        match connection.query(sql, params).await {
+            Err(error) if lost_a_race(&error) => {}
+            outcome => return outcome,
+        }
+    }
+    connection.query(sql, params).await
 }
 
 /// Two nodes started a task of one id. The loser's statement was undone, and will see the winner's next time.
