@@ -40,7 +40,8 @@ class Postgres:
     def __enter__(self):
         try:
             self._give(self.folder)
-            access = ["--auth=scram-sha-256", f"--username={USER}"]
+            # SCRAM is slow in a debug build, so it is left to the tests of TLS.
+            access = ["--auth=password", f"--username={USER}"]
             access += ["--pwfile", self.write("password", PASSWORD)]
             command = [PROGRAMS / "initdb", "--no-sync", "--no-locale", *access, self.data]
             subprocess.run(
