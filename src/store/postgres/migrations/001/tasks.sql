@@ -37,6 +37,9 @@ DECLARE
     came tasks[] := '{}';
     went tasks[] := '{}';
 BEGIN
+    -- A node that wakes may write before its next heartbeat, and its new tasks must not look abandoned.
+    UPDATE nodes SET status = 'alive', seen = now(), since = now() WHERE id = me AND status = 'lapsed';
+
     FOREACH a IN ARRAY batch LOOP
         item := item + 1;
         SELECT * INTO was FROM tasks WHERE id = a.id FOR UPDATE;
