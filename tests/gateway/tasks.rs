@@ -113,6 +113,20 @@ async fn a_retry_on_another_binding_is_marked_as_replayed() {
 }
 
 #[tokio::test]
+async fn fifty_copies_of_a_message_at_once_start_one_task() {
+    let (gateway, params) = (Gateway::demo().await, text("summarize: One sentence."));
+    let clients = gateway.clients();
+    let send = async |client: &Client| {
+        let mut answer = client.open("SendMessage", params.clone()).await;
+        (answer.headers.contains_key("a2a-replayed"), answer.next().await)
+    };
+    let answers = futures_util::future::join_all(clients.iter().cycle().take(50).map(send)).await;
+    assert_eq!(answers.iter().filter(|(is_replayed, _)| !is_replayed).count(), 1);
+    assert!(answers.iter().all(|(_, answer)| *answer == answers[0].1));
+    assert_eq!(clients[0].call("ListTasks", json!({})).await["totalSize"], 1);
+}
+
+#[tokio::test]
 async fn extensions_go_both_ways_under_either_name() {
     let rig = Rig::start().await;
     for client in rig.pairs() {
