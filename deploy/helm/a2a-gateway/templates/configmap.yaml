@@ -1,0 +1,25 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "gateway.name" . }}
+  labels: {{- include "gateway.labels" . | nindent 4 }}
+data:
+  gateway.toml: |
+    listen = "0.0.0.0:8080"
+    {{- if .Values.postgres.secret }}
+    store = "${A2A_GATEWAY_STORE_URL}"
+    {{- else }}
+    store = "/var/lib/a2a-gateway/tasks.db"
+    {{- end }}
+    {{- if .Values.admin.secret }}
+    admin = { listen = "0.0.0.0:8081", token = "${A2A_GATEWAY_ADMIN_TOKEN}" }
+    {{- else }}
+    admin = { listen = "127.0.0.1:8081" }
+    {{- end }}
+    {{- if and .Values.ingress.host (not (include "gateway.settings" . | fromToml).public_url) }}
+    public_url = "https://{{ .Values.ingress.host }}"
+    {{- end }}
+    {{- include "gateway.settings" . | nindent 4 }}
+  {{- range $name, $text := .Values.files }}
+  {{ quote $name }}: {{ toJson $text }}
+  {{- end }}
