@@ -1,15 +1,12 @@
 """Gateways that share a database, and the nginx in front of them."""
 
-import grp
-import os
-import pwd
 import signal
-import socket
 import subprocess
 from contextlib import ExitStack
 
 from harness.gateway import BINARY
-from harness.processes import PATIENCE, TOOLS, Process, free_port, wait_for
+from harness.nginx import nginx
+from harness.processes import PATIENCE, Process, free_port, wait_for
 from harness.rest import Rest, answer
 
 
@@ -66,36 +63,20 @@ class Cluster(ExitStack):
 
     def balancer(self, nodes):
         """The port of an nginx that gives each request to the next node, well or not."""
-        port, config = free_port(), self.folder / "nginx.conf"
+        port = free_port()
         servers = "".join(f"server 127.0.0.1:{node.port} max_fails=0;" for node in nodes)
-        buffers = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
-        config.write_text(f"""
-            daemon off; master_process off; pid nginx.pid; error_log stderr crit;
-            user {pwd.getpwuid(os.geteuid()).pw_name} {grp.getgrgid(os.getegid()).gr_name};
-            events {{}}
-            http {{
-                access_log off;
-                {"".join(f"{name}_temp_path {name};" for name in buffers)}
-                upstream gateways {{ {servers} }}
-                server {{
-                    listen 127.0.0.1:{port};
-                    location / {{
-                        proxy_pass http://gateways;
-                        proxy_http_version 1.1;
-                        proxy_set_header Host $http_host;
-                        proxy_buffering off;
-                    }}
+        site = f"""
+            upstream gateways {{ {servers} }}
+            server {{
+                listen 127.0.0.1:{port};
+                location / {{
+                    proxy_pass http://gateways;
+                    proxy_http_version 1.1;
+                    proxy_set_header Host $http_host;
+                    proxy_buffering off;
                 }}
-            }}""")
-        flags = ["-e", "stderr", "-p", self.folder, "-c", config]
-        nginx = self.enter_context(Process([TOOLS / "servers/nginx/nginx", *flags]))
-
-        def is_listening():
-            assert nginx.child.poll() is None, "nginx did not start"
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", port)) == 0
-
-        wait_for(is_listening, "nginx")
+            }}"""
+        self.enter_context(nginx(self.folder, port, site))
         return port
 
 
