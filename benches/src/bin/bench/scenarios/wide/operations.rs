@@ -41,6 +41,8 @@ impl Operation {
         match self {
             Self::Agents | Self::Directory => setup.agents = size,
             Self::Webhook => setup.settings = "[push]\nallow = ['127.0.0.1']\n".to_owned(),
+            // The agent takes only 200 streams at once on an HTTP/2 connection, and each open task has one.
+            Self::Cancel => setup.binding = Binding::Jsonrpc,
             _ => {}
         }
         let rig = Rig::with(bench, setup).await?;
