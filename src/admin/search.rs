@@ -12,7 +12,7 @@ use super::{Admin, tasks};
 use crate::engine::{page_token, read_page_token};
 use crate::protocol::TaskState;
 use crate::store::{Head, ListQuery, Page, Result, Store};
-use crate::task::{Millis, Owner, TaskId};
+use crate::task::{Millis, TaskId};
 
 const PAGE_SIZE: u32 = 50;
 const LARGEST_PAGE: u32 = 200;
@@ -58,29 +58,34 @@ impl Filter {
         let fits = |wanted: &Option<String>, name: &str| wanted.as_ref().is_none_or(|wanted| wanted == name);
         let mut owners = store.owners().await?;
         owners.retain(|owner| fits(&self.agent, &owner.agent) && fits(&self.caller, &owner.caller));
-        // A page can hold an owner's tasks only if it holds that owner's newest.
-        let Page { heads: newest, total } = self.merge(store, owners, 1, limit).await?;
-        let owners = newest.into_iter().map(|head| head.owner).collect();
-        Ok(Page { total, ..self.merge(store, owners, limit, limit).await? })
-    }
 
-    /// The newest `limit` of the newest `each` of every owner.
-    async fn merge(&self, store: &dyn Store, owners: Vec<Owner>, each: usize, limit: usize) -> Result<Page> {
-        let list = |owner| {
-            let Self { context_id, state, below, .. } = self;
-            let (context_id, state, below) = (context_id.clone(), *state, *below);
-            store.list(ListQuery { owner, context_id, state, below, updated_since: None, limit: each })
-        };
-        let (mut pages, mut merged) =
-            (stream::iter(owners).map(list).buffer_unordered(AT_ONCE), Page::default());
-        while let Some(page) = pages.try_next().await? {
-            merged.heads.extend(page.heads);
-            merged.total += page.total;
+        // Each round asks for more, but only of the owners whose last task still made the page.
+        let mut cursors: Vec<_> = owners.into_iter().map(|owner| (owner, self.below)).collect();
+        let (mut merged, mut each) = (Page::default(), 1);
+        while !cursors.is_empty() {
+            let list = move |(owner, below)| {
+                let (context_id, state) = (self.context_id.clone(), self.state);
+                store.list(ListQuery { owner, context_id, state, below, updated_since: None, limit: each })
+            };
+            let mut pages = stream::iter(std::mem::take(&mut cursors)).map(list).buffer_unordered(AT_ONCE);
+            while let Some(Page { heads, total }) = pages.try_next().await? {
+                cursors.extend(heads.get(each - 1).map(|last| (last.owner.clone(), Some(place(last)))));
+                merged.heads.extend(heads);
+                merged.total += if each == 1 { total } else { 0 };
+            }
+            merged.heads.sort_unstable_by_key(|head| Reverse(place(head)));
+            merged.heads.truncate(limit);
+            let lowest = merged.heads.get(limit - 1).map(place);
+            cursors.retain(|(_, below)| *below > lowest);
+            each *= 4;
         }
-        merged.heads.sort_unstable_by_key(|head: &Head| Reverse((head.updated, head.id)));
-        merged.heads.truncate(limit);
         Ok(merged)
     }
+}
+
+/// Where a task stands in the order.
+fn place(head: &Head) -> (Millis, TaskId) {
+    (head.updated, head.id)
 }
 
 #[cfg(test)]
@@ -98,7 +103,7 @@ mod tests {
             let owner = owner(["a", "b"][random.usize(..2)], &random.u8(..most).to_string());
             all.push(add(&store, Head { owner, ..ended_task(random.i64(0..40)) }).await);
         }
-        all.sort_by_key(|head| Reverse((head.updated, head.id)));
+        all.sort_by_key(|head| Reverse(place(head)));
         all.retain(|head| &*head.owner.agent == "a");
 
         let mut filter =
@@ -106,7 +111,7 @@ mod tests {
         for expected in all.chunks(7) {
             let page = filter.page(&store, 7).await.unwrap();
             assert_eq!((&page.heads[..], page.total), (expected, all.len() as u64));
-            filter.below = expected.last().map(|head| (head.updated, head.id));
+            filter.below = expected.last().map(place);
         }
         assert_eq!(filter.page(&store, 7).await.unwrap().heads, []);
     }
