@@ -11,7 +11,8 @@ use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use crate::protocol::{AgentCard, Error, ErrorKind, Message, SendMessageRequest, Struct, Task, Update};
 
 pub use demo::Demo;
-pub use remote::{Remote, RemoteSettings, ReplicaStatus};
+pub use remote::{ClientCredentials, Remote, RemoteSettings, ReplicaStatus};
+pub(crate) use remote::{Voucher, is_own_header};
 
 /// Something that does the work behind a name: a remote A2A server, or code in this process.
 ///

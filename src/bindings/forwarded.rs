@@ -2,16 +2,13 @@
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 
+use crate::agents::is_own_header;
+
 const TRACE_PARENT: HeaderName = HeaderName::from_static("traceparent");
 const TRACE_STATE: HeaderName = HeaderName::from_static("tracestate");
 
 /// What W3C Trace Context asks every hop to pass on.
 const TRACE_STATE_LENGTH: usize = 512;
-
-/// Headers, and beginnings of headers, that describe one hop or that the gateway writes itself.
-const OWN: &[&str] =
-    &["accept", "accept-encoding", "connection", "expect", "host", "te", "transfer-encoding", "upgrade"];
-const OWN_PREFIXES: &[&str] = &["a2a-", "x-a2a-", "content-", "grpc-"];
 
 /// The trace context, and the headers in `named`. Those are often credentials, so they are marked sensitive.
 pub(super) fn pick(headers: &HeaderMap, named: &[HeaderName]) -> HeaderMap {
@@ -50,7 +47,7 @@ pub(crate) fn forwardable(names: &[String]) -> Result<Vec<HeaderName>, String> {
     let mut headers = Vec::new();
     for name in names {
         let header = HeaderName::try_from(name).map_err(|_| format!("{name:?} is not a header's name"))?;
-        if OWN.contains(&header.as_str()) || OWN_PREFIXES.iter().any(|it| header.as_str().starts_with(it)) {
+        if is_own_header(&header) {
             return Err(format!("{name} cannot be forwarded, since the gateway sets it"));
         }
         if !headers.contains(&header) && ![TRACE_PARENT, TRACE_STATE].contains(&header) {

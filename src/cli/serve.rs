@@ -34,7 +34,7 @@ pub(super) struct Serve {
     #[arg(long)]
     allow_anonymous: bool,
 
-    /// An agent to serve at /NAME, by its base URL or its card's; may be repeated
+    /// An agent to serve at /NAME, by its base URL or its card's; repeat a NAME for replicas
     #[arg(long = "agent", value_name = "NAME=URL")]
     agents: Vec<String>,
 
@@ -85,10 +85,10 @@ impl Serve {
             let named = agent.split_once('=').filter(|(name, _)| !name.contains("://"));
             let (name, url) =
                 named.ok_or("--agent: expected NAME=URL, such as review=http://127.0.0.1:9999")?;
-            if !names.insert(name) {
-                return Err(format!("--agent: {name} is given twice").into());
+            match names.insert(name) {
+                true => config.add_remote(name, url.to_owned(), "--agent"),
+                false => config.add_replica(name, url.to_owned()),
             }
-            config.add_remote(name, url.to_owned(), "--agent");
         }
         Ok(config)
     }

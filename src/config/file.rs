@@ -14,7 +14,7 @@ use super::document::{self, Document};
 use super::values::{duration, listen_address, nonzero_duration, store_location};
 use super::{AgentConfig, Config, ConfigError, OFFER, Setting, Source};
 use crate::access::{self, Allow, Auth, Cors, Limits, Network, Secret};
-use crate::agents::RemoteSettings;
+use crate::agents::{ClientCredentials, RemoteSettings};
 use crate::bindings::{PublicUrl, forwardable};
 use crate::engine::{Policy, Schemas};
 use crate::protocol::Binding;
@@ -59,11 +59,12 @@ struct Signing {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with a `url`")]
 struct Agent {
-    url: String,
+    url: Spanned<Urls>,
     endpoint: Option<String>,
     binding: Option<Binding>,
     #[serde(default)]
     headers: BTreeMap<String, String>,
+    oauth: Option<ClientCredentials>,
     ca: Option<String>,
     cert: Option<String>,
     key: Option<String>,
@@ -76,6 +77,13 @@ struct Agent {
     retention: Text,
     offer: Option<Spanned<Vec<Binding>>>,
     artifact_schemas: Option<Spanned<BTreeMap<String, String>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a URL, or a list of the replicas' URLs")]
+enum Urls {
+    One(String),
+    Many(Vec<String>),
 }
 
 impl Config {
@@ -125,7 +133,20 @@ impl Config {
 
 impl Agent {
     fn read(self, document: &Document) -> Result<AgentConfig, ConfigError> {
-        let Self { url, endpoint, binding, headers, .. } = self;
+        let Self { endpoint, binding, headers, .. } = self;
+        let (url, replicas) = match self.url.get_ref() {
+            Urls::One(url) => (url.clone(), Vec::new()),
+            Urls::Many(urls) => match urls.split_first() {
+                Some((url, others)) => (url.clone(), others.to_vec()),
+                None => {
+                    return Err(document.error(&self.url.span(), "url must name at least one replica".into()));
+                }
+            },
+        };
+        let oauth = self.oauth.map(|oauth| ClientCredentials {
+            ca: oauth.ca.map(|file| document.folder().join(file)),
+            ..oauth
+        });
         let [ca, cert, key] = [self.ca, self.cert, self.key].map(|file| Some(document.folder().join(file?)));
         let defaults = Policy::default();
         let schemas = self.artifact_schemas.map(|files| {
@@ -140,7 +161,17 @@ impl Agent {
         });
         Ok(AgentConfig {
             allow: self.allow,
-            source: Source::Remote(RemoteSettings { url, endpoint, binding, headers, ca, cert, key }),
+            source: Source::Remote(RemoteSettings {
+                url,
+                replicas,
+                endpoint,
+                binding,
+                headers,
+                oauth,
+                ca,
+                cert,
+                key,
+            }),
             policy: Policy {
                 timeout: value(document.read(self.timeout, nonzero_duration)?).unwrap_or(defaults.timeout),
                 retry_window: value(document.read(self.retry_window, duration)?)

@@ -12,7 +12,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use crate::access::{Allow, Rules, Secret, Settings as AccessSettings};
-use crate::agents::{Agent, Demo, Remote, RemoteSettings};
+use crate::agents::{Agent, Demo, Remote, RemoteSettings, Voucher};
 use crate::bindings::{self, PublicUrl};
 use crate::engine::{self, Policy, Schemas};
 use crate::protocol::Binding;
@@ -25,6 +25,9 @@ pub(crate) use values::{listen_address, nonzero_duration, store_location};
 const LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
 pub(crate) const ADMIN_LISTEN: SocketAddr = SocketAddr::new(LISTEN.ip(), 8081);
 const STORE: &str = "a2a-gateway.db";
+
+/// Who signs the tokens that name callers, when there is no `public_url`.
+const ISSUER: &str = "a2a-gateway";
 
 /// JSON-RPC is first, because it is the binding that every client has.
 const OFFER: [Binding; 3] = [Binding::JsonRpc, Binding::Rest, Binding::Grpc];
@@ -119,11 +122,19 @@ impl Config {
         if let Some(known) = self.agents.get_mut(name)
             && let Source::Remote(settings) = &mut known.value.source
         {
-            (settings.url, settings.endpoint) = (url, None);
+            (settings.url, settings.replicas, settings.endpoint) = (url, Vec::new(), None);
             known.place = place.to_owned();
         } else {
             let settings = RemoteSettings { url, ..RemoteSettings::default() };
             self.add(name, Source::Remote(settings), Policy::default(), place);
+        }
+    }
+
+    /// Adds another server to a remote agent that has been added.
+    pub(crate) fn add_replica(&mut self, name: &str, url: String) {
+        if let Some(Source::Remote(settings)) = self.agents.get_mut(name).map(|agent| &mut agent.value.source)
+        {
+            settings.replicas.push(url);
         }
     }
 
@@ -149,7 +160,9 @@ impl Config {
             );
         }
         let default_agent = self.default_agent()?;
-        let members = self.agents.drain(..).map(|(name, agent)| member(&name, agent));
+        let issuer = self.public_url.as_ref().map_or(ISSUER.to_owned(), |url| url.value.to_string());
+        let voucher = |name: &str| Some(Voucher::new(self.signer.clone()?, issuer.clone(), name.to_owned()));
+        let members = self.agents.drain(..).map(|(name, agent)| member(&name, agent, voucher(&name)));
         Ok(Roster { members: members.collect::<Result<_, _>>()?, default_agent, rules })
     }
 
@@ -164,14 +177,14 @@ impl Config {
     }
 }
 
-fn member(name: &str, agent: Setting<AgentConfig>) -> Result<Member, ConfigError> {
+fn member(name: &str, agent: Setting<AgentConfig>, voucher: Option<Voucher>) -> Result<Member, ConfigError> {
     bindings::check_agent_name(name).map_err(|problem| agent.error(problem))?;
     let Setting { value: AgentConfig { source, policy, offer, .. }, place } = agent;
     let (agent, remote): (Arc<dyn Agent>, _) = match source {
         Source::Local(agent) => (agent, None),
         Source::Remote(settings) => {
             let unusable = |problem| ConfigError { place, problem: format!("agent {name}: {problem}") };
-            let remote = Arc::new(Remote::new(settings).map_err(unusable)?);
+            let remote = Arc::new(Remote::new(settings).map_err(unusable)?.vouching(voucher));
             (remote.clone(), Some(remote))
         }
     };

@@ -9,12 +9,12 @@ use http::Uri;
 use http::uri::Scheme;
 use hyper_rustls::{HttpsConnector, MaybeHttpsStream};
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::client::legacy::connect::dns::GaiResolver;
+
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tower::{BoxError, Service, ServiceExt};
 
-use super::Tls;
+use super::{Resolver, Tls};
 
 /// For the name look-up, TCP and the TLS handshake together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,14 +26,14 @@ const KEEPALIVE_PROBES: u32 = 3;
 
 /// Connects to `http` and `https` URLs, finding hosts with `R`. IP literals do not go through `R`.
 #[derive(Clone)]
-pub(crate) struct Connector<R = GaiResolver> {
+pub(crate) struct Connector<R = Resolver> {
     tcp: HttpConnector<R>,
     tls: Tls,
 }
 
 impl Connector {
     pub(crate) fn new(tls: Tls) -> Self {
-        Self::with_resolver(GaiResolver::new(), tls)
+        Self::with_resolver(Resolver::default(), tls)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Outbound connections, shared by calls to agents, webhooks and the database.
 
 mod connector;
+mod provider;
+mod resolver;
 mod tls;
 mod trust;
 
@@ -8,14 +10,19 @@ use std::error::Error;
 use std::iter;
 use std::time::{Duration, SystemTime};
 
-use http::HeaderMap;
 use http::header::RETRY_AFTER;
+use http::{HeaderMap, HeaderValue};
 use hyper_util::client::legacy::{Builder, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 pub(crate) use connector::Connector;
+pub(crate) use provider::{client_login, provider_url};
+pub(crate) use resolver::Resolver;
 pub(crate) use tls::Tls;
 pub(crate) use trust::Trust;
+
+pub(crate) const USER_AGENT: HeaderValue =
+    HeaderValue::from_static(concat!("a2a-gateway/", env!("CARGO_PKG_VERSION")));
 
 /// Uvicorn and Node close an idle connection after 5 s. A request that crosses that close is lost in doubt.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);

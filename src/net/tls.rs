@@ -38,7 +38,8 @@ impl Tls {
             (Some(cert), Some(key)) => Some(Arc::new(identity(cert, key)?)),
             _ => return Err("a client certificate needs both `cert` and `key`".to_owned()),
         };
-        Ok(Self { roots: ca.map(roots).transpose()?.map(Arc::new), identity, config: Arc::default() })
+        let roots = ca.map(roots).transpose().map_err(|problem| format!("ca: {problem}"))?;
+        Ok(Self { roots: roots.map(Arc::new), identity, config: Arc::default() })
     }
 
     pub(super) async fn config(&self) -> io::Result<Arc<ClientConfig>> {
@@ -61,28 +62,26 @@ impl Tls {
     }
 }
 
-fn roots(file: &Path) -> Result<RootCertStore, String> {
+pub(super) fn roots(file: &Path) -> Result<RootCertStore, String> {
     let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(read::<CertificateDer>("ca", "certificate", file)?);
-    if roots.is_empty() { Err("ca: its file holds no usable certificate".to_owned()) } else { Ok(roots) }
+    roots.add_parsable_certificates(read::<CertificateDer>("certificate", file)?);
+    if roots.is_empty() { Err("the file holds no usable certificate".to_owned()) } else { Ok(roots) }
 }
 
 fn identity(cert: &Path, key: &Path) -> Result<CertifiedKey, String> {
-    let chain = read("cert", "certificate", cert)?;
-    let key = read::<PrivateKeyDer>("key", "unencrypted private key", key)?.swap_remove(0);
+    let chain = read("certificate", cert).map_err(|problem| format!("cert: {problem}"))?;
+    let key = read::<PrivateKeyDer>("unencrypted private key", key);
+    let key = key.map_err(|problem| format!("key: {problem}"))?.swap_remove(0);
     CertifiedKey::from_der(chain, key, &rustls::crypto::aws_lc_rs::default_provider())
         .map_err(|error| format!("`key` cannot be used with `cert`: {error}"))
 }
 
 /// At least one item. The path is not quoted, since a key may have been put in its place.
-fn read<T: PemObject>(setting: &str, kind: &str, file: &Path) -> Result<Vec<T>, String> {
-    let bytes = std::fs::read(file).map_err(|error| format!("{setting}: cannot read its file: {error}"))?;
+fn read<T: PemObject>(kind: &str, file: &Path) -> Result<Vec<T>, String> {
+    let bytes = std::fs::read(file).map_err(|error| format!("cannot read the file: {error}"))?;
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     let items: Result<Vec<_>, pem::Error> = T::pem_slice_iter(text).collect();
-    items
-        .ok()
-        .filter(|items| !items.is_empty())
-        .ok_or_else(|| format!("{setting}: its file holds no {kind} in PEM"))
+    items.ok().filter(|items| !items.is_empty()).ok_or_else(|| format!("the file holds no {kind} in PEM"))
 }
 
 pub(super) fn builder() -> io::Result<ConfigBuilder<ClientConfig, WantsVerifier>> {

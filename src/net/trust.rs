@@ -8,7 +8,7 @@ use hyper_rustls::ConfigBuilderExt;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::verify_server_cert_signed_by_trust_anchor;
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
+
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
@@ -41,11 +41,8 @@ impl Trust {
 }
 
 fn read_roots(file: &Path) -> io::Result<RootCertStore> {
-    let unusable = |cause: String| io::Error::other(format!("cannot use {}: {cause}", file.display()));
-    let certificates = CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(certificates.map_err(|error| unusable(error.to_string()))?);
-    if roots.is_empty() { Err(unusable("it holds no certificate in PEM".into())) } else { Ok(roots) }
+    super::tls::roots(file)
+        .map_err(|cause| io::Error::other(format!("cannot use {}: {cause}", file.display())))
 }
 
 /// Checks the issuer if there are `roots`, and never the name.

@@ -7,6 +7,7 @@ use tokio::sync::Semaphore;
 use super::claims::Claims;
 use super::provider::Provider;
 use super::{Failure, Introspection, Verdict, caller_prefix};
+use crate::net;
 
 /// Questions in flight. A flood of made-up tokens must not become a flood at the provider.
 const CALLS: usize = 32;
@@ -51,9 +52,8 @@ impl Introspector {
     async fn ask(&self, token: &[u8]) -> Result<Claims, String> {
         let Introspection { url, client_id, client_secret, .. } = &self.settings;
         let encode = |text: &[u8]| form_urlencoded::byte_serialize(text).collect::<String>();
-        let login = format!("{}:{}", encode(client_id.as_bytes()), encode(client_secret.0.as_bytes()));
         let head = Request::post(url.as_str())
-            .header(AUTHORIZATION, format!("Basic {}", base64_simd::STANDARD.encode_to_string(login)))
+            .header(AUTHORIZATION, net::client_login(client_id, &client_secret.0))
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded");
         let _call = self.calls.acquire().await;
         self.provider.call(head, format!("token={}&token_type_hint=access_token", encode(token))).await

@@ -10,7 +10,6 @@ use hyper_util::client::legacy::Client;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
-use url::{Host, Url};
 
 use crate::net::{self, Connector, Tls};
 
@@ -26,14 +25,7 @@ impl TryFrom<String> for ProviderUrl {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let is_plain = |url: &Url| url.fragment().is_none() && !url.authority().contains('@');
-        let url = Url::parse(&text).ok().filter(is_plain);
-        match url.as_ref().map(|url| (url.scheme(), url.host())) {
-            Some(("https", _) | ("http", Some(Host::Domain("localhost")))) => Ok(Self(text)),
-            Some(("http", Some(Host::Ipv4(address)))) if address.is_loopback() => Ok(Self(text)),
-            Some(("http", Some(Host::Ipv6(address)))) if address.is_loopback() => Ok(Self(text)),
-            _ => Err("expected a URL such as https://login.example.com; plain http is for loopback only"),
-        }
+        net::provider_url(&text).map(|_| Self(text))
     }
 }
 

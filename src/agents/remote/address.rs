@@ -58,7 +58,12 @@ impl Address {
 
     /// What stays the same as long as the agent's tasks stay where they are.
     pub(super) fn identity(&self) -> String {
-        shown(self.endpoint.as_ref().map_or(&self.url, |endpoint| &endpoint.url))
+        shown(self.origin())
+    }
+
+    /// The host that calls go to, if it is a name that may stand for several servers.
+    pub(super) fn name(&self) -> Option<&str> {
+        self.origin().domain().filter(|name| *name != "localhost")
     }
 
     /// Every place to look for the card, likeliest first.
@@ -89,7 +94,7 @@ impl Address {
 
     /// Where HTTP calls may go when the card says `named`, likeliest first.
     pub(super) fn http_urls(&self, named: &str, card: &CardPlace) -> Vec<Url> {
-        let origin = self.endpoint.as_ref().map_or(&self.url, |endpoint| &endpoint.url);
+        let origin = self.origin();
         if self.endpoint.as_ref().is_some_and(|endpoint| endpoint.has_path) {
             return vec![bare(origin)];
         }
@@ -122,7 +127,7 @@ impl Address {
 
     /// Where gRPC calls go when the card says `named`.
     pub(super) fn grpc_url(&self, named: &str) -> Url {
-        let mut url = bare(self.endpoint.as_ref().map_or(&self.url, |endpoint| &endpoint.url));
+        let mut url = bare(self.origin());
         url.set_path("");
         url.set_query(None);
         let named = Named::read(named.trim_start_matches("dns:///"));
@@ -135,6 +140,10 @@ impl Address {
             url.set_port(Some(port)).ok();
         }
         url
+    }
+
+    fn origin(&self) -> &Url {
+        self.endpoint.as_ref().map_or(&self.url, |endpoint| &endpoint.url)
     }
 
     fn is_card_file(&self) -> bool {

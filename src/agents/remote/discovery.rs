@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::ACCEPT;
-use http::{HeaderValue, Method};
+use http::{HeaderMap, HeaderValue, Method};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::time::{Instant, timeout_at};
 
@@ -39,7 +39,7 @@ pub(super) async fn discover(
     if let Some(known) = known.filter(|known| *known.card == card) {
         return Ok(known.clone());
     }
-    Link::new(address, peer, card, place).await.map(Arc::new).map_err(undelivered)
+    Link::new(address, peer, card, place).map(Arc::new).map_err(undelivered)
 }
 
 async fn search(
@@ -49,13 +49,25 @@ async fn search(
 ) -> Result<(AgentCard, CardPlace), AgentError> {
     let deadline = Instant::now() + SEARCH_TIME;
     let (mut tried, mut is_guarded) = (String::new(), false);
-    for place in places {
+    let mut bearer = HeaderMap::new();
+    let mut tokens = peer.tokens.as_ref();
+    if let Some(tokens) = tokens {
+        tokens.authorize(&mut bearer).await?;
+    }
+    let mut places = places.into_iter().peekable();
+    while let Some(place) = places.peek().cloned() {
         let late = |_| Err(Failure::Unreachable(format!("no answer within {} s", SEARCH_TIME.as_secs())));
-        let failure = match timeout_at(deadline, fetch(peer, &place)).await.unwrap_or_else(late) {
+        let failure = match timeout_at(deadline, fetch(peer, &place, &bearer)).await.unwrap_or_else(late) {
             Ok(card) => return Ok((card, place)),
             Err(failure) => failure,
         };
-        let words = peer.scrub(&failure.to_string());
+        if let Some(tokens) = tokens.take_if(|_| matches!(failure, Failure::Unauthenticated(_)))
+            && tokens.replace(&mut bearer).await?
+        {
+            continue;
+        }
+        places.next();
+        let words = peer.fixed.secrets.scrub(&failure.to_string());
         let reason = || format!("reading the agent's card at {}: {words}", shown(&place.url));
         match failure {
             // Another path would fare no better.
@@ -66,7 +78,7 @@ async fn search(
             Failure::Status { status, .. } if matches!(status.as_u16(), 502 | 504) => {
                 return Err(undelivered(reason()));
             }
-            Failure::Agent(AgentError::Credentials(_)) => is_guarded = true,
+            Failure::Unauthenticated(_) | Failure::Agent(AgentError::Credentials(_)) => is_guarded = true,
             _ => {}
         }
         write!(tried, "{}{} ({words})", if tried.is_empty() { "" } else { ", " }, place.url.path()).ok();
@@ -83,9 +95,10 @@ async fn search(
     })
 }
 
-async fn fetch(peer: &Peer, place: &CardPlace) -> Result<AgentCard, Failure> {
+async fn fetch(peer: &Peer, place: &CardPlace, bearer: &HeaderMap) -> Result<AgentCard, Failure> {
     let headers = || {
-        let mut headers = peer.headers.clone();
+        let mut headers = peer.fixed.headers.clone();
+        headers.extend(bearer.clone());
         headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json"));
         headers.entry(VERSION_HEADER).or_insert(HeaderValue::from_static(Dialect::V1.version()));
         headers

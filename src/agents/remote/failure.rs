@@ -10,7 +10,8 @@ use crate::agents::AgentError;
 use crate::net;
 use crate::protocol::{Error, ErrorKind, Operation};
 
-pub(super) const CREDENTIALS_ADVICE: &str = "put credentials that it accepts in the agent's `headers`";
+pub(super) const CREDENTIALS_ADVICE: &str =
+    "put credentials that it accepts in the agent's `headers`, `oauth` or `forward_headers`";
 
 /// What happened, whatever the operation.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -21,6 +22,9 @@ pub(super) enum Failure {
     /// The agent turned the request away for now.
     #[error("{words}")]
     Busy { words: String, retry_after: Option<Duration> },
+    /// HTTP 401, or its gRPC equal.
+    #[error("{0}")]
+    Unauthenticated(String),
     /// A redirect that cannot be followed.
     #[error("{0}")]
     Misdirected(String),
@@ -46,7 +50,7 @@ impl From<Error> for Failure {
 impl From<hyper_util::client::legacy::Error> for Failure {
     fn from(error: hyper_util::client::legacy::Error) -> Self {
         let cause = net::root_cause(&error);
-        if error.is_connect() {
+        if error.is_connect() || net::causes(&error).any(refuses_certificate) {
             Self::unreachable(&error)
         } else if net::causes(&error).any(proves_unsent) {
             Self::Unreachable(format!("the connection closed before the request was sent ({cause})"))
@@ -69,6 +73,22 @@ fn proves_unsent(cause: &(dyn std::error::Error + 'static)) -> bool {
         || cause.downcast_ref().is_some_and(was_not_run)
 }
 
+/// In TLS 1.3 a client learns only after its handshake that the server has refused its certificate.
+fn refuses_certificate(cause: &(dyn std::error::Error + 'static)) -> bool {
+    use rustls::AlertDescription::*;
+    let Some(rustls::Error::AlertReceived(alert)) = cause.downcast_ref() else { return false };
+    matches!(
+        alert,
+        CertificateRequired
+            | BadCertificate
+            | UnsupportedCertificate
+            | CertificateRevoked
+            | CertificateExpired
+            | CertificateUnknown
+            | UnknownCA
+    )
+}
+
 /// Such as gRPC sent to a port that has only HTTP/1, or the reverse.
 fn shows_other_protocol(cause: &(dyn std::error::Error + 'static)) -> bool {
     let is_no_frame =
@@ -79,8 +99,11 @@ fn shows_other_protocol(cause: &(dyn std::error::Error + 'static)) -> bool {
 impl Failure {
     pub(super) fn unreachable(error: &(dyn std::error::Error + 'static)) -> Self {
         let (step, advice) = match net::causes(error).find_map(|cause| cause.downcast_ref()) {
+            _ if net::causes(error).any(refuses_certificate) => {
+                ("TLS failed", "give the gateway a `cert` and `key` that the agent accepts")
+            }
             Some(rustls::Error::InvalidCertificate(_)) => {
-                ("TLS failed", "check its certificate, or name its CA in SSL_CERT_FILE")
+                ("TLS failed", "check its certificate, or name its CA in `ca` or SSL_CERT_FILE")
             }
             Some(_) => ("TLS failed", "check that it serves https on that port"),
             None => ("no connection", "check that it is running, and its `url` or `endpoint`"),
@@ -96,7 +119,8 @@ impl Failure {
     pub(super) fn of_status(status: StatusCode, headers: &HeaderMap) -> Option<Self> {
         let words = format!("HTTP {status}");
         match status.as_u16() {
-            401 | 403 => Some(AgentError::Credentials(words).into()),
+            401 => Some(Self::Unauthenticated(words)),
+            403 => Some(AgentError::Credentials(words).into()),
             429 | 503 => Some(Self::Busy { words, retry_after: net::retry_after(headers) }),
             _ => None,
         }
@@ -140,7 +164,10 @@ impl Miss {
     pub(super) fn is_for_operator(&self) -> bool {
         matches!(
             self.failure,
-            Failure::Unreachable(_) | Failure::Misdirected(_) | Failure::Agent(AgentError::Credentials(_))
+            Failure::Unreachable(_)
+                | Failure::Misdirected(_)
+                | Failure::Unauthenticated(_)
+                | Failure::Agent(AgentError::Credentials(_))
         )
     }
 
@@ -179,7 +206,7 @@ impl Miss {
 
 impl From<Miss> for AgentError {
     fn from(miss: Miss) -> Self {
-        let (route, words) = (&miss.route, miss.route.peer.scrub(&miss.failure.to_string()));
+        let (route, words) = (&miss.route, miss.route.peer.fixed.secrets.scrub(&miss.failure.to_string()));
         if let Some((kind, meaning)) = miss.refusal() {
             return Error::new(kind, format!("the agent ({route}) {meaning}: {words}")).into();
         }
@@ -190,7 +217,7 @@ impl From<Miss> for AgentError {
                 Self::Undelivered { reason, retry_after }
             }
             Failure::Agent(Self::Refused(error)) => Self::Refused(Error { message: words, ..error }),
-            Failure::Agent(Self::Credentials(_)) => Self::Credentials(format!(
+            Failure::Unauthenticated(_) | Failure::Agent(Self::Credentials(_)) => Self::Credentials(format!(
                 "the agent ({route}) refused the gateway's credentials ({words}): {CREDENTIALS_ADVICE}"
             )),
             Failure::Agent(Self::Invalid(_)) => Self::Invalid(reason),
@@ -198,5 +225,28 @@ impl From<Miss> for AgentError {
                 Self::Broken(reason)
             }
         }
+    }
+}
+
+/// An error, with what decides where and how its call may be made again.
+pub(super) struct Setback {
+    pub error: AgentError,
+    /// Another token may help.
+    pub is_unauthenticated: bool,
+    /// The server is there, and turned the call away for now.
+    pub is_busy: bool,
+}
+
+impl From<Miss> for Setback {
+    fn from(miss: Miss) -> Self {
+        let is_unauthenticated = matches!(miss.failure, Failure::Unauthenticated(_));
+        let is_busy = matches!(miss.failure, Failure::Busy { .. });
+        Self { error: miss.into(), is_unauthenticated, is_busy }
+    }
+}
+
+impl From<AgentError> for Setback {
+    fn from(error: AgentError) -> Self {
+        Self { error, is_unauthenticated: false, is_busy: false }
     }
 }

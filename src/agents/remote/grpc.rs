@@ -26,45 +26,54 @@ use crate::protocol::{
 type Opened = Result<(Vec<String>, Results), Failure>;
 
 pub(super) async fn call(route: &Route, request: &Request, call: &Call) -> Opened {
-    let (channel, origin) = (Channel(route.peer.grpc.clone()), route.uri.clone());
-    let metadata = MetadataMap::from_headers(route.headers(call));
-    if route.target.dialect == Dialect::V1 {
-        let client = A2aServiceClient::with_origin(channel, origin).max_decoding_message_size(MESSAGE_SIZE);
-        call_v1(client, metadata, request.clone()).await
-    } else {
-        let client = LegacyClient::with_origin(channel, origin).max_decoding_message_size(MESSAGE_SIZE);
-        call_v03(client, metadata, request.clone()).await
+    match route.target.dialect {
+        Dialect::V1 => call_v1(route, request.clone(), call).await,
+        _ => call_v03(route, request.clone(), call).await,
     }
 }
 
-async fn call_v1(mut client: A2aServiceClient<Channel>, metadata: MetadataMap, request: Request) -> Opened {
+pub(super) fn client(route: &Route) -> A2aServiceClient<Channel> {
+    A2aServiceClient::with_origin(Channel(route.peer.grpc.clone()), route.uri.clone())
+        .max_decoding_message_size(MESSAGE_SIZE)
+}
+
+pub(super) fn legacy_client(route: &Route) -> LegacyClient<Channel> {
+    LegacyClient::with_origin(Channel(route.peer.grpc.clone()), route.uri.clone())
+        .max_decoding_message_size(MESSAGE_SIZE)
+}
+
+async fn call_v1(route: &Route, request: Request, call: &Call) -> Opened {
+    let mut client = client(route);
     let read_event = |event: StreamResponse| event.payload;
     match request {
-        Request::SendMessage(send) => one(client.send_message(with(metadata, send)).await, read_sent),
+        Request::SendMessage(send) => one(client.send_message(with(route, call, send)).await, read_sent),
         Request::SendStreamingMessage(send) => {
-            many(client.send_streaming_message(with(metadata, send)).await, read_event)
+            many(client.send_streaming_message(with(route, call, send)).await, read_event)
         }
         Request::SubscribeToTask(task) => {
-            many(client.subscribe_to_task(with(metadata, task)).await, read_event)
+            many(client.subscribe_to_task(with(route, call, task)).await, read_event)
         }
-        Request::GetTask(task) => one(client.get_task(with(metadata, task)).await, read_task),
-        Request::CancelTask(task) => one(client.cancel_task(with(metadata, task)).await, read_task),
+        Request::GetTask(task) => one(client.get_task(with(route, call, task)).await, read_task),
+        Request::CancelTask(task) => one(client.cancel_task(with(route, call, task)).await, read_task),
         other => Err(AgentError::unsupported(other.operation().name()).into()),
     }
 }
 
-async fn call_v03(mut client: LegacyClient<Channel>, metadata: MetadataMap, request: Request) -> Opened {
+async fn call_v03(route: &Route, request: Request, call: &Call) -> Opened {
+    let mut client = legacy_client(route);
     let read_event = v03::StreamResponse::into_update;
     match request {
-        Request::SendMessage(send) => one(client.send_message(with(metadata, send.into())).await, read_sent),
+        Request::SendMessage(send) => {
+            one(client.send_message(with(route, call, send.into())).await, read_sent)
+        }
         Request::SendStreamingMessage(send) => {
-            many(client.send_streaming_message(with(metadata, send.into())).await, read_event)
+            many(client.send_streaming_message(with(route, call, send.into())).await, read_event)
         }
         Request::SubscribeToTask(task) => {
-            many(client.task_subscription(with(metadata, task.into())).await, read_event)
+            many(client.task_subscription(with(route, call, task.into())).await, read_event)
         }
-        Request::GetTask(task) => one(client.get_task(with(metadata, task.into())).await, read_task),
-        Request::CancelTask(task) => one(client.cancel_task(with(metadata, task.into())).await, read_task),
+        Request::GetTask(task) => one(client.get_task(with(route, call, task.into())).await, read_task),
+        Request::CancelTask(task) => one(client.cancel_task(with(route, call, task.into())).await, read_task),
         other => Err(AgentError::unsupported(other.operation().name()).into()),
     }
 }
@@ -77,7 +86,8 @@ fn read_task(task: impl Into<Task>) -> Option<Update> {
     Some(Update::Task(task.into()))
 }
 
-fn with<T>(metadata: MetadataMap, message: T) -> tonic::Request<T> {
+pub(super) fn with<T>(route: &Route, call: &Call, message: T) -> tonic::Request<T> {
+    let metadata = MetadataMap::from_headers(route.headers(call));
     tonic::Request::from_parts(metadata, tonic::Extensions::default(), message)
 }
 
@@ -102,7 +112,7 @@ fn many<T: Send + 'static>(
 /// The pooled client, with its failures classified before tonic sees them: tonic would report a failed
 /// connection, a proxy's 502 and the agent's own UNAVAILABLE alike.
 #[derive(Clone)]
-pub(super) struct Channel(pub Client<Connector, tonic::body::Body>);
+pub(super) struct Channel(Client<Connector, tonic::body::Body>);
 
 impl tower::Service<http::Request<tonic::body::Body>> for Channel {
     type Response = http::Response<Incoming>;
@@ -137,7 +147,8 @@ impl From<Status> for Failure {
         // gRPC libraries report their size limits with codes that otherwise mean "try again".
         let is_size = message.contains("larger than max") || message.contains("message length too large");
         match (status.code(), Dialect::read_grpc_error(&status)) {
-            (Code::Unauthenticated | Code::PermissionDenied, _) => AgentError::Credentials(words).into(),
+            (Code::Unauthenticated, _) => Self::Unauthenticated(words),
+            (Code::PermissionDenied, _) => AgentError::Credentials(words).into(),
             (_, Some(error)) if error.kind != ErrorKind::Unavailable => error.into(),
             (Code::OutOfRange, _) if is_size && message.contains(&format!("is: {MESSAGE_SIZE} ")) => {
                 over_the_limit()

@@ -6,11 +6,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::time::Duration;
 
-use tokio::time::timeout;
 use tower::ServiceExt;
-use uuid::Uuid;
 
 use super::address::{Address, CardPlace};
 use super::failure::{Failure, Miss};
@@ -19,12 +16,8 @@ use super::route::{Answer, Route};
 use super::targets;
 use crate::agents::{AgentError, Call};
 use crate::protocol::{
-    AgentCapabilities, AgentCard, Dialect, ErrorKind, GetTaskRequest, Operation, Request, SendMessageRequest,
-    Update,
+    AgentCapabilities, AgentCard, Dialect, ErrorKind, Operation, Request, SendMessageRequest, Update,
 };
-
-/// How long discovery waits to learn whether an agent has tasks.
-const QUESTION_TIME: Duration = Duration::from_secs(3);
 
 pub(super) struct Link {
     pub card: Arc<AgentCard>,
@@ -35,22 +28,12 @@ pub(super) struct Link {
     /// Whether the current route has carried a call.
     is_proven: AtomicBool,
     streams: AtomicBool,
-    tasks: Tasks,
-    has_shown_task: AtomicBool,
-}
-
-/// What the first route's answer to a question about a task says of the agent.
-#[derive(Clone, Copy, PartialEq)]
-enum Tasks {
-    Presumed,
-    /// It made nothing of the question, like an agent that takes every call for a message.
-    Doubtful,
-    /// It has no method to read one.
-    Unreadable,
+    /// A card with no version and no streaming may be a plain agent's. Only a task in an answer says that it is not.
+    keeps_tasks: AtomicBool,
 }
 
 impl Link {
-    pub(super) async fn new(
+    pub(super) fn new(
         address: &Address,
         peer: &Arc<Peer>,
         card: AgentCard,
@@ -62,11 +45,17 @@ impl Link {
             targets::choose(address, &card, &place)?.into_iter().map(route).collect::<Result<_, _>>()?;
         let streams = card.capabilities.as_ref().is_some_and(AgentCapabilities::streaming);
         let is_versionless = card.supported_interfaces.iter().all(|it| it.protocol_version.is_empty());
-        let tasks =
-            if is_versionless && !streams { ask_for_tasks(&routes[0]).await } else { Tasks::Presumed };
-        let (current, is_proven, has_shown_task) = Default::default();
-        let (card, streams) = (Arc::new(card), streams.into());
-        Ok(Self { card, place, routes, current, is_proven, streams, tasks, has_shown_task })
+        let (current, is_proven) = Default::default();
+        let keeps_tasks = (streams || !is_versionless).into();
+        Ok(Self {
+            card: Arc::new(card),
+            place,
+            routes,
+            current,
+            is_proven,
+            streams: streams.into(),
+            keeps_tasks,
+        })
     }
 
     pub(super) fn route(&self) -> &Arc<Route> {
@@ -78,11 +67,7 @@ impl Link {
     }
 
     pub(super) fn keeps_tasks(&self) -> bool {
-        self.tasks_at(self.route()) == Tasks::Presumed || self.has_shown_task.load(Relaxed)
-    }
-
-    fn tasks_at(&self, route: &Arc<Route>) -> Tasks {
-        if Arc::ptr_eq(route, &self.routes[0]) { self.tasks } else { Tasks::Presumed }
+        self.keeps_tasks.load(Relaxed)
     }
 
     /// Makes the call on the first route that knows it. If none does, the likeliest one's failure stands.
@@ -142,9 +127,8 @@ impl Link {
             }
         }
         let configuration = send.configuration.clone();
-        // An agent that cannot be polled must be waited for.
-        send.configuration.get_or_insert_default().return_immediately =
-            self.tasks_at(route) != Tasks::Unreadable;
+        // An agent that may have no task to poll must be waited for.
+        send.configuration.get_or_insert_default().return_immediately |= self.keeps_tasks();
         let outcome = lend(route, send, Request::SendMessage, call).await;
         send.configuration = configuration;
         if tries_stream && outcome.is_ok() && self.streams.swap(false, Relaxed) {
@@ -175,9 +159,8 @@ impl Link {
     }
 
     fn learn(&self, index: usize, first: &Update) {
-        if self.tasks != Tasks::Presumed && !first.ids().0.is_empty() && !matches!(first, Update::Message(_))
-        {
-            self.has_shown_task.store(true, Relaxed);
+        if !self.keeps_tasks() && !first.ids().0.is_empty() && !matches!(first, Update::Message(_)) {
+            self.keeps_tasks.store(true, Relaxed);
         }
         if self.current.load(Relaxed) != index {
             self.current.store(index, Relaxed);
@@ -186,21 +169,6 @@ impl Link {
         if !self.is_proven.load(Relaxed) {
             self.is_proven.store(true, Relaxed);
         }
-    }
-}
-
-/// A card without a version may be a plain agent's, or a 0.2 or 0.1 agent's. Asking for a task that cannot exist
-/// tells them apart, and has no effect on any of them.
-async fn ask_for_tasks(route: &Arc<Route>) -> Tasks {
-    let mut request = Request::GetTask(GetTaskRequest { id: Uuid::nil().to_string(), ..Default::default() });
-    let outcome = timeout(QUESTION_TIME, route.call(&mut request, &Call::default())).await;
-    let Ok(Err(failure)) = outcome else { return Tasks::Presumed };
-    match (failure.kind(), failure) {
-        (Some(ErrorKind::MethodNotFound), _) => Tasks::Unreadable,
-        (Some(ErrorKind::TaskNotFound), _) => Tasks::Presumed,
-        (_, Failure::Status { status, .. }) if matches!(status.as_u16(), 400 | 422 | 500) => Tasks::Doubtful,
-        (Some(_), _) | (_, Failure::Agent(AgentError::Invalid(_))) => Tasks::Doubtful,
-        _ => Tasks::Presumed,
     }
 }
 

@@ -1,133 +1,143 @@
 //! An agent across the network: found by its card, and called in whichever binding and version it speaks.
 //!
-//! Each method makes one call that can have an effect. Everything about tasks is the engine's business.
+//! A call gets its [`credentials`], goes to one of the [`replicas`], and there takes a [`route`] that the
+//! replica's card suggests. Each method makes one call that can have an effect. Everything about tasks is the
+//! engine's business.
 
 mod address;
+mod credentials;
 mod directory;
 mod discovery;
+mod errands;
 mod errors;
 mod failure;
 mod frames;
 mod grpc;
 mod json;
 mod link;
-mod listing;
 mod peer;
+mod queries;
+mod replicas;
 mod replies;
 mod route;
+mod settings;
 mod targets;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::StreamExt;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http::header::AUTHORIZATION;
 
 use super::{Agent, AgentError, Call, Reply};
-use crate::net::Tls;
+use crate::net::{Resolver, Tls};
 use crate::protocol::{
-    AgentCard, Binding, CancelTaskRequest, GetTaskRequest, Request, SendMessageRequest, Struct,
-    SubscribeToTaskRequest, Task, Update,
+    AgentCard, CancelTaskRequest, GetExtendedAgentCardRequest, GetTaskRequest, ListTasksRequest,
+    ListTasksResponse, Request, SendMessageRequest, Struct, SubscribeToTaskRequest, Task, Update,
 };
 use address::Address;
-use directory::Directory;
-use peer::Peer;
+use credentials::{Credentials, Fixed, Secrets, Tokens};
+use errands::{Probe, ReadCard};
+use peer::Wiring;
+use replicas::{Busy, Errand, Replicas, Site};
 use route::Answer;
+
+pub(crate) use credentials::{Voucher, is_own_header};
+pub use replicas::ReplicaStatus;
+pub use settings::{ClientCredentials, RemoteSettings};
 
 /// How long a body may take to end after its one result.
 const BODY_END: Duration = Duration::from_millis(100);
 
-/// Where a remote agent is, and what it needs from its callers.
-#[derive(Clone, Default)]
-pub struct RemoteSettings {
-    /// The agent's base URL, or its card's own URL.
-    pub url: String,
-    /// Where calls go, as `host:port` or a URL. By default `url` and the card decide.
-    pub endpoint: Option<String>,
-    /// The binding to use. By default the card decides.
-    pub binding: Option<Binding>,
-    /// Sent with every request, the card's included.
-    pub headers: BTreeMap<String, String>,
-    /// A PEM file of the authorities to trust in place of the system's.
-    pub ca: Option<PathBuf>,
-    /// A PEM file with a client certificate, and the chain behind it.
-    pub cert: Option<PathBuf>,
-    /// A PEM file with that certificate's private key.
-    pub key: Option<PathBuf>,
-}
-
-/// What is known of one of an agent's servers.
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ReplicaStatus {
-    /// Its URL without secrets, and its IP address if the name has several.
-    pub endpoint: String,
-    /// How it is called, as [`Remote::describe`] puts it. `None` until its card has been read.
-    pub speaks: Option<String>,
-    /// What last went wrong, unless it has worked since.
-    pub problem: Option<String>,
-}
-
-/// An A2A server, as an [`Agent`].
+/// An A2A server, or several replicas of one, as an [`Agent`].
 pub struct Remote {
-    directory: Arc<Directory>,
-    endpoint: String,
+    replicas: Replicas,
+    credentials: Credentials,
 }
 
 impl Remote {
     /// Checks the settings. The agent is first contacted when it is first needed.
     pub fn new(settings: RemoteSettings) -> Result<Self, String> {
-        let RemoteSettings { url, endpoint, binding, headers, ca, cert, key } = settings;
+        Self::with_resolver(settings, &Resolver::default())
+    }
+
+    fn with_resolver(settings: RemoteSettings, resolver: &Resolver) -> Result<Self, String> {
+        let RemoteSettings { url, replicas, endpoint, binding, headers, oauth, ca, cert, key } = settings;
+        if endpoint.is_some() && !replicas.is_empty() {
+            return Err("`endpoint` would send every replica's calls to one place: give it one `url`".into());
+        }
         let tls = Tls::from_files(ca.as_deref(), cert.as_deref(), key.as_deref())?;
-        let address = Address::new(&url, endpoint.as_deref(), binding)?;
-        let peer = Peer::new(&address, headers, tls)?;
-        Ok(Self { endpoint: address.identity(), directory: Directory::new(address, peer) })
+        let tokens = oauth.as_ref().map(Tokens::new).transpose()?;
+        let site = |url: String| {
+            let address = Address::new(&url, endpoint.as_deref(), binding)?;
+            let fixed = Fixed::new(&address, &headers)?;
+            if tokens.is_some() && fixed.headers.contains_key(AUTHORIZATION) {
+                return Err("`oauth` sets Authorization, so `headers` and `url` must not".to_owned());
+            }
+            let (tokens, tls, resolver) = (tokens.clone(), tls.clone(), resolver.clone());
+            Ok(Site::new(address, Wiring { fixed, tokens, tls, resolver }))
+        };
+        let replicas = Replicas::new([url].into_iter().chain(replicas).map(site).collect::<Result<_, _>>()?)?;
+        Ok(Self { replicas, credentials: Credentials { tokens, voucher: None } })
+    }
+
+    /// Also names each caller in a signed token.
+    pub(crate) fn vouching(mut self, voucher: Option<Voucher>) -> Self {
+        self.credentials.voucher = voucher;
+        self
     }
 
     /// How the agent is called, such as "JSON-RPC 1.0 at http://review:9999/". `None` until it is found.
     pub fn describe(&self) -> Option<String> {
-        Some(self.directory.known()?.route().to_string())
+        self.replicas.find(|replica| Some(replica.directory.known()?.route().to_string()))
     }
 
-    /// One entry for each replica. It waits for nothing, and wakes no idle agent.
+    /// One entry for each replica. It waits for nothing, and wakes no healthy agent.
     pub fn status(&self) -> Vec<ReplicaStatus> {
-        let (endpoint, problem) = (self.endpoint.clone(), self.directory.problem());
-        vec![ReplicaStatus { endpoint, speaks: self.describe(), problem }]
+        self.replicas.status()
     }
 
-    async fn call(&self, mut request: Request, call: &Call) -> Result<Answer, AgentError> {
-        let link = self.directory.link().await?;
-        let mut miss = match link.call(&mut request, call).await {
-            Ok(answer) => return Ok(answer),
-            Err(miss) => miss,
-        };
-        // An agent that no longer knows how to take a message has been replaced, and its card says by what.
-        if miss.is_unknown_send()
-            && let Ok(changed) = self.directory.refresh().await
-            && !Arc::ptr_eq(&changed, &link)
-        {
-            miss = match changed.call(&mut request, call).await {
-                Ok(answer) => return Ok(answer),
-                Err(miss) => miss,
+    /// One page of the agent's tasks. Only A2A 1.0 has the operation.
+    pub(crate) async fn list_tasks(&self, query: &ListTasksRequest) -> Result<ListTasksResponse, AgentError> {
+        Ok(self.run(query.clone(), &mut Call::default()).await?.0)
+    }
+
+    /// Afterwards `call.headers` are those that were sent.
+    async fn run<E: Errand>(&self, mut errand: E, call: &mut Call) -> Result<(E::Output, Busy), AgentError> {
+        self.credentials.present(call).await?;
+        let mut tokens = self.credentials.tokens.as_ref();
+        loop {
+            let setback = match self.replicas.run(&mut errand, call).await {
+                Ok(done) => return Ok(done),
+                Err(setback) => setback,
             };
+            let error = Secrets::of_headers(&call.headers).scrub_error(setback.error);
+            // A 401 proves that the call had no effect, so it may be made once more.
+            match tokens.take().filter(|_| setback.is_unauthenticated) {
+                Some(tokens) if tokens.replace(&mut call.headers).await? => {}
+                _ => return Err(error),
+            }
         }
-        if miss.suggests_change() {
-            self.directory.refresh_soon();
-        }
-        let is_for_operator = miss.is_for_operator();
-        let error = miss.into();
-        if is_for_operator {
-            self.directory.complain(&error);
-        }
-        Err(error)
     }
 
-    async fn task(&self, request: Request, call: &Call) -> Result<Task, AgentError> {
-        let Answer { first, mut rest, .. } = self.call(request, call).await?;
+    async fn reply(&self, request: Request, mut call: Call) -> Result<Reply, AgentError> {
+        let (Answer { first, rest, extensions }, busy) = self.run(request, &mut call).await?;
+        busy.note(&first);
+        let (endpoint, headers) = (busy.replica.endpoint.clone(), call.headers);
+        let rest = rest.map_err(move |error| {
+            // The replica is busy for as long as the stream is kept.
+            let _busy = &busy;
+            Secrets::of_headers(&headers).scrub_error(error)
+        });
+        Ok(Reply { updates: stream::iter([Ok(first)]).chain(rest).boxed(), extensions, endpoint })
+    }
+
+    async fn task(&self, request: Request, mut call: Call) -> Result<Task, AgentError> {
+        let (Answer { first, mut rest, .. }, busy) = self.run(request, &mut call).await?;
+        busy.note(&first);
         // The connection can be used again only if its body is read to the end.
         tokio::time::timeout(BODY_END, rest.next()).await.ok();
         match first {
@@ -140,37 +150,44 @@ impl Remote {
 #[async_trait]
 impl Agent for Remote {
     async fn card(&self) -> Result<Arc<AgentCard>, AgentError> {
-        Ok(self.directory.link().await?.card.clone())
+        match self.replicas.card_source().await {
+            Some(directory) => Ok(directory.link().await?.card.clone()),
+            None => Ok(Box::pin(self.run(ReadCard, &mut Call::default())).await?.0),
+        }
     }
 
     async fn send(&self, request: SendMessageRequest, call: Call) -> Result<Reply, AgentError> {
-        let answer = self.call(Request::SendMessage(request), &call).await?;
-        Ok(Reply { endpoint: self.endpoint.clone(), ..answer.into() })
+        self.reply(Request::SendMessage(request), call).await
     }
 
     fn keeps_tasks(&self) -> bool {
-        self.directory.known().is_none_or(|link| link.keeps_tasks())
+        let mut is_known = false;
+        let keeper = self.replicas.find(|replica| {
+            let link = replica.directory.known()?;
+            is_known = true;
+            link.keeps_tasks().then_some(())
+        });
+        keeper.is_some() || !is_known
     }
 
     async fn get_task(&self, id: String, call: Call) -> Result<Task, AgentError> {
-        self.task(Request::GetTask(GetTaskRequest { id, ..Default::default() }), &call).await
+        self.task(Request::GetTask(GetTaskRequest { id, ..Default::default() }), call).await
     }
 
     async fn subscribe(&self, id: String, call: Call) -> Result<Reply, AgentError> {
-        if !self.directory.link().await?.streams() {
-            return Err(AgentError::unsupported("subscribing to a task"));
-        }
-        let request = SubscribeToTaskRequest { id, ..Default::default() };
-        self.call(Request::SubscribeToTask(request), &call).await.map(Reply::from)
+        self.reply(Request::SubscribeToTask(SubscribeToTaskRequest { id, ..Default::default() }), call).await
     }
 
     async fn cancel(&self, id: String, metadata: Option<Struct>, call: Call) -> Result<Task, AgentError> {
-        self.task(Request::CancelTask(CancelTaskRequest { id, metadata, ..Default::default() }), &call).await
+        self.task(Request::CancelTask(CancelTaskRequest { id, metadata, ..Default::default() }), call).await
     }
 
-    async fn probe(&self, _: Call) -> Result<(), AgentError> {
-        let reached = self.directory.link().await?.probe().await;
-        reached.inspect_err(|_| self.directory.refresh_soon())
+    async fn probe(&self, mut call: Call) -> Result<(), AgentError> {
+        self.run(Probe, &mut call).await.map(drop)
+    }
+
+    async fn extended_card(&self, mut call: Call) -> Result<AgentCard, AgentError> {
+        Ok(self.run(GetExtendedAgentCardRequest::default(), &mut call).await?.0)
     }
 
     fn replicas(&self) -> Vec<ReplicaStatus> {
@@ -178,6 +195,6 @@ impl Agent for Remote {
     }
 
     fn is_at(&self, endpoint: &str) -> bool {
-        endpoint == self.endpoint
+        self.replicas.include(endpoint)
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use futures_util::stream::{self, BoxStream, StreamExt};
+use futures_util::stream::{BoxStream, StreamExt};
 use http::header::{ACCEPT, CONTENT_TYPE, HOST};
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 use url::{Position, Url};
@@ -12,7 +12,7 @@ use super::address::shown;
 use super::failure::{Failure, Miss};
 use super::peer::{Peer, uri};
 use super::{grpc, json};
-use crate::agents::{AgentError, Call, Reply};
+use crate::agents::{AgentError, Call};
 use crate::protocol::{Binding, Dialect, Operation, Request, Update};
 
 pub(super) const VERSION_HEADER: HeaderName = HeaderName::from_static("a2a-version");
@@ -41,18 +41,12 @@ pub(super) struct Route {
 pub(super) struct Answer {
     pub first: Update,
     pub rest: BoxStream<'static, Result<Update, AgentError>>,
-    extensions: Vec<String>,
-}
-
-impl From<Answer> for Reply {
-    fn from(Answer { first, rest, extensions }: Answer) -> Self {
-        Self::stream(stream::iter([Ok(first)]).chain(rest)).with_extensions(extensions)
-    }
+    pub extensions: Vec<String>,
 }
 
 impl Route {
     pub(super) fn new(target: Target, peer: Arc<Peer>) -> Result<Self, Failure> {
-        let mut headers = peer.headers.clone();
+        let mut headers = peer.fixed.headers.clone();
         headers.entry(VERSION_HEADER).or_insert(HeaderValue::from_static(target.dialect.version()));
         // hyper would format this for every call. Over TLS the connection may be HTTP/2, which has no such header.
         if target.binding != Binding::Grpc
@@ -95,6 +89,10 @@ impl Route {
 
     pub(super) fn headers(&self, call: &Call) -> HeaderMap {
         let mut headers = self.headers.clone();
+        if !call.headers.is_empty() {
+            // Each name replaces the fixed header of that name.
+            headers.extend(call.headers.clone());
+        }
         if !call.extensions.is_empty()
             && let Ok(list) = HeaderValue::from_str(&call.extensions.join(","))
         {

@@ -109,6 +109,7 @@ impl Connection {
             ca: self.tls.ca.clone(),
             cert: self.tls.cert.clone(),
             key: self.tls.key().map(Path::to_owned),
+            ..RemoteSettings::default()
         })
     }
 }

@@ -169,6 +169,10 @@ async fn a_replaced_agent_is_picked_up_and_a_failed_refresh_keeps_its_card() {
     let (good, readings) = (served_card(&gateway).await, agent.heard("GET /.well-known").len());
     current.lock().0 = Value::Null;
     assert_eq!(state(&gateway.client(Binding::Rest).send(text("hi")).await), "FAILED");
-    eventually(async || (agent.heard("GET /.well-known").len() > readings + 1).then_some(())).await;
+    eventually(async || {
+        assert_eq!(served_card(&gateway).await, good);
+        (agent.heard("GET /.well-known").len() > readings + 1).then_some(())
+    })
+    .await;
     assert_eq!(served_card(&gateway).await, good);
 }

@@ -166,6 +166,33 @@ async fn https_negotiates_http2_and_checks_the_certificate() {
     }
 }
 
+#[tokio::test]
+async fn a_client_certificate_that_is_missing_is_named() {
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let ca = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&ca, format!("\u{feff}{}", identity.cert.pem())).unwrap();
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(identity.cert.der().clone()).unwrap();
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let verifier =
+        rustls::server::WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+    let key = rustls::pki_types::PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
+    let config = rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let config = config.unwrap().with_client_cert_verifier(verifier.build().unwrap());
+    let config = config.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let server = Server::on(listener, Some(Arc::new(config).into()), |_| text(404, ""));
+
+    let remote = Remote::new(RemoteSettings { ca: Some(ca.path().into()), ..settings(&server.url) }).unwrap();
+    // The alert can lose a race with the reset of the connection.
+    eventually(async || {
+        let error = send_error(&remote).await;
+        assert_eq!(class(&error), "Undelivered");
+        error.to_string().contains("a `cert` and `key`")
+    })
+    .await;
+}
+
 #[test]
 fn a_bad_header_is_refused_without_its_value() {
     for (name, value) in [("a b", "hunter2"), ("x-key", "hunter2\nx"), ("Content-Length", "1")] {

@@ -156,21 +156,20 @@ async fn a_replaced_agent_gets_the_very_next_message() {
 }
 
 #[tokio::test]
-async fn the_background_refresh_keeps_a_good_card_and_takes_a_new_one() {
-    let (_server, remote, current) = changing(card(Binding::Rest, true)).await;
+async fn an_idle_agent_is_left_alone_and_its_next_use_reads_its_card_again() {
+    let (server, remote, current) = changing(card(Binding::Rest, true)).await;
     let mut renamed = std::mem::take(&mut *current.lock());
-    assert!(remote.directory.refresh().await.is_err());
-    assert_eq!(remote.card().await.unwrap().name, "test");
+    let before = server.seen().len();
+    pass(directory::REFRESH_EVERY * 10).await;
+    remote.status();
+    tokio::time::sleep(Duration::from_millis(50)).await;
+    assert_eq!(server.seen().len(), before);
+
+    assert_eq!(remote.card().await.unwrap().name, "test", "the last good card stays");
+    eventually(async || remote.status()[0].problem.is_some()).await;
 
     renamed["name"] = json!("renamed");
     *current.lock() = renamed;
-    tokio::time::pause();
-    tokio::time::advance(directory::REFRESH_EVERY).await;
-    tokio::time::resume();
-    let refreshed = async {
-        while remote.card().await.unwrap().name != "renamed" {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(60), refreshed).await.unwrap();
+    pass(directory::REFRESH_EVERY * 10).await;
+    eventually(async || remote.card().await.unwrap().name == "renamed").await;
 }

@@ -175,7 +175,7 @@ async fn errors_never_hold_the_gateways_secrets() {
         let url = format!("{}/?key=secret-query", server.url.replace("//", "//user:secret-password@"));
         let headers = [("X-Key".to_owned(), "Key secret-header".to_owned())].into();
         let remote = Remote::new(RemoteSettings { headers, ..settings(url) }).unwrap();
-        let told = format!("{:?} {:?} {}", send_error(&remote).await, remote.describe(), remote.endpoint);
+        let told = format!("{:?} {:?} {:?}", send_error(&remote).await, remote.describe(), remote.status());
         assert!(!told.contains("secret") && !told.contains("dXNlcj"), "{told}");
         assert_eq!(server.calls()[0].line, "POST /a2a?key=secret-query");
         assert_eq!(server.calls()[0].headers["authorization"], "Basic dXNlcjpzZWNyZXQtcGFzc3dvcmQ=");

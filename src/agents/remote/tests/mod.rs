@@ -1,8 +1,10 @@
 //! `Remote` against scripted servers on loopback, for the faults that real agents cannot be made to show.
 
 mod calls;
+mod credentials;
 mod discovery;
 mod failures;
+mod replicas;
 mod server;
 mod streams;
 mod versions;
@@ -11,7 +13,7 @@ use futures_util::StreamExt;
 use serde_json::{Value as Json, json};
 
 use super::*;
-use crate::protocol::{Error, ErrorKind, Message, Part, Role, TaskState, TaskStatus};
+use crate::protocol::{Binding, Error, ErrorKind, Message, Part, Role, TaskState, TaskStatus};
 use server::*;
 
 const BINDINGS: [Binding; 3] = [Binding::JsonRpc, Binding::Rest, Binding::Grpc];
@@ -77,4 +79,20 @@ fn assert_error(error: &AgentError, expected: &str, words: &str) {
         class(error) == expected && error.to_string().contains(words),
         "not {expected} {words:?}: {error:?}"
     );
+}
+
+/// Moves the clock on, which otherwise runs as usual.
+async fn pass(time: Duration) {
+    tokio::time::pause();
+    tokio::time::advance(time).await;
+    tokio::time::resume();
+}
+
+async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+    let wait = async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), wait).await.unwrap();
 }

@@ -79,33 +79,31 @@ async fn ids_that_were_made_up_for_0_1_reach_no_other_version() {
     };
     let (server, remote) = agent(legacy_card(None, "JSONRPC", false), answer).await;
     assert_eq!(outcomes(&remote).await, [Ok(done())]);
-    assert_eq!(methods(&server), ["tasks/get", "message/send", "tasks/send", "SendMessage"]);
-    assert_eq!(server.calls()[3].request::<SendMessageRequest>().message, hello().message);
+    assert_eq!(methods(&server), ["message/send", "tasks/send", "SendMessage"]);
+    assert_eq!(server.calls()[2].request::<SendMessageRequest>().message, hello().message);
     assert!(remote.keeps_tasks());
 }
 
 #[tokio::test]
-async fn a_versionless_agent_keeps_tasks_if_it_understands_a_question_about_one() {
-    for (answer_to_get, keeps_tasks, is_waited_for) in
-        [(-32601, false, true), (-32001, true, false), (-32603, false, false)]
-    {
-        let (server, remote) =
-            agent(legacy_card(None, "JSONRPC", false), move |seen| match seen.method().as_str() {
-                "message/send" => result(
-                    &json!({"role": "agent", "parts": [{"type": "text", "text": "hi"}], "messageId": "r"}),
-                ),
-                _ => error(200, answer_to_get),
-            })
-            .await;
+async fn a_versionless_agent_gets_only_messages_and_keeps_tasks_once_it_has_shown_one() {
+    let message = json!({"role": "agent", "parts": [{"type": "text", "text": "hi"}], "messageId": "r"});
+    let task = json!({"id": "t", "status": {"state": "completed"}});
+    for (answer, is_task) in [(message, false), (task, true)] {
+        let (server, remote) = agent(legacy_card(None, "JSONRPC", false), move |_| result(&answer)).await;
         assert!(remote.keeps_tasks(), "nothing is known yet");
         remote.card().await.unwrap();
-        assert_eq!(remote.keeps_tasks(), keeps_tasks);
-
-        let [Ok(Update::Message(reply))] = &outcomes(&remote).await[..] else { panic!("no reply") };
-        assert_eq!((&reply.parts[..], remote.keeps_tasks()), (&[Part::text("hi")][..], keeps_tasks));
-        let params = &server.calls()[1].json()["params"];
-        assert_eq!(params["message"]["parts"][0]["type"], "text");
-        assert_eq!(params["configuration"]["blocking"], is_waited_for);
+        assert!(!remote.keeps_tasks());
+        for _ in 0..2 {
+            assert!(matches!(outcomes(&remote).await[..], [Ok(_)]));
+            assert_eq!(remote.keeps_tasks(), is_task);
+        }
+        assert_eq!(methods(&server), ["message/send"; 2]);
+        let params: Vec<_> = server.calls().iter().map(|seen| seen.json()["params"].take()).collect();
+        assert_eq!(params[0]["message"]["parts"][0]["type"], "text");
+        assert_eq!(
+            [0, 1].map(|call| params[call]["configuration"]["blocking"].as_bool()),
+            [Some(true), Some(!is_task)]
+        );
     }
 }
 

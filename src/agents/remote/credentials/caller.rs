@@ -1,0 +1,89 @@
+//! Tells an agent on whose behalf the gateway calls.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use http::{HeaderName, HeaderValue};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use quick_cache::sync::Cache;
+use serde_json::json;
+
+use super::secret;
+use crate::signing::Signer;
+
+pub(super) const NAME: HeaderName = HeaderName::from_static("a2a-caller");
+pub(super) const TOKEN: HeaderName = HeaderName::from_static("a2a-caller-token");
+
+/// With these escaped, two names never give one header value.
+const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
+
+const LIFETIME: Duration = Duration::from_secs(300);
+
+/// How long a token is sent before a new one is signed, so that the agent always gets some minutes of life.
+const REUSE: Duration = Duration::from_secs(120);
+
+/// Callers whose tokens are kept, for each agent. One that is dropped costs a signature.
+const CALLERS: usize = 4096;
+
+pub(super) fn name(caller: &str) -> HeaderValue {
+    let escaped = utf8_percent_encode(caller, ESCAPED).to_string();
+    escaped.try_into().expect("only visible ASCII is left")
+}
+
+/// Signs short-lived JWTs that name a caller to one agent.
+pub(crate) struct Voucher {
+    signer: Arc<Signer>,
+    issuer: String,
+    audience: String,
+    /// Each with the second in which it was signed.
+    signed: Cache<Arc<str>, (u64, HeaderValue)>,
+}
+
+impl Voucher {
+    pub(crate) fn new(signer: Arc<Signer>, issuer: String, audience: String) -> Self {
+        Self { signer, issuer, audience, signed: Cache::new(CALLERS) }
+    }
+
+    pub(super) fn token(&self, caller: &Arc<str>) -> HeaderValue {
+        self.token_at(caller, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs())
+    }
+
+    fn token_at(&self, caller: &Arc<str>, now: u64) -> HeaderValue {
+        if let Some((signed_at, token)) = self.signed.get(caller)
+            && (signed_at..signed_at + REUSE.as_secs()).contains(&now)
+        {
+            return token;
+        }
+        let expiry = now + LIFETIME.as_secs();
+        let claims =
+            json!({"iss": self.issuer, "sub": caller, "aud": self.audience, "iat": now, "exp": expiry});
+        let token = secret(&self.signer.jwt(&claims)).expect("a JWT is base64url");
+        self.signed.insert(caller.clone(), (now, token.clone()));
+        token
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_name_fits_in_a_header_and_stays_distinct() {
+        let names = ["corp#ann", "Zoë \r\n", "Zo%C3%AB"].map(name);
+        assert_eq!(names, ["corp#ann", "Zo%C3%AB%20%0D%0A", "Zo%25C3%25AB"]);
+    }
+
+    #[test]
+    fn a_token_is_kept_for_its_caller_and_replaced_well_before_it_expires() {
+        let signer = Signer::from_pem(&Signer::generate()).unwrap();
+        let voucher = Voucher::new(signer.into(), "gateway".into(), "review".into());
+        let token = |caller: &str, now| voucher.token_at(&caller.into(), now);
+        let first = token("ann", 1000);
+        assert_ne!(token("bob", 1000), first);
+        assert_eq!(token("ann", 1119), first);
+        assert_ne!(token("ann", 1120), first);
+
+        (0..2 * CALLERS).for_each(|caller| drop(token(&caller.to_string(), 1200)));
+        assert!(voucher.signed.len() <= CALLERS);
+    }
+}

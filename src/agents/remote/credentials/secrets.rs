@@ -1,0 +1,98 @@
+//! Keeps credentials out of errors, in which an agent may quote them back.
+
+use http::HeaderMap;
+use http::header::COOKIE;
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use crate::agents::AgentError;
+
+/// A shorter value, such as an API version, is too likely to occur by chance to be blanked out.
+const SHORTEST: usize = 6;
+
+/// A quotation may be cut short, so a long secret is known by this many of its first characters.
+const TELLING: usize = 16;
+
+#[derive(Clone)]
+pub(in crate::agents::remote) struct Secrets(Vec<String>);
+
+impl Secrets {
+    /// Each value without its scheme, and each cookie's.
+    pub(in crate::agents::remote) fn of_headers(headers: &HeaderMap) -> Self {
+        let mut secrets = Vec::new();
+        for (name, value) in headers.iter().filter(|(name, _)| **name != super::caller::NAME) {
+            let value = String::from_utf8_lossy(value.as_bytes());
+            if name == COOKIE {
+                secrets.extend(values(&value, ';').map(str::to_owned));
+            } else {
+                secrets.extend(value.split_whitespace().last().map(str::to_owned));
+            }
+        }
+        Self(secrets)
+    }
+
+    /// Adds passwords and the values in queries, as written and as decoded.
+    pub(super) fn and_of_urls<'a>(mut self, urls: impl Iterator<Item = &'a Url>) -> Self {
+        for value in urls.flat_map(|url| values(url.query().unwrap_or_default(), '&').chain(url.password())) {
+            self.0.extend([value.to_owned(), percent_decode_str(value).decode_utf8_lossy().into_owned()]);
+        }
+        self
+    }
+
+    pub(in crate::agents::remote) fn scrub(&self, text: &str) -> String {
+        let secrets = || self.0.iter().filter(|secret| secret.len() >= SHORTEST);
+        let (mut scrubbed, mut rest) = (String::new(), text);
+        while let Some(next) = rest.chars().next() {
+            // The longest, since tokens often begin alike.
+            let length = secrets().filter_map(|secret| quoted_length(secret, rest)).max();
+            match length {
+                Some(_) => scrubbed.push_str("***"),
+                None => scrubbed.push(next),
+            }
+            rest = &rest[length.unwrap_or(next.len_utf8())..];
+        }
+        scrubbed
+    }
+
+    pub(in crate::agents::remote) fn scrub_error(&self, mut error: AgentError) -> AgentError {
+        let words = match &mut error {
+            AgentError::Refused(error) => &mut error.message,
+            AgentError::Undelivered { reason: words, .. }
+            | AgentError::Credentials(words)
+            | AgentError::Broken(words)
+            | AgentError::Invalid(words) => words,
+        };
+        *words = self.scrub(words);
+        error
+    }
+}
+
+/// How many bytes of `secret` the text begins with, if they give it away.
+fn quoted_length(secret: &str, text: &str) -> Option<usize> {
+    let shared = secret.chars().zip(text.chars()).take_while(|(ours, theirs)| ours == theirs);
+    let length = shared.map(|(letter, _)| letter.len_utf8()).sum();
+    (length >= secret.len().min(TELLING)).then_some(length)
+}
+
+fn values(pairs: &str, separator: char) -> impl Iterator<Item = &str> {
+    pairs.split(separator).filter_map(|pair| Some(pair.split_once('=')?.1.trim()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_blanked_even_when_cut_short_or_alike() {
+        let headers = [
+            ("authorization", "Bearer eyJhbGciOiJFUzI1NiJ9.first.signature"),
+            ("a2a-caller-token", "eyJhbGciOiJFUzI1NiJ9.second.signature"),
+            ("a2a-caller", "billing"),
+            ("cookie", "theme=dark; session=hunter2"),
+        ];
+        let headers =
+            headers.into_iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        let text = "billing: dark hunter2 é Bearer eyJhbGciOiJFUzI1NiJ9.second.sig…";
+        assert_eq!(Secrets::of_headers(&headers.collect()).scrub(text), "billing: dark *** é Bearer ***…");
+    }
+}
