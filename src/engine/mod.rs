@@ -42,7 +42,7 @@ pub(crate) use steps::{Step, Steps};
 pub(crate) use tasks::{page_token, read_page_token};
 
 use crate::protocol::{AgentCard, Error, ErrorKind, Result, TaskPushNotificationConfig};
-use crate::store::{Head, Store, StoreError};
+use crate::store::{Head, Store, StoreError, Vault};
 use crate::task::{Millis, Owner, TaskId};
 use crate::telemetry::Telemetry;
 use clock::Clock;
@@ -62,6 +62,7 @@ pub(crate) struct Settings {
     pub authenticates: bool,
     /// Says why a webhook may not be registered.
     pub check_webhook: Arc<WebhookCheck>,
+    pub vault: Vault,
 }
 
 impl Default for Settings {
@@ -74,6 +75,7 @@ impl Default for Settings {
             limits: Limits::default(),
             authenticates: false,
             check_webhook: Arc::new(|_| Ok(())),
+            vault: Vault::default(),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The four operations on a task's webhooks. Delivery is `push`'s job.
 
+use std::borrow::Cow;
+
 use super::{Caller, Engine};
 use crate::protocol::*;
 use crate::store::{StoreError, Webhook};
@@ -24,10 +26,10 @@ impl Engine {
         caller: &Caller,
         request: GetTaskPushNotificationConfigRequest,
     ) -> Result<TaskPushNotificationConfig> {
-        let mut configs = self.configs(caller, &request.task_id).await?;
-        configs.find(|config| request.id.is_empty() || config.id == request.id).ok_or_else(|| {
-            Error::new(ErrorKind::TaskNotFound, "the task has no such push notification config")
-        })
+        let mut webhooks = self.webhooks(caller, &request.task_id).await?.into_iter();
+        let found = webhooks.find(|webhook| request.id.is_empty() || webhook.config.id == request.id);
+        let missing = || Error::new(ErrorKind::TaskNotFound, "the task has no such push notification config");
+        self.config(&found.ok_or_else(missing)?)
     }
 
     /// A page token is the id that the page starts at.
@@ -41,9 +43,11 @@ impl Engine {
             Ok(size) => size,
             Err(_) => return Err(Error::invalid("pageSize", "must not be negative")),
         };
-        let mut rest = self.configs(caller, &request.task_id).await?.filter(|c| c.id >= request.page_token);
-        let configs = rest.by_ref().take(page_size).collect();
-        let next_page_token = rest.next().map(|config| config.id).unwrap_or_default();
+        let webhooks = self.webhooks(caller, &request.task_id).await?;
+        let mut rest = webhooks.iter().filter(|webhook| webhook.config.id >= request.page_token);
+        let configs =
+            rest.by_ref().take(page_size).map(|webhook| self.config(webhook)).collect::<Result<_>>()?;
+        let next_page_token = rest.next().map(|webhook| webhook.config.id.clone()).unwrap_or_default();
         Ok(ListTaskPushNotificationConfigsResponse { configs, next_page_token })
     }
 
@@ -57,7 +61,7 @@ impl Engine {
         Ok(self.store().delete_webhook(head.id, &request.id).await?)
     }
 
-    /// Checks a client's config, which stands at `field` in its request.
+    /// Checks a client's config, which stands at `field` in its request, and makes it fit to be stored.
     pub(super) fn webhook(
         &self,
         caller: &Caller,
@@ -71,7 +75,8 @@ impl Engine {
             // Named after its URL, so that a repeated request registers it once.
             config.id = caller.owner.uuid_for("webhook", config.url.as_bytes()).to_string();
         }
-        Ok(Webhook { config, dialect: caller.dialect, task_alias: caller.task_alias.clone() })
+        let (dialect, task_alias) = (caller.dialect, caller.task_alias.clone());
+        Ok(self.settings().vault.seal(Webhook { config, dialect, task_alias, sealed: None }))
     }
 
     pub(super) async fn put_webhook(
@@ -80,7 +85,7 @@ impl Engine {
         webhook: Webhook,
     ) -> Result<TaskPushNotificationConfig> {
         let webhook = for_task(webhook, task);
-        let config = webhook.config.clone();
+        let config = self.config(&webhook)?;
         let others =
             self.store().webhooks(task).await?.into_iter().filter(|other| other.config.id != config.id);
         if others.count() >= PER_TASK {
@@ -96,13 +101,19 @@ impl Engine {
         }
     }
 
-    async fn configs(
-        &self,
-        caller: &Caller,
-        task_id: &str,
-    ) -> Result<impl Iterator<Item = TaskPushNotificationConfig> + use<>> {
+    async fn webhooks(&self, caller: &Caller, task_id: &str) -> Result<Vec<Webhook>> {
         let head = self.head(caller, "taskId", task_id).await?;
-        Ok(self.store().webhooks(head.id).await?.into_iter().map(|webhook| webhook.config))
+        Ok(self.store().webhooks(head.id).await?)
+    }
+
+    fn config(&self, webhook: &Webhook) -> Result<TaskPushNotificationConfig> {
+        self.settings().vault.open(webhook).map(Cow::into_owned).map_err(|why| {
+            let id = &webhook.config.id;
+            Error::new(
+                ErrorKind::Internal,
+                format!("the webhook {id:?} must be set again, or deleted: {why}"),
+            )
+        })
     }
 }
 

@@ -70,7 +70,7 @@ impl Turn<'_> {
             if is_over || store.outbox().cursor(self.id).await?.is_none() {
                 return Ok(None);
             }
-            let posted = poster.post(&self.cursor.webhook.config, notification).await;
+            let posted = poster.post(&self.cursor.webhook, notification).await;
             self.report(notifications.position(), posted.as_ref().err());
             if let Err(miss) = posted {
                 return Ok(Some(miss));

@@ -50,7 +50,8 @@ pub(crate) async fn run(
     settings: Settings,
     shutdown: CancellationToken,
 ) {
-    let (poster, attempts) = (post::Poster::new(Guard::new(&settings)), settings.attempts.get());
+    let (poster, attempts) =
+        (post::Poster::new(Guard::new(&settings), settings.vault), settings.attempts.get());
     let sender =
         Arc::new(Sender { store, telemetry, poster, slots: slots::Slots::new(), attempts, shutdown });
     let outbox = sender.store.outbox();

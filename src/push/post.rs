@@ -13,6 +13,7 @@ use super::guard::{Guard, Private};
 use super::notification::Notification;
 use crate::net::{self, Connector, Tls};
 use crate::protocol::TaskPushNotificationConfig;
+use crate::store::{Vault, Webhook};
 
 /// From connecting to the head of the answer.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -30,6 +31,7 @@ const TOKEN_HEADERS: [&str; 2] = ["x-a2a-notification-token", "a2a-notification-
 pub(super) struct Poster {
     client: Client<Connector<Guard>, Full<Bytes>>,
     guard: Guard,
+    vault: Vault,
 }
 
 /// Why a notification was not taken. The reason holds no secret: no path, query or answer.
@@ -45,18 +47,19 @@ pub(super) enum Retry {
 }
 
 impl Poster {
-    pub(super) fn new(guard: Guard) -> Self {
-        Self { client: net::client().build(Connector::with_resolver(guard.clone(), Tls::system())), guard }
+    pub(super) fn new(guard: Guard, vault: Vault) -> Self {
+        Self {
+            client: net::client().build(Connector::with_resolver(guard.clone(), Tls::system())),
+            guard,
+            vault,
+        }
     }
 
-    pub(super) async fn post(
-        &self,
-        to: &TaskPushNotificationConfig,
-        notification: Notification,
-    ) -> Result<(), Miss> {
+    pub(super) async fn post(&self, to: &Webhook, notification: Notification) -> Result<(), Miss> {
         let passing = |reason| Miss { reason, retry: Retry::After(Duration::ZERO) };
         let lasting = |reason| Miss { reason, retry: Retry::Never };
-        let request = self.request(to, notification).map_err(lasting)?;
+        let to = self.vault.open(to).map_err(|locked| lasting(locked.to_string()))?;
+        let request = self.request(&to, notification).map_err(lasting)?;
         let (head, body) = match timeout(TIMEOUT, self.client.request(request)).await {
             Ok(Ok(response)) => response.into_parts(),
             Ok(Err(error)) if net::causes(&error).any(<dyn std::error::Error>::is::<Private>) => {
@@ -87,7 +90,7 @@ impl Poster {
         headers.extend([
             (CONTENT_TYPE, HeaderValue::from_static(notification.media_type)),
             (CONTENT_LENGTH, notification.body.len().into()),
-            (USER_AGENT, HeaderValue::from_static(concat!("a2a-gateway/", env!("CARGO_PKG_VERSION")))),
+            (USER_AGENT, net::USER_AGENT),
             (HeaderName::from_static("a2a-event-id"), notification.position.into()),
         ]);
         let mut request = Request::new(Full::from(notification.body));

@@ -7,6 +7,8 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use url::Host;
 
+use crate::store::Vault;
+
 /// With the waits between them, these take about a day.
 const ATTEMPTS: NonZeroU32 = NonZeroU32::new(36).unwrap();
 
@@ -17,11 +19,13 @@ pub(crate) struct Settings {
     pub allow: Vec<Destination>,
     /// How often one notification is tried before its webhook becomes a dead letter.
     pub attempts: NonZeroU32,
+    #[serde(rename = "encryption_keys")]
+    pub vault: Vault,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { allow: Vec::new(), attempts: ATTEMPTS }
+        Self { allow: Vec::new(), attempts: ATTEMPTS, vault: Vault::default() }
     }
 }
 

@@ -133,14 +133,14 @@ async fn a_stored_webhook_is_checked_again_when_it_is_dialled() {
 async fn a_name_is_judged_by_the_address_that_it_resolves_to() {
     let mut stage = Stage::new().await;
     let notification = || notification::Notification { position: 1, media_type: "text/plain", body: vec![] };
-    let to = webhook("w", &stage.url.replace("127.0.0.1", "localhost")).config;
+    let to = webhook("w", &stage.url.replace("127.0.0.1", "localhost"));
     let guard = |allow: &str| {
         Guard::new(&Settings { allow: vec![allow.to_owned().try_into().unwrap()], ..Settings::default() })
     };
     let refused = tower::ServiceExt::oneshot(guard("other.internal"), "localhost".parse().unwrap()).await;
     assert!(refused.unwrap_err().is::<guard::Private>());
 
-    let poster = post::Poster::new(guard("localhost"));
+    let poster = post::Poster::new(guard("localhost"), store::Vault::default());
     let (posted, ()) = tokio::join!(poster.post(&to, notification()), async { drop(stage.call().await) });
     assert!(posted.is_ok());
 }

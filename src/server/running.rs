@@ -75,6 +75,7 @@ impl Running {
                     open_tasks: rules.limits.open_tasks.unwrap_or(usual.open_tasks),
                     streams: rules.limits.streams.unwrap_or(usual.streams),
                 },
+                vault: config.push.vault.clone(),
                 authenticates: rules.authenticates(),
                 check_webhook: Arc::new(move |webhook| guard.check(webhook)),
                 ..engine::Settings::default()

@@ -9,6 +9,7 @@ mod model;
 mod outbox;
 mod postgres;
 mod sqlite;
+mod vault;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub(crate) use dead_letters::*;
 pub(crate) use model::*;
 pub(crate) use outbox::{AT_ONCE, Cursor, CursorId, Next, Outbox};
 pub(crate) use postgres::Address;
+pub(crate) use vault::Vault;
 
 use crate::task::{Event, Millis, Owner, Position, TaskId};
 

@@ -137,4 +137,7 @@ pub(crate) struct Webhook {
     pub dialect: Dialect,
     /// What an A2A 0.1 client calls the task.
     pub task_alias: Option<String>,
+    /// The config's token and authentication, if a [`Vault`](super::Vault) has taken them out and encrypted them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sealed: Option<String>,
 }

@@ -158,3 +158,56 @@ async fn loopback_is_refused_unless_it_is_allowed() {
         }
     }
 }
+
+#[tokio::test]
+async fn credentials_are_encrypted_and_wait_for_their_key() {
+    let [old, new] = ["o", "n"].map(|letter| format!("'{}'", letter.repeat(32)));
+    let (gateway, puppet, mut receiver) = stage("").await;
+    let settings = std::fs::read_to_string(gateway.folder().join("gateway.toml")).unwrap();
+    let restart = async |gateway: Gateway, keys: &str| {
+        let settings = format!("{settings}encryption_keys = [{keys}]");
+        std::fs::write(gateway.folder().join("gateway.toml"), settings).unwrap();
+        gateway.crash_and_restart().await
+    };
+    let task = gateway.client(Binding::Rest).send(text("ask")).await;
+    let config = |id: &str| {
+        let authentication = json!({"scheme": "Bearer", "credentials": format!("{id}-s3cret")});
+        let (url, token) = (&receiver.url, format!("{id}-t0ken"));
+        json!({"taskId": task["id"], "id": id, "url": url, "token": token, "authentication": authentication})
+    };
+    let (plain, sealed) = (config("plain"), config("sealed"));
+    gateway.client(Binding::Rest).call("CreateTaskPushNotificationConfig", plain.clone()).await;
+
+    let gateway = restart(gateway, &old).await;
+    let client = gateway.client(Binding::JsonRpc);
+    assert_eq!(client.call("CreateTaskPushNotificationConfig", sealed.clone()).await, sealed);
+    let listed = client.call("ListTaskPushNotificationConfigs", json!({"taskId": task["id"]})).await;
+    assert_eq!(listed["configs"], json!([plain, sealed]));
+    let files = std::fs::read_dir(gateway.folder()).unwrap().map(|file| std::fs::read(file.unwrap().path()));
+    let stored = String::from_utf8_lossy(&files.flatten().flatten().collect::<Vec<_>>()).into_owned();
+    assert!(
+        stored.contains("plain-t0ken")
+            && !stored.contains("sealed-t0ken")
+            && !stored.contains("sealed-s3cret")
+    );
+    client.call("DeleteTaskPushNotificationConfig", json!({"taskId": task["id"], "id": "plain"})).await;
+
+    let gateway = restart(gateway, &new).await;
+    let client = gateway.client(Binding::JsonRpc);
+    let fault =
+        client.fault("GetTaskPushNotificationConfig", json!({"taskId": task["id"], "id": "sealed"})).await;
+    assert!(fault.message.contains("encryption_keys"), "{fault:?}");
+    client.send(with(text("echo"), "message.taskId", task["id"].clone())).await;
+    let (letter, path) = gateway.dead_letter().await;
+    assert!(
+        letter["reason"].as_str().unwrap().contains("encryption_keys") && receiver.is_quiet(),
+        "{letter}"
+    );
+
+    let gateway = restart(gateway, &format!("{new}, {old}")).await;
+    gateway.admin(&format!("POST {path}:replay")).json().await;
+    let headers = receiver.next().await.headers;
+    assert_eq!(headers["authorization"], "Bearer sealed-s3cret");
+    assert_eq!(headers["a2a-notification-token"], "sealed-t0ken");
+    puppet.stop().await;
+}

@@ -75,7 +75,7 @@ pub(crate) fn chunk(text: impl Into<String>) -> Event {
 
 pub(crate) fn webhook(id: &str, url: &str) -> Webhook {
     let config = TaskPushNotificationConfig { id: id.into(), url: url.into(), ..Default::default() };
-    Webhook { config, dialect: Dialect::V1, task_alias: None }
+    Webhook { config, dialect: Dialect::V1, task_alias: None, sealed: None }
 }
 
 pub(crate) fn failure(kind: FailureKind) -> Failure {
