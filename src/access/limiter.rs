@@ -15,7 +15,7 @@ use crate::protocol::{Error, ErrorKind};
 const ACCOUNTS: usize = 50_000;
 
 /// One request every `interval`, of which `burst` can be saved up.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Rate {
     pub interval: Duration,
     pub burst: u32,
@@ -56,6 +56,10 @@ impl Limiter {
         }
         *paid_at = now.max(*paid_at) + rate.interval;
         Ok(())
+    }
+
+    pub(super) fn clear(&self) {
+        self.0.clear();
     }
 
     pub(super) fn is_spent(&self, account: &Arc<str>, rate: Rate) -> bool {

@@ -73,6 +73,18 @@ impl Access {
         self.rules.read().clone()
     }
 
+    /// Takes effect for new requests. Counts are kept, unless their rate has changed: a debt is a time.
+    pub(crate) fn reconfigure(&self, rules: Rules) {
+        let new = rules.limits.clone();
+        let old = std::mem::replace(&mut *self.rules.write(), rules.into());
+        if old.limits.rate() != new.rate() {
+            self.requests.clear();
+        }
+        if old.limits.failed_logins_per_minute != new.failed_logins_per_minute {
+            self.failed_logins.clear();
+        }
+    }
+
     /// Decides on a request by its head alone. Each of the cluster's `nodes` takes its share of a rate.
     pub(crate) async fn admit(&self, head: &Parts, nodes: usize) -> Result<Pass> {
         let rules = self.rules();

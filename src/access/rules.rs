@@ -68,6 +68,11 @@ impl Rules {
         })
     }
 
+    /// Takes over what `earlier` has learned from identity providers.
+    pub(crate) fn inherit(&mut self, earlier: &Self) {
+        self.credentials.tokens.inherit(&earlier.credentials.tokens);
+    }
+
     /// Whether callers can prove who they are.
     pub(crate) fn authenticates(&self) -> bool {
         self.credentials.exist()

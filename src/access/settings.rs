@@ -1,6 +1,7 @@
 //! The `[auth]`, `[limits]` and `[cors]` tables.
 
 use std::num::NonZeroU32;
+use std::str::FromStr;
 use std::time::Duration;
 
 use http::HeaderName;
@@ -117,11 +118,20 @@ pub(crate) struct Secret(pub(super) String);
 
 impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        // serde's own message would quote the value.
-        let text = String::deserialize(from).map_err(|_| D::Error::custom("a secret must be a string"))?;
+        // Not read as a string, since serde's own message would quote a value of another type.
+        let value = serde_json::Value::deserialize(from)?;
+        let text = value.as_str().ok_or_else(|| D::Error::custom("a secret must be a string"))?;
+        text.parse().map_err(D::Error::custom)
+    }
+}
+
+impl FromStr for Secret {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
         // A variable that was filled from a file often ends in a newline.
         match text.trim() {
-            "" => Err(D::Error::custom("a secret cannot be empty")),
+            "" => Err("a secret cannot be empty".to_owned()),
             text => Ok(Self(text.to_owned())),
         }
     }

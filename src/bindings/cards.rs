@@ -87,7 +87,7 @@ pub(super) async fn serve(service: &Service, head: &Parts, agent: Option<&str>, 
 
 async fn respond(service: &Service, head: &Parts, agent: Option<&str>, file: CardFile) -> Result<Response> {
     let agent = service.agent(agent)?;
-    let mut card = service.card(agent).await?;
+    let mut card = service.card(&agent).await?;
     let modified = agent.last_modified(&card);
     let url = service.url(access::host(head));
     let interfaces = |dialect| {
@@ -153,7 +153,8 @@ pub(super) async fn keys(State(service): State<Arc<Service>>) -> Response {
 /// `GET /agents`: those that the caller may use.
 pub(super) async fn directory(service: &Service, head: &Parts, pass: &Pass) -> Response {
     let url = service.url(access::host(head));
-    let usable = service.agents().filter(|agent| pass.may_use(&agent.name));
+    let all = service.agents();
+    let usable = all.iter().filter(|agent| pass.may_use(&agent.name));
     let agents = join_all(usable.map(|agent| entry(service, agent, &url))).await;
     reply::with_type(reply::to_vec(&Directory { agents }), JSON)
 }

@@ -46,7 +46,7 @@ pub(crate) async fn router(service: Arc<Service>) -> Router {
         .route("/agents", get(directory))
         .route("/agents/", get(directory))
         .method_not_allowed_fallback(async |method: Method| reply::wrong_method(&method, &[Method::GET]))
-        .merge(grpc::routes().await)
+        .merge(grpc::routes(service.leaving.clone()).await)
         // A2A's paths are beyond the router: `{id}:cancel` puts text after a parameter.
         .fallback(serve_a2a)
         .with_state(service)

@@ -1,12 +1,13 @@
 //! The one service behind every binding.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, request::Parts};
-use indexmap::IndexMap;
+use parking_lot::RwLock;
 use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
 
 use super::cards::Listing;
 use super::context::Context;
@@ -28,15 +29,31 @@ pub(crate) struct Settings {
     /// Who answers when a request names no agent.
     pub default_agent: Option<String>,
     /// The bindings in each agent's card, in order.
-    pub offers: HashMap<String, Vec<Binding>>,
+    pub offers: Vec<(Arc<str>, Vec<Binding>)>,
 }
 
 /// Finds the agent that a call is for, and makes the call on the engine.
 pub(crate) struct Service {
     engine: Engine,
     access: Arc<Access>,
-    agents: IndexMap<Arc<str>, Listing>,
+    catalog: RwLock<Catalog>,
+    /// Canceled once load balancers should send nothing more here.
+    pub leaving: CancellationToken,
+}
+
+struct Catalog {
+    agents: BTreeMap<Arc<str>, Arc<Listing>>,
     settings: Settings,
+}
+
+impl From<Settings> for Catalog {
+    fn from(settings: Settings) -> Self {
+        let agents = settings.offers.iter().map(|(name, offer)| {
+            let is_default = settings.default_agent.as_deref() == Some(name);
+            (name.clone(), Arc::new(Listing::new(name.clone(), offer.clone(), is_default)))
+        });
+        Self { agents: agents.collect(), settings }
+    }
 }
 
 /// What a call gives.
@@ -47,14 +64,13 @@ pub(super) enum Outcome {
 }
 
 impl Service {
-    pub(crate) fn new(engine: Engine, access: Arc<Access>, mut settings: Settings) -> Self {
-        let names = engine.agents().into_iter().map(|hosted| hosted.name.clone());
-        let agents = names.map(|name| {
-            let offer = settings.offers.remove(&*name).unwrap_or_default();
-            let is_default = settings.default_agent.as_deref() == Some(&name);
-            (name.clone(), Listing::new(name, offer, is_default))
-        });
-        Self { agents: agents.collect(), engine, access, settings }
+    pub(crate) fn new(engine: Engine, access: Arc<Access>, settings: Settings) -> Self {
+        Self { engine, access, catalog: RwLock::new(settings.into()), leaving: CancellationToken::new() }
+    }
+
+    /// Takes effect for new requests.
+    pub(crate) fn reconfigure(&self, settings: Settings) {
+        *self.catalog.write() = settings.into();
     }
 
     /// Finds out who sent a request, before its body is read.
@@ -84,7 +100,7 @@ impl Service {
             agent.inspect(|agent| watch.addressed(&agent.name)).inspect_err(|error| watch.failed(error))?;
         let audit = Audit::begin(&context.pass, &agent.name, operation, request.task_id());
         let mut answer =
-            within(deadline, self.dispatch(agent, context, headers, request, &mut watch)).await.flatten();
+            within(deadline, self.dispatch(&agent, context, headers, request, &mut watch)).await.flatten();
         if let Some(audit) = audit {
             answer = audited(audit, answer);
         }
@@ -100,11 +116,13 @@ impl Service {
     async fn dispatch(
         &self,
         agent: &Listing,
-        context: Context,
+        mut context: Context,
         headers: &HeaderMap,
         request: Request,
         watch: &mut RequestWatch<'_>,
     ) -> Result<Answer<Outcome>> {
+        // A reload may have added the agent, and its `allow`, while the request's body was read.
+        context.pass.rules = self.rules();
         let Pass { identity, rules, .. } = &context.pass;
         context.pass.authorize(&agent.name)?;
         let mut caller = Caller {
@@ -181,7 +199,7 @@ impl Service {
 
     /// Adds to an agent's card the addresses and the security that its clients are given.
     pub(crate) fn publish(&self, agent: &str, card: &mut AgentCard) {
-        let Some(listing) = self.agents.get(agent) else { return };
+        let Ok(listing) = self.agent(Some(agent)) else { return };
         let interfaces =
             [Dialect::V1, Dialect::V03].map(|dialect| listing.interfaces(&self.url(None), dialect));
         card.supported_interfaces = interfaces.concat();
@@ -190,33 +208,37 @@ impl Service {
 
     /// Whether the store answers. Agents do not count: the others are served while one is down.
     pub(super) async fn probe(&self) -> Result<()> {
+        if self.leaving.is_cancelled() {
+            return Err(Error::new(ErrorKind::Unavailable, "the gateway is shutting down"));
+        }
         self.engine.probe().await
     }
 
-    pub(super) fn agents(&self) -> impl Iterator<Item = &Listing> {
-        self.agents.values()
+    pub(super) fn agents(&self) -> Vec<Arc<Listing>> {
+        self.catalog.read().agents.values().cloned().collect()
     }
 
     /// The agent of that name, or the default one.
-    pub(super) fn agent(&self, name: Option<&str>) -> Result<&Listing> {
+    pub(super) fn agent(&self, name: Option<&str>) -> Result<Arc<Listing>> {
+        let Catalog { agents, settings } = &*self.catalog.read();
         let missing =
             |what: String| Error::new(ErrorKind::AgentNotFound, what + "; GET /agents lists the agents");
-        let Some(name) = name.or(self.settings.default_agent.as_deref()) else {
+        let Some(name) = name.or(settings.default_agent.as_deref()) else {
             return Err(missing("there is no default agent: name one in the path or as `tenant`".to_owned()));
         };
-        self.agents.get(name).ok_or_else(|| missing(format!("there is no agent named {name:?}")))
+        agents.get(name).cloned().ok_or_else(|| missing(format!("there is no agent named {name:?}")))
     }
 
     /// The gateway's address for a client that asked for `host`.
     pub(super) fn url(&self, host: Option<&str>) -> PublicUrl {
-        let Settings { public_url, local_url, .. } = &self.settings;
+        let Settings { public_url, local_url, .. } = &self.catalog.read().settings;
         // Otherwise anyone could get the gateway's signature on a card that names a host of theirs.
         let host = host.filter(|_| !self.rules().signs_cards());
         let as_asked = || format!("{}://{}", local_url.scheme(), host?).parse().ok();
         public_url.clone().or_else(as_asked).unwrap_or_else(|| local_url.clone())
     }
 
-    fn addressee(&self, addressed: Option<&str>, tenant: &mut String) -> Result<&Listing> {
+    fn addressee(&self, addressed: Option<&str>, tenant: &mut String) -> Result<Arc<Listing>> {
         let tenant = std::mem::take(tenant);
         match addressed {
             _ if tenant.is_empty() => self.agent(addressed),

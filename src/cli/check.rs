@@ -1,24 +1,101 @@
 //! `a2a-gateway check`.
 
-use std::path::PathBuf;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::timeout;
 
 use super::Result;
-use crate::config::Config;
-use crate::server::say;
+use super::settings::Settings;
+use crate::agents::{AgentError, Call};
+use crate::config::Member;
+use crate::engine::Hosted;
+use crate::server::{printable, say};
 
-/// Check a settings file, without opening its store or calling its agents
+const EXAMPLES: &str = "Examples:
+  a2a-gateway check --config gateway.toml
+  a2a-gateway check --config gateway.toml --agents
+  a2a-gateway check --agent review=http://127.0.0.1:9999 --agents";
+
+/// How long an agent may take over a question about a task.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Check the settings that `serve` would run with, without opening their store
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[command(group = clap::ArgGroup::new("source").args(["config", "agent"]).multiple(true).required(true))]
 pub(super) struct Check {
-    /// The TOML file to check
-    #[arg(long, value_name = "FILE")]
-    config: PathBuf,
+    /// Also contact each agent, and report what is there; no message is sent
+    #[arg(long)]
+    agents: bool,
+
+    #[command(flatten)]
+    settings: Settings,
 }
 
 impl Check {
     pub(super) fn run(self) -> Result {
-        let roster = Config::load(&self.config)?.resolve()?;
-        let names: Vec<_> = roster.members.iter().map(|member| &*member.hosted.name).collect();
-        say(format_args!("{} is valid; agents: {}", self.config.display(), names.join(", ")));
-        Ok(())
+        let mut config = self.settings.read()?;
+        let members = config.resolve(&[])?.members;
+        let names: Vec<_> = members.iter().map(|member| &*member.hosted.name).collect();
+        let subject =
+            config.file.map_or("the settings are".to_owned(), |file| format!("{} is", file.display()));
+        say(format_args!("{subject} valid; agents: {}", names.join(", ")));
+        if !self.agents {
+            return Ok(());
+        }
+
+        let findings = super::block_on(join_all(members.iter().map(examine)))?;
+        let mut unusable = Vec::new();
+        for (name, finding) in names.into_iter().zip(findings) {
+            let (verdict, lines) = match finding {
+                Ok(lines) => ("ready", lines),
+                Err(error) => {
+                    unusable.push(name);
+                    ("cannot be used", vec![error.into_error().message])
+                }
+            };
+            say(format_args!("\n{name}: {verdict}"));
+            lines.iter().for_each(|line| say(format_args!("  {}", printable(line))));
+        }
+        match unusable[..] {
+            [] => Ok(()),
+            _ => Err(format!("these agents cannot be used: {}", unusable.join(", ")).into()),
+        }
+    }
+}
+
+/// What there is to say of an agent that can be used. One replica that answers is enough for that.
+async fn examine(member: &Member) -> std::result::Result<Vec<String>, AgentError> {
+    let replicas = match &member.remote {
+        Some(remote) => remote.survey().await,
+        None => Vec::new(),
+    };
+    let card = member.hosted.agent.card().await?;
+    try_calling(&member.hosted).await?;
+    let skills: Vec<_> = card.skills.iter().map(|skill| &*skill.id).collect();
+    let streams = card.capabilities.as_ref().is_some_and(|it| it.streaming == Some(true));
+    let mut lines = vec![
+        format!("card       {} {}", card.name, card.version),
+        format!("skills     {}", if skills.is_empty() { "none".to_owned() } else { skills.join(", ") }),
+        format!("streaming  {}", if streams { "yes" } else { "no" }),
+    ];
+    lines.extend(replicas.into_iter().map(|replica| match replica.problem {
+        None => format!("speaks     {}", replica.speaks.unwrap_or(replica.endpoint)),
+        Some(problem) => format!("down       {}: {problem}", replica.endpoint),
+    }));
+    Ok(lines)
+}
+
+/// Cards are mostly public, so the address and the credentials are tried on a task that does not exist.
+async fn try_calling(Hosted { agent, policy, .. }: &Hosted) -> std::result::Result<(), AgentError> {
+    agent.probe(Call::default()).await?;
+    let asking = timeout(PATIENCE, agent.get_task(uuid::Uuid::new_v4().to_string(), Call::default()));
+    match asking.await.map_err(|_| AgentError::Broken("it takes connections, but does not answer".into()))? {
+        // An agent that needs its callers' own headers is right to refuse.
+        Err(error @ AgentError::Credentials(_)) if policy.forward_headers.is_empty() => Err(error),
+        Err(error @ AgentError::Undelivered { .. }) => Err(error),
+        // Agents have many ways to say that there is no such task.
+        _ => Ok(()),
     }
 }

@@ -3,8 +3,10 @@
 mod check;
 mod client;
 mod completions;
+mod init;
 mod keygen;
 mod serve;
+mod settings;
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -22,7 +24,9 @@ type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 #[command(name = "a2a-gateway", version)]
 enum Command {
     Serve(serve::Serve),
+    Init(init::Init),
     Check(check::Check),
+    Schema(init::Schema),
     Keygen(keygen::Keygen),
     #[command(flatten)]
     Client(Box<client::Client>),
@@ -34,13 +38,15 @@ pub fn run() -> ExitCode {
     let command = Command::parse();
     match &command {
         Command::Serve(serve) => logs::start(serve.log_format, LevelFilter::INFO),
-        // A client command says all that its user needs by itself.
-        Command::Client(_) => logs::start(Format::Text, LevelFilter::OFF),
+        // These say all that their user needs by themselves.
+        Command::Client(_) | Command::Check(_) => logs::start(Format::Text, LevelFilter::OFF),
         _ => logs::start(Format::Text, LevelFilter::INFO),
     }
     let outcome = match command {
         Command::Serve(serve) => serve.run(),
         Command::Check(check) => check.run(),
+        Command::Init(init) => init.run(),
+        Command::Schema(schema) => schema.run(),
         Command::Keygen(keygen) => keygen.run(),
         Command::Client(client) => return client.run(),
         Command::Completions(completions) => completions.run(),
@@ -52,4 +58,12 @@ pub fn run() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(work);
+    // All that matters is done by now; a slow name look-up must not hold up the exit.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    Ok(outcome)
 }

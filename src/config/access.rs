@@ -59,7 +59,7 @@ impl Config {
     fn admin_rules(&self) -> Result<AdminRules, ConfigError> {
         match &self.admin_listen {
             Some(address) if self.admin_token.is_none() && !is_loopback(address.value) => Err(address.error(format!(
-                "{} is not a loopback address, and the admin API shows every caller's tasks: set `token` under [admin]",
+                "{} is not a loopback address, and the admin API shows every caller's tasks: set `token` under [admin], or A2A_GATEWAY_ADMIN_TOKEN",
                 address.value
             ))),
             chosen => {

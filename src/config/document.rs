@@ -1,5 +1,6 @@
 //! A TOML file with `${VARIABLE}`s in its strings, whose errors give their line.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -8,7 +9,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
-use super::{ConfigError, Setting};
+use super::{ConfigError, Inputs, Setting};
 
 /// How alike, from 0 to 1, a known key must be to be offered for an unknown one.
 const ALIKE: f64 = 0.75;
@@ -16,6 +17,7 @@ const ALIKE: f64 = 0.75;
 pub(super) struct Document {
     path: PathBuf,
     text: String,
+    inputs: RefCell<Inputs>,
 }
 
 /// Each string that had variables: as it became, and as it was written.
@@ -25,12 +27,29 @@ impl Document {
     pub(super) fn open(path: &Path) -> Result<Self, ConfigError> {
         let unreadable =
             |error| ConfigError { place: path.display().to_string(), problem: format!("{error}") };
-        Ok(Self { text: read_text(path).map_err(unreadable)?, path: path.to_owned() })
+        let mut inputs = Inputs::default();
+        inputs.note(path);
+        Ok(Self { text: read_text(path).map_err(unreadable)?, path: path.to_owned(), inputs: inputs.into() })
     }
 
     /// What paths in the file are relative to.
     pub(super) fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
+    }
+
+    /// The path of a file that this one names, which is watched from now on.
+    pub(super) fn named(&self, file: impl AsRef<Path>) -> PathBuf {
+        let path = self.folder().join(file);
+        self.inputs.borrow_mut().note(&path);
+        path
+    }
+
+    pub(super) fn inputs(&self) -> Inputs {
+        self.inputs.borrow().clone()
+    }
+
+    pub(super) fn is_blank(&self) -> bool {
+        DeTable::parse(&self.text).is_ok_and(|table| table.get_ref().is_empty())
     }
 
     pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
@@ -44,7 +63,7 @@ impl Document {
             self.expand(value, &mut expansions)?;
         }
         T::deserialize(Deserializer::from(table)).map_err(|error| {
-            let problem = unknown_key(error.message()).unwrap_or_else(|| error.message().to_owned());
+            let problem = unknown_key(error.message()).unwrap_or_else(|| in_toml_terms(error.message()));
             // A variable may hold a secret, and the message may quote it.
             let hide = |text: String, (value, written): &(String, String)| text.replace(value, written);
             located(&error, expansions.iter().fold(problem, hide))
@@ -123,6 +142,21 @@ fn unknown_key(message: &str) -> Option<String> {
     } else {
         format!("unknown key `{key}`; the keys here are {}", known.join(", "))
     })
+}
+
+/// Serde says what it expected in Rust's terms.
+fn in_toml_terms(message: &str) -> String {
+    let Some((found, expected)) = message.rsplit_once(", expected ") else { return message.to_owned() };
+    let expected = match expected {
+        "f64" => "a number, without quotes",
+        "usize" => "a whole number, without quotes",
+        "a nonzero u32" | "a nonzero usize" => "a whole number above zero, without quotes",
+        "a boolean" => "true or false, without quotes",
+        "a sequence" => "a list in [brackets]",
+        "a map" => "a table",
+        other => other,
+    };
+    format!("{found}, expected {expected}")
 }
 
 #[cfg(test)]

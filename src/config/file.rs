@@ -31,6 +31,8 @@ struct File {
     public_grpc_url: Text,
     store: Text,
     retention: Text,
+    shutdown_delay: Text,
+    drain: Text,
     default_agent: Text,
     trusted_proxies: Vec<Network>,
     admin: Admin,
@@ -121,12 +123,19 @@ impl Config {
             access: Setting::new(access, table("auth")),
             store: value(store).unwrap_or(defaults.store),
             retention: value(document.read(file.retention, nonzero_duration)?).unwrap_or(defaults.retention),
+            shutdown_delay: value(document.read(file.shutdown_delay, duration)?)
+                .unwrap_or(defaults.shutdown_delay),
+            drain: value(document.read(file.drain, duration)?).unwrap_or(defaults.drain),
             push: file.push,
-            signer: value(
-                document.read(file.signing.map(|it| it.key), |key| signer(&document.folder().join(key)))?,
-            ),
+            signer: value(document.read(file.signing.map(|it| it.key), |key| signer(&document.named(key)))?),
             default_agent: document.read(file.default_agent, |name| Ok(name.to_owned()))?,
             agents: agents.collect::<Result<_, _>>()?,
+            is_demo: false,
+            file: Some(path.to_owned()),
+            is_blank: document.is_blank(),
+            // After all that names a file.
+            inputs: document.inputs(),
+            overrides: Vec::new(),
         })
     }
 }
@@ -143,15 +152,13 @@ impl Agent {
                 }
             },
         };
-        let oauth = self.oauth.map(|oauth| ClientCredentials {
-            ca: oauth.ca.map(|file| document.folder().join(file)),
-            ..oauth
-        });
-        let [ca, cert, key] = [self.ca, self.cert, self.key].map(|file| Some(document.folder().join(file?)));
+        let oauth = self
+            .oauth
+            .map(|oauth| ClientCredentials { ca: oauth.ca.map(|file| document.named(file)), ..oauth });
+        let [ca, cert, key] = [self.ca, self.cert, self.key].map(|file| Some(document.named(file?)));
         let defaults = Policy::default();
         let schemas = self.artifact_schemas.map(|files| {
-            schemas(files.get_ref(), document.folder())
-                .map_err(|problem| document.error(&files.span(), problem))
+            schemas(files.get_ref(), document).map_err(|problem| document.error(&files.span(), problem))
         });
         let offer = self
             .offer
@@ -161,7 +168,7 @@ impl Agent {
         });
         Ok(AgentConfig {
             allow: self.allow,
-            source: Source::Remote(RemoteSettings {
+            source: Source::Remote(Box::new(RemoteSettings {
                 url,
                 replicas,
                 endpoint,
@@ -171,7 +178,7 @@ impl Agent {
                 ca,
                 cert,
                 key,
-            }),
+            })),
             policy: Policy {
                 timeout: value(document.read(self.timeout, nonzero_duration)?).unwrap_or(defaults.timeout),
                 retry_window: value(document.read(self.retry_window, duration)?)
@@ -205,9 +212,9 @@ fn offer(bindings: &[Binding]) -> Result<Vec<Binding>, String> {
     Ok(bindings.to_vec())
 }
 
-fn schemas(files: &BTreeMap<String, String>, folder: &Path) -> Result<Schemas, String> {
+fn schemas(files: &BTreeMap<String, String>, document: &Document) -> Result<Schemas, String> {
     let read = |(artifact, file): (&String, &String)| {
-        let path = folder.join(file);
+        let path = document.named(file);
         let text =
             document::read_text(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
         let schema = serde_json::from_str(&text)

@@ -1,33 +1,40 @@
-//! The gateway's settings: defaults, then the file, then flags or library calls.
+//! The gateway's settings: defaults, then the file, then variables, flags or library calls.
 
 mod access;
 mod document;
 mod file;
+mod inputs;
+mod revision;
+mod roster;
 mod values;
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use crate::access::{Allow, Rules, Secret, Settings as AccessSettings};
-use crate::agents::{Agent, Demo, Remote, RemoteSettings, Voucher};
-use crate::bindings::{self, PublicUrl};
-use crate::engine::{self, Policy, Schemas};
+use crate::access::{Allow, Secret, Settings as AccessSettings};
+use crate::agents::{Agent, RemoteSettings};
+use crate::bindings::PublicUrl;
+use crate::engine::{self, Policy};
 use crate::protocol::Binding;
 use crate::push;
 use crate::signing::Signer;
 use crate::store::Location;
 
-pub(crate) use values::{listen_address, nonzero_duration, store_location};
+pub(crate) use inputs::Inputs;
+pub(crate) use revision::Revision;
+pub(crate) use roster::{Member, Roster};
+pub(crate) use values::{duration, listen_address, nonzero_duration, store_location};
+
+pub(crate) const SCHEMA: &str = include_str!("schema.json");
+pub(crate) const STARTER: &str = include_str!("starter.toml");
 
 const LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
 pub(crate) const ADMIN_LISTEN: SocketAddr = SocketAddr::new(LISTEN.ip(), 8081);
 const STORE: &str = "a2a-gateway.db";
-
-/// Who signs the tokens that name callers, when there is no `public_url`.
-const ISSUER: &str = "a2a-gateway";
 
 /// JSON-RPC is first, because it is the binding that every client has.
 const OFFER: [Binding; 3] = [Binding::JsonRpc, Binding::Rest, Binding::Grpc];
@@ -42,6 +49,7 @@ pub(crate) struct ConfigError {
 }
 
 /// A value, and where it was set. It is judged only once nothing can override it any more.
+#[derive(Clone)]
 pub(crate) struct Setting<T> {
     pub value: T,
     place: String,
@@ -57,21 +65,34 @@ impl<T> Setting<T> {
     }
 }
 
+type Override = Arc<dyn Fn(&mut Config) + Send + Sync>;
+
 pub(crate) struct Config {
     pub listen: Setting<SocketAddr>,
     /// `None` is [`ADMIN_LISTEN`] if that is free.
     pub admin_listen: Option<Setting<SocketAddr>>,
-    admin_token: Option<Secret>,
+    pub admin_token: Option<Secret>,
     pub public_url: Option<Setting<PublicUrl>>,
     pub access: Setting<AccessSettings>,
     pub store: Location,
     pub retention: Duration,
+    pub shutdown_delay: Duration,
+    pub drain: Duration,
     pub push: push::Settings,
     pub signer: Option<Arc<Signer>>,
-    default_agent: Option<Setting<String>>,
+    pub default_agent: Option<Setting<String>>,
     agents: IndexMap<String, Setting<AgentConfig>>,
+    /// Whether the demo stands in for agents that were not given.
+    is_demo: bool,
+    pub file: Option<PathBuf>,
+    /// Whether the file sets nothing.
+    is_blank: bool,
+    /// The file, and those that it names.
+    pub inputs: Inputs,
+    overrides: Vec<Override>,
 }
 
+#[derive(Clone)]
 struct AgentConfig {
     source: Source,
     policy: Policy,
@@ -79,23 +100,10 @@ struct AgentConfig {
     allow: Option<Allow>,
 }
 
+#[derive(Clone)]
 enum Source {
-    Remote(RemoteSettings),
+    Remote(Box<RemoteSettings>),
     Local(Arc<dyn Agent>),
-}
-
-/// The agents, ready to be served, and who may call them.
-pub(crate) struct Roster {
-    pub members: Vec<Member>,
-    pub default_agent: Option<String>,
-    pub rules: Rules,
-}
-
-pub(crate) struct Member {
-    pub hosted: engine::Hosted,
-    pub offer: Vec<Binding>,
-    /// The same agent, if it is not in this process.
-    pub remote: Option<Arc<Remote>>,
 }
 
 impl Default for Config {
@@ -108,15 +116,28 @@ impl Default for Config {
             access: Setting::new(AccessSettings::default(), "auth"),
             store: Location::File(STORE.into()),
             retention: engine::Settings::RETENTION,
+            shutdown_delay: Duration::ZERO,
+            drain: engine::Settings::default().drain,
             push: push::Settings::default(),
             signer: None,
             default_agent: None,
             agents: IndexMap::new(),
+            is_demo: false,
+            file: None,
+            is_blank: true,
+            inputs: Inputs::default(),
+            overrides: Vec::new(),
         }
     }
 }
 
 impl Config {
+    /// Makes a change that stands above the file, now and after every reload.
+    pub(crate) fn overrule(&mut self, change: impl Fn(&mut Self) + Send + Sync + 'static) {
+        change(self);
+        self.overrides.push(Arc::new(change));
+    }
+
     /// Adds a remote agent. One of that name in the file moves to `url`, and keeps its other settings.
     pub(crate) fn add_remote(&mut self, name: &str, url: String, place: &str) {
         if let Some(known) = self.agents.get_mut(name)
@@ -126,7 +147,7 @@ impl Config {
             known.place = place.to_owned();
         } else {
             let settings = RemoteSettings { url, ..RemoteSettings::default() };
-            self.add(name, Source::Remote(settings), Policy::default(), place);
+            self.add(name, Source::Remote(settings.into()), Policy::default(), place);
         }
     }
 
@@ -146,47 +167,4 @@ impl Config {
         let agent = AgentConfig { source, policy, offer: OFFER.to_vec(), allow: None };
         self.agents.insert(name.to_owned(), Setting::new(agent, place));
     }
-
-    /// Checks the settings as a whole, and makes the agents. Nothing is opened or called yet.
-    pub(crate) fn resolve(&mut self) -> Result<Roster, ConfigError> {
-        let rules = self.rules()?;
-        if self.agents.is_empty() {
-            let schemas = Schemas::compile(Demo::artifact_schemas()).expect("the demo's schemas are valid");
-            self.add(
-                "demo",
-                Source::Local(Arc::new(Demo::new())),
-                Policy { schemas, ..Policy::default() },
-                "demo",
-            );
-        }
-        let default_agent = self.default_agent()?;
-        let issuer = self.public_url.as_ref().map_or(ISSUER.to_owned(), |url| url.value.to_string());
-        let voucher = |name: &str| Some(Voucher::new(self.signer.clone()?, issuer.clone(), name.to_owned()));
-        let members = self.agents.drain(..).map(|(name, agent)| member(&name, agent, voucher(&name)));
-        Ok(Roster { members: members.collect::<Result<_, _>>()?, default_agent, rules })
-    }
-
-    fn default_agent(&self) -> Result<Option<String>, ConfigError> {
-        let names: Vec<_> = self.agents.keys().map(String::as_str).collect();
-        match (&self.default_agent, &names[..]) {
-            (Some(name), _) if names.contains(&&*name.value) => Ok(Some(name.value.clone())),
-            (Some(name), _) => Err(name.error(format!("default_agent must be one of: {}", names.join(", ")))),
-            (None, [only]) => Ok(Some((*only).to_owned())),
-            (None, _) => Ok(None),
-        }
-    }
-}
-
-fn member(name: &str, agent: Setting<AgentConfig>, voucher: Option<Voucher>) -> Result<Member, ConfigError> {
-    bindings::check_agent_name(name).map_err(|problem| agent.error(problem))?;
-    let Setting { value: AgentConfig { source, policy, offer, .. }, place } = agent;
-    let (agent, remote): (Arc<dyn Agent>, _) = match source {
-        Source::Local(agent) => (agent, None),
-        Source::Remote(settings) => {
-            let unusable = |problem| ConfigError { place, problem: format!("agent {name}: {problem}") };
-            let remote = Arc::new(Remote::new(settings).map_err(unusable)?.vouching(voucher));
-            (remote.clone(), Some(remote))
-        }
-    };
-    Ok(Member { hosted: engine::Hosted { name: name.into(), agent, policy }, offer, remote })
 }

@@ -30,7 +30,7 @@ pub(crate) fn store_location(text: &str, folder: &Path) -> Result<Location, Stri
     }
 }
 
-pub(super) fn duration(text: &str) -> Result<Duration, String> {
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     let signed = text
         .to_lowercase()
         .parse()

@@ -12,7 +12,7 @@ use crate::store::Vault;
 /// With the waits between them, these take about a day.
 const ATTEMPTS: NonZeroU32 = NonZeroU32::new(36).unwrap();
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(crate) struct Settings {
     /// Private destinations that webhooks may use.

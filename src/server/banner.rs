@@ -6,13 +6,15 @@ use std::io::{self, Write};
 use futures_util::future::join_all;
 
 use super::running::{Running, local_url};
-use crate::agents::Remote;
-use crate::config::ADMIN_LISTEN;
+use crate::agents::{AgentError, Remote};
+use crate::bindings::PublicUrl;
+use crate::config::{ADMIN_LISTEN, Member};
 use crate::protocol::{Message, Part, Role, SendMessageRequest};
 
 const SAMPLE: &str = "summarize: Agents fail. A gateway keeps their tasks. Tasks outlive agents.";
 
-pub(super) async fn print(gateway: &Running) {
+/// Prints the addresses. The future prints the agents' states, which may take a while.
+pub(super) fn print(gateway: &Running) -> impl Future<Output = ()> + use<> {
     let url = &gateway.url;
     say(format_args!("listening on {url}"));
     let note = if gateway.admin_moved {
@@ -21,30 +23,37 @@ pub(super) async fn print(gateway: &Running) {
         String::new()
     };
     say(format_args!("admin on {}{note}", local_url("http", gateway.admin_address())));
+    print_agents(url.clone(), gateway.members.clone())
+}
 
-    let reports = gateway.agents.iter().map(|(name, remote)| report(gateway, name, remote.as_deref()));
+async fn print_agents(url: PublicUrl, members: Vec<Member>) {
+    let reports = members.iter().map(|member| report(&url, member));
     let ready = join_all(reports).await.into_iter().position(|is_ready| is_ready);
 
-    if let Some((name, _)) = gateway.agents.get(ready.unwrap_or_default()) {
+    if let Some(Member { hosted, .. }) = members.get(ready.unwrap_or_default()) {
         let message = Some(Message::new(Role::User, vec![Part::text(SAMPLE)]));
         let body = serde_json::json!(SendMessageRequest { message, ..Default::default() });
-        say(format_args!("try: curl {}/message:send -d '{body}'", url.of_agent(name)));
+        say(format_args!("try: curl {}/message:send -d '{body}'", url.of_agent(&hosted.name)));
     }
 }
 
 /// Prints an agent's state once it is known, and tells whether the agent is ready.
-async fn report(gateway: &Running, name: &str, remote: Option<&Remote>) -> bool {
-    let card = gateway.engine.card(name).await;
+async fn report(url: &PublicUrl, member: &Member) -> bool {
+    let (name, remote) = (&member.hosted.name, member.remote.as_deref());
+    let card = member.hosted.agent.card().await.map_err(AgentError::into_error);
     let state = match &card {
         Ok(_) => {
             format!("ready, {}", remote.and_then(Remote::describe).as_deref().unwrap_or("in this process"))
         }
         Err(error) => format!("not ready: {error}"),
     };
-    // An agent's own words can be in here, and must not steer the terminal.
-    let state = state.replace(char::is_control, " ");
-    say(format_args!("agent {name} at {}: {state}", gateway.url.of_agent(name)));
+    say(format_args!("agent {name} at {}: {}", url.of_agent(name), printable(&state)));
     card.is_ok()
+}
+
+/// An agent's own words must not steer the terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 /// Unlike `println!`, this outlives a reader that has closed the pipe.

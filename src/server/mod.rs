@@ -2,20 +2,26 @@
 
 mod banner;
 mod listener;
+mod parts;
+mod reload;
 mod running;
 mod screen;
+mod signals;
+mod webhooks;
 
 use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures_util::future::join;
+
 use crate::agents::Agent;
 use crate::config::{Config, ConfigError, Setting};
 use crate::protocol;
 use crate::store::{Location, OpenError};
 
-pub(crate) use banner::say;
+pub(crate) use banner::{printable, say};
 pub use running::Running;
 
 /// A gateway that has not started yet.
@@ -45,44 +51,47 @@ impl Gateway {
     }
 
     /// Where clients connect. Port 0 picks a free one.
-    pub fn listen(mut self, address: impl Into<SocketAddr>) -> Self {
-        self.config.listen = Setting::new(address.into(), "listen");
-        self
+    pub fn listen(self, address: impl Into<SocketAddr>) -> Self {
+        let address = address.into();
+        self.with(move |config| config.listen = Setting::new(address, "listen"))
     }
 
     /// Where operators connect. Port 0 picks a free one.
-    pub fn admin_listen(mut self, address: impl Into<SocketAddr>) -> Self {
-        self.config.admin_listen = Some(Setting::new(address.into(), "admin_listen"));
-        self
+    pub fn admin_listen(self, address: impl Into<SocketAddr>) -> Self {
+        let address = address.into();
+        self.with(move |config| config.admin_listen = Some(Setting::new(address, "admin_listen")))
     }
 
     /// Serves callers that have no credentials, even off loopback.
-    pub fn allow_anonymous(mut self) -> Self {
-        self.config.access.value.auth.anonymous = true;
-        self
+    pub fn allow_anonymous(self) -> Self {
+        self.with(|config| config.access.value.auth.anonymous = true)
     }
 
     /// Keeps tasks in this file.
-    pub fn store(mut self, path: impl Into<PathBuf>) -> Self {
-        self.config.store = Location::File(path.into());
-        self
+    pub fn store(self, path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        self.with(move |config| config.store = Location::File(path.clone()))
     }
 
     /// Keeps tasks in memory, so that they end with the process.
-    pub fn in_memory(mut self) -> Self {
-        self.config.store = Location::Memory;
-        self
+    pub fn in_memory(self) -> Self {
+        self.with(|config| config.store = Location::Memory)
     }
 
     /// Serves an agent of this process at `/name`.
-    pub fn agent(mut self, name: &str, agent: impl Agent) -> Self {
-        self.config.add_local(name, Arc::new(agent));
-        self
+    pub fn agent(self, name: &str, agent: impl Agent) -> Self {
+        let (name, agent) = (name.to_owned(), Arc::new(agent));
+        self.with(move |config| config.add_local(&name, agent.clone()))
     }
 
     /// Serves the A2A agent whose base URL or card is `url` at `/name`.
-    pub fn remote_agent(mut self, name: &str, url: impl Into<String>) -> Self {
-        self.config.add_remote(name, url.into(), "remote_agent");
+    pub fn remote_agent(self, name: &str, url: impl Into<String>) -> Self {
+        let (name, url) = (name.to_owned(), url.into());
+        self.with(move |config| config.add_remote(&name, url.clone(), "remote_agent"))
+    }
+
+    fn with(mut self, change: impl Fn(&mut Config) + Send + Sync + 'static) -> Self {
+        self.config.overrule(change);
         self
     }
 
@@ -91,14 +100,16 @@ impl Gateway {
         Running::start(self.config).await
     }
 
-    /// Starts, prints where it listens, and serves until SIGINT or SIGTERM.
+    /// Starts, prints where it listens, follows its settings file, and serves until SIGINT or SIGTERM.
     pub async fn serve(self) -> Result<(), StartError> {
         // Before the addresses are printed, since whoever reads them may signal at once.
-        let stop = stop_signal().map_err(Cause::Signals)?;
-        let running = self.start().await?;
+        let stop = signals::stop().map_err(Cause::Signals)?;
+        let hangups = signals::Hangups::watch().map_err(Cause::Signals)?;
+        let mut running = self.start().await?;
+        let agents = banner::print(&running);
         tokio::select! {
             () = stop => {}
-            () = async { banner::print(&running).await; std::future::pending().await } => {}
+            _ = join(agents, running.follow_settings(hangups)) => {}
         }
         running.shutdown().await;
         Ok(())
@@ -109,25 +120,6 @@ impl From<Config> for Gateway {
     fn from(config: Config) -> Self {
         Self { config }
     }
-}
-
-#[cfg(unix)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { _ = interrupt.recv().await })
 }
 
 /// Why a gateway did not start. Its message is meant for the operator.

@@ -5,25 +5,22 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use super::listener::Listener;
-use super::{Cause, StartError, screen};
+use super::webhooks::Webhooks;
+use super::{Cause, StartError, parts, screen};
 use crate::access::Access;
-use crate::agents::Remote;
 use crate::bindings::{self, PublicUrl, Service};
-use crate::config::{ADMIN_LISTEN, Config, Setting};
-use crate::engine::{self, Engine};
+use crate::config::{ADMIN_LISTEN, Config, Member, Setting};
+use crate::engine::Engine;
 use crate::telemetry::Telemetry;
-use crate::{admin, push, store};
+use crate::{admin, store};
 
-/// How long calls in flight get to finish by themselves. Those cut off lose nothing: a retry joins its task.
-const GRACE: Duration = Duration::from_secs(2);
-
-/// How long clients then get to read their last error.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+/// How long webhooks get to save their progress, and clients to read their last error.
+const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// A gateway that serves. Call [`shutdown`](Self::shutdown) to stop it in good order.
 pub struct Running {
@@ -32,68 +29,45 @@ pub struct Running {
     pub(super) url: PublicUrl,
     /// Whether the default admin port was taken.
     pub(super) admin_moved: bool,
-    /// Each agent's name, with its client if it is remote.
-    pub(super) agents: Vec<(Arc<str>, Option<Arc<Remote>>)>,
+    /// The settings in use, and their agents.
+    pub(super) config: Arc<Config>,
+    pub(super) members: Vec<Member>,
     pub(super) engine: Engine,
-    stop: DropGuard,
-    /// The listeners with their connections, and webhook delivery.
+    pub(super) access: Arc<Access>,
+    pub(super) service: Arc<Service>,
+    pub(super) webhooks: Webhooks,
+    pub(super) stop: CancellationToken,
+    /// A gateway that is dropped stops too.
+    _guards: [DropGuard; 2],
+    /// The listeners with their connections, and telemetry.
     workers: TaskTracker,
 }
 
 impl Running {
     pub(super) async fn start(mut config: Config) -> Result<Self, StartError> {
-        let roster = config.resolve()?;
+        let roster = config.resolve(&[])?;
         let store = store::open(&config.store).await.map_err(Cause::Store)?;
         let main = bind(config.listen.value, "--listen")?;
         let (admin, admin_moved) = bind_admin(config.admin_listen.as_ref())?;
         let (address, admin_address) = (main.address(), admin.address());
 
-        let rules = roster.rules;
-        let url = local_url(if rules.tls.is_some() { "https" } else { "http" }, address);
-        if rules.signs_cards() && config.public_url.is_none() && address.ip().is_unspecified() {
-            tracing::warn!("signed cards will name {url}, where no client can call; set public_url");
-        }
-
-        let members = roster.members.iter();
-        let agents =
-            members.clone().map(|member| (member.hosted.name.clone(), member.remote.clone())).collect();
-        let settings = bindings::Settings {
-            public_url: config.public_url.map(|url| url.value),
-            local_url: url.clone(),
-            default_agent: roster.default_agent,
-            offers: members.map(|member| (member.hosted.name.to_string(), member.offer.clone())).collect(),
-        };
-        let guard = push::Guard::new(&config.push);
-        let usual = engine::Limits::default();
+        let url = local_url(if roster.rules.tls.is_some() { "https" } else { "http" }, address);
+        let settings = parts::for_bindings(&config, &roster, &url);
         let telemetry = Arc::new(Telemetry::from_env());
-        let engine = Engine::new(
-            store.clone(),
-            engine::Settings {
-                agents: roster.members.into_iter().map(|member| member.hosted.into()).collect(),
-                retention: config.retention,
-                limits: engine::Limits {
-                    open_tasks: rules.limits.open_tasks.unwrap_or(usual.open_tasks),
-                    streams: rules.limits.streams.unwrap_or(usual.streams),
-                },
-                vault: config.push.vault.clone(),
-                authenticates: rules.authenticates(),
-                check_webhook: Arc::new(move |webhook| guard.check(webhook)),
-                ..engine::Settings::default()
-            },
-            telemetry.clone(),
-        );
+        let engine = Engine::new(store, parts::for_engine(&config, &roster), telemetry.clone());
         engine.start().await.map_err(Cause::Recovery)?;
 
         let (stop, workers) = (CancellationToken::new(), TaskTracker::new());
-        let access = Arc::new(Access::new(rules));
+        let access = Arc::new(Access::new(roster.rules));
         let service = Arc::new(Service::new(engine.clone(), access.clone(), settings));
         let clients = screen::clients(access.clone(), bindings::router(service.clone()).await);
+        let publisher = service.clone();
         let operators =
-            admin::router(engine.clone(), Arc::new(move |agent, card| service.publish(agent, card)));
+            admin::router(engine.clone(), Arc::new(move |agent, card| publisher.publish(agent, card)));
         let operators = screen::operators(access.clone(), operators);
-        workers.spawn(main.serve(clients, move || access.rules().tls.clone(), stop.clone()));
+        let current = access.clone();
+        workers.spawn(main.serve(clients, move || current.rules().tls.clone(), stop.clone()));
         workers.spawn(admin.serve(operators, || None, stop.clone()));
-        workers.spawn(push::run(store, telemetry.clone(), config.push, stop.clone()));
         workers.spawn(telemetry.run(stop.clone()));
         workers.close();
         Ok(Self {
@@ -101,9 +75,14 @@ impl Running {
             admin_address,
             url,
             admin_moved,
-            agents,
+            webhooks: Webhooks::start(&engine, config.push.clone(), &stop),
+            _guards: [&stop, &service.leaving].map(|token| token.clone().drop_guard()),
+            config: config.into(),
+            members: roster.members,
             engine,
-            stop: stop.drop_guard(),
+            access,
+            service,
+            stop,
             workers,
         })
     }
@@ -118,12 +97,16 @@ impl Running {
         self.admin_address
     }
 
-    /// Stops within a few seconds. Open tasks stay in the store, and go on at the next start.
-    pub async fn shutdown(self) {
+    /// Stops within a few seconds, or `drain` at most. Open tasks go on at another node or the next start.
+    pub async fn shutdown(mut self) {
         tracing::info!("shutting down");
-        drop(self.stop);
-        _ = timeout(GRACE, self.workers.wait()).await;
+        self.service.leaving.cancel();
+        sleep(self.config.shutdown_delay).await;
+        // Before the engine, which gives up this node's leases.
+        _ = timeout(LAST_WORDS, self.webhooks.stop()).await;
+        // The listeners stay open meanwhile, so that probes learn that the gateway is alive but not ready.
         self.engine.shutdown().await;
+        self.stop.cancel();
         _ = timeout(LAST_WORDS, self.workers.wait()).await;
         _ = timeout(LAST_WORDS, self.engine.telemetry().flush()).await;
     }

@@ -16,7 +16,7 @@ use crate::protocol::{AuthenticationInfo, TaskPushNotificationConfig};
 const KEY_LENGTH: usize = 32;
 
 /// The first key encrypts, and each of them decrypts. With none, credentials are stored as they came.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(crate) struct Vault(Arc<[Key]>);
 
 struct Key {
@@ -105,6 +105,12 @@ impl<'de> Deserialize<'de> for Vault {
         // Serde's own words would quote a key that was written without its list.
         let keys = Vec::deserialize(deserializer).map_err(|_| D::Error::custom("expected a list of keys"))?;
         Self::new(&keys).map_err(D::Error::custom)
+    }
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        self.nonces == other.nonces
     }
 }
 

@@ -11,6 +11,7 @@ mod http_json;
 mod json_rpc;
 mod legacy_clients;
 mod listing;
+mod operating;
 mod process;
 mod restarts;
 mod settings;

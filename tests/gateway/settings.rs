@@ -46,6 +46,8 @@ async fn a_bad_file_is_refused_with_its_line_and_cause() {
         ("[[auth.jwt]]\nissuer = 'http://a.example'\naudience = 'a'".to_owned(), 2, "loopback only"),
         ("[[auth.jwt]]\nissuer = 'https://a.example'".to_owned(), 1, "audience"),
         ("[limits]\nrequests_per_second = 0".to_owned(), 2, "above zero"),
+        ("[limits]\nburst = '5'".to_owned(), 2, "without quotes"),
+        ("[push]\nallow = '10.0.0.0/8'".to_owned(), 2, "a list in [brackets]"),
         ("[limits]\nmessage_size = '1 bit'".to_owned(), 2, "32MiB"),
         ("[cors]\norigins = ['*']".to_owned(), 2, "not an origin"),
         ("[signing]\nkey = '${TOKEN}'".to_owned(), 2, "cannot read"),

@@ -75,6 +75,18 @@ impl Tokens {
         })
     }
 
+    /// Keeps the keys of issuers that are unchanged, so that a reload needs no provider to be up.
+    pub(super) fn inherit(&mut self, earlier: &Self) {
+        fn origin(Issuer { settings, .. }: &Issuer) -> (&str, Option<&str>) {
+            (settings.issuer.as_str(), settings.jwks_url.as_ref().map(ProviderUrl::as_str))
+        }
+        for issuer in &mut self.issuers {
+            if let Some(same) = earlier.issuers.iter().find(|known| origin(known) == origin(issuer)) {
+                issuer.keyring = same.keyring.clone();
+            }
+        }
+    }
+
     pub(super) fn exist(&self) -> bool {
         !self.issuers.is_empty() || self.introspector.is_some()
     }

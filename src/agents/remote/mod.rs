@@ -100,6 +100,11 @@ impl Remote {
         self.replicas.status()
     }
 
+    /// As [`status`](Self::status), after an attempt to reach every replica.
+    pub(crate) async fn survey(&self) -> Vec<ReplicaStatus> {
+        self.replicas.survey().await
+    }
+
     /// One page of the agent's tasks. Only A2A 1.0 has the operation.
     pub(crate) async fn list_tasks(&self, query: &ListTasksRequest) -> Result<ListTasksResponse, AgentError> {
         Ok(self.run(query.clone(), &mut Call::default()).await?.0)

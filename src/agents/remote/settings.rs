@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::protocol::Binding;
 
 /// Where a remote agent is, and what it needs from its callers.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct RemoteSettings {
     /// The agent's base URL, or its card's own URL.
     pub url: String,
@@ -31,7 +31,7 @@ pub struct RemoteSettings {
 }
 
 /// The gateway as an OAuth2 client (RFC 6749, section 4.4).
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with a `token_url`, a `client_id` and a `client_secret`")]
 pub struct ClientCredentials {
     /// The provider's token endpoint. Plain `http` is for loopback only.

@@ -25,6 +25,7 @@ use axum::response::Response;
 use axum::routing::any;
 use futures_util::stream::{BoxStream, StreamExt};
 use http::{HeaderMap, header::CONTENT_TYPE};
+use tokio_util::sync::CancellationToken;
 use tonic::metadata::MetadataMap;
 use tonic::server::NamedService;
 use tonic::{Code, Status};
@@ -62,11 +63,17 @@ impl<S> Server for S where
 {
 }
 
-pub(super) async fn routes() -> Router<Arc<Service>> {
+pub(super) async fn routes(leaving: CancellationToken) -> Router<Arc<Service>> {
     let (reporter, health) = tonic_health::server::health_reporter();
     for name in [v1::SERVICE_NAME, v03::SERVICE_NAME] {
         reporter.set_service_status(name, ServingStatus::Serving).await;
     }
+    tokio::spawn(async move {
+        leaving.cancelled().await;
+        for name in ["", v1::SERVICE_NAME, v03::SERVICE_NAME] {
+            reporter.set_service_status(name, ServingStatus::NotServing).await;
+        }
+    });
     let reflection = || {
         tonic_reflection::server::Builder::configure()
             .register_encoded_file_descriptor_set(DESCRIPTORS)

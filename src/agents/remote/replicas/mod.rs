@@ -8,7 +8,10 @@ mod site;
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
+
 use super::directory::Directory;
+use super::errands::Probe;
 use super::failure::Setback;
 use crate::agents::{AgentError, Call};
 use place::Place;
@@ -117,6 +120,15 @@ impl Replicas {
 
     pub(super) fn status(&self) -> Vec<ReplicaStatus> {
         self.members().iter().map(Replica::status).collect()
+    }
+
+    pub(super) async fn survey(&self) -> Vec<ReplicaStatus> {
+        self.stay_current().await;
+        let visit = async |replica: Arc<Replica>| {
+            let setback = Probe.run(&replica.directory, &Call::default()).await.err();
+            ReplicaStatus { problem: setback.map(|setback| setback.error.to_string()), ..replica.status() }
+        };
+        join_all(self.members().into_iter().map(visit)).await
     }
 
     fn members(&self) -> Vec<Arc<Replica>> {

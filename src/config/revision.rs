@@ -1,0 +1,67 @@
+//! Reads the file again for a gateway that is running.
+
+use super::{Config, ConfigError, Member, Roster};
+use crate::access::Rules;
+
+/// Settings that can take over from those in use.
+pub(crate) struct Revision {
+    pub config: Config,
+    pub roster: Roster,
+    /// The keys that have changed in the file, and keep their old values until a restart.
+    pub postponed: Vec<&'static str>,
+}
+
+impl Config {
+    /// `members` and `rules` are those in use. Blocks.
+    ///
+    /// A file that was cut short can still be valid, so what only makes sense on purpose needs a restart.
+    pub(crate) fn revise(&self, members: &[Member], rules: &Rules) -> Result<Revision, ConfigError> {
+        let path = self.file.as_deref().ok_or_else(|| self.listen.error("there is no settings file"))?;
+        let mut config = Self::load(path)?;
+        self.overrides.iter().for_each(|change| change(&mut config));
+        config.overrides = self.overrides.clone();
+
+        let refuse = |why: &str| {
+            let problem = format!("{why}; if that is meant, restart the gateway");
+            Err(ConfigError { place: path.display().to_string(), problem })
+        };
+        if config.is_blank && !self.is_blank {
+            return refuse("the file is empty");
+        }
+        if config.agents.is_empty() {
+            if !self.is_demo {
+                return refuse("no agent is left");
+            }
+            (config.agents, config.is_demo) = (self.agents.clone(), true);
+        }
+        if config.admin_token.is_none() && self.admin_token.is_some() {
+            return refuse("the admin token is gone");
+        }
+        if config.access.value.tls.is_some() != rules.tls.is_some() {
+            return refuse("TLS would be turned on or off");
+        }
+
+        // First, so that access is judged for the addresses that are really open.
+        let postponed = config.keep_fixed(self);
+        let mut roster = config.resolve(members)?;
+        if roster.rules.is_local() && rules.authenticates() {
+            return refuse("no way to authenticate is left, so every caller would be let in");
+        }
+        roster.rules.inherit(rules);
+        Ok(Revision { config, roster, postponed })
+    }
+
+    /// Takes from `running` what cannot change, and names what differed.
+    fn keep_fixed(&mut self, running: &Self) -> Vec<&'static str> {
+        let admin = |config: &Self| config.admin_listen.as_ref().map(|address| address.value);
+        let differences = [
+            ("listen", self.listen.value != running.listen.value),
+            ("admin.listen", admin(self) != admin(running)),
+            ("store", self.store != running.store),
+        ];
+        self.listen = running.listen.clone();
+        self.admin_listen = running.admin_listen.clone();
+        self.store = running.store.clone();
+        differences.into_iter().filter_map(|(key, differs)| differs.then_some(key)).collect()
+    }
+}

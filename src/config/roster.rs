@@ -1,0 +1,107 @@
+//! Makes the agents that the settings describe.
+
+use std::sync::Arc;
+
+use super::{AgentConfig, Config, ConfigError, Setting, Source};
+use crate::access::Rules;
+use crate::agents::{Agent, Demo, Remote, RemoteSettings, Voucher};
+use crate::bindings;
+use crate::engine::{Hosted, Policy, Schemas};
+use crate::protocol::Binding;
+
+/// Who signs the tokens that name callers, when there is no `public_url`.
+const ISSUER: &str = "a2a-gateway";
+
+/// The agents, ready to be served, and who may call them.
+pub(crate) struct Roster {
+    pub members: Vec<Member>,
+    pub default_agent: Option<String>,
+    pub rules: Rules,
+}
+
+#[derive(Clone)]
+pub(crate) struct Member {
+    pub hosted: Arc<Hosted>,
+    pub offer: Vec<Binding>,
+    /// The same agent, if it is not in this process.
+    pub remote: Option<Arc<Remote>>,
+    recipe: Option<Recipe>,
+}
+
+/// All that goes into a [`Remote`]. While it stays the same, so do the agent's connections and its card.
+#[derive(Clone, PartialEq)]
+struct Recipe {
+    settings: RemoteSettings,
+    pem_files: [Option<blake3::Hash>; 4],
+    /// The public key and the issuer of callers' tokens.
+    vouching: Option<(serde_json::Value, String)>,
+}
+
+impl Config {
+    /// Checks the settings as a whole, and makes the agents that `earlier` lacks. Nothing is called yet.
+    pub(crate) fn resolve(&mut self, earlier: &[Member]) -> Result<Roster, ConfigError> {
+        let rules = self.rules()?;
+        if self.agents.is_empty() {
+            let schemas = Schemas::compile(Demo::artifact_schemas()).expect("the demo's schemas are valid");
+            let policy = Policy { schemas, ..Policy::default() };
+            self.add("demo", Source::Local(Arc::new(Demo::new())), policy, "demo");
+            self.is_demo = true;
+        }
+        let default_agent = self.default_agent()?;
+        let members = self.agents.iter().map(|(name, agent)| self.member(name, agent, earlier));
+        Ok(Roster { members: members.collect::<Result<_, _>>()?, default_agent, rules })
+    }
+
+    fn default_agent(&self) -> Result<Option<String>, ConfigError> {
+        let names: Vec<_> = self.agents.keys().map(String::as_str).collect();
+        match (&self.default_agent, &names[..]) {
+            (Some(name), _) if names.contains(&&*name.value) => Ok(Some(name.value.clone())),
+            (Some(name), _) => Err(name.error(format!("default_agent must be one of: {}", names.join(", ")))),
+            (None, [only]) => Ok(Some((*only).to_owned())),
+            (None, _) => Ok(None),
+        }
+    }
+
+    fn member(
+        &self,
+        name: &str,
+        agent: &Setting<AgentConfig>,
+        earlier: &[Member],
+    ) -> Result<Member, ConfigError> {
+        bindings::check_agent_name(name).map_err(|problem| agent.error(problem))?;
+        let AgentConfig { source, policy, offer, .. } = &agent.value;
+        let (agent, remote, recipe): (Arc<dyn Agent>, _, _) = match source {
+            Source::Local(agent) => (agent.clone(), None, None),
+            Source::Remote(settings) => {
+                let recipe = Some(self.recipe(settings));
+                let same =
+                    earlier.iter().find(|member| *member.hosted.name == *name && member.recipe == recipe);
+                let remote = same.and_then(|member| member.remote.clone());
+                let remote = remote.map_or_else(|| self.remote(name, settings), Ok);
+                let remote = remote.map_err(|problem| agent.error(format!("agent {name}: {problem}")))?;
+                (remote.clone(), Some(remote), recipe)
+            }
+        };
+        let hosted = Arc::new(Hosted { name: name.into(), agent, policy: policy.clone() });
+        Ok(Member { hosted, offer: offer.clone(), remote, recipe })
+    }
+
+    fn remote(&self, name: &str, settings: &RemoteSettings) -> Result<Arc<Remote>, String> {
+        let voucher = self.signer.clone().map(|signer| Voucher::new(signer, self.issuer(), name.to_owned()));
+        Ok(Arc::new(Remote::new(settings.clone())?.vouching(voucher)))
+    }
+
+    fn recipe(&self, settings: &RemoteSettings) -> Recipe {
+        let provider_ca = settings.oauth.as_ref().and_then(|oauth| oauth.ca.as_ref());
+        let paths = [settings.ca.as_ref(), settings.cert.as_ref(), settings.key.as_ref(), provider_ca];
+        Recipe {
+            settings: settings.clone(),
+            pem_files: paths.map(|path| self.inputs.hash(path?)),
+            vouching: self.signer.as_ref().map(|signer| (signer.jwk().clone(), self.issuer())),
+        }
+    }
+
+    fn issuer(&self) -> String {
+        self.public_url.as_ref().map_or(ISSUER.to_owned(), |url| url.value.to_string())
+    }
+}

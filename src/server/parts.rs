@@ -1,0 +1,38 @@
+//! What each part of the gateway is told of the settings, at the start and at every reload.
+
+use std::sync::Arc;
+
+use crate::bindings::{self, PublicUrl};
+use crate::config::{Config, Roster};
+use crate::{engine, push};
+
+pub(super) fn for_engine(config: &Config, roster: &Roster) -> engine::Settings {
+    let (guard, usual, limits) =
+        (push::Guard::new(&config.push), engine::Limits::default(), &roster.rules.limits);
+    engine::Settings {
+        agents: roster.members.iter().map(|member| member.hosted.clone()).collect(),
+        retention: config.retention,
+        drain: config.drain,
+        limits: engine::Limits {
+            open_tasks: limits.open_tasks.unwrap_or(usual.open_tasks),
+            streams: limits.streams.unwrap_or(usual.streams),
+        },
+        vault: config.push.vault.clone(),
+        authenticates: roster.rules.authenticates(),
+        check_webhook: Arc::new(move |webhook| guard.check(webhook)),
+    }
+}
+
+pub(super) fn for_bindings(config: &Config, roster: &Roster, local_url: &PublicUrl) -> bindings::Settings {
+    if roster.rules.signs_cards() && config.public_url.is_none() && config.listen.value.ip().is_unspecified()
+    {
+        tracing::warn!("signed cards will name {local_url}, where no client can call; set public_url");
+    }
+    let offers = roster.members.iter().map(|member| (member.hosted.name.clone(), member.offer.clone()));
+    bindings::Settings {
+        public_url: config.public_url.as_ref().map(|url| url.value.clone()),
+        local_url: local_url.clone(),
+        default_agent: roster.default_agent.clone(),
+        offers: offers.collect(),
+    }
+}

@@ -1,0 +1,82 @@
+//! Follows the settings file while the gateway runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use super::signals::Hangups;
+use super::webhooks::Webhooks;
+use super::{Running, parts};
+use crate::config::{Inputs, Revision};
+
+/// How often the files are looked at. Looking works on every file system, which notifications do not.
+const POLL: Duration = Duration::from_secs(1);
+
+/// How long files must stay as they were read, so that one which is still being written is not used.
+const SETTLE: Duration = Duration::from_millis(500);
+
+impl Running {
+    /// Reloads on SIGHUP, and when a file changes. It never returns.
+    pub(super) async fn follow_settings(&mut self, mut hangups: Hangups) {
+        // While there is one, each look is a reload: the cure may be in a file that only the new settings name.
+        let mut problem = None;
+        loop {
+            let is_asked = timeout(POLL, hangups.next()).await.is_ok();
+            if self.config.file.is_none() {
+                if is_asked {
+                    tracing::warn!("SIGHUP does nothing, since there is no settings file");
+                }
+            } else if is_asked || problem.is_some() || have_changed(&self.config.inputs).await {
+                let found = self.reload().await.err();
+                if let Some(problem) = found.as_ref().filter(|_| is_asked || found != problem) {
+                    tracing::error!(problem, "cannot reload the settings; the old ones stay");
+                }
+                problem = found;
+            }
+        }
+    }
+
+    async fn reload(&mut self) -> Result<(), String> {
+        loop {
+            let (config, members, rules) = (self.config.clone(), self.members.clone(), self.access.rules());
+            let revision = blocking(move || config.revise(&members, &rules)).await;
+            let revision = revision.map_err(|error| error.to_string())?;
+            sleep(SETTLE).await;
+            if !have_changed(&revision.config.inputs).await {
+                self.adopt(revision).await;
+                return Ok(());
+            }
+        }
+    }
+
+    async fn adopt(&mut self, Revision { config, roster, postponed }: Revision) {
+        let for_bindings = parts::for_bindings(&config, &roster, &self.url);
+        // First, so that the old worker never judges a webhook that only the new settings allow.
+        if config.push != self.config.push {
+            self.webhooks.stop().await;
+            self.webhooks = Webhooks::start(&self.engine, config.push.clone(), &self.stop);
+        }
+        // In this order, an agent can be called only while its `allow` is in force.
+        self.engine.reconfigure(parts::for_engine(&config, &roster));
+        self.access.reconfigure(roster.rules);
+        self.service.reconfigure(for_bindings);
+        (self.config, self.members) = (Arc::new(config), roster.members);
+
+        if !postponed.is_empty() {
+            tracing::warn!(keys = postponed.join(", "), "these settings change only at a restart");
+        }
+        let agents: Vec<_> = self.members.iter().map(|member| &*member.hosted.name).collect();
+        tracing::info!(agents = agents.join(", "), "reloaded the settings");
+    }
+}
+
+async fn have_changed(inputs: &Inputs) -> bool {
+    let inputs = inputs.clone();
+    blocking(move || inputs.have_changed()).await
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
