@@ -15,7 +15,7 @@ impl Errand for Request {
 
     async fn run(&mut self, directory: &Arc<Directory>, call: &Call) -> Result<Answer, Setback> {
         let link = directory.link().await?;
-        if self.operation() == Operation::SubscribeToTask && !link.streams() {
+        if self.operation() == Operation::SubscribeToTask && !link.takes_subscribers() {
             return Err(AgentError::unsupported("subscribing to a task").into());
         }
         let mut miss = match link.call(self, call).await {

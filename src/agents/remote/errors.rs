@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use http::{Response, StatusCode};
 use http_body_util::{BodyExt, Limited};
-use hyper::body::Incoming;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::failure::Failure;
 use super::frames::Frames;
+use super::pool::Inbound;
 use crate::agents::AgentError;
 use crate::protocol::{Dialect, Error, ErrorKind, WireError};
 
@@ -21,7 +21,7 @@ const ERROR_TIME: Duration = Duration::from_secs(5);
 const QUOTE_LENGTH: usize = 300;
 
 /// What a response with an error status means.
-pub(super) async fn refusal(response: Response<Incoming>, dialect: Dialect, names_task: bool) -> Failure {
+pub(super) async fn refusal(response: Response<Inbound>, dialect: Dialect, names_task: bool) -> Failure {
     let status = response.status();
     if let Some(failure) = Failure::of_status(status, response.headers()) {
         return failure;
@@ -74,5 +74,12 @@ fn quote(error: &WireError) -> String {
     let words = if error.message.is_null() { &error.details } else { &error.message };
     let words = words.as_str().map_or_else(|| words.to_string(), str::to_owned);
     let words = if words.trim_start().starts_with('<') { "" } else { words.trim() };
-    words.chars().take(QUOTE_LENGTH).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
+    let words = match words.char_indices().nth(QUOTE_LENGTH) {
+        // A credential that is cut in two could no longer be recognized and blanked out.
+        Some((end, _)) => {
+            words[..end].trim_end_matches(|letter: char| letter.is_ascii_graphic() && letter != '"')
+        }
+        None => words,
+    };
+    words.replace(char::is_control, " ")
 }

@@ -1,21 +1,20 @@
 //! Calls over gRPC, through the generated clients.
 
 use std::error::Error as _;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::future::{self, BoxFuture};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use hyper::body::Incoming;
-use hyper_util::client::legacy::Client;
 use tonic::metadata::MetadataMap;
 use tonic::{Code, Status, Streaming};
 use tonic_types::StatusExt;
 
 use super::failure::Failure;
+use super::pool::{Inbound, Pool};
 use super::replies::over_the_limit;
 use super::route::{Results, Route, activated};
 use crate::agents::{AgentError, Call};
-use crate::net::Connector;
 use crate::protocol::a2a_service_client::A2aServiceClient;
 use crate::protocol::limits::MESSAGE_SIZE;
 use crate::protocol::v03::{self, a2a_service_client::A2aServiceClient as LegacyClient};
@@ -112,10 +111,10 @@ fn many<T: Send + 'static>(
 /// The pooled client, with its failures classified before tonic sees them: tonic would report a failed
 /// connection, a proxy's 502 and the agent's own UNAVAILABLE alike.
 #[derive(Clone)]
-pub(super) struct Channel(Client<Connector, tonic::body::Body>);
+pub(super) struct Channel(Arc<Pool<tonic::body::Body>>);
 
 impl tower::Service<http::Request<tonic::body::Body>> for Channel {
-    type Response = http::Response<Incoming>;
+    type Response = http::Response<Inbound>;
     type Error = Failure;
     type Future = BoxFuture<'static, Result<Self::Response, Failure>>;
 

@@ -66,6 +66,11 @@ impl Link {
         self.streams.load(Relaxed)
     }
 
+    /// Older agents are polled: while it has a subscriber, the Python SDK 0.3 stores every chunk twice.
+    pub(super) fn takes_subscribers(&self) -> bool {
+        self.streams() && self.route().target.dialect == Dialect::V1
+    }
+
     pub(super) fn keeps_tasks(&self) -> bool {
         self.keeps_tasks.load(Relaxed)
     }
@@ -80,7 +85,8 @@ impl Link {
                 matches!(miss.failure, Failure::Unreachable(_))
                     && miss.route.uri.authority() == route.uri.authority()
             };
-            if misses.iter().any(is_away) {
+            let is_too_old = operation == Operation::SubscribeToTask && route.target.dialect != Dialect::V1;
+            if is_too_old || misses.iter().any(is_away) {
                 continue;
             }
             let outcome = match request {

@@ -16,6 +16,7 @@ mod grpc;
 mod json;
 mod link;
 mod peer;
+mod pool;
 mod queries;
 mod replicas;
 mod replies;

@@ -7,13 +7,12 @@ use bytes::Bytes;
 use http::header::LOCATION;
 use http::{HeaderMap, Method, Request, Response, StatusCode, Uri};
 use http_body_util::Full;
-use hyper::body::Incoming;
-use hyper_util::client::legacy::Client;
 use url::{Position, Url};
 
 use super::address::shown;
 use super::credentials::{Fixed, Tokens};
 use super::failure::Failure;
+use super::pool::{Inbound, Pool};
 use crate::agents::AgentError;
 use crate::net::{self, Connector, Resolver, Tls};
 
@@ -32,8 +31,8 @@ pub(super) struct Wiring {
 }
 
 pub(super) struct Peer {
-    http: Client<Connector, Full<Bytes>>,
-    pub grpc: Client<Connector, tonic::body::Body>,
+    http: Pool<Full<Bytes>>,
+    pub grpc: Arc<Pool<tonic::body::Body>>,
     pub connector: Connector,
     pub fixed: Fixed,
     pub tokens: Option<Arc<Tokens>>,
@@ -43,10 +42,10 @@ impl Peer {
     pub(super) fn new(Wiring { fixed, tokens, tls, resolver }: Wiring) -> Self {
         let connector = Connector::with_resolver(resolver, tls);
         // Some hand-written servers look for "Content-Length" in exactly that spelling.
-        let http = net::client().http1_title_case_headers(true).build(connector.clone());
+        let http = Pool::new(net::client().http1_title_case_headers(true), connector.clone());
         let grpc =
-            net::client().http2_only(true).pool_idle_timeout(GRPC_IDLE_TIMEOUT).build(connector.clone());
-        Self { http, grpc, connector, fixed, tokens }
+            Pool::new(net::client().http2_only(true).pool_idle_timeout(GRPC_IDLE_TIMEOUT), connector.clone());
+        Self { http, grpc: grpc.into(), connector, fixed, tokens }
     }
 
     /// Makes a request, following redirects within its host. Also returns where they led, if anywhere.
@@ -56,7 +55,7 @@ impl Peer {
         uri: &Uri,
         headers: impl Fn() -> HeaderMap,
         body: Bytes,
-    ) -> Result<(Response<Incoming>, Option<Uri>), Failure> {
+    ) -> Result<(Response<Inbound>, Option<Uri>), Failure> {
         let mut moved = None;
         for _ in 0..=REDIRECTS {
             let uri = moved.as_ref().unwrap_or(uri);

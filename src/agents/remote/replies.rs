@@ -2,7 +2,6 @@
 
 use futures_util::{StreamExt, stream};
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -10,12 +9,13 @@ use serde_json::value::RawValue;
 use super::errors;
 use super::failure::Failure;
 use super::frames::{Frame, Frames, Name};
+use super::pool::Inbound;
 use super::route::{Results, Target};
 use crate::agents::AgentError;
 use crate::protocol::limits::MESSAGE_SIZE;
 use crate::protocol::{self, AgentCall, Binding, Dialect, ErrorKind, Request, Update, json};
 
-pub(super) fn results(body: Incoming, reader: Reader) -> Results {
+pub(super) fn results(body: Inbound, reader: Reader) -> Results {
     let replies =
         Replies { body, reader, frames: Frames::default(), pending: 0, has_result: false, has_noise: false };
     let next = async |mut replies: Replies| Ok(replies.next().await?.map(|update| (update, replies)));
@@ -23,7 +23,7 @@ pub(super) fn results(body: Incoming, reader: Reader) -> Results {
 }
 
 struct Replies {
-    body: Incoming,
+    body: Inbound,
     reader: Reader,
     frames: Frames,
     /// Bytes since the last result. It bounds an endless event, and endless noise too.

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::exit::as_caller;
 use super::output::note;
 use crate::agents::{Agent, AgentError, Call, Remote, Reply};
-use crate::protocol::{AgentCard, Error, ErrorKind, SendMessageRequest, Task, Update};
+use crate::protocol::{AgentCard, SendMessageRequest, Task, Update};
 
 /// How long the server may be away, as for a restart, before a command stops waiting for it.
 const OUTAGE: Duration = Duration::from_secs(30);
@@ -96,12 +96,7 @@ impl Agent for Proxy {
         outcome
     }
 
-    /// Older agents are polled: while it has a subscriber, the Python SDK 0.3 stores every chunk twice.
     async fn subscribe(&self, id: String, call: Call) -> Result<Reply, AgentError> {
-        let card = self.remote.card().await?;
-        if !card.supported_interfaces.iter().any(|interface| interface.protocol_version.starts_with('1')) {
-            return Err(Error::new(ErrorKind::UnsupportedOperation, "the agent is older than A2A 1.0").into());
-        }
         self.remote.subscribe(id, call).await
     }
 

@@ -86,10 +86,15 @@ async fn the_very_first_call_to_a_slow_agent_without_tasks_is_canceled() {
     let bare = json!({"name": "field", "url": "/"});
     let boastful = with(bare.clone(), "capabilities.streaming", true);
     let versioned = with(bare.clone(), "protocolVersion", "0.3.0");
-    let cases: [(&Value, fn() -> Response); 7] = [
+    type Refuse = fn() -> Response;
+    let cases: [(&Value, Refuse); 9] = [
         (&bare, no_such_method),
         (&bare, || error(-32600, "Invalid request")),
         (&bare, || http_status(400)),
+        (&bare, || http_status(404)),
+        (&bare, || {
+            body("text/plain", axum::body::Body::from_stream(once(async { Err::<String, _>("gone") })))
+        }),
         // It never looks at the method, and trips over the missing message.
         (&bare, || http_status(500)),
         (&boastful, no_such_method),

@@ -181,3 +181,16 @@ async fn errors_never_hold_the_gateways_secrets() {
         assert_eq!(server.calls()[0].headers["authorization"], "Basic dXNlcjpzZWNyZXQtcGFzc3dvcmQ=");
     }
 }
+
+#[tokio::test]
+async fn no_piece_of_a_token_is_left_where_a_quotation_is_cut() {
+    const TOKEN: &str = "ZZZZ-0123456789abcdef";
+    for padding in 275..300 {
+        let quoting = move |_: &Seen| text(400, format!("{} {TOKEN} is bad", "x".repeat(padding)));
+        let (_server, remote) = agent(card(Binding::Rest, false), quoting).await;
+        let mut call = Call::default();
+        call.headers.insert(AUTHORIZATION, format!("Bearer {TOKEN}").parse().unwrap());
+        let error = remote.send(hello(), call).await.err().unwrap().to_string();
+        assert!(error.contains("xxx") && !error.contains('Z'), "{error}");
+    }
+}

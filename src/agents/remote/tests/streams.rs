@@ -100,3 +100,23 @@ async fn an_endless_event_stops_at_the_limit() {
         assert_error(&send_error(&remote).await, "Invalid", "limit of 32 MiB");
     }
 }
+
+#[tokio::test]
+async fn more_streams_stay_open_than_one_connection_takes() {
+    let endless = |_: &Seen| {
+        let first =
+            grpc_frame(&crate::protocol::StreamResponse::from(Update::Task(task(TaskState::Working))));
+        chunks(200, stream::iter([Ok(first)]).chain(stream::pending()))
+    };
+    let (server, remote) = agent(card(Binding::Grpc, true), endless).await;
+    // The second round finds the first one's places free again.
+    for _ in 0..2 {
+        let mut open = Vec::new();
+        for _ in 0..250 {
+            let send = tokio::time::timeout(Duration::from_secs(60), remote.send(hello(), Call::default()));
+            open.push(send.await.unwrap().unwrap());
+        }
+        // One was for the card.
+        assert_eq!(server.connections(), 1 + 3);
+    }
+}

@@ -148,3 +148,14 @@ async fn results_are_read_by_their_shape() {
         }
     }
 }
+
+#[tokio::test]
+async fn an_agent_older_than_1_0_is_never_subscribed_to() {
+    for (claimed, asked) in [("0.3.0", &[][..]), ("1.0", &["SubscribeToTask"])] {
+        let (server, remote) =
+            agent(legacy_card(Some(claimed), "JSONRPC", true), |_| error(200, -32601)).await;
+        let refusal = remote.subscribe("t".into(), Call::default()).await.err().unwrap();
+        assert_error(&refusal, "UnsupportedOperation", "subscrib");
+        assert_eq!(methods(&server), asked);
+    }
+}
