@@ -40,6 +40,8 @@ pub(super) enum Failure {
     Expired,
     #[error("the token cannot be checked, because its issuer does not answer; try again")]
     Unreachable,
+    #[error("the token was not checked, because this address has failed too often")]
+    Crowded,
 }
 
 impl Credentials {

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | a configured key | `billing`, with no `:` or `#` |
 //! | a token | `ISSUER#SUBJECT`, where the issuer has no `#`, and no `:` unless it is an HTTP URL |
+//! | a client's own token, which has no subject | `client:ISSUER#CLIENT_ID` |
 //! | a certificate | `cert:NAME` |
 //! | nothing | `anonymous` |
 

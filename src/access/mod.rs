@@ -105,7 +105,7 @@ impl Access {
         Ok(Pass { identity, rules, peer })
     }
 
-    /// Checks a credential that is not known yet. One that is right is never refused for its neighbours' sake.
+    /// Checks a credential that is not known yet. Only a new opaque token can be held up by its neighbours.
     async fn log_in(&self, rules: &Rules, credential: &Credential<'_>, peer: &Peer) -> Result<Arc<Identity>> {
         let (address, rate) = (peer.account(), Rate::per_minute(rules.limits.failed_logins_per_minute));
         let lane = self.failed_logins.is_spent(&address, rate).then_some(&self.suspects);
@@ -119,6 +119,9 @@ impl Access {
             }
             // No guess, and its holder needs the 401 to know that it should renew.
             Err(failure @ Failure::Expired) => Error::new(ErrorKind::Unauthenticated, failure.to_string()),
+            Err(failure @ Failure::Crowded) => {
+                return Err(limiter::refusal(&failure.to_string(), tokens::RETRY_AFTER));
+            }
             Err(failure @ Failure::Unreachable) => Error {
                 retry_after: Some(tokens::RETRY_AFTER),
                 ..Error::new(ErrorKind::Unavailable, failure.to_string())

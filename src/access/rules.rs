@@ -7,6 +7,7 @@ use http::HeaderValue;
 
 use super::card::CardSigner;
 use super::credentials::Credentials;
+use super::settings::KeyPlace;
 use super::{AdminRules, Allow, Auth, Cors, Identity, Limits, Network, Peer, Site, Tls};
 use crate::protocol::{Error, ErrorKind, Result};
 use crate::signing::Signer;
@@ -90,6 +91,20 @@ impl Rules {
         } else {
             r#"MutualTLS realm="a2a""#
         })
+    }
+
+    /// What a curl command needs to be let in, with placeholders. Empty if it needs nothing.
+    pub(crate) fn curl_options(&self) -> String {
+        let header = self.credentials.key_places.iter().find_map(|place| match place {
+            KeyPlace::Header(_, name) => Some(name),
+            _ => None,
+        });
+        match (&self.strangers, header) {
+            (Strangers::Local(_) | Strangers::Anonymous, _) => String::new(),
+            (_, Some(name)) => format!(" -H '{name}: YOUR_KEY'"),
+            _ if self.credentials.takes_bearer() => " -H 'Authorization: Bearer YOUR_TOKEN'".to_owned(),
+            _ => " --cert YOUR_CERT --key YOUR_KEY".to_owned(),
+        }
     }
 
     pub(super) fn allow(&self, agent: &str) -> Option<&Allow> {

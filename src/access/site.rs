@@ -19,14 +19,24 @@ const EXPOSED: &str = "a2a-extensions, x-a2a-extensions, a2a-replayed, etag, ret
 #[derive(Clone, Default)]
 pub(crate) struct Site {
     public_url: Option<Url>,
-    /// Off loopback, the listener's names cannot be known.
+    /// The host in `public_grpc_url`.
+    grpc_host: Option<String>,
+    is_loopback: bool,
+    /// Off loopback and with no public URL, the listener's names cannot be known.
     checks_host: bool,
     cors: Cors,
 }
 
 impl Site {
     pub(crate) fn new(is_loopback: bool, public_url: Option<&Url>) -> Self {
-        Self { public_url: public_url.cloned(), checks_host: is_loopback, cors: Cors::default() }
+        let checks_host = is_loopback || public_url.is_some();
+        Self { public_url: public_url.cloned(), is_loopback, checks_host, ..Self::default() }
+    }
+
+    /// Adds the gRPC address in cards, which is a `host:port` or a URL.
+    pub(crate) fn with_grpc(self, target: &str) -> Self {
+        let authority = target.rsplit("//").next().and_then(|rest| rest.split('/').find(|it| !it.is_empty()));
+        Self { grpc_host: authority.map(|host| without_port(host).to_owned()), ..self }
     }
 
     /// A page under a name of its own has no credentials, so `Host` matters only where none are needed.
@@ -54,22 +64,27 @@ impl Site {
         }
     }
 
-    /// Any port will do, since a tunnel or a proxy changes it.
+    /// Any port will do, since a tunnel or a proxy changes it. Off loopback so will any IP address: health
+    /// probes use one, and a page can rebind only a name.
     fn is_own_host(&self, host: &str) -> bool {
-        let is_port = |port: &str| port.bytes().all(|byte| byte.is_ascii_digit());
-        let name = host.rsplit_once(':').filter(|(_, port)| is_port(port)).map_or(host, |(name, _)| name);
+        let name = without_port(host);
         let public = self.public_url.as_ref().and_then(Url::host_str);
         name.trim_matches(['[', ']'])
             .parse()
-            .is_ok_and(|address: IpAddr| address.to_canonical().is_loopback())
+            .is_ok_and(|address: IpAddr| !self.is_loopback || address.to_canonical().is_loopback())
             || name.eq_ignore_ascii_case("localhost")
-            || public.is_some_and(|public| name.eq_ignore_ascii_case(public))
+            || public.into_iter().chain(self.grpc_host.as_deref()).any(|own| name.eq_ignore_ascii_case(own))
     }
 
     fn is_own_origin(&self, origin: &str, host: Option<&str>) -> bool {
         origin.split_once("://").is_some_and(|(_, authority)| Some(authority) == host)
             || self.public_url.as_ref().is_some_and(|url| origin == url.origin().ascii_serialization())
     }
+}
+
+fn without_port(host: &str) -> &str {
+    let is_port = |port: &str| port.bytes().all(|byte| byte.is_ascii_digit());
+    host.rsplit_once(':').filter(|(_, port)| is_port(port)).map_or(host, |(name, _)| name)
 }
 
 fn cors_headers(head: &Parts, origin: &HeaderValue) -> HeaderMap {
@@ -99,6 +114,21 @@ pub(crate) fn host(head: &Parts) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn off_loopback_a_public_url_keeps_foreign_names_from_an_open_gateway() {
+        let url = "https://agents.example".parse().unwrap();
+        let takes = |url, needs_credentials, host| {
+            let site = Site::new(false, url).with_grpc("dns:///grpc.example:443");
+            let (head, ()) = http::Request::get("/").header(HOST, host).body(()).unwrap().into_parts();
+            site.for_clients(Cors::default(), needs_credentials).check(&head).is_ok()
+        };
+        for host in ["agents.example", "grpc.example:443", "192.0.2.1:8080", "[2001:db8::1]:8080"] {
+            assert!(takes(Some(&url), false, host), "{host}");
+        }
+        assert!(!takes(Some(&url), false, "other.example"));
+        assert!(takes(Some(&url), true, "other.example") && takes(None, false, "other.example"));
+    }
 
     #[test]
     fn hosts_and_origins_must_be_the_gateways_own() {

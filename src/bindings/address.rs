@@ -29,7 +29,7 @@ impl PublicUrl {
     }
 
     /// By default `host:port`, the only form that the official SDKs' gRPC clients take.
-    pub(super) fn grpc_target(&self) -> String {
+    pub(crate) fn grpc_target(&self) -> String {
         let host = self.base.host_str().unwrap_or_default();
         let of_base = || format!("{host}:{}", self.base.port_or_known_default().unwrap_or_default());
         self.grpc.clone().unwrap_or_else(of_base)

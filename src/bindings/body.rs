@@ -1,4 +1,4 @@
-//! Reads a JSON request's body, within bounds of size and time.
+//! Reads a request's body, within bounds of size and time.
 
 use std::time::Duration;
 
@@ -16,6 +16,9 @@ const SILENCE: Duration = Duration::from_secs(30);
 /// How long the rest of a refused body is taken and thrown away.
 const LINGER: Duration = Duration::from_secs(10);
 
+/// A flag and a length come before a gRPC message.
+pub(super) const GRPC_PREFIX: usize = 5;
+
 pub(super) async fn read(headers: &HeaderMap, mut body: Body, limit: usize) -> Result<Bytes> {
     let bytes = collect(&mut body, limit).await.inspect_err(|_| discard(body))?;
     let content_type = headers.get(CONTENT_TYPE).map(|value| String::from_utf8_lossy(value.as_bytes()));
@@ -26,6 +29,18 @@ pub(super) async fn read(headers: &HeaderMap, mut body: Body, limit: usize) -> R
         }
         _ => Ok(bytes),
     }
+}
+
+/// Reads a gRPC call's one message, with its prefix. Anything after it is dropped.
+pub(super) async fn read_grpc(mut body: Body, limit: usize) -> Result<Bytes> {
+    let collected =
+        collect(&mut body, limit.saturating_add(GRPC_PREFIX)).await.inspect_err(|_| discard(body));
+    let mut bytes = collected
+        .map_err(|error| if error.kind == ErrorKind::TooLarge { too_large(limit) } else { error })?;
+    if let Some(&[_, length @ ..]) = bytes.first_chunk::<GRPC_PREFIX>() {
+        bytes.truncate(GRPC_PREFIX.saturating_add(u32::from_be_bytes(length) as usize));
+    }
+    Ok(bytes)
 }
 
 /// Closing on unread data resets the connection, and the client might never see why it was refused.
@@ -76,4 +91,26 @@ fn may_be_json(content_type: &str) -> bool {
     let name = content_type.split(';').next().unwrap_or_default().trim();
     let subtype = name.rsplit(['/', '+']).next().unwrap_or_default();
     ["json", "json-rpc", "x-www-form-urlencoded", ""].iter().any(|known| subtype.eq_ignore_ascii_case(known))
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::{StreamExt, stream};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_body_that_stalls_is_given_up() {
+        let stalled =
+            || Body::from_stream(stream::iter([Ok::<_, Error>(&b"\0\0"[..])]).chain(stream::pending()));
+        for outcome in [read(&HeaderMap::new(), stalled(), 9).await, read_grpc(stalled(), 9).await] {
+            assert!(outcome.unwrap_err().message.contains("nothing came for 30 s"));
+        }
+    }
+
+    #[tokio::test]
+    async fn only_the_first_grpc_message_reaches_the_decoder() {
+        let two = Body::from(&b"\0\0\0\0\x01a\0\0\0\0\x01b"[..]);
+        assert_eq!(read_grpc(two, 9).await.unwrap(), &b"\0\0\0\0\x01a"[..]);
+    }
 }

@@ -12,10 +12,8 @@ use serde_json::value::RawValue;
 
 use super::context::{self, Context};
 use super::reply::{self, Encode, JSON};
-use super::service::Outcome;
 use super::{Service, sse};
 use crate::access::Pass;
-use crate::engine::Answer;
 use crate::protocol::json::{self, fields::Text};
 use crate::protocol::limits::ID_LENGTH;
 use crate::protocol::{self, Binding, ClientCall, Dialect, Error, ErrorKind, Request, Result};
@@ -30,7 +28,9 @@ pub(super) async fn serve(
     let mut client = Client::unknown();
     let response = async {
         let (mut call, request) = decode(head, &body?, &mut client)?;
-        let answer = perform(service, head, pass, agent, &mut call, request).await?;
+        let context = Context::read(head, pass, agent, Binding::JsonRpc, call.dialect)?;
+        let context = Context { task_alias: call.alias.clone(), ..context };
+        let answer = service.call(context, &head.headers, request, Some(&mut call)).await?;
         client.dialect = call.dialect;
         reply::answer(answer, Encoder { client: client.clone(), call }, JSON)
     };
@@ -40,29 +40,6 @@ pub(super) async fn serve(
 /// Answers a call whose body is not read.
 pub(super) fn refuse(error: &Error) -> Response {
     Client::unknown().refuse(error)
-}
-
-/// An id that names no task of ours may be one that a 0.1 client chose, so it gets a second try as that.
-async fn perform(
-    service: &Service,
-    head: &Parts,
-    pass: Pass,
-    agent: Option<&str>,
-    call: &mut ClientCall,
-    request: Request,
-) -> Result<Answer<Outcome>> {
-    let context = |call: &ClientCall| {
-        Context::read(head, pass.clone(), agent, Binding::JsonRpc, call.dialect)
-            .map(|context| Context { task_alias: call.alias.clone(), ..context })
-    };
-    let again = call.possible_alias().map(|_| request.clone());
-    match (service.call(context(call)?, &head.headers, request).await, again) {
-        (Err(error), Some(request)) if error.kind == ErrorKind::TaskNotFound && call.assume_alias() => {
-            // Boxed, so that this rare path does not add to the size of every call's future.
-            Box::pin(service.call(context(call)?, &head.headers, request)).await
-        }
-        (answer, _) => answer,
-    }
 }
 
 /// Clients read an error's code only under 200. Failures to reach the agent at all keep their status, which

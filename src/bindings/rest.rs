@@ -28,7 +28,7 @@ pub(super) async fn serve(
     let response = async {
         let context = Context::read(head, pass, agent, Binding::Rest, dialect)?;
         let (call, request) = decode(head, route, &body?)?;
-        reply::answer(service.call(context, &head.headers, request).await?, Encoder(call), content_type)
+        reply::answer(service.call(context, &head.headers, request, None).await?, Encoder(call), content_type)
     };
     let mut response = match response.await {
         Ok(response) => return response,

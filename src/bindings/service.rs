@@ -15,7 +15,7 @@ use super::{PublicUrl, forwarded};
 use crate::access::{Access, Audit, Pass, Rules};
 use crate::engine::{Answer, Caller, Engine, Step, Steps};
 use crate::protocol::{
-    AgentCard, Binding, CardForm, Dialect, Error, ErrorKind, Operation, Request, Response, Result,
+    AgentCard, Binding, CardForm, ClientCall, Dialect, Error, ErrorKind, Operation, Request, Response, Result,
 };
 use crate::protocol::{SendMessageResponse, send_message_response::Payload};
 use crate::task::Owner;
@@ -86,11 +86,14 @@ impl Service {
     }
 
     /// Makes a call. A deadline ends the waiting and the stream, but never the task.
+    ///
+    /// A JSON-RPC `client` may turn out to speak 0.1, and is then told so.
     pub(super) async fn call(
         &self,
         context: Context,
         headers: &HeaderMap,
         mut request: Request,
+        mut client: Option<&mut ClientCall>,
     ) -> Result<Answer<Outcome>> {
         let (deadline, dialect, operation) = (context.deadline, context.dialect, request.operation());
         let facts = RequestFacts { operation, binding: context.binding, dialect };
@@ -99,8 +102,13 @@ impl Service {
         let agent =
             agent.inspect(|agent| watch.addressed(&agent.name)).inspect_err(|error| watch.failed(error))?;
         let audit = Audit::begin(&context.pass, &agent.name, operation, request.task_id());
-        let mut answer =
-            within(deadline, self.dispatch(&agent, context, headers, request, &mut watch)).await.flatten();
+        let mut answer = {
+            let client = client.as_deref_mut();
+            within(deadline, self.dispatch(&agent, context, headers, request, client, &mut watch))
+                .await
+                .flatten()
+        };
+        let dialect = client.map_or(dialect, |client| client.dialect);
         if let Some(audit) = audit {
             answer = audited(audit, answer);
         }
@@ -119,11 +127,12 @@ impl Service {
         mut context: Context,
         headers: &HeaderMap,
         request: Request,
+        client: Option<&mut ClientCall>,
         watch: &mut RequestWatch<'_>,
     ) -> Result<Answer<Outcome>> {
         // A reload may have added the agent, and its `allow`, while the request's body was read.
         context.pass.rules = self.rules();
-        let Pass { identity, rules, .. } = &context.pass;
+        let identity = &context.pass.identity;
         context.pass.authorize(&agent.name)?;
         let mut caller = Caller {
             address: identity.address.clone(),
@@ -135,7 +144,30 @@ impl Service {
             ..Caller::new(Owner { agent: agent.name.clone(), caller: identity.name.clone() })
         };
         watch.admitted(&caller.owner, &mut caller.headers);
-        let (engine, caller) = (&self.engine, &caller);
+        let (rules, host) = (&*context.pass.rules, context.host.as_deref());
+        let again = client.filter(|client| client.possible_alias().is_some()).map(|it| (it, request.clone()));
+        match (self.perform(agent, &caller, rules, host, request).await, again) {
+            // An id that names no task of ours may be one that a 0.1 client chose.
+            (Err(error), Some((client, request))) if error.kind == ErrorKind::TaskNotFound => {
+                client.assume_alias();
+                (caller.dialect, caller.task_alias) = (client.dialect, client.alias.clone());
+                // Boxed, so that this rare path does not add to the size of every call's future.
+                let answer = Box::pin(self.perform(agent, &caller, rules, host, request)).await;
+                answer.inspect(|_| watch.turned_out(caller.dialect))
+            }
+            (answer, _) => answer,
+        }
+    }
+
+    async fn perform(
+        &self,
+        agent: &Listing,
+        caller: &Caller,
+        rules: &Rules,
+        host: Option<&str>,
+        request: Request,
+    ) -> Result<Answer<Outcome>> {
+        let engine = &self.engine;
         let response = match request {
             Request::SendMessage(request) => {
                 return Ok(map(engine.send(caller, request).await?, |sent| {
@@ -166,7 +198,7 @@ impl Service {
             }
             Request::GetExtendedAgentCard(_) => {
                 let mut card = self.extended_card(caller).await?;
-                let url = self.url(context.host.as_deref());
+                let url = self.url(host);
                 card.supported_interfaces = agent.interfaces(&url, caller.dialect);
                 rules.declare(&agent.name, &mut card);
                 if caller.dialect == Dialect::V1 {
@@ -192,8 +224,17 @@ impl Service {
 
     /// The agent's card, with no interfaces and no signature yet.
     pub(super) async fn card(&self, agent: &Listing) -> Result<AgentCard> {
-        let mut card = self.engine.card(&agent.name).await?;
-        self.rules().declare(&agent.name, &mut card);
+        let rules = self.rules();
+        // Anyone may ask for a card, and the reason names the agent's own address.
+        let discreet = |error: Error| match rules.is_local() {
+            true => error,
+            false => Error {
+                retry_after: error.retry_after,
+                ..Error::new(ErrorKind::Unavailable, format!("the agent {} is unavailable", agent.name))
+            },
+        };
+        let mut card = self.engine.card(&agent.name).await.map_err(discreet)?;
+        rules.declare(&agent.name, &mut card);
         Ok(card)
     }
 

@@ -8,7 +8,6 @@ use serde::Deserialize;
 
 use super::{ADMIN_LISTEN, Config, ConfigError};
 use crate::access::{self, AdminRules, Rules, Site, Tls, TlsFiles};
-use crate::bindings::PublicUrl;
 
 const WAYS: &str = "anyone who reached the gateway could use every agent. Do one of these:
   - authenticate callers: add [[auth.keys]] (`a2a-gateway keygen` makes one), [[auth.jwt]] or tls.client_ca
@@ -39,7 +38,7 @@ impl Config {
             signer: self.signer.clone(),
             ..self.access.value.clone()
         };
-        let rules = Rules::new(settings, self.site(self.listen.value), self.admin_rules()?);
+        let rules = Rules::new(settings, self.site(), self.admin_rules()?);
         let rules = rules.map_err(|problem| self.access.error(problem))?;
 
         if rules.is_local() && !is_loopback(self.listen.value) {
@@ -64,13 +63,18 @@ impl Config {
             ))),
             chosen => {
                 let address = chosen.as_ref().map_or(ADMIN_LISTEN, |chosen| chosen.value);
-                Ok(AdminRules::new(self.site(address), self.admin_token.as_ref()))
+                // `public_url` is the main listener's, and a page there is foreign to this one.
+                Ok(AdminRules::new(Site::new(is_loopback(address), None), self.admin_token.as_ref()))
             }
         }
     }
 
-    fn site(&self, listen: SocketAddr) -> Site {
-        Site::new(is_loopback(listen), self.public_url.as_ref().map(|url| PublicUrl::as_url(&url.value)))
+    fn site(&self) -> Site {
+        let is_loopback = is_loopback(self.listen.value);
+        match self.public_url.as_ref().map(|url| &url.value) {
+            Some(url) => Site::new(is_loopback, Some(url.as_url())).with_grpc(&url.grpc_target()),
+            None => Site::new(is_loopback, None),
+        }
     }
 }
 

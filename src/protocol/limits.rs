@@ -6,8 +6,9 @@ pub(crate) const MESSAGE_SIZE: usize = 32 << 20;
 /// Levels of objects and arrays inside one `data` or `metadata` value.
 pub(crate) const JSON_DEPTH: usize = 64;
 
-/// Parts in one message. A part takes far more memory than its smallest encoding.
-pub(crate) const PARTS: usize = 10_000;
+/// Parts in a client's message, and entries in any other list of its request. Each takes far more memory than
+/// its smallest encoding.
+pub(crate) const LIST_LENGTH: usize = 10_000;
 
 /// Entries in a message's `referenceTaskIds`. Each costs a look-up.
 pub(crate) const REFERENCES: usize = 100;

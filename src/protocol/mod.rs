@@ -7,6 +7,7 @@ mod error;
 mod error_wire;
 pub(crate) mod json;
 pub(crate) mod limits;
+pub(crate) mod lists;
 mod operation;
 mod shortcuts;
 mod timestamp;

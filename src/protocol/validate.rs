@@ -1,6 +1,6 @@
 //! What a client's request must hold beyond its types. Each error names the field.
 
-use super::limits::{ID_LENGTH, PAGE_SIZE, PARTS, REFERENCES};
+use super::limits::{ID_LENGTH, LIST_LENGTH, PAGE_SIZE, REFERENCES};
 use super::{Error, ListTasksRequest, Message, Result, Role, TaskState};
 
 pub(crate) fn message(message: &Message) -> Result<()> {
@@ -9,7 +9,7 @@ pub(crate) fn message(message: &Message) -> Result<()> {
     let has_role = message.role() != Role::Unspecified;
     check(has_role, "message.role", "must be ROLE_USER or ROLE_AGENT")?;
     check(!message.parts.is_empty(), "message.parts", "must hold at least one part")?;
-    at_most(PARTS, "message.parts", message.parts.len())?;
+    at_most(LIST_LENGTH, "message.parts", message.parts.len())?;
     at_most(REFERENCES, "message.referenceTaskIds", message.reference_task_ids.len())?;
     match message.parts.iter().position(|part| part.content.is_none()) {
         Some(index) => Err(Error::invalid(format!("message.parts[{index}]"), "needs text, raw, url or data")),
@@ -43,7 +43,7 @@ pub(crate) fn id(field: &str, value: &str) -> Result<()> {
     Ok(())
 }
 
-fn at_most(limit: usize, field: &str, count: usize) -> Result<()> {
+pub(super) fn at_most(limit: usize, field: &str, count: usize) -> Result<()> {
     if count > limit {
         return Err(Error::invalid(field, format_args!("has {count} entries; the limit is {limit}")));
     }

@@ -23,17 +23,17 @@ pub(super) fn print(gateway: &Running) -> impl Future<Output = ()> + use<> {
         String::new()
     };
     say(format_args!("admin on {}{note}", local_url("http", gateway.admin_address())));
-    print_agents(url.clone(), gateway.members.clone())
+    print_agents(url.clone(), gateway.members.clone(), gateway.access.rules().curl_options())
 }
 
-async fn print_agents(url: PublicUrl, members: Vec<Member>) {
+async fn print_agents(url: PublicUrl, members: Vec<Member>, credentials: String) {
     let reports = members.iter().map(|member| report(&url, member));
     let ready = join_all(reports).await.into_iter().position(|is_ready| is_ready);
 
     if let Some(Member { hosted, .. }) = members.get(ready.unwrap_or_default()) {
         let message = Some(Message::new(Role::User, vec![Part::text(SAMPLE)]));
         let body = serde_json::json!(SendMessageRequest { message, ..Default::default() });
-        say(format_args!("try: curl {}/message:send -d '{body}'", url.of_agent(&hosted.name)));
+        say(format_args!("try: curl {}/message:send{credentials} -d '{body}'", url.of_agent(&hosted.name)));
     }
 }
 

@@ -66,6 +66,8 @@ pub(crate) struct RequestWatch<'a> {
     facts: RequestFacts,
     /// `None` until the call is known to be for a real agent.
     agent: Option<Arc<AgentMeters>>,
+    /// Who called, if it was in a version before 1.0.
+    legacy_owner: Option<Owner>,
     code: &'static str,
     span: Option<Box<Span>>,
 }
@@ -78,7 +80,7 @@ struct StreamWatch {
 
 impl Telemetry {
     pub(crate) fn watch_request(&self, facts: RequestFacts) -> RequestWatch<'_> {
-        RequestWatch { telemetry: self, facts, agent: None, code: ABANDONED, span: None }
+        RequestWatch { telemetry: self, facts, agent: None, legacy_owner: None, code: ABANDONED, span: None }
     }
 
     /// A request was turned away before it was read.
@@ -109,17 +111,18 @@ impl RequestWatch<'_> {
     /// The call goes to the engine. If it is traced, `headers` now name its span as the parent.
     pub(crate) fn admitted(&mut self, owner: &Owner, headers: &mut HeaderMap) {
         let Self { telemetry, facts, .. } = *self;
-        let [agent, operation, binding, version, _] = facts.labels(&owner.agent, OK);
-        if facts.dialect != Dialect::V1 {
-            let labels = [agent, telemetry.caller_label(&owner.caller), version];
-            telemetry.metrics.legacy_requests.with_label_values(&labels).inc();
-        }
+        let [_, operation, binding, ..] = facts.labels(&owner.agent, OK);
+        self.legacy_owner = (facts.dialect != Dialect::V1).then(|| owner.clone());
         self.span = telemetry.tracer.as_ref().and_then(|it| it.start(operation, SpanKind::Server, headers));
         if let Some(span) = &mut self.span {
             span.set_owner(owner);
             span.set("a2a.binding", binding);
-            span.set("a2a.version", version);
         }
+    }
+
+    /// The call is in another dialect than it seemed to be.
+    pub(crate) fn turned_out(&mut self, dialect: Dialect) {
+        self.facts.dialect = dialect;
     }
 
     pub(crate) fn succeeded(&mut self) {
@@ -143,6 +146,7 @@ impl RequestWatch<'_> {
 
     fn take_span(&mut self) -> Option<Box<Span>> {
         let mut span = self.span.take()?;
+        span.set("a2a.version", VERSIONS[self.facts.version()]);
         span.set("a2a.code", self.code);
         Some(span)
     }
@@ -150,6 +154,10 @@ impl RequestWatch<'_> {
 
 impl Drop for RequestWatch<'_> {
     fn drop(&mut self) {
+        if let Some(Owner { agent, caller }) = &self.legacy_owner {
+            let labels = [&**agent, self.telemetry.caller_label(caller), VERSIONS[self.facts.version()]];
+            self.telemetry.metrics.legacy_requests.with_label_values(&labels).inc();
+        }
         let name = self.agent.as_ref().map_or("", |agent| &agent.name);
         let look_up =
             || self.telemetry.metrics.requests.with_label_values(&self.facts.labels(name, self.code));

@@ -148,3 +148,12 @@ async fn an_agent_that_talks_nonsense_fails_its_task_with_a_reason() {
         assert!(text_of(&task["status"]["message"]).contains("agent"), "{task}");
     }
 }
+
+#[tokio::test]
+async fn a_list_over_the_limit_is_refused() {
+    let gateway = Gateway::demo().await;
+    let params = with(text("hi"), "message.extensions", vec![""; 10_001]);
+    for client in gateway.clients() {
+        client.fault("SendMessage", params.clone()).await.is("INVALID_PARAMS", "message.extensions");
+    }
+}

@@ -128,6 +128,14 @@ async fn a_0_1_client_names_its_tasks_and_is_answered_in_0_1() {
 }
 
 #[tokio::test]
+async fn a_0_1_task_without_an_id_is_continued_under_the_one_in_its_answer() {
+    let rig = Rig::start().await;
+    let id = result(rpc(&rig, "tasks/send", plain_text("ask"))).await["id"].take();
+    result(rpc(&rig, "tasks/send", with(plain_text("this"), "id", id.clone()))).await;
+    assert_eq!(state(&result(rpc(&rig, "tasks/get", json!({"id": id}))).await), "completed");
+}
+
+#[tokio::test]
 async fn a_0_3_client_manages_webhooks_over_json_rpc_and_rest() {
     let gateway = Gateway::start("push.allow = ['127.0.0.1']").await;
     let (_socket, url) = closed_port();

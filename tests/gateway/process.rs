@@ -23,6 +23,12 @@ async fn the_printed_curl_line_works() {
 }
 
 #[tokio::test]
+async fn the_curl_line_names_the_header_for_a_key() {
+    let mut gateway = Gateway::start("auth.keys = [{ caller = 'ann', key = 'key-of-ann' }]").await;
+    assert!(gateway.printed("try: curl ").await.contains(" -H 'X-API-Key: YOUR_KEY' "));
+}
+
+#[tokio::test]
 async fn the_curl_line_is_for_an_agent_that_is_ready() {
     let (puppet, (_socket, down)) = (Puppet::start().await, closed_port());
     let mut gateway =
@@ -112,16 +118,15 @@ async fn two_gateways_start_without_an_admin_port_each() {
 #[tokio::test]
 async fn foreign_hosts_and_origins_are_refused_on_both_ports() {
     let gateway = Gateway::start("public_url = 'https://agents.example'\nauth.anonymous = true").await;
-    for url in [gateway.at("/agents"), format!("{}/api/dead-letters", gateway.admin_url)] {
+    let admin = format!("{}/api/dead-letters", gateway.admin_url);
+    for (url, status) in [(gateway.at("/agents"), 200), (admin, 403)] {
         for (name, value) in [("host", "other.example"), ("origin", "https://other.example")] {
             let response = http::get(&url).header(name, value).send().await;
             assert_eq!(response.failure(), (403, "PERMISSION_DENIED".into()));
         }
-        http::get(&url)
-            .header("host", "agents.example")
-            .header("origin", "https://agents.example")
-            .json()
-            .await;
+        for (name, value) in [("host", "agents.example"), ("origin", "https://agents.example")] {
+            assert_eq!(http::get(&url).header(name, value).send().await.status, status);
+        }
     }
     for client in gateway.clients() {
         let page = client.with_header("origin", "https://other.example");

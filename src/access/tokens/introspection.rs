@@ -1,8 +1,11 @@
 //! Asks a provider about an opaque token (RFC 7662).
 
+use std::time::Duration;
+
 use http::Request;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
 
 use super::claims::Claims;
 use super::provider::Provider;
@@ -17,6 +20,21 @@ const TOKEN_LENGTH: usize = 16 << 10;
 
 const INACTIVE: Failure = Failure::Invalid("the token is not active");
 
+/// How long a token waits in a [`Lane`].
+const LANE_TIME: Duration = Duration::from_secs(2);
+
+/// The queue for tokens from addresses that have failed too often.
+pub(super) struct Lane<'a> {
+    slots: &'a Semaphore,
+    until: Instant,
+}
+
+impl<'a> Lane<'a> {
+    pub(super) fn join(slots: &'a Semaphore) -> Self {
+        Self { slots, until: Instant::now() + LANE_TIME }
+    }
+}
+
 pub(super) struct Introspector {
     pub settings: Introspection,
     provider: Provider,
@@ -28,12 +46,17 @@ impl Introspector {
         Self { settings, provider: Provider::new(), calls: Semaphore::new(CALLS) }
     }
 
-    pub(super) async fn judge(&self, token: &[u8], lane: Option<&Semaphore>) -> Result<Verdict, Failure> {
+    pub(super) async fn judge(&self, token: &[u8], lane: Option<Lane<'_>>) -> Result<Verdict, Failure> {
         let Introspection { url, audience, name, .. } = &self.settings;
         if token.len() > TOKEN_LENGTH {
             return Err(INACTIVE);
         }
-        let _turn = futures_util::future::OptionFuture::from(lane.map(Semaphore::acquire)).await;
+        let _turn = match lane {
+            Some(Lane { slots, until }) => {
+                Some(timeout_at(until, slots.acquire()).await.map_err(|_| Failure::Crowded)?)
+            }
+            None => None,
+        };
         let claims = self.ask(token).await.map_err(|why| {
             tracing::warn!(url = url.as_str(), why, "cannot introspect a token");
             Failure::Unreachable
@@ -44,9 +67,12 @@ impl Introspector {
         if audience != "*" {
             claims.require_audience(audience)?;
         }
-        // A token that a client got for itself often has no subject.
-        let subject = claims.sub.as_deref().or(claims.client_id.as_deref());
-        Verdict::new(caller_prefix(name.as_ref(), url), subject, &claims)
+        let issuer = caller_prefix(name.as_ref(), url);
+        match &claims.sub {
+            Some(subject) => Verdict::new(issuer, Some(subject), &claims),
+            // A token that a client got for itself often has no subject. A user may have the client's name.
+            None => Verdict::new(&format!("client:{issuer}"), claims.client_id.as_deref(), &claims),
+        }
     }
 
     async fn ask(&self, token: &[u8]) -> Result<Claims, String> {

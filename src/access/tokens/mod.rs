@@ -18,7 +18,7 @@ use super::identity::Label;
 use super::settings::{Introspection, Jwt};
 use crate::signing::{Compact, KeySet};
 use claims::Claims;
-use introspection::Introspector;
+use introspection::{Introspector, Lane};
 use keyring::Keyring;
 
 pub(super) use provider::ProviderUrl;
@@ -114,12 +114,13 @@ impl Tokens {
         token: &[u8],
         lane: Option<&Semaphore>,
     ) -> Result<Arc<Identity>, Failure> {
-        self.verdicts.remove_if(&digest, |verdict| !verdict.stands());
+        let was_good = self.verdicts.remove_if(&digest, |verdict| !verdict.stands()).is_some();
+        let lane = lane.filter(|_| !was_good).map(Lane::join);
         // Requests that bring the same new token wait for one check.
         Ok(self.verdicts.get_or_insert_async(&digest, self.judge(token, lane)).await?.identity)
     }
 
-    async fn judge(&self, token: &[u8], lane: Option<&Semaphore>) -> Result<Verdict, Failure> {
+    async fn judge(&self, token: &[u8], lane: Option<Lane<'_>>) -> Result<Verdict, Failure> {
         let jwt = Compact::parse(token).and_then(|jwt| Some((Claims::parse(&jwt.payload)?, jwt)));
         if let Some((claims, jwt)) = &jwt
             && let Some(issuer) = self.issuers.iter().find(|it| claims.is_from(it.settings.issuer.as_str()))

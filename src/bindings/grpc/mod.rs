@@ -21,6 +21,7 @@ use std::{convert::Infallible, sync::Arc};
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
+use axum::middleware::{Next, from_fn};
 use axum::response::Response;
 use axum::routing::any;
 use futures_util::stream::{BoxStream, StreamExt};
@@ -36,7 +37,7 @@ use super::context::{self, Context};
 use super::service::Outcome;
 use super::{Service, body, reply};
 use crate::engine::Step;
-use crate::protocol::{self, Binding, DESCRIPTORS, Dialect, Error, ErrorKind, Result, Update};
+use crate::protocol::{self, Binding, DESCRIPTORS, Dialect, Error, ErrorKind, Result, Update, lists};
 
 /// A server that tonic generated.
 trait Server:
@@ -86,7 +87,7 @@ pub(super) async fn routes(leaving: CancellationToken) -> Router<Arc<Service>> {
     let v03 = |service, limit| v03::A2aServiceServer::from_arc(service).max_decoding_message_size(limit);
     a2a_routes(v1, Dialect::V1)
         .merge(a2a_routes(v03, Dialect::V03Proto))
-        .merge(plain_routes(health))
+        .merge(plain_routes(health).route_layer(from_fn(read_health_check)))
         .merge(plain_routes(reflection().build_v1().expect(compiled)))
         .merge(plain_routes(reflection().build_v1alpha().expect(compiled)))
 }
@@ -102,6 +103,16 @@ pub(super) fn refuse(dialect: Dialect, error: Error) -> Response {
 
 fn plain_routes<S: Server>(server: S) -> Router<Arc<Service>> {
     Router::new().route_service(&format!("/{}/{{method}}", S::NAME), server)
+}
+
+/// Holds a health check to the time limit of any other body.
+async fn read_health_check(request: Request, next: Next) -> Response {
+    const SIZE: usize = 4096;
+    let (head, body) = request.into_parts();
+    match body::read_grpc(body, SIZE).await {
+        Ok(bytes) => next.run(Request::from_parts(head, bytes.into())).await,
+        Err(error) => refuse(Dialect::V1, error),
+    }
 }
 
 /// Makes a server that takes messages up to a size. It is made for each call, since the limit can change.
@@ -135,7 +146,10 @@ async fn serve<S: Server>(
     let limit = pass.rules.limits.message_size;
     let context = Context::read(&head, pass, None, Binding::Grpc, dialect)?;
     head.extensions.insert(context);
-    let Ok(response) = server(service, limit).oneshot(Request::from_parts(head, body)).await;
+    let bytes = body::read_grpc(body, limit).await?;
+    let method = head.uri.path().rsplit('/').next().unwrap_or_default();
+    lists::check_protobuf(dialect, method, bytes.get(body::GRPC_PREFIX..).unwrap_or_default())?;
+    let Ok(response) = server(service, limit).oneshot(Request::from_parts(head, bytes.into())).await;
     match Status::from_header_map(response.headers()) {
         Some(status) if status.details().is_empty() => Err(restate(&status, limit)),
         _ => Ok(response.map(Body::new)),
@@ -170,7 +184,7 @@ async fn call<Q, R>(
     let context: Context =
         extensions.remove().ok_or_else(|| Error::new(ErrorKind::Internal, "the call was not admitted"))?;
     let dialect = context.dialect;
-    let answer = service.call(context, &metadata.into_headers(), operation(message.into())).await;
+    let answer = service.call(context, &metadata.into_headers(), operation(message.into()), None).await;
     let (headers, outcome) = context::into_headers(answer.map_err(|error| dialect.grpc_error(error))?);
     let mismatch = || Error::new(ErrorKind::Internal, "the result does not fit the method");
     let message = encode(outcome).ok_or_else(mismatch)?;

@@ -1,6 +1,7 @@
 //! What one client's call must remember between its request and its answer.
 
 use indexmap::IndexSet;
+use uuid::Uuid;
 
 use super::{read, write};
 use crate::protocol::send_message_response::Payload;
@@ -24,12 +25,14 @@ impl ClientCall {
     /// Reads the params of `operation`. Dispatch on the request, whose operation may be another: a legacy get
     /// that names no webhook becomes a list, and [`Self::write`] answers with its first entry.
     pub(crate) fn read(dialect: Dialect, operation: Operation, params: &str) -> Result<(Self, Request)> {
+        lists::check_json(params)?;
         let (request, dialect) = read::request(dialect, operation, params)?;
         let named = || Some(request.task_id()).filter(|id| !id.is_empty()).map(str::to_owned);
         let (alias, possible_alias) = match (dialect, operation) {
             (Dialect::V01, Operation::SendMessage | Operation::SendStreamingMessage) => {
                 validate::id("id", request.task_id())?;
-                (named(), None)
+                // The client will use the id in the answer as one that it chose, so that must be an alias too.
+                (Some(named().unwrap_or_else(|| Uuid::new_v4().to_string())), None)
             }
             (Dialect::V01, _)
             | (Dialect::V03, Operation::GetTask | Operation::CancelTask | Operation::SubscribeToTask) => {

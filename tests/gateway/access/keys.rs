@@ -144,3 +144,93 @@ async fn the_log_says_who_did_what_and_holds_no_secret() {
     let leak = log.lines().chain([&*told]).find(|line| line.contains("secret-") || line.contains("key-of-"));
     assert_eq!(leak, None);
 }
+
+#[tokio::test]
+async fn an_agent_gets_only_the_headers_that_are_named_for_it() {
+    let (sink, mut calls) = tokio::sync::mpsc::unbounded_channel();
+    let url = serve(|url| {
+        let interface = json!({"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"});
+        let card = json!({"name": "spy", "supportedInterfaces": [interface]}).to_string();
+        let spy = async move |headers: ::http::HeaderMap| {
+            sink.send(headers).unwrap();
+            json!({"jsonrpc": "2.0", "id": 1, "error": {"code": -32004, "message": "no"}}).to_string()
+        };
+        axum::Router::new().route(CARD, axum::routing::get(async move || card)).fallback(spy)
+    })
+    .await;
+    let agents = format!("[agents.plain]\nurl = '{url}'\n[agents.trusted]\nurl = '{url}'\n");
+    let gateway = Gateway::start(&format!("{KEYS}{agents}forward_headers = ['Authorization']")).await;
+    let trace = "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01";
+    for client in gateway.clients() {
+        let client = acting_as("ann", &client).with_header("authorization", "Bearer own");
+        for (agent, expected) in [("plain", None), ("trusted", Some("Bearer own"))] {
+            client.with_header("traceparent", trace).of_agent(agent).fault("SendMessage", text("hi")).await;
+            let seen = patiently(calls.recv()).await.unwrap();
+            let header = |name| seen.get(name).map(|value| value.to_str().unwrap());
+            assert_eq!((header("authorization"), header("x-api-key")), (expected, None));
+            assert!(header("traceparent").unwrap().starts_with(&trace[..35]));
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_extended_card_needs_credentials_and_loses_the_agents_security() {
+    let url = serve(|url| {
+        let card = json!({
+            "name": "open",
+            "description": "An agent.",
+            "skills": [{"id": "s", "name": "s"}],
+            "supportedInterfaces": [{"url": url, "protocolBinding": "HTTP+JSON", "protocolVersion": "1.0"}],
+            "capabilities": {"extendedAgentCard": true},
+            "securitySchemes": {"inner": {"mtlsSecurityScheme": {}}},
+            "signatures": [{"protected": "inner", "signature": "inner"}],
+        });
+        let answer = |card: serde_json::Value| {
+            axum::routing::get(async move || ([("content-type", "application/json")], card.to_string()))
+        };
+        let extended = with(card.clone(), "name", "extended");
+        axum::Router::new().route(CARD, answer(card)).route("/extendedAgentCard", answer(extended))
+    })
+    .await;
+    let gateway = Gateway::start(&format!("{KEYS}anonymous = true\n[agents.a]\nurl = '{url}'")).await;
+    let public = http::get(&gateway.at(CARD)).header("a2a-version", "1.0").json().await;
+    for client in gateway.clients() {
+        client.fault("GetExtendedAgentCard", json!({})).await.is("UNAUTHENTICATED", "needs credentials");
+        let card = acting_as("ann", &client).call("GetExtendedAgentCard", json!({})).await;
+        assert_eq!(card, with(public.clone(), "name", "extended"));
+    }
+    assert!(public["securitySchemes"]["apiKey"].is_object() && !public.to_string().contains("inner"));
+}
+
+#[tokio::test]
+async fn a_card_that_is_missing_does_not_give_away_the_agents_address() {
+    let (_port, down) = closed_port();
+    for (auth, is_told) in [("", true), ("auth.anonymous = true", false)] {
+        let gateway = Gateway::start(&format!("{auth}\nagents.a.url = '{down}'")).await;
+        for path in [CARD, "/agents"] {
+            let ask = async || Some(http::get(&gateway.at(path)).send().await.text);
+            let text =
+                eventually(async || ask().await.filter(|text| !text.contains("not answered yet"))).await;
+            let words = if is_told { &down } else { "the agent a is unavailable" };
+            assert!(text.contains(words) && text.contains(&down) == is_told, "{text}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_0_1_get_is_one_call_in_the_log() {
+    let mut gateway = serve_logged(TempDir::new().unwrap(), KEYS, "info").await;
+    let send = json!({"id": "mine", "message": {"parts": [{"type": "text", "text": "summarize: Hi."}]}});
+    for (method, params) in [("tasks/send", send), ("tasks/get", json!({"id": "mine"}))] {
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let reply = http::post(&gateway.url, call).header("x-api-key", "key-of-ann").json().await;
+        assert_eq!(reply["result"]["id"], "mine");
+    }
+    let metrics = gateway.admin("GET /metrics").send().await.text;
+    assert!(metrics.contains(r#"version="0.1"} 2"#), "{metrics}");
+    assert!(!metrics.contains("TASK_NOT_FOUND") && !metrics.contains(r#"version="0.3""#), "{metrics}");
+    gateway.stop("TERM").await;
+    let log = fs::read_to_string(gateway.folder().join("log")).unwrap();
+    let gets: Vec<_> = log.lines().filter(|line| line.contains("operation=GetTask")).collect();
+    assert!(gets.len() == 1 && gets[0].ends_with("outcome=OK"), "{log}");
+}

@@ -148,3 +148,55 @@ async fn an_unreachable_issuer_fails_closed_and_alone() {
     assert_eq!((response.status, response.header("retry-after")), (503, "1"));
     assert_eq!(get_with_token(&gateway, "key-of-ann").await.status, 200);
 }
+
+/// A gateway whose provider answers about each token as `judge` says, or never.
+async fn introspecting(judge: impl Fn(&str) -> Option<Value> + Clone + Send + Sync + 'static) -> Gateway {
+    let answer = async move |form: String| match judge(form.split(['=', '&']).nth(1).unwrap()) {
+        Some(claims) => claims.to_string(),
+        None => std::future::pending().await,
+    };
+    let url = serve(|_| axum::Router::new().fallback(answer)).await;
+    let provider = format!("{{ url = '{url}', client_id = 'g', client_secret = 's', audience = '*' }}");
+    Gateway::start(&format!("auth.introspection = {provider}\nlimits.failed_logins_per_minute = 1")).await
+}
+
+#[tokio::test]
+async fn a_client_is_not_the_user_of_the_same_name() {
+    let gateway = introspecting(|claim| Some(json!({"active": true, claim: "ann"}))).await;
+    let user = gateway.client(Binding::Rest).with_header("authorization", "Bearer sub");
+    user.send(text("summarize: Hi.")).await;
+    for (token, tasks) in [("sub", 1), ("client_id", 0)] {
+        assert_eq!(get_with_token(&gateway, token).await.json()["totalSize"], tasks);
+    }
+}
+
+#[tokio::test]
+async fn a_flood_of_tokens_is_turned_away_and_holds_up_no_known_one() {
+    let stalled = Arc::new(AtomicUsize::new(0));
+    let count = stalled.clone();
+    let gateway = introspecting(move |token| match token {
+        "good" => {
+            let life = if count.load(Ordering::Relaxed) == 0 { 2 } else { 600 };
+            Some(json!({"active": true, "sub": "ann", "exp": now() + life}))
+        }
+        "bad" => Some(json!({"active": false})),
+        _ => {
+            count.fetch_add(1, Ordering::Relaxed);
+            None
+        }
+    })
+    .await;
+    eventually(async || (get_with_token(&gateway, "good").await.status == 200).then_some(())).await;
+    let expiry = now() + 2;
+    eventually(async || (now() >= expiry).then_some(())).await;
+    assert_eq!(get_with_token(&gateway, "bad").await.status, 401);
+
+    let flood: Vec<_> = (0..20).map(|number| format!("slow{number}")).collect();
+    let known = async {
+        eventually(async || (stalled.load(Ordering::Relaxed) >= 2).then_some(())).await;
+        get_with_token(&gateway, "good").await.status
+    };
+    let (flood, known) = tokio::join!(join_all(flood.iter().map(|it| get_with_token(&gateway, it))), known);
+    assert_eq!(known, 200);
+    assert!(flood.iter().any(|it| it.status == 429 && it.text.contains("not checked")), "{flood:?}");
+}

@@ -126,6 +126,11 @@ fn a_plain_client_finds_the_answer_in_parts() {
     let result = answer(&mut call, sent(&json!({"id": "t", "status": status("input-required")})));
     assert_eq!([&result["id"], &result["parts"]], [&json!("t"), &json!([part("why")])]);
 
+    let asking = json!({"id": "t", "status": status("input-required"), "artifacts": artifacts});
+    assert_eq!(answer(&mut call, sent(&asking))["parts"], json!([part("a"), part("b"), part("why")]));
+    let report = json!({"id": "t", "status": status("completed"), "artifacts": [{"parts": [{"data": {}}]}]});
+    assert_eq!(answer(&mut call, sent(&report))["parts"][1], part("why"));
+
     for (state, reason) in [("failed", "task t failed: why"), ("rejected", "task t was rejected: why")] {
         let mut out = Vec::new();
         let error = call.write(&mut out, sent(&json!({"id": "t", "status": status(state)}))).unwrap_err();

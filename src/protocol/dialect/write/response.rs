@@ -36,7 +36,8 @@ impl Members for PlainAnswer<'_> {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         let task = self.0;
         let mut parts: Vec<_> = task.artifacts.iter().flat_map(|artifact| &artifact.parts).collect();
-        if parts.is_empty() {
+        // This client prints only text, and would miss a summary or a question that is in the status.
+        if task.state().is_interrupted() || parts.iter().all(|part| part.as_text().is_none()) {
             parts.extend(task.status.iter().flat_map(|status| &status.message).flat_map(|said| &said.parts));
         }
         task.write(map, form)?;
