@@ -7,8 +7,8 @@ use super::reader::Reader;
 use super::requests::{Receipt, Request};
 use super::runner::{Birth, Command};
 use super::{Caller, Engine, context, hosted, retry, shutting_down, unavailable, webhooks};
-use crate::protocol::{Error, Result, SendMessageRequest, validate};
-use crate::store::{Attempt, Claim, Head, RetryKey, StoreError, Webhook};
+use crate::protocol::{Error, ErrorKind, Result, SendMessageRequest, validate};
+use crate::store::{Attempt, Claim, Head, StoreError, Webhook};
 use crate::task::{Event, Link, TaskId, Turn};
 
 /// A message that is stored, and a reader at the start of its task's log.
@@ -38,10 +38,7 @@ impl Engine {
         if let Some(card) = &card {
             hosted::check_extensions(card, &caller.extensions)?;
         }
-        let named = (caller.task_alias.is_some() || !message.task_id.is_empty())
-            .then(|| caller.task_id("message.taskId", &message.task_id))
-            .transpose()?;
-        let turn = Turn {
+        let mut turn = Turn {
             at: self.now(),
             message,
             metadata: request.metadata,
@@ -49,21 +46,47 @@ impl Engine {
             extensions: caller.extensions.clone(),
             detached,
             opens_context: false,
+            has_no_id: caller.task_alias.is_some(),
             needs_credentials: hosted.has_credentials(&caller.headers),
         };
 
-        let (task, key) = match named {
-            None => (TaskId::new(), Some(retry::key(&caller.namespace(), &turn.message))),
-            Some(task) => match self.head_if_owned(&caller.owner, task).await? {
-                Some(head) => return self.follow_up(caller, head, turn, webhook).await,
-                None if caller.task_alias.is_some() => (task, None),
-                None => return Err(Error::task_not_found()),
-            },
+        let claim = match &caller.task_alias {
+            None if turn.message.task_id.is_empty() => {
+                Claim { key: retry::key(&caller.namespace(), &turn.message), replaces: None }
+            }
+            None => {
+                let head = self.head(caller, "message.taskId", &turn.message.task_id).await?;
+                return self.follow_up(caller, head, turn, webhook).await;
+            }
+            Some(name) => {
+                let replaces = match self.head(caller, "id", name).await {
+                    Ok(head) => {
+                        match self.follow_up(caller, head.clone(), turn.clone(), webhook.clone()).await {
+                            // A2A 0.1 reopens a task that has ended. Here its name passes to a new one.
+                            Err(error)
+                                if error.kind == ErrorKind::UnsupportedOperation
+                                    && head.state.is_terminal() =>
+                            {
+                                if turn.message.context_id.is_empty() {
+                                    turn.message.context_id = head.context_id;
+                                }
+                                Some(Attempt { task: head.id, turn: 1 })
+                            }
+                            outcome => return outcome,
+                        }
+                    }
+                    Err(error) if error.kind == ErrorKind::TaskNotFound => None,
+                    Err(error) => return Err(error),
+                };
+                Claim { key: retry::alias_key(&caller.namespace(), name), replaces }
+            }
         };
+        let task = TaskId::new();
         let mut birth = self.birth(caller, task, turn).await?;
+        birth.claim = Some(claim);
         birth.is_reachable = card.is_some();
         birth.webhook = webhook.map(|webhook| Box::new(webhooks::for_task(webhook, task)));
-        self.open_task(caller, birth, key).await
+        self.open_task(caller, birth).await
     }
 
     /// Sends a task's first message again, as a new task of the same owner and in the same conversation.
@@ -83,7 +106,7 @@ impl Engine {
         if !birth.turn.opens_context && !head.link.context_id.is_empty() {
             birth.link = head.link;
         }
-        match self.open_task(&caller, birth, None).await {
+        match self.open_task(&caller, birth).await {
             Err(error) if self.store().head(again).await?.is_none() => Err(error),
             _ => Ok(again),
         }
@@ -112,8 +135,8 @@ impl Engine {
     }
 
     /// The task's first append claims the retry key, so of any number of copies exactly one starts a task.
-    async fn open_task(&self, caller: &Caller, mut birth: Birth, key: Option<RetryKey>) -> Result<Admitted> {
-        birth.claim = key.map(|key| Claim { key, replaces: None });
+    async fn open_task(&self, caller: &Caller, mut birth: Birth) -> Result<Admitted> {
+        let key = birth.claim.map(|claim| claim.key);
         loop {
             let permits = match self.permit_task(caller, &birth.hosted) {
                 Ok(permits) => permits,

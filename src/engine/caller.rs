@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use http::HeaderMap;
 
-use crate::protocol::{Dialect, Error, Result, validate};
-use crate::task::{Owner, Position, TaskId};
+use crate::protocol::Dialect;
+use crate::task::{Owner, Position};
 
 /// Who asks, and the service parameters of the request.
 #[derive(Clone)]
@@ -38,11 +38,6 @@ impl Caller {
         }
     }
 
-    /// The task behind a name that an A2A 0.1 client chose.
-    pub(crate) fn chosen_task(&self, name: &str) -> TaskId {
-        TaskId::chosen(&self.namespace(), name)
-    }
-
     /// Whose inventions the caller's message ids, context ids and task names are.
     pub(super) fn namespace(&self) -> Cow<'_, Owner> {
         match &self.address {
@@ -61,15 +56,5 @@ impl Caller {
 
     pub(super) fn is_authenticated(&self) -> bool {
         self.address.is_none() && !self.owner.caller.is_empty()
-    }
-
-    /// The task that the request's `field` names.
-    pub(super) fn task_id(&self, field: &str, id: &str) -> Result<TaskId> {
-        let id = self.task_alias.as_deref().unwrap_or(id);
-        validate::required_id(field, id)?;
-        match self.task_alias {
-            Some(_) => Ok(self.chosen_task(id)),
-            None => TaskId::parse(id).ok_or_else(Error::task_not_found),
-        }
     }
 }

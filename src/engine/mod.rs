@@ -25,6 +25,7 @@ mod tests;
 mod upkeep;
 mod webhooks;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -41,9 +42,9 @@ pub(crate) use schema::Schemas;
 pub(crate) use steps::{Step, Steps};
 pub(crate) use tasks::{page_token, read_page_token};
 
-use crate::protocol::{AgentCard, Error, ErrorKind, Result, TaskPushNotificationConfig};
+use crate::protocol::{AgentCard, Error, ErrorKind, Result, TaskPushNotificationConfig, validate};
 use crate::store::{Head, Store, StoreError, Vault};
-use crate::task::{Millis, Owner, TaskId};
+use crate::task::{Millis, Owner, Position, TaskId};
 use crate::telemetry::Telemetry;
 use clock::Clock;
 use live::Live;
@@ -110,7 +111,7 @@ struct Shared {
     live: Live,
     quotas: Quotas,
     /// Tasks that may or may not have been stored.
-    doubtful: Mutex<Vec<TaskId>>,
+    doubtful: Mutex<HashMap<TaskId, Position>>,
     has_doubts: Notify,
     runners: TaskTracker,
     stopping: CancellationToken,
@@ -248,7 +249,16 @@ impl Engine {
     /// The caller's task that the request's `field` names.
     async fn head(&self, caller: &Caller, field: &str, id: &str) -> Result<Head> {
         self.hosted(&caller.owner.agent)?;
-        let task = caller.task_id(field, id)?;
+        validate::required_id(field, caller.task_alias.as_deref().unwrap_or(id))?;
+        let task = match &caller.task_alias {
+            Some(name) => self
+                .store()
+                .claimed(retry::alias_key(&caller.namespace(), name))
+                .await?
+                .map(|first| first.task),
+            None => TaskId::parse(id),
+        };
+        let task = task.ok_or_else(Error::task_not_found)?;
         let head = self.head_if_owned(&caller.owner, task).await?.ok_or_else(Error::task_not_found)?;
         self.lend_credentials(caller, &head);
         Ok(head)

@@ -1,4 +1,4 @@
-//! What makes two first messages the same. Follow-ups are compared within their task's own log.
+//! The keys under which the store finds a message's first attempt, or the task behind a name.
 
 use crate::protocol::{Content, Message, Struct};
 use crate::store::RetryKey;
@@ -22,14 +22,23 @@ pub(super) fn key(owner: &Owner, message: &Message) -> RetryKey {
         };
         digest.field(&part.filename).field(&part.media_type).metadata(part.metadata.as_ref());
     }
-    let mut key = RetryKey::default();
-    digest.0.finalize_xof().fill(&mut key);
-    key
+    digest.key()
+}
+
+/// Leads to the latest task that an A2A 0.1 client began under a name of its own.
+pub(super) fn alias_key(owner: &Owner, name: &str) -> RetryKey {
+    Digest(owner.hasher("alias")).field(name).key()
 }
 
 struct Digest(blake3::Hasher);
 
 impl Digest {
+    fn key(&self) -> RetryKey {
+        let mut key = RetryKey::default();
+        self.0.finalize_xof().fill(&mut key);
+        key
+    }
+
     /// Length first, so that no two sequences of fields run together alike.
     fn field(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
         let bytes = bytes.as_ref();

@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::Engine;
 use crate::store::{Cluster, Signal};
-use crate::task::TaskId;
+use crate::task::{Position, TaskId};
 
 const TICK: Duration = Duration::from_millis(500);
 
@@ -23,11 +23,12 @@ impl Engine {
         stream::iter(tasks).for_each_concurrent(RESUMED_AT_ONCE, |task| self.resume(task)).await;
     }
 
-    /// A first append that was reported as failed may have gone through, leaving a task that nobody runs.
-    pub(super) fn doubt_birth(&self, task: TaskId) {
+    /// A first append that was reported as failed may have gone through, leaving a task that nobody runs. While
+    /// its log ends at `unsent_at`, its message has not left.
+    pub(super) fn doubt_birth(&self, task: TaskId, unsent_at: Position) {
         let mut doubtful = self.0.doubtful.lock();
         if doubtful.len() < DOUBTFUL {
-            doubtful.push(task);
+            doubtful.insert(task, unsent_at);
             self.0.has_doubts.notify_one();
         }
     }
@@ -36,16 +37,17 @@ impl Engine {
         loop {
             self.0.has_doubts.notified().await;
             sleep(TICK).await;
-            let tasks = std::mem::take(&mut *self.0.doubtful.lock());
-            for (index, &task) in tasks.iter().enumerate() {
+            let tasks: Vec<_> = self.0.doubtful.lock().keys().copied().collect();
+            for task in tasks {
                 match self.store().head(task).await {
                     Ok(Some(_)) => self.resume(task).await,
                     Ok(None) => {}
                     Err(_) => {
-                        tasks[index..].iter().for_each(|&task| self.doubt_birth(task));
+                        self.0.has_doubts.notify_one();
                         break;
                     }
                 }
+                self.0.doubtful.lock().remove(&task);
             }
         }
     }

@@ -80,6 +80,9 @@ pub(crate) struct Turn {
     /// It came with credentials for the agent, which are never stored.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub needs_credentials: bool,
+    /// It is an A2A 0.1 message, so its id is not the client's own and tells nothing about retries.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_no_id: bool,
 }
 
 /// The agent's ids, and the address at which they hold. Each is empty until it is known.
@@ -110,6 +113,9 @@ pub(crate) struct ArtifactChange {
     pub append: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub last_chunk: bool,
+    /// It was found by reading the agent's task, not told by its stream.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_read: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Struct>,
 }
@@ -147,7 +153,14 @@ impl Event {
     /// About how many bytes the event takes in memory. Bounds on tasks, buffers and stores count in this.
     pub(crate) fn weight(&self) -> usize {
         let content = match self {
-            Self::Received(turn) => message_weight(&turn.message) + metadata_weight(&turn.metadata),
+            Self::Received(turn) => {
+                message_weight(&turn.message)
+                    + metadata_weight(&turn.metadata)
+                    + text_weight(turn.output_modes.iter().chain(&turn.extensions))
+            }
+            Self::Accepted { extensions, .. } => text_weight(extensions),
+            Self::Refused { error, .. } => size_of::<Error>() + error.message.len(),
+            Self::CancelRequested { metadata } => metadata_weight(metadata),
             Self::Replied { message, .. } | Self::Noted(message) => message_weight(message),
             Self::Metadata(metadata) => metadata.as_str().len(),
             Self::Status(change) => {
@@ -165,7 +178,7 @@ impl Event {
                     + size_of::<ArtifactChange>()
             }
             Self::Linked(link) => text_weight([&link.task_id, &link.context_id, &link.endpoint]),
-            _ => 0,
+            Self::Dispatched | Self::Undelivered | Self::CancelAnswered | Self::Parked => 0,
         };
         size_of::<Self>() + content
     }

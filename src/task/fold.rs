@@ -110,7 +110,7 @@ impl Fold {
     /// What streams and webhooks say about `event`, if anything. Only the task's ids are read from the fold.
     pub(crate) fn update(&self, event: &Event) -> Option<Update> {
         let ids = || (self.task.id.clone(), self.task.context_id.clone());
-        let artifact = |ArtifactChange { artifact, append, last_chunk, metadata }| {
+        let artifact = |ArtifactChange { artifact, append, last_chunk, metadata, .. }| {
             let ((task_id, context_id), artifact) = (ids(), Some(artifact));
             let update =
                 TaskArtifactUpdateEvent { task_id, context_id, artifact, append, last_chunk, metadata };

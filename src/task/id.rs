@@ -41,11 +41,6 @@ impl TaskId {
         Self(Uuid::now_v7())
     }
 
-    /// The id behind a name that an A2A 0.1 client chose for its task.
-    pub(crate) fn chosen(owner: &Owner, name: &str) -> Self {
-        Self(owner.uuid_for("task", name.as_bytes()))
-    }
-
     pub(crate) fn parse(text: &str) -> Option<Self> {
         Uuid::try_parse(text).ok().map(Self)
     }

@@ -8,7 +8,7 @@ use http::{HeaderMap, StatusCode};
 use super::route::Route;
 use crate::agents::AgentError;
 use crate::net;
-use crate::protocol::{Error, ErrorKind, Operation};
+use crate::protocol::{Binding, Error, ErrorKind, Operation};
 
 pub(super) const CREDENTIALS_ADVICE: &str =
     "put credentials that it accepts in the agent's `headers`, `oauth` or `forward_headers`";
@@ -182,7 +182,10 @@ impl Miss {
         let status = if let Failure::Status { status, .. } = self.failure { status.as_u16() } else { 0 };
         let is_unknown = self.failure.is_unknown_call();
         Some(match (self.operation, status) {
-            (Operation::GetTask, 404 | 410) => (ErrorKind::TaskNotFound, "does not know the task"),
+            // Only there does the path name the task. Elsewhere a plain 404 is likelier a proxy's.
+            (Operation::GetTask, 404 | 410) if self.route.target.binding == Binding::Rest => {
+                (ErrorKind::TaskNotFound, "does not know the task")
+            }
             (Operation::GetTask, _) if is_unknown => {
                 (ErrorKind::UnsupportedOperation, "cannot be asked for a task")
             }

@@ -48,7 +48,8 @@ impl Machine {
         self.canceling.answer_by.get_or_insert(now + PATIENCE);
         self.canceling.retry_at = None;
         if self.ledger.cancel.is_none() && !self.ledger.state().is_terminal() {
-            self.record(Event::CancelRequested { metadata });
+            // A task at its size limit can still be canceled, but takes no more content.
+            self.record(Event::CancelRequested { metadata: metadata.filter(|_| self.check_size().is_ok()) });
         }
     }
 

@@ -106,10 +106,11 @@ impl Machine {
     /// Queues a follow-up. Returns where it was received, and whether that was by an earlier attempt.
     pub(in crate::engine) fn follow_up(&mut self, turn: Arc<Turn>) -> Result<(Position, bool)> {
         let window = self.hosted.policy.retry_window;
-        if let Some(first) = self.ledger.turns.repeated_by(&turn.message, turn.at, window) {
+        let is_over = self.ledger.state().is_terminal();
+        if let Some(first) = self.ledger.turns.repeated_by(&turn, &self.ledger.owner, is_over, window) {
             return Ok((first, true));
         }
-        if self.ledger.state().is_terminal() {
+        if is_over {
             return Err(task_has_ended(self.ledger.state()));
         }
         if self.ledger.turns.unsettled().count() >= QUEUE {

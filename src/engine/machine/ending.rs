@@ -5,7 +5,7 @@ use super::turns::Stage;
 use super::{Action, Delivery, Machine};
 use crate::engine::clock::millis;
 use crate::protocol::{Error, ErrorKind, Part, TaskState, TaskStatus, Timestamp};
-use crate::task::{Event, Failure, FailureKind, Millis, StatusChange};
+use crate::task::{Event, Failure, FailureKind, Millis, Position, StatusChange};
 
 impl Machine {
     /// Records a status of the agent's.
@@ -32,13 +32,14 @@ impl Machine {
         if self.ledger.state().is_terminal() {
             return;
         }
-        let at_agent = self.ledger.is_linked().then(|| (self.ledger.link.task_id.clone(), self.call()));
         let is_forgotten = self.failure.as_ref().is_some_and(|failure| {
             matches!(failure.kind, FailureKind::Forgotten | FailureKind::AgentRemoved)
         });
         self.actions.clear();
-        self.actions.push_back(Action::HangUp(at_agent.filter(|_| !is_forgotten)));
+        self.actions.push_back(Action::HangUp);
         self.record_own_status(status);
+        // Only once the end is stored: a node that has lost the task must not stop its new holder's work.
+        self.stop_agent_after = (self.ledger.is_linked() && !is_forgotten).then(|| self.ledger.position());
     }
 
     pub(in crate::engine) fn fail(&mut self, kind: FailureKind, reason: impl Into<String>) {
@@ -53,6 +54,7 @@ impl Machine {
     /// Stops work on a task that has been erased.
     pub(in crate::engine) fn abandon(&mut self) {
         self.finish(TaskStatus::new(TaskState::Canceled));
+        self.stop_agent_after = self.stop_agent_after.map(|_| 0);
     }
 
     /// When the agent's time for this turn is up.
@@ -61,16 +63,19 @@ impl Machine {
             if self.is_waiting_for_auth() { self.ledger.updated() } else { self.ledger.working_since };
         let is_timed =
             self.ledger.agent_may_act() || (self.ledger.turns.next().is_some() && self.ledger.is_active());
-        is_timed.then(|| since + millis(self.hosted.policy.timeout))
+        is_timed.then(|| (since + millis(self.hosted.policy.timeout)).max(self.spared_until))
     }
 
-    pub(super) fn plan_ending(&mut self) {
+    pub(super) fn plan_ending(&mut self, stored: Position) {
+        if self.stop_agent_after.take_if(|position| stored >= *position).is_some() {
+            self.actions.push_back(Action::Stop(self.ledger.link.task_id.clone(), self.call()));
+        }
         let is_overdue = self.deadline().is_some_and(|deadline| self.now >= deadline);
         let is_quiet = self.watch.is_off() && !self.delivery.is_sending();
         if let Some(change) = self.held.take_if(|_| is_quiet || is_overdue) {
             if self.delivery.is_sending() {
                 self.accept(Vec::new());
-                self.actions.push_back(Action::HangUp(None));
+                self.actions.push_back(Action::HangUp);
             }
             self.take_status(change);
         } else if is_overdue && self.is_waiting_for_auth() {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::reconcile::Written;
 use super::turns::Turns;
 use crate::protocol::{Struct, TaskState, Timestamp};
 use crate::store::Head;
@@ -20,7 +21,7 @@ pub(in crate::engine) struct Ledger {
     pub(super) question: Option<u64>,
     /// The agent has given no status since it took the latest message.
     pub(super) awaits_status: bool,
-    pub(super) turn_has_artifact: bool,
+    pub(super) written: Written,
     /// When the task last went from waiting for its client to being worked on.
     pub(super) working_since: Millis,
     /// The metadata of a cancel that the agent has yet to answer.
@@ -42,7 +43,7 @@ impl Ledger {
             message_ids: HashSet::new(),
             question: None,
             awaits_status: false,
-            turn_has_artifact: false,
+            written: Written::default(),
             working_since: 0,
             cancel: None,
             weight: 0,
@@ -65,7 +66,8 @@ impl Ledger {
 
             Event::Linked(link) => self.link.clone_from(link),
             Event::Accepted { .. } => {
-                (self.is_listed, self.awaits_status, self.turn_has_artifact) = (true, true, false);
+                (self.is_listed, self.awaits_status) = (true, true);
+                self.written.in_this_turn.clear();
             }
             Event::Replied { message, .. } | Event::Noted(message) => {
                 self.message_ids.insert(message.message_id.clone());
@@ -78,7 +80,7 @@ impl Ledger {
                     self.working_since = self.updated();
                 }
             }
-            Event::Artifact(_) => self.turn_has_artifact = true,
+            Event::Artifact(change) => self.written.note(change),
             Event::CancelRequested { metadata } => self.cancel = Some(metadata.clone()),
             Event::CancelAnswered => self.cancel = None,
             Event::Parked => self.is_parked = true,

@@ -33,6 +33,9 @@ use cancel::Canceling;
 use delivery::Delivery;
 use watch::Watch;
 
+/// How long an overdue task is still read after a restart: its agent may have finished in time.
+const LAST_LOOK: Millis = 5_000;
+
 /// The outcome of an [`Action`], or news from the stream.
 pub(super) enum Input {
     Prepared(Result<Prepared, AgentError>),
@@ -57,8 +60,10 @@ pub(super) enum Action {
     Listen,
     /// Let the stream run out unread.
     StopListening,
-    /// Drop every call. If the agent's task is named, tell the agent to stop it, without waiting.
-    HangUp(Option<(String, Call)>),
+    /// Drop every call.
+    HangUp,
+    /// Tell the agent to stop its task, without waiting.
+    Stop(String, Call),
     AnswerCancel(Result<()>),
 }
 
@@ -75,6 +80,10 @@ pub(super) struct Machine {
     canceling: Canceling,
     /// A status that ends the turn, held until the calls that may add to the turn have come back.
     held: Option<StatusChange>,
+    /// The gateway has ended the task; the agent is told once the log is stored this far.
+    stop_agent_after: Option<Position>,
+    /// The turn does not time out before then.
+    spared_until: Millis,
     /// The gateway's ids for other tasks of the agent; `None` for those that are not the owner's.
     references: HashMap<String, Option<TaskId>>,
     /// What the client sent along for the agent. It is in no log.
@@ -94,15 +103,23 @@ impl Machine {
             watch: Watch::default(),
             canceling: Canceling::default(),
             held: None,
+            stop_agent_after: None,
+            spared_until: 0,
             references: HashMap::new(),
             headers: HeaderMap::new(),
         }
     }
 
-    /// Takes up a stored task where its log ends.
-    pub(super) fn resume(hosted: Arc<Hosted>, ledger: Ledger, now: Millis) -> Self {
+    /// Takes up a stored task where its log ends. `is_unsent` if its first message is known not to have left.
+    pub(super) fn resume(hosted: Arc<Hosted>, ledger: Ledger, now: Millis, is_unsent: bool) -> Self {
         let mut machine = Self::new(hosted, ledger, now);
+        if machine.ledger.is_linked() {
+            machine.spared_until = now + LAST_LOOK;
+        }
         if !machine.ledger.state().is_terminal() && machine.agent_is_still_there() {
+            if is_unsent {
+                machine.record(Event::Undelivered);
+            }
             machine.resume_delivery();
             if machine.ledger.turns.next().is_none_or(|next| next.position > 1) {
                 machine.lose_stream("the gateway restarted");
@@ -131,7 +148,7 @@ impl Machine {
     pub(super) fn next_action(&mut self, now: Millis, stored: Position) -> Option<Action> {
         self.now = now;
         if self.actions.is_empty() {
-            self.plan_ending();
+            self.plan_ending(stored);
             self.plan_cancel(stored);
             if !self.ledger.state().is_terminal() && !self.is_dormant() {
                 self.plan_delivery(stored);

@@ -1,36 +1,89 @@
 //! From "the task I have, the snapshot I got" to the difference. Polling and recovery both rest on this.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 
 use prost::Message as _;
 
 use crate::protocol::{Artifact, Part, Task, TaskStatus};
 use crate::task::{ArtifactChange, Fold};
 
+/// How the task's artifacts came to us, by id.
+#[derive(Default)]
+pub(super) struct Written {
+    pub in_this_turn: HashSet<String>,
+    /// An agent may keep less of these than it streamed, so its task does not overrule them.
+    streamed: HashSet<String>,
+}
+
+impl Written {
+    pub(super) fn note(&mut self, change: &ArtifactChange) {
+        let id = &change.artifact.artifact_id;
+        for ids in [Some(&mut self.in_this_turn), (!change.is_read).then_some(&mut self.streamed)]
+            .into_iter()
+            .flatten()
+        {
+            if !ids.contains(id) {
+                ids.insert(id.clone());
+            }
+        }
+    }
+}
+
 /// The changes that bring `ours` up to a snapshot's artifacts. Nothing that we have is repeated or taken back,
 /// unless the agent has really replaced it.
-pub(super) fn artifacts(ours: &Fold, theirs: Vec<Artifact>, is_final: bool) -> Vec<ArtifactChange> {
+pub(super) fn artifacts(
+    ours: &Fold,
+    written: &Written,
+    theirs: Vec<Artifact>,
+    is_final: bool,
+) -> Vec<ArtifactChange> {
+    let (theirs, their_ids) = distinct(theirs);
     let change = |(index, mut artifact): (usize, Artifact)| {
-        let known = ours.artifact(&artifact.artifact_id);
         // Some agents make up new ids each time they are asked.
-        let twin = ours.outline().artifacts.get(index);
-        if known.is_none()
-            && twin.is_some_and(|twin| twin.name == artifact.name && twin.parts == artifact.parts)
-        {
-            return None;
-        }
-        let append = match known.map(|known| compare(&known.parts, &artifact.parts)) {
-            Some(Comparison::Same | Comparison::Behind) => return None,
-            Some(Comparison::Ahead(rest)) => {
-                artifact.parts = rest;
-                true
+        let twin = ours.outline().artifacts.get(index).filter(|twin| {
+            let is_current = written.in_this_turn.contains(&twin.artifact_id) || twin.parts == artifact.parts;
+            is_current && twin.name == artifact.name && !their_ids.contains_key(&twin.artifact_id)
+        });
+        let mut append = false;
+        if let Some(known) = ours.artifact(&artifact.artifact_id).or(twin) {
+            let id = &known.artifact_id;
+            let is_streamed = written.streamed.contains(id);
+            match compare(&known.parts, &artifact.parts) {
+                Comparison::Same if is_streamed || is_labelled_alike(known, &artifact) => return None,
+                Comparison::Behind if is_streamed || !is_final => return None,
+                // A text from an earlier turn that now reads on is a new text which happens to begin alike.
+                Comparison::Ahead(rest)
+                    if written.in_this_turn.contains(id) || artifact.parts.ends_with(&rest) =>
+                {
+                    (artifact.parts, append) = (rest, true);
+                }
+                _ => {}
             }
-            Some(Comparison::Different) | None => false,
-        };
-        Some(ArtifactChange { artifact, append, last_chunk: is_final, metadata: None })
+            artifact.artifact_id.clone_from(id);
+        }
+        Some(ArtifactChange { artifact, append, last_chunk: is_final, is_read: true, metadata: None })
     };
-    distinct(theirs).into_iter().enumerate().filter_map(change).collect()
+    theirs.into_iter().enumerate().filter_map(change).collect()
+}
+
+/// Some agents send the whole text again with every word. Kept as they come, a long answer would weigh its
+/// length squared, so past a few pages only what is new is kept. The last chunk stays whole.
+pub(super) fn shorten(ours: &Fold, change: &mut ArtifactChange) {
+    const PAGES: usize = 4096;
+    let is_long =
+        || change.artifact.parts.iter().filter_map(Part::as_text).map(str::len).sum::<usize>() > PAGES;
+    if !(change.append || change.last_chunk || change.is_read)
+        && let Some(known) = ours.artifact(&change.artifact.artifact_id).filter(|_| is_long())
+        && let Comparison::Ahead(rest) = compare(&known.parts, &change.artifact.parts)
+    {
+        (change.artifact.parts, change.append) = (rest, true);
+    }
+}
+
+fn is_labelled_alike(a: &Artifact, b: &Artifact) -> bool {
+    (&a.name, &a.description, &a.metadata, &a.extensions)
+        == (&b.name, &b.description, &b.metadata, &b.extensions)
 }
 
 /// Whether we have chunks that the snapshot lacks.
@@ -60,7 +113,7 @@ pub(super) fn mark(status: &TaskStatus) -> u64 {
 }
 
 /// One artifact per id: agents that list each chunk as an entry of its own mean them to be joined.
-fn distinct(artifacts: Vec<Artifact>) -> Vec<Artifact> {
+fn distinct(artifacts: Vec<Artifact>) -> (Vec<Artifact>, HashMap<String, usize>) {
     let mut indexes = HashMap::<String, usize>::new();
     let mut joined = Vec::<Artifact>::with_capacity(artifacts.len());
     for mut artifact in artifacts {
@@ -76,7 +129,7 @@ fn distinct(artifacts: Vec<Artifact>) -> Vec<Artifact> {
             }
         }
     }
-    joined
+    (joined, indexes)
 }
 
 /// How a snapshot's parts stand to ours.

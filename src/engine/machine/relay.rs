@@ -32,7 +32,13 @@ impl Machine {
             Update::ArtifactUpdate(update) => {
                 let TaskArtifactUpdateEvent { artifact, append, last_chunk, metadata, .. } = update;
                 if let Some(artifact) = artifact {
-                    self.relay_artifact(ArtifactChange { artifact, append, last_chunk, metadata });
+                    self.relay_artifact(ArtifactChange {
+                        artifact,
+                        append,
+                        last_chunk,
+                        metadata,
+                        is_read: false,
+                    });
                 }
             }
         }
@@ -58,8 +64,10 @@ impl Machine {
     fn relay_status(&mut self, change: StatusChange) {
         let promises_result =
             matches!(change.status.state(), TaskState::Completed | TaskState::InputRequired);
-        if promises_result && !self.ledger.turn_has_artifact && self.ledger.is_linked() {
-            // Some agents stream only statuses, and keep the result in their task.
+        // Some agents stream only statuses, and keep the result in their task. And a subscription may have
+        // missed what came just as it opened.
+        let may_lack_result = self.ledger.written.in_this_turn.is_empty() || self.watch.has_rejoined;
+        if promises_result && may_lack_result && self.ledger.is_linked() {
             self.held = Some(change);
             self.drop_stream();
             self.check_once();
@@ -94,7 +102,12 @@ impl Machine {
                 self.note(message);
             }
         }
-        let changes = reconcile::artifacts(&self.ledger.task, task.artifacts, coming.state().ends_turn());
+        let changes = reconcile::artifacts(
+            &self.ledger.task,
+            &self.ledger.written,
+            task.artifacts,
+            coming.state().ends_turn(),
+        );
         let has_grown = !changes.is_empty();
         changes.into_iter().for_each(|change| self.relay_artifact(change));
         if let Err(reason) = self.check_size() {
@@ -144,6 +157,8 @@ impl Machine {
             let extended = known.last().filter(|_| change.append).map(|last| last.artifact_id.clone());
             artifact.artifact_id = extended.unwrap_or_else(|| reconcile::unnamed_artifact(known.len()));
         }
+        reconcile::shorten(&self.ledger.task, &mut change);
+        let artifact = &change.artifact;
         let extended = self.ledger.task.artifact(&artifact.artifact_id).filter(|_| change.append);
         change.append = extended.is_some();
 

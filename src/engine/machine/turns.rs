@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::engine::clock::millis;
+use crate::engine::retry;
 use crate::protocol::{Message, Timestamp};
-use crate::task::{Event, Millis, Position, Turn};
+use crate::task::{Event, Millis, Owner, Position, Turn};
 
 #[derive(Default)]
 pub(in crate::engine) struct Turns {
@@ -70,12 +71,29 @@ impl Turns {
         self.all.first().is_some_and(|entry| entry.stands(now, window))
     }
 
-    /// The earlier follow-up that `message` is a retry of.
-    pub(super) fn repeated_by(&self, message: &Message, now: Millis, window: Duration) -> Option<Position> {
-        let earlier = self.all.get(1..)?.iter().rfind(|entry| entry.turn.message == *message)?;
+    /// The earlier message that `turn` is a retry of.
+    pub(super) fn repeated_by(
+        &self,
+        turn: &Turn,
+        owner: &Owner,
+        is_over: bool,
+        window: Duration,
+    ) -> Option<Position> {
+        let earlier = if turn.has_no_id {
+            // Only the words can tell, and the same words to a new question are a new answer.
+            let last = self.all.iter().rfind(|entry| entry.stage != Stage::Refused)?;
+            let is_answered = matches!(last.stage, Stage::Ended(_)) && !is_over;
+            Some(last).filter(|last| !is_answered && last.turn.message.parts == turn.message.parts)?
+        } else {
+            let is_same = |other: &Message| {
+                other.message_id == turn.message.message_id
+                    && retry::key(owner, other) == retry::key(owner, &turn.message)
+            };
+            self.all.get(1..)?.iter().rfind(|entry| is_same(&entry.turn.message))?
+        };
         // The same instant means the very same request, which another node has passed on twice.
-        let is_same_request = earlier.turn.at == now && earlier.stage != Stage::Refused;
-        (is_same_request || earlier.stands(now, window)).then_some(earlier.position)
+        let is_same_request = earlier.turn.at == turn.at && earlier.stage != Stage::Refused;
+        (is_same_request || earlier.stands(turn.at, window)).then_some(earlier.position)
     }
 
     fn move_next(&mut self, stage: Stage) {

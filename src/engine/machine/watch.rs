@@ -19,10 +19,15 @@ const OUTAGE_POLL: Millis = 3_000;
 const WAITING_POLL: Millis = 10_000;
 
 /// How long a task that seems to wait for input is still read, when there is reason to doubt that it does.
-const DOUBT: Millis = 60_000;
+const DOUBT: Millis = 600_000;
 
-/// Some agents answer a send before their task can be read, so a new task is missed only after this long.
-const VISIBILITY: Millis = 1_000;
+/// How long reads must go on saying so before a task counts as forgotten, since some agents write theirs late;
+/// and before it counts as unreadable, since a proxy answers oddly while its agent restarts.
+const LATE_WRITE: Millis = 1_000;
+const UNREADABLE: Millis = 5_000;
+
+/// How long the end of a turn waits for an agent that is away, when its result may be only in its task.
+const LAST_READ: Millis = 30_000;
 
 /// How long a task may stand still after its agent reported an error, before that error is taken as its end.
 const AFTER_ERROR: Millis = 10_000;
@@ -33,6 +38,10 @@ pub(super) struct Watch {
     backoff: Backoff,
     /// This turn's agent has shown that its subscriptions cannot be used.
     must_poll: bool,
+    /// This turn has been followed by a subscription.
+    pub has_rejoined: bool,
+    /// When reads began to fail in a way that may be for good.
+    failing_since: Option<Millis>,
     /// Until then the task is read even if it waits for input.
     doubt_until: Millis,
     /// The error that ended the stream, and when the task last moved since.
@@ -173,12 +182,7 @@ impl Machine {
                     self.lose_stream("its stream fell behind its task");
                 }
             }
-            (Mode::Getting, outcome) if self.held.is_some() => {
-                self.watch.mode = Mode::Off;
-                if let (Ok(task), Some(held)) = (outcome, &self.held) {
-                    self.relay_contents(task, &held.status.clone());
-                }
-            }
+            (Mode::Getting, outcome) if self.held.is_some() => self.on_last_read(outcome),
             (Mode::Getting, Ok(task)) => self.on_polled(task),
             (Mode::Getting, Err(error)) => self.on_poll_failed(error),
             _ => {}
@@ -193,6 +197,7 @@ impl Machine {
             // One that opens behind us would go on to repeat what we have.
             Ok(task) if !super::reconcile::lags(&self.ledger.task, &task) => {
                 self.listen();
+                self.watch.has_rejoined = true;
                 if self.relay_snapshot(task) {
                     self.watch.backoff = Backoff::default();
                 }
@@ -204,9 +209,33 @@ impl Machine {
         }
     }
 
+    /// The read that a held status waits for. It is repeated while it is likely to go better.
+    fn on_last_read(&mut self, outcome: Result<Task, AgentError>) {
+        let patience = match &outcome {
+            Ok(task) if !task.state().ends_turn() => LATE_WRITE,
+            Err(AgentError::Undelivered { .. }) => LAST_READ,
+            Err(AgentError::Broken(_)) => UNREADABLE,
+            _ => 0,
+        };
+        if !self.has_failed_for(patience) {
+            return self.pause(WORKING_POLL);
+        }
+        (self.watch.mode, self.watch.failing_since) = (Mode::Off, None);
+        if let (Ok(task), Some(held)) = (outcome, &self.held) {
+            self.relay_contents(task, &held.status.clone());
+        }
+    }
+
+    fn has_failed_for(&mut self, duration: Millis) -> bool {
+        self.now >= *self.watch.failing_since.get_or_insert(self.now) + duration
+    }
+
     fn on_polled(&mut self, task: Task) {
+        self.watch.failing_since = None;
         if self.relay_snapshot(task) {
-            self.watch.backoff = Backoff(self.watch.backoff.0 / 4);
+            // Sooner after news, but a task that has some at every read must not be read without pause.
+            let floor = ((self.now - self.ledger.working_since) / 10).min(WORKING_POLL / 4);
+            self.watch.backoff = Backoff((self.watch.backoff.0 / 4).max(floor));
             self.watch.complaint = None;
         }
         if self.watch.mode != Mode::Getting {
@@ -231,34 +260,31 @@ impl Machine {
     }
 
     fn on_poll_failed(&mut self, error: AgentError) {
-        let is_new = self.now < self.ledger.working_since + VISIBILITY && !self.ledger.state().ends_turn();
-        match error {
-            AgentError::Refused(error) if error.kind == ErrorKind::TaskNotFound && !is_new => {
-                self.fail(
-                    FailureKind::Forgotten,
-                    "the agent no longer knows this task; it may have restarted",
-                );
+        let (patience, kind, reason) = match error {
+            AgentError::Refused(error) if error.kind == ErrorKind::TaskNotFound => {
+                let reason = "the agent no longer knows this task; it may have restarted";
+                (LATE_WRITE, FailureKind::Forgotten, reason.to_owned())
             }
-            AgentError::Refused(error) if error.kind == ErrorKind::TaskNotFound => self.poll_again(),
             // A task that waits for its client is not lost for want of a look.
-            _ if self.ledger.state().is_interrupted() => self.poll_again(),
-            AgentError::Refused(error) if error.kind != ErrorKind::Internal => {
-                self.fail(
-                    FailureKind::Forgotten,
-                    format!("the agent cannot be asked about this task: {error}"),
-                );
-            }
+            _ if self.ledger.state().is_interrupted() => return self.poll_again(),
+            AgentError::Refused(error) if error.kind != ErrorKind::Internal => (
+                UNREADABLE,
+                FailureKind::Forgotten,
+                format!("the agent cannot be asked about this task: {error}"),
+            ),
             // The caller's token has expired. Its next request brings a new one.
             AgentError::Credentials(_) if self.hosted.has_credentials(&self.headers) => {
                 self.headers.clear();
-                self.pause(OUTAGE_POLL);
+                return self.pause(OUTAGE_POLL);
             }
-            AgentError::Credentials(reason) => self.fail(FailureKind::Credentials, reason),
-            AgentError::Invalid(reason) => self.fail(FailureKind::InvalidResponse, reason),
+            AgentError::Credentials(reason) => (UNREADABLE, FailureKind::Credentials, reason),
+            AgentError::Invalid(reason) => (UNREADABLE, FailureKind::InvalidResponse, reason),
             AgentError::Refused(_) | AgentError::Undelivered { .. } | AgentError::Broken(_) => {
-                self.pause(OUTAGE_POLL);
+                self.watch.failing_since = None;
+                return self.pause(OUTAGE_POLL);
             }
-        }
+        };
+        if self.has_failed_for(patience) { self.fail(kind, reason) } else { self.pause(WORKING_POLL) }
     }
 
     fn poll_again(&mut self) {

@@ -19,7 +19,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a subscription may take to open with its Task. Some agents send nothing until there is news.
 const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// How long a stream that has given a message, and stays open, may take to give more of it.
+/// How long a stream that stays open after a whole message may take to show that more of it follows.
 const MESSAGE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How long a stream that is no longer needed may take to end, so that its connection can be used again.
@@ -103,7 +103,10 @@ async fn first_update(mut updates: Updates) -> Result<(Update, Option<Updates>),
         first => return Ok((first, Some(updates))),
     };
     let mut size = None;
-    while let Ok(Some(item)) = timeout(MESSAGE_TIMEOUT, updates.next()).await {
+    loop {
+        let is_whole = size.is_none() && !message.parts.is_empty();
+        let patience = if is_whole { MESSAGE_TIMEOUT } else { Duration::MAX };
+        let Ok(Some(item)) = timeout(patience, updates.next()).await else { break };
         match item {
             Ok(Update::Message(piece)) => {
                 let size =
@@ -124,7 +127,7 @@ async fn first_update(mut updates: Updates) -> Result<(Update, Option<Updates>),
                 ));
             }
             // One whole message is a whole answer, however the connection then ends.
-            Err(AgentError::Broken(_)) if size.is_none() && !message.parts.is_empty() => break,
+            Err(AgentError::Broken(_)) if is_whole => break,
             Err(error @ AgentError::Invalid(_)) => return Err(error),
             Err(error) => return Err(AgentError::Broken(error.to_string())),
         }

@@ -76,6 +76,8 @@ async fn give_birth(
     watch.trace_turn(&mut headers);
     let mut machine = Machine::open(hosted, Ledger::new(task, owner), turn, link, headers, is_reachable);
     let mut journal = Journal::new(engine, watch, post.notices.clone(), 0, 0);
+    // With no claim the id is not fresh, and a log under it may be that of another attempt.
+    let unsent_at = claim.map_or(0, |_| machine.position());
     let append = Append { claim, webhook, ..journal.take_append(&mut machine) };
     let mut runner = Runner::new(engine.clone(), machine, journal);
     runner.permits = Some(permits);
@@ -83,7 +85,7 @@ async fn give_birth(
     let outcome = runner.journal.written().await;
     match outcome {
         Ok(()) => engine.0.live.mark_started(task),
-        Err(StoreError::Unavailable(_)) => engine.doubt_birth(task),
+        Err(StoreError::Unavailable(_)) => engine.doubt_birth(task, unsent_at),
         Err(StoreError::Fenced | StoreError::Claimed(_)) => {}
     }
     (outcome.is_ok().then_some(runner), outcome)
@@ -139,8 +141,9 @@ async fn load(engine: &Engine, task: TaskId, post: &Post) -> Result<Option<Box<R
     // An append that was reported as failed may have gone through, with no reader told.
     engine.0.live.hint(task, head.position);
 
+    let is_unsent = engine.0.doubtful.lock().remove(&task) == Some(head.position);
     let machine = match engine.hosted(&head.owner.agent) {
-        Ok(hosted) => Machine::resume(hosted, ledger, engine.now()),
+        Ok(hosted) => Machine::resume(hosted, ledger, engine.now(), is_unsent),
         Err(_) => {
             let hosted =
                 Hosted { name: head.owner.agent, agent: Arc::new(Removed), policy: Policy::default() };

@@ -190,10 +190,8 @@ impl Runner {
                 }
                 Action::Listen => self.stream = self.offered.take(),
                 Action::StopListening => self.stream.take().into_iter().for_each(calls::drain),
-                Action::HangUp(at_agent) => {
-                    if let Some((id, call)) = at_agent {
-                        tokio::spawn(calls::cancel(agent(), id, None, call));
-                    }
+                Action::Stop(id, call) => drop(tokio::spawn(calls::cancel(agent(), id, None, call))),
+                Action::HangUp => {
                     (self.sending, self.reading, self.canceling, self.stream) = (None, None, None, None);
                 }
                 Action::AnswerCancel(answer) => self.answer_waiters(&answer),
@@ -204,6 +202,9 @@ impl Runner {
         self.place.take_if(|_| !self.machine.occupies_agent());
         self.permits.take_if(|_| !self.machine.has_open_turn());
         if self.permits.is_none() && self.machine.has_open_turn() {
+            // A turn that was with the agent before a restart has its place there still.
+            let gate = self.engine.gate(self.machine.hosted()).filter(|_| self.machine.occupies_agent());
+            self.place = self.place.take().or_else(|| gate?.try_acquire_owned().ok());
             self.permits = Some(
                 self.engine.0.quotas.count_task(&self.machine.head().owner.caller, self.machine.hosted()),
             );

@@ -8,5 +8,6 @@ mod quirks;
 mod recovery;
 mod scripted;
 mod simulation;
+mod snapshots;
 mod turns;
 mod world;

@@ -105,3 +105,15 @@ async fn idle_tasks_and_their_contexts_expire_but_running_ones_never() {
     let late = Message { context_id: done.context_id, ..Job::default().message() };
     assert_eq!(world.send(request(late)).await.unwrap_err().field.unwrap(), "message.contextId");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_task_that_its_agent_finished_in_time_is_not_timed_out_by_a_late_restart() {
+    let (world, model, task) = running(Policy::default()).await;
+    model.state.lock().is_down = true;
+    *world.faults.store.lock() = 1.0;
+    sleep(Duration::from_secs(3000)).await;
+    world.policy.lock().timeout = Duration::from_secs(3700);
+    (model.state.lock().is_down, *world.faults.store.lock()) = (false, 0.0);
+    world.restart().await;
+    assert_eq!(world.settled(&task.id).await.state(), Completed);
+}

@@ -47,6 +47,9 @@ pub(super) struct Scripted {
     pub snapshot: Arc<Mutex<Option<Task>>>,
     pub requests: Mutex<Vec<(SendMessageRequest, Call)>>,
     pub cancels: Mutex<Vec<String>>,
+    /// What the next reads fail with.
+    pub read_faults: Mutex<Vec<AgentError>>,
+    pub subscription: Mutex<Vec<Update>>,
     has_no_tasks: bool,
 }
 
@@ -93,7 +96,12 @@ impl Agent for Scripted {
     }
 
     async fn get_task(&self, _: String, _: Call) -> Result<Task, AgentError> {
+        self.read_faults.lock().pop().map_or(Ok(()), Err)?;
         Ok(self.snapshot.lock().clone().ok_or_else(Error::task_not_found)?)
+    }
+
+    async fn subscribe(&self, _: String, _: Call) -> Result<Reply, AgentError> {
+        Ok(Reply::of(std::mem::take(&mut *self.subscription.lock())))
     }
 
     async fn cancel(&self, id: String, _: Option<Struct>, _: Call) -> Result<Task, AgentError> {

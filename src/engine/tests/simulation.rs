@@ -85,7 +85,7 @@ async fn schedule(seed: u64) -> Vec<TaskState> {
     assert_eq!(distinct.len(), arrivals.len(), "a message reached the agent twice");
 
     *world.faults.store.lock() = 0.0;
-    sleep(Duration::from_secs(120)).await;
+    sleep(Duration::from_secs(700)).await;
     assert!(world.engine().0.live.is_empty(), "a task is still in memory");
     assert_eq!(world.store.active_tasks().await.unwrap(), []);
     world.restart().await;

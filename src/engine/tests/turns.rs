@@ -94,6 +94,7 @@ async fn a_follow_up_is_replayed_even_after_its_task_has_ended() {
     assert_eq!((&*agent.message(1).task_id, &*agent.message(1).context_id), ("theirs", "their-context"));
 
     world.restart().await;
+    let answer = Message { metadata: Some(Struct::default()), ..answer };
     assert_eq!(world.send_as("", request(answer)).await.unwrap(), (Update::Task(task), true));
     let late = world.send(request(answers(&asked, "and this"))).await.unwrap_err();
     assert_eq!(late.kind, ErrorKind::UnsupportedOperation);
