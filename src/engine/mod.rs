@@ -43,7 +43,7 @@ pub(crate) use steps::{Step, Steps};
 pub(crate) use tasks::{page_token, read_page_token};
 
 use crate::protocol::{AgentCard, Error, ErrorKind, Result, TaskPushNotificationConfig, validate};
-use crate::store::{Head, Store, StoreError, Vault};
+use crate::store::{Cluster, Head, Store, StoreError, Vault};
 use crate::task::{Millis, Owner, Position, TaskId};
 use crate::telemetry::Telemetry;
 use clock::Clock;
@@ -185,7 +185,7 @@ impl Engine {
 
     /// How many gateways share the store.
     pub(crate) fn nodes(&self) -> usize {
-        self.store().cluster().map_or(1, |cluster| cluster.nodes())
+        self.store().cluster().map_or(1, Cluster::nodes)
     }
 
     pub(crate) fn store(&self) -> &Arc<dyn Store> {

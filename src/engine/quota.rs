@@ -35,9 +35,12 @@ enum Account {
 #[derive(Default)]
 pub(super) struct Quotas {
     counts: Arc<Mutex<HashMap<Account, usize>>>,
-    /// Each agent's calls, with the number that the semaphore was made for. It outlives a reload.
-    gates: Mutex<HashMap<Arc<str>, (usize, Arc<Semaphore>)>>,
+    /// By agent. They outlive a reload.
+    gates: Mutex<HashMap<Arc<str>, Gate>>,
 }
+
+/// A number of calls, and the semaphore that was made for it.
+type Gate = (usize, Arc<Semaphore>);
 
 /// One of something that is counted, until it is dropped.
 pub(super) struct Permit {

@@ -50,7 +50,9 @@ async fn an_agent_that_lists_no_skill_is_given_one() {
 #[tokio::test]
 async fn grpc_can_have_a_public_address_of_its_own() {
     for address in ["https://grpc.example", "grpc.example:443"] {
-        let settings = format!("public_url = 'https://agents.example'\npublic_grpc_url = '{address}'");
+        let settings = format!(
+            "auth.anonymous = true\npublic_url = 'https://agents.example'\npublic_grpc_url = '{address}'"
+        );
         let gateway = Gateway::start(&settings).await;
         let card = http::get(&gateway.at(CARD)).json().await;
         for (list, binding) in

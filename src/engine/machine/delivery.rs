@@ -42,7 +42,7 @@ pub(in crate::engine) struct Opening {
     /// A `Message` here is the whole answer.
     pub first: Update,
     /// After a bare reply to a follow-up: the agent's task, if it could be read.
-    pub task: Option<Task>,
+    pub task: Option<Box<Task>>,
     pub extensions: Vec<String>,
     /// Where the message went.
     pub endpoint: String,
@@ -183,7 +183,7 @@ impl Machine {
         match outcome {
             Ok(Opening { first: Update::Message(message), task, extensions, endpoint }) => {
                 self.link("", &message.context_id, &endpoint);
-                self.on_bare_reply(message, task, extensions);
+                self.on_bare_reply(message, task.map(|task| *task), extensions);
             }
             Ok(Opening { first, extensions, endpoint, .. }) => self.on_taken(first, extensions, &endpoint),
             Err(error @ AgentError::Undelivered { .. }) => {
@@ -297,23 +297,25 @@ impl Machine {
     /// The message had no effect. A refused follow-up leaves its task as it was.
     fn refuse(&mut self, cause: AgentError) {
         let Some(turn) = self.settle() else { return };
-        let error = cause.clone().into_error();
+        let is_rejected = matches!(cause, AgentError::Refused(_));
+        let is_about_credentials = matches!(cause, AgentError::Credentials(_));
+        let error = cause.into_error();
         let (kind, reason) = (error.kind, error.message.clone());
         self.record(Event::Refused { turn, error: Box::new(error) });
-        match cause {
-            _ if turn > 1 => {
-                if matches!(
-                    kind,
-                    ErrorKind::TaskNotFound | ErrorKind::UnsupportedOperation | ErrorKind::InvalidParams
-                ) {
-                    // The agent's task may have ended or vanished while ours was parked.
-                    self.check_once();
-                }
-                self.lose_stream_unless_watched();
+        if turn > 1 {
+            use ErrorKind::{InvalidParams, TaskNotFound, UnsupportedOperation};
+            if matches!(kind, TaskNotFound | UnsupportedOperation | InvalidParams) {
+                // The agent's task may have ended or vanished while ours was parked.
+                self.check_once();
             }
-            AgentError::Refused(_) => self.finish(TaskStatus::saying(TaskState::Rejected, reason)),
-            AgentError::Credentials(_) => self.fail(FailureKind::Credentials, reason),
-            _ => self.finish(TaskStatus::saying(TaskState::Failed, reason)),
+            self.lose_stream_unless_watched();
+        } else if is_about_credentials {
+            self.fail(FailureKind::Credentials, reason);
+        } else {
+            self.finish(TaskStatus::saying(
+                if is_rejected { TaskState::Rejected } else { TaskState::Failed },
+                reason,
+            ));
         }
     }
 

@@ -80,7 +80,7 @@ impl Machine {
 /// Every message of the agent's in an input.
 fn messages(input: &Input) -> impl Iterator<Item = &Message> {
     let (update, task) = match input {
-        Input::Sent(Ok(opening)) => (Some(&opening.first), opening.task.as_ref()),
+        Input::Sent(Ok(opening)) => (Some(&opening.first), opening.task.as_deref()),
         Input::Streamed(Some(Ok(update))) => (Some(update), None),
         Input::Got(Ok(task)) | Input::Subscribed(Ok(task)) | Input::Canceled(Ok(task)) => (None, Some(task)),
         _ => (None, None),

@@ -54,7 +54,9 @@ pub(super) fn artifacts(
                 Comparison::Behind if is_streamed || !is_final => return None,
                 // A text from an earlier turn that now reads on is a new text which happens to begin alike.
                 Comparison::Ahead(rest)
-                    if written.in_this_turn.contains(id) || artifact.parts.ends_with(&rest) =>
+                    if is_streamed
+                        || written.in_this_turn.contains(id)
+                        || artifact.parts.ends_with(&rest) =>
                 {
                     (artifact.parts, append) = (rest, true);
                 }

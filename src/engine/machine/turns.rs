@@ -36,7 +36,7 @@ impl Turns {
     pub(in crate::engine) fn apply(&mut self, position: Position, event: &Event) {
         match event {
             Event::Received(turn) => {
-                self.all.push(Entry { position, turn: turn.clone(), stage: Stage::Queued })
+                self.all.push(Entry { position, turn: turn.clone(), stage: Stage::Queued });
             }
             Event::Dispatched => self.move_next(Stage::Dispatched),
             Event::Undelivered => self.move_next(Stage::Queued),

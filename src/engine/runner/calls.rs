@@ -54,7 +54,15 @@ pub(super) async fn send(agent: Arc<dyn Agent>, request: SendMessageRequest, cal
             }
             _ => None,
         };
-        Ok((Opening { first, task, extensions: reply.extensions, endpoint: reply.endpoint }, rest))
+        Ok((
+            Opening {
+                first,
+                task: task.map(Box::new),
+                extensions: reply.extensions,
+                endpoint: reply.endpoint,
+            },
+            rest,
+        ))
     };
     match unwinding(open).await {
         Ok((opening, stream)) => Outcome { stream, ..Input::Sent(Ok(opening)).into() },

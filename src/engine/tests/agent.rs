@@ -101,16 +101,17 @@ impl Model {
     async fn work(self, id: String, job: Job, chunks: std::ops::Range<u32>, end: TaskStatus) {
         // Until this pause is over, a follow-up's task still shows the old question.
         sleep(Duration::from_millis(fastrand::u64(0..50))).await;
-        self.publish(&id, TaskStatus::new(TaskState::Working).into());
+        self.publish(&id, TaskStatus::new(TaskState::Working));
         for chunk in chunks {
             sleep(Duration::from_millis(job.pause_ms)).await;
             let artifact = Artifact::named("out", vec![Part::text(format!("{chunk};"))]);
             self.publish(&id, Update::chunk(artifact, chunk > 0, false));
         }
-        self.publish(&id, end.into());
+        self.publish(&id, end);
     }
 
-    fn publish(&self, id: &str, update: Update) {
+    fn publish(&self, id: &str, update: impl Into<Update>) {
+        let update = update.into();
         let _ = self.with_work(id, |Work { task, listeners, .. }| {
             match update.clone() {
                 _ if task.state().is_terminal() => return,
@@ -220,7 +221,7 @@ impl Agent for Model {
         if self.with_work(&id, |work| work.task.state().is_terminal())? {
             return Err(Error::new(ErrorKind::TaskNotCancelable, "the task has ended").into());
         }
-        self.publish(&id, TaskStatus::new(TaskState::Canceled).into());
+        self.publish(&id, TaskStatus::new(TaskState::Canceled));
         self.stay_connected()?;
         self.with_work(&id, |work| work.task.clone())
     }

@@ -173,7 +173,11 @@ async fn watch(world: &World, id: &str) -> String {
             while let Some(step) = steps.next().await.transpose()? {
                 match step.update {
                     Update::Task(task) => assert_eq!(result(&task), seen),
-                    Update::ArtifactUpdate(update) => seen += &text(&update.artifact.unwrap().parts),
+                    Update::ArtifactUpdate(update) => {
+                        let chunk = text(&update.artifact.unwrap().parts);
+                        assert!(update.append || chunk.starts_with(&seen), "a chunk was taken back");
+                        seen = if update.append { seen.clone() + &chunk } else { chunk };
+                    }
                     _ => assert!(step.position > position),
                 }
                 position = step.position;
