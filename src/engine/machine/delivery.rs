@@ -209,7 +209,7 @@ impl Machine {
     fn send(&mut self, turn: &Turn, is_first: bool, reference_task_ids: Vec<String>) {
         let is_between_turns = self.ledger.state().is_interrupted();
         if is_between_turns {
-            self.stop_watching();
+            self.make_way_for_answer();
         }
         let Link { mut task_id, context_id, .. } = self.ledger.link.clone();
         let mut call = Call { extensions: turn.extensions.clone(), ..self.call() };
@@ -278,6 +278,7 @@ impl Machine {
     pub(super) fn accept(&mut self, extensions: Vec<String>) {
         let Some(turn) = self.settle() else { return };
         if self.ledger.state().is_interrupted() {
+            self.watch.failing_since = None;
             self.record_own_status(TaskStatus::new(TaskState::Working));
         }
         self.record(Event::Accepted { turn, extensions });

@@ -41,7 +41,7 @@ pub(super) struct Watch {
     /// This turn has been followed by a subscription.
     pub has_rejoined: bool,
     /// When reads began to fail in a way that may be for good.
-    failing_since: Option<Millis>,
+    pub failing_since: Option<Millis>,
     /// Until then the task is read even if it waits for input.
     doubt_until: Millis,
     /// The error that ended the stream, and when the task last moved since.
@@ -106,6 +106,12 @@ impl Machine {
     pub(super) fn stop_watching(&mut self) {
         self.drop_stream();
         self.watch = Watch::default();
+    }
+
+    /// Failed reads still count, or a client that keeps answering would keep a forgotten task waiting for ever.
+    pub(super) fn make_way_for_answer(&mut self) {
+        self.drop_stream();
+        self.watch = Watch { failing_since: self.watch.failing_since, ..Watch::default() };
     }
 
     /// The turn has ended in input-required: the task costs nothing from here on, unless that is in doubt.
