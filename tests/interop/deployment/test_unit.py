@@ -6,7 +6,7 @@ from harness.deployment import DEPLOY, STATE, output, run, summarize
 from harness.gateway import BINARY
 from harness.processes import TOOLS
 
-ANALYZE = TOOLS / "servers/systemd/systemd-analyze"
+ANALYZE = TOOLS / "servers/systemd-analyze"
 UNIT = DEPLOY / "systemd/a2a-gateway.service"
 INSTALLED = "/usr/local/bin/a2a-gateway"
 
