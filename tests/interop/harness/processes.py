@@ -18,6 +18,10 @@ TOOLS = ROOT / ".tools"
 # Seconds to wait for anything. Only a failing test waits this long.
 PATIENCE = 60
 
+# Below the ports that systems hand out, so that no connection takes one before its server does.
+# Each is given once, since a port still looks free while its server starts or is away.
+UNUSED_PORTS = iter(random.sample(range(20_000, 32_000), 12_000))
+
 
 def python(environment, module):
     """The command that runs one of the suite's modules in an environment of `requirements/`."""
@@ -47,8 +51,7 @@ def prepare_environment():
 
 def free_port():
     """For a server that cannot pick its own, or that must come back on the same."""
-    # Below the ports that systems hand out, so that no connection takes it in the meantime.
-    for port in random.sample(range(20_000, 32_000), 100):
+    for port in UNUSED_PORTS:
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", port))
             return port
