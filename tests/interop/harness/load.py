@@ -4,6 +4,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from http.client import HTTPException
 from json import JSONDecodeError
 
@@ -109,9 +110,11 @@ def checked_load(port, admin, witness, count):
     print(f"{len(load.histories)} tasks, of which {len(load.failed)} were left in doubt")
 
     assert set(witness.arrivals.values()) == {1}
-    assert load.client.call("GET", "/tasks?pageSize=1")["totalSize"] == len(load.histories)
+    # A node that got none of the last tasks may still be recovering from the last fault.
+    page = insist(partial(load.client.call, "GET", "/tasks?pageSize=1"))
+    assert page["totalSize"] == len(load.histories)
     for messages, told in load.histories:
-        task = load.client.get(told[0])
+        task = insist(partial(load.client.get, told[0]))
         assert task == told[-1]
         assert all(answer(task).startswith(answer(earlier)) for earlier in told)
         if state(task) == "COMPLETED":
@@ -124,7 +127,7 @@ def checked_load(port, admin, witness, count):
             # So was the follow-up. The agent never got it, and its question stands.
             assert state(task) == "INPUT_REQUIRED"
             assert witness.arrivals[messages[1]["messageId"]] == 0
-    letters = admin.call("GET", "/api/dead-letters?pageSize=1000")["deadLetters"]
+    letters = insist(partial(admin.call, "GET", "/api/dead-letters?pageSize=1000"))["deadLetters"]
     assert {letter["taskId"]: letter["kind"] for letter in letters} == {
         task["id"]: "in_doubt" for task in load.failed if state(task) == "FAILED"
     }
