@@ -1,6 +1,7 @@
 //! The one service behind every binding.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -104,9 +105,8 @@ impl Service {
         let audit = Audit::begin(&context.pass, &agent.name, operation, request.task_id());
         let mut answer = {
             let client = client.as_deref_mut();
-            within(deadline, self.dispatch(&agent, context, headers, request, client, &mut watch))
-                .await
-                .flatten()
+            let work = pin!(self.dispatch(&agent, context, headers, request, client, &mut watch));
+            within(deadline, work).await.flatten()
         };
         let dialect = client.map_or(dialect, |client| client.dialect);
         if let Some(audit) = audit {
@@ -333,7 +333,8 @@ fn fresh(value: Outcome) -> Answer<Outcome> {
     Answer { value, replayed: false, extensions: Vec::new() }
 }
 
-async fn within<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Result<T> {
+/// `Unpin`, so that a large future is lent: taken by value, it would be held here three times over.
+async fn within<T>(deadline: Option<Instant>, work: impl Future<Output = T> + Unpin) -> Result<T> {
     let Some(deadline) = deadline else { return Ok(work.await) };
     let late = |_| Error::new(ErrorKind::DeadlineExceeded, "the call's deadline passed; its task runs on");
     timeout_at(deadline, work).await.map_err(late)

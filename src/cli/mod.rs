@@ -13,6 +13,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use tokio::runtime::Builder;
 use tracing_subscriber::filter::LevelFilter;
 
 use crate::telemetry::logs::{self, Format};
@@ -61,7 +62,10 @@ pub fn run() -> ExitCode {
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    // On one core there is nobody to share work with, and the simpler scheduler costs less.
+    let has_one_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
+    let mut builder = if has_one_core { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let runtime = builder.enable_all().build()?;
     let outcome = runtime.block_on(work);
     // All that matters is done by now; a slow name look-up must not hold up the exit.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));

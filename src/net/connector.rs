@@ -14,7 +14,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tower::{BoxError, Service, ServiceExt};
 
-use super::{Resolver, Tls};
+use super::{Coalesced, Resolver, Tls};
 
 /// For the name look-up, TCP and the TLS handshake together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -56,7 +56,7 @@ where
     R: Clone + Send + 'static,
     HttpConnector<R>: Service<Uri, Response = TokioIo<TcpStream>, Error: Into<BoxError>, Future: Send>,
 {
-    type Response = MaybeHttpsStream<TokioIo<TcpStream>>;
+    type Response = Coalesced<MaybeHttpsStream<TokioIo<TcpStream>>>;
     type Error = BoxError;
     type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
 
@@ -75,7 +75,7 @@ where
         Box::pin(async move {
             let late = format!("no connection within {} s", CONNECT_TIMEOUT.as_secs());
             let connected = tokio::time::timeout(CONNECT_TIMEOUT, connect).await;
-            connected.map_err(|_| io::Error::new(io::ErrorKind::TimedOut, late))?
+            connected.map_err(|_| io::Error::new(io::ErrorKind::TimedOut, late))?.map(Coalesced::new)
         })
     }
 }

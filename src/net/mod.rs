@@ -1,5 +1,6 @@
 //! Outbound connections, shared by calls to agents, webhooks and the database.
 
+mod coalesce;
 mod connector;
 mod provider;
 mod resolver;
@@ -15,6 +16,7 @@ use http::{HeaderMap, HeaderValue};
 use hyper_util::client::legacy::{Builder, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
+pub(crate) use coalesce::Coalesced;
 pub(crate) use connector::Connector;
 pub(crate) use provider::{client_login, provider_url};
 pub(crate) use resolver::Resolver;

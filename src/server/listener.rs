@@ -21,6 +21,7 @@ use tower::ServiceExt;
 
 use super::screen::Routes;
 use crate::access::{Identity, Peer, Tls};
+use crate::net::Coalesced;
 
 /// Connections that may wait to be accepted, as when every client returns after a restart.
 const BACKLOG: u32 = 4096;
@@ -83,7 +84,7 @@ impl Listener {
                         request.extensions_mut().insert(peer.clone());
                         request
                     }));
-                watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await
+                watcher.watch(http.serve_connection(Coalesced::new(TokioIo::new(stream)), service)).await
             };
             tokio::spawn(connection.inspect_err(|error| tracing::debug!(%error, "a connection ended badly")));
         }

@@ -1,6 +1,7 @@
 //! A runner's calls to its agent. Each ends in one input for the machine, whatever the agent does.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -64,7 +65,7 @@ pub(super) async fn send(agent: Arc<dyn Agent>, request: SendMessageRequest, cal
             rest,
         ))
     };
-    match unwinding(open).await {
+    match unwinding(pin!(open)).await {
         Ok((opening, stream)) => Outcome { stream, ..Input::Sent(Ok(opening)).into() },
         Err(error) => Input::Sent(Err(error)).into(),
     }

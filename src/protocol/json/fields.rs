@@ -158,7 +158,15 @@ pub(crate) struct Base64<B>(pub B);
 
 impl<B: AsRef<[u8]>> Serialize for Base64<B> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&base64_simd::STANDARD.encode_to_string(&self.0))
+        // As raw JSON: base64 needs no escapes, and looking for them takes longer than encoding.
+        let bytes = self.0.as_ref();
+        let mut quoted = String::with_capacity(base64_simd::STANDARD.encoded_length(bytes.len()) + 2);
+        quoted.push('"');
+        base64_simd::STANDARD.encode_append(bytes, &mut quoted);
+        quoted.push('"');
+        serde_json::value::RawValue::from_string(quoted)
+            .map_err(serde::ser::Error::custom)?
+            .serialize(serializer)
     }
 }
 

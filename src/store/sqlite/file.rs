@@ -24,7 +24,7 @@ const WRITER_SETTINGS: &str = "
     PRAGMA secure_delete = ON;
     PRAGMA wal_autocheckpoint = 4000;
     PRAGMA journal_size_limit = 33554432;
-    PRAGMA cache_size = -16384;
+    PRAGMA cache_size = -4096;
     PRAGMA temp_store = MEMORY;";
 
 /// How long a connection waits for another program's lock. All writes wait with it.

@@ -138,8 +138,8 @@ async fn erased_words_leave_the_disk() {
 }
 
 /// Only `shelves`, which has a few rows for each owner, may be scanned.
-#[test]
-fn queries_seek_in_their_indexes_and_never_sort() {
+#[tokio::test]
+async fn queries_seek_in_their_indexes_and_never_sort() {
     let (folder, _store) = fresh();
     let db = Connection::open(file_in(&folder)).unwrap();
     for (sql, seek) in [

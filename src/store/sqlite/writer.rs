@@ -6,6 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::file::StoreFile;
@@ -16,6 +17,12 @@ use crate::store::{Result, StoreError};
 
 /// Writes in one transaction. It bounds how long the first waits for the last.
 const BATCH: usize = 1024;
+
+/// Under load, how long a transaction waits for more writes. A commit costs as much CPU as many writes do.
+const GATHER: Duration = Duration::from_millis(1);
+
+/// A transaction with at least this many writes shows that there is load.
+const BUSY: usize = 4;
 
 /// Readers that always overlap keep the write-ahead log from starting over. Past this size we wait for them.
 const LOG_LIMIT: u64 = 64 << 20;
@@ -43,6 +50,7 @@ impl Writer {
     pub(super) fn start(file: StoreFile, wakeups: Arc<Wakeups>) -> io::Result<Self> {
         let (jobs, queue) = mpsc::channel();
         let committer = Committer {
+            runtime: Handle::current(),
             file,
             wakeups,
             shelves: Shelves::default(),
@@ -110,6 +118,7 @@ impl<F: FnMut(&mut Batch) -> rusqlite::Result<T> + Send, T: Send> Job for Write<
 }
 
 struct Committer {
+    runtime: Handle,
     file: StoreFile,
     wakeups: Arc<Wakeups>,
     shelves: Shelves,
@@ -119,8 +128,12 @@ struct Committer {
 
 impl Committer {
     fn run(mut self, queue: &mpsc::Receiver<Option<Box<dyn Job>>>) {
-        let (mut jobs, mut stopping) = (Vec::new(), false);
+        let (mut is_busy, mut stopping) = (false, false);
         while !stopping && let Ok(first) = queue.recv() {
+            if is_busy {
+                thread::sleep(GATHER);
+            }
+            let mut jobs = Vec::new();
             for job in [first].into_iter().chain(queue.try_iter()).take(BATCH) {
                 stopping |= job.is_none();
                 jobs.extend(job);
@@ -130,7 +143,9 @@ impl Committer {
                 self.recover();
             }
             self.report(&commit);
-            jobs.drain(..).for_each(|job| job.answer(commit.clone()));
+            is_busy = (BUSY..BATCH).contains(&jobs.len());
+            // On the runtime, so that it is woken once and not for each write.
+            self.runtime.spawn(async move { jobs.into_iter().for_each(|job| job.answer(commit.clone())) });
             self.bound_log();
         }
     }
