@@ -18,6 +18,7 @@ mod tls;
 mod tokens;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use http::request::Parts;
 use parking_lot::RwLock;
@@ -41,6 +42,10 @@ pub(crate) use tls::{Tls, TlsFiles};
 
 /// How many tokens from addresses over their limit of failed logins an identity provider is asked about at once.
 const SUSPECT_CALLS: usize = 2;
+
+/// About how long a caller over its rate waits to hear so. Refused at once, one who floods would ask again at
+/// once, and take the gateway's whole time from the others.
+const REFUSAL_PAUSE: Duration = Duration::from_millis(50);
 
 pub(crate) struct Access {
     rules: RwLock<Arc<Rules>>,
@@ -97,10 +102,12 @@ impl Access {
             },
             None => rules.stranger(&peer)?,
         };
-        if let Some(rate) = rules.limits.rate() {
-            self.requests
-                .take(identity.account(), rate.shared_by(nodes))
-                .map_err(|wait| limiter::refusal("you are over your limit of requests per second", wait))?;
+        if let Some(rate) = rules.limits.rate()
+            && let Err(wait) = self.requests.take(identity.account(), rate.shared_by(nodes))
+        {
+            // Spread, or its connections would all come back together.
+            tokio::time::sleep(REFUSAL_PAUSE.mul_f32(0.5 + fastrand::f32())).await;
+            return Err(limiter::refusal("you are over your limit of requests per second", wait));
         }
         Ok(Pass { identity, rules, peer })
     }
