@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::access::{self, Pass};
 use crate::engine::Answer;
-use crate::protocol::{Binding, Dialect, Error, Result};
+use crate::protocol::{Binding, Dialect, Error, Result, extensions};
 use crate::task::Position;
 
 const AGENT: HeaderName = HeaderName::from_static("a2a-agent");
@@ -60,7 +60,7 @@ impl Context {
             binding,
             dialect,
             task_alias: None,
-            extensions: extensions(headers),
+            extensions: extensions::listed(EXTENSIONS.into_iter().flat_map(|name| headers.get_all(name))),
             resume_after: text(headers, &LAST_EVENT_ID).map(position).transpose()?,
             deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
         })
@@ -92,14 +92,6 @@ pub(super) fn into_headers<T>(answer: Answer<T>) -> (HeaderMap, T) {
 
 fn text<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a str> {
     headers.get(name)?.to_str().ok().map(str::trim).filter(|text| !text.is_empty())
-}
-
-/// The URIs under either name, each once: some clients send both.
-fn extensions(headers: &HeaderMap) -> Vec<String> {
-    let lists = EXTENSIONS.into_iter().flat_map(|name| headers.get_all(name));
-    let uris = lists.filter_map(|list| list.to_str().ok()).flat_map(|list| list.split(',')).map(str::trim);
-    let distinct: indexmap::IndexSet<_> = uris.filter(|uri| !uri.is_empty()).collect();
-    distinct.into_iter().map(str::to_owned).collect()
 }
 
 fn grpc_timeout(text: &str) -> Result<Duration> {

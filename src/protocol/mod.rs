@@ -5,6 +5,7 @@ mod card;
 mod dialect;
 mod error;
 mod error_wire;
+pub(crate) mod extensions;
 pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod lists;

@@ -13,7 +13,7 @@ use super::failure::{Failure, Miss};
 use super::peer::{Peer, uri};
 use super::{grpc, json};
 use crate::agents::{AgentError, Call};
-use crate::protocol::{Binding, Dialect, Operation, Request, Update};
+use crate::protocol::{Binding, Dialect, Operation, Request, Update, extensions};
 
 pub(super) const VERSION_HEADER: HeaderName = HeaderName::from_static("a2a-version");
 
@@ -117,10 +117,7 @@ impl Route {
 
 /// The extensions that a response's headers say are active, under either version's name.
 pub(super) fn activated(headers: &HeaderMap) -> Vec<String> {
-    let lists = Dialect::V03.extension_headers().iter().flat_map(|name| headers.get_all(*name));
-    let uris = lists.filter_map(|list| list.to_str().ok()).flat_map(|list| list.split(',')).map(str::trim);
-    let distinct: indexmap::IndexSet<_> = uris.filter(|uri| !uri.is_empty()).collect();
-    distinct.into_iter().map(str::to_owned).collect()
+    extensions::listed(Dialect::V03.extension_headers().iter().flat_map(|name| headers.get_all(*name)))
 }
 
 impl fmt::Display for Route {
