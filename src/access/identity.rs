@@ -58,7 +58,7 @@ fn is_name(text: &str) -> bool {
 /// A name that the operator gives to a key's caller or to an issuer.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
-pub(super) struct Label(pub String);
+pub(crate) struct Label(pub String);
 
 impl TryFrom<String> for Label {
     type Error = String;

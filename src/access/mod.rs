@@ -34,7 +34,7 @@ pub(crate) use audit::Audit;
 pub use bench::admission;
 pub(crate) use card::JWKS_PATH;
 pub(crate) use credentials::{generate_key, key_hash};
-pub(crate) use identity::{Allow, Identity};
+pub(crate) use identity::{Allow, Identity, Label};
 pub(crate) use rules::{Rules, Settings};
 pub(crate) use settings::{Auth, Cors, Limits, Secret};
 pub(crate) use site::{Site, host};

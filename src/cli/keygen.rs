@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::Result;
-use crate::access::{generate_key, key_hash};
+use crate::access::{Label, generate_key, key_hash};
 use crate::signing::Signer;
 
 const EXAMPLES: &str = "Examples:
@@ -22,7 +22,8 @@ pub(super) struct Keygen {
 
     /// Whose API key it is
     #[arg(long, value_name = "NAME", default_value = "my-client")]
-    caller: String,
+    #[arg(value_parser = |name: &str| Label::try_from(name.to_owned()))]
+    caller: Label,
 
     /// Write the key to a new file that only you can read, instead of stdout
     #[arg(long, value_name = "FILE")]
@@ -43,7 +44,7 @@ impl Keygen {
         let (key, settings) = match self.kind {
             Kind::Api => {
                 let key = generate_key();
-                let (caller, hash) = (quoted(&self.caller), key_hash(&key));
+                let (caller, hash) = (quoted(&self.caller.0), key_hash(&key));
                 (key, format!("[[auth.keys]]\ncaller = {caller}\nsha256 = \"{hash}\""))
             }
             Kind::Signing => {

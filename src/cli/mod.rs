@@ -12,7 +12,7 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use tokio::runtime::Builder;
 use tracing_subscriber::filter::LevelFilter;
 
@@ -36,7 +36,8 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let command = Command::parse();
+    let arguments = without_blank_variables(Command::command()).get_matches();
+    let command = Command::from_arg_matches(&arguments).unwrap_or_else(|error| error.exit());
     match &command {
         Command::Serve(serve) => logs::start(serve.log_format, LevelFilter::INFO),
         // These say all that their user needs by themselves.
@@ -59,6 +60,16 @@ pub fn run() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Compose and CI systems make an empty variable of one that is not set, and clap would take it for a value.
+fn without_blank_variables(command: clap::Command) -> clap::Command {
+    let is_blank = |name| std::env::var(name).is_ok_and(|value| value.trim().is_empty());
+    command
+        .mut_args(|arg| {
+            if arg.get_env().map(ToOwned::to_owned).is_some_and(is_blank) { arg.env(None) } else { arg }
+        })
+        .mut_subcommands(without_blank_variables)
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {

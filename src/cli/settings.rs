@@ -3,8 +3,6 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{OsStringValueParser, TypedValueParser};
-
 use super::Result;
 use crate::access::Secret;
 use crate::bindings::PublicUrl;
@@ -17,7 +15,6 @@ use crate::config::{self, Config, Setting};
 pub(super) struct Settings {
     /// A TOML file of settings, which flags and variables override
     #[arg(long, value_name = "FILE", env = "A2A_GATEWAY_CONFIG")]
-    #[arg(value_parser = OsStringValueParser::new().map(PathBuf::from))]
     config: Option<PathBuf>,
 
     /// Where clients connect [default: 127.0.0.1:8080]
@@ -69,8 +66,7 @@ pub(super) struct Settings {
 
 impl Settings {
     pub(super) fn read(self) -> Result<Config> {
-        let file = self.config.filter(|path| !path.as_os_str().is_empty());
-        let mut config = file.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+        let mut config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
         let base = &mut config;
         lay(base, "listen", self.listen, config::listen_address, |to, it| to.listen = it)?;
         lay(base, "public-url", self.public_url, str::parse::<PublicUrl>, |to, it| to.public_url = Some(it))?;
@@ -97,7 +93,7 @@ impl Settings {
     }
 }
 
-/// Lays a flag over the file. An empty one is not given, as Compose makes of a variable that is not set.
+/// Lays a flag over the file. An empty one is not given.
 fn lay<T: Clone + Send + Sync + 'static>(
     config: &mut Config,
     flag: &str,

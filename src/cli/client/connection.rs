@@ -114,7 +114,7 @@ impl Connection {
     }
 }
 
-/// A credential, unless it is blank, as an environment variable often is.
+/// A credential, unless it is blank, as `--token "$UNSET"` is.
 pub(super) fn given(secret: &Option<String>) -> Option<&str> {
     secret.as_deref().map(str::trim).filter(|secret| !secret.is_empty())
 }

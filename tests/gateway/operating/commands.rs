@@ -57,6 +57,7 @@ async fn variables_stand_between_flags_and_the_file() {
         ("PUBLIC_URL", "https://agents.example"),
         ("ALLOW_ANONYMOUS", "TRUE"),
         ("RETENTION", ""),
+        ("LOG_FORMAT", ""),
         // Kubernetes sets these by itself.
         ("PORT", "tcp://127.0.0.1:1"),
         ("ADMIN_PORT", "tcp://127.0.0.1:1"),
@@ -82,5 +83,27 @@ async fn secrets_in_variables_are_not_shown() {
     for arguments in [&["serve", "--help"][..], &["check", "--help"], &["check"]] {
         let (_, said) = run(command(folder.path()).args(arguments).envs(secrets.clone())).await;
         assert!(said.contains("A2A_GATEWAY_STORE") && !said.contains("hunter2"), "{said}");
+    }
+}
+
+#[tokio::test]
+async fn a_blank_variable_is_not_set() {
+    let gateway = Gateway::start("").await;
+    let names = ["A2A_CA", "A2A_CERT", "A2A_CERT_KEY", "A2A_TOKEN", "A2A_GATEWAY_CONFIG"];
+    for blank in ["", " "] {
+        for arguments in [["card", &gateway.url], ["check", "--agent=a=http://127.0.0.1:1"]] {
+            let (is_done, said) =
+                run(command(gateway.folder()).args(arguments).envs(names.map(|name| (name, blank)))).await;
+            assert!(is_done, "{said}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn keygen_refuses_a_caller_that_the_settings_would() {
+    let folder = TempDir::new().unwrap();
+    for caller in ["", "corp#ann", "anonymous"] {
+        let (is_done, said) = run(command(folder.path()).args(["keygen", "--caller", caller])).await;
+        assert!(!is_done && said.contains("the name") && !said.contains("a2a_"), "{said}");
     }
 }
