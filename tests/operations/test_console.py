@@ -8,7 +8,8 @@ import subprocess
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from harness.processes import PATIENCE, TOOLS
+from harness.gateway import BINARY
+from harness.processes import PATIENCE, TOOLS, Process, free_port
 from rig.gateway import ADMIN_TOKEN, Gateway
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script><b>bold</b>"
@@ -118,6 +119,29 @@ def test_a_failed_task_is_found_by_cause_and_replayed(page, gateway):
     expect(page.get_by_role("log")).to_contain_text("fail once more")
     assert failed not in page.url
     assert failed not in [letter["taskId"] for letter in gateway.api("dead-letters")["deadLetters"]]
+
+
+def test_replaying_many_goes_on_past_a_letter_that_is_gone(page, gateway):
+    for number in range(3):
+        gateway.send(f"fail {number}")
+    visit(page, gateway, "dead-letters")
+    page.get_by_role("button", name="Replay these 3").click()
+    newest = gateway.api("dead-letters")["deadLetters"][0]["id"]
+    gateway.admin.delete(f"/api/dead-letters/{newest}").raise_for_status()
+    page.get_by_role("dialog").get_by_role("button", name="Replay").click()
+    expect(page.get_by_role("status")).to_contain_text("Replayed 2 dead letters, and 1 failed")
+
+
+def test_the_playground_learns_of_an_agent_that_comes_late(page, agents, tmp_path):
+    port = free_port()
+    with Gateway(tmp_path, {"echo": agents["echo"], "late": f"http://127.0.0.1:{port}"}) as gateway:
+        visit(page, gateway, "playground?agent=echo")
+        expect(page.get_by_label("grpcurl", exact=True)).to_contain_text("echo")
+        page.get_by_label("Agent", exact=True).select_option("late")
+        expect(page.get_by_text("No card yet")).to_be_visible()
+        ports = [f"--listen=127.0.0.1:{port}", "--admin-listen=127.0.0.1:0"]
+        with Process([BINARY, "serve", "--store=memory", *ports]):
+            expect(page.get_by_label("grpcurl", exact=True)).to_contain_text("late")
 
 
 def test_a_webhook_is_replayed_and_its_attempts_are_shown(page, gateway, receiver):

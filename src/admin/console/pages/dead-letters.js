@@ -20,7 +20,8 @@ export default function deadLetters({ query, signal }) {
     Object.assign(report, { className: `notice ${tone}`, hidden: false });
     fill(report, words);
     report.focus();
-    await refresh();
+    // The poll reports a gateway that does not answer.
+    await refresh().catch(() => {});
   }
 
   const replay = ({ id }) => call(`dead-letters/${id}:replay`, { method: "POST" });
@@ -36,8 +37,12 @@ export default function deadLetters({ query, signal }) {
     const consequence = "Each task's first message goes to its agent again, even if the agent may have done the work.";
     if (!(await confirm(`Replay ${plural(letters.length, "dead letter")}?`, consequence, "Replay"))) return;
     await settle(async () => {
-      for (const letter of letters) await replay(letter);
-      return `Replayed ${plural(letters.length, "dead letter")}.`;
+      // One that is refused must not hold up the others.
+      const reasons = [];
+      for (const letter of letters) await replay(letter).catch(({ message }) => reasons.push(message));
+      const done = `Replayed ${plural(letters.length - reasons.length, "dead letter")}`;
+      if (reasons.length > 0) throw new Error(`${done}, and ${reasons.length} failed: ${reasons[0]}`);
+      return `${done}.`;
     });
   }
 

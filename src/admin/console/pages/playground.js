@@ -100,17 +100,19 @@ export default function playground({ query, signal }) {
   }
 
   poll(signal, 2, async () => {
-    const isFirst = agents.length === 0;
-    ({ agents } = await call("agents", { signal }));
+    const answer = await call("agents", { signal });
+    const [isFirst, hadCard] = [agents.length === 0, card()];
+    agents = answer.agents;
     if (isFirst) {
       const names = agents.map(({ name }) => name);
       const agent = [query.get("agent"), conversation?.agent].find((name) => names.includes(name)) ?? names[0];
       offer(picker, names.map((name) => [name, name]), agent);
       begin(agent, conversation?.agent === agent ? conversation : undefined);
-    } else if (card()) {
+    } else if (!hadCard && card()) {
       showAgent();
     }
-    return card() ? "done" : "more";
+    // The picker may yet choose an agent that is down now.
+    return agents.every((agent) => agent.card) ? "done" : "more";
   });
 
   const restart = h("button", { type: "button", onclick: () => begin(picker.value) }, "New conversation");
