@@ -1,4 +1,7 @@
 //! Checks a signed token against a JWK set.
+//!
+//! aws-lc-rs does all the cryptography. `jsonwebtoken` 12 would make the same calls, but it has neither ES512 nor
+//! the name `Ed25519`, and it panics if another crate in a program turns on its second back end.
 
 use aws_lc_rs::signature::{
     self as lc, RsaParameters, RsaPublicKeyComponents, UnparsedPublicKey, VerificationAlgorithm,
