@@ -17,7 +17,7 @@ pub(super) fn key(owner: &Owner, message: &Message) -> RetryKey {
             Some(Content::Text(text)) => digest.field("text").field(text),
             Some(Content::Raw(bytes)) => digest.field("raw").field(bytes),
             Some(Content::Url(url)) => digest.field("url").field(url),
-            Some(Content::Data(data)) => digest.field("data").field(data.canonical().to_string()),
+            Some(Content::Data(data)) => digest.field("data").field(data.canonical()),
             None => digest.field("none"),
         };
         digest.field(&part.filename).field(&part.media_type).metadata(part.metadata.as_ref());
@@ -49,6 +49,6 @@ impl Digest {
     /// Some clients write `{}` where others leave metadata out.
     fn metadata(&mut self, metadata: Option<&Struct>) -> &mut Self {
         let metadata = metadata.filter(|metadata| metadata.as_str() != "{}");
-        self.field(metadata.map(|metadata| metadata.canonical().to_string()).unwrap_or_default())
+        self.field(metadata.map(Struct::canonical).unwrap_or_default())
     }
 }

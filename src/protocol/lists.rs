@@ -5,12 +5,11 @@
 
 use std::fmt;
 
-use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::json::{self, fields::Text};
 use super::limits::LIST_LENGTH;
-use super::{Dialect, Result, validate};
+use super::{Dialect, Result, protobuf, validate};
 
 /// Refuses JSON params, of any dialect, that hold too long a list outside the user's own JSON.
 pub(super) fn check_json(params: &str) -> Result<()> {
@@ -18,7 +17,7 @@ pub(super) fn check_json(params: &str) -> Result<()> {
     if has_enough_commas { json::read(params).map(|Bounded| ()) } else { Ok(()) }
 }
 
-/// Any JSON whose lists are within the limit. Nothing of it is kept.
+/// Any JSON whose lists and objects are within the limit. Nothing of it is kept.
 struct Bounded;
 
 impl<'de> Deserialize<'de> for Bounded {
@@ -48,20 +47,25 @@ impl<'de> Visitor<'de> for Bounded {
                 return Ok(self);
             }
         }
-        Err(de::Error::custom(format_args!("has too many entries; the limit is {LIST_LENGTH}")))
+        Err(too_many())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(Text(key)) = map.next_key()? {
+        for _ in 0..=LIST_LENGTH {
+            let Some(Text(key)) = map.next_key()? else { return Ok(self) };
             match &*key {
                 "data" | "metadata" => map.next_value::<IgnoredAny>().map(drop)?,
                 _ => map.next_value::<Self>().map(drop)?,
             }
         }
-        Ok(self)
+        Err(too_many())
     }
 
     scalars!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+}
+
+fn too_many<E: de::Error>() -> E {
+    E::custom(format_args!("has too many entries; the limit is {LIST_LENGTH}"))
 }
 
 /// Refuses the request of a gRPC `method` if it holds too long a list.
@@ -92,25 +96,10 @@ pub(crate) fn check_protobuf(dialect: Dialect, method: &str, request: &[u8]) -> 
 }
 
 /// A message that occurs twice is merged, so all occurrences count. What is malformed is left to the decoder.
-fn count(mut message: &[u8], path: &[u32]) -> usize {
+fn count(message: &[u8], path: &[u32]) -> usize {
     let Some((&wanted, rest)) = path.split_first() else { return 1 };
-    let fields = std::iter::from_fn(|| next_field(&mut message));
-    fields.filter(|(number, _)| *number == wanted).map(|(_, content)| count(content, rest)).sum()
-}
-
-/// Takes a field off `message`, and gives its number and, if it has a length, its content.
-fn next_field<'a>(message: &mut &'a [u8]) -> Option<(u32, &'a [u8])> {
-    if message.is_empty() {
-        return None;
-    }
-    let (number, wire_type) = decode_key(message).ok()?;
-    if wire_type != WireType::LengthDelimited {
-        return skip_field(wire_type, number, message, DecodeContext::default())
-            .ok()
-            .map(|()| (number, &[][..]));
-    }
-    let length = usize::try_from(decode_varint(message).ok()?).ok()?;
-    Some((number, message.split_off(..length)?))
+    let fields = protobuf::fields(message).flatten().filter(|field| field.number == wanted);
+    fields.map(|field| count(field.content, rest)).sum()
 }
 
 #[cfg(test)]

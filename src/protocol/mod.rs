@@ -10,6 +10,7 @@ pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod lists;
 mod operation;
+mod protobuf;
 mod shortcuts;
 mod timestamp;
 pub(crate) mod v03;

@@ -5,6 +5,8 @@ use std::fmt;
 use jiff::tz::Offset;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::json::fields::Text;
+
 /// A point in time.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, prost::Message)]
 pub struct Timestamp {
@@ -68,7 +70,8 @@ impl Serialize for Timestamp {
 
 impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let json = serde_json::Value::deserialize(deserializer)?;
-        Ok(json.as_str().and_then(Self::parse).unwrap_or(Self::UNREADABLE))
+        let json = Box::<serde_json::value::RawValue>::deserialize(deserializer)?;
+        let text = serde_json::from_str(json.get()).ok();
+        Ok(text.and_then(|Text(text)| Self::parse(&text)).unwrap_or(Self::UNREADABLE))
     }
 }

@@ -1,8 +1,6 @@
 //! Bad input gets the binding's own A2A error, which names the cause.
 
-use a2a_gateway::protocol::{Content, Message, Role, SendMessageRequest};
 use axum::routing::get;
-use prost::Message as _;
 use serde_json::json;
 use tonic::Code;
 
@@ -105,13 +103,8 @@ async fn a_message_over_the_usual_limits_of_frameworks_passes() {
 #[tokio::test]
 async fn grpc_messages_that_cannot_be_read_get_a2a_errors() {
     let gateway = Gateway::demo().await;
-    let deep =
-        a2a_gateway::protocol::Value::new(&(0..60).fold(json!(1), |inner, _| json!({"a": inner}))).unwrap();
-    let message = Some(Message::new(Role::User, vec![Content::Data(deep).into()]));
-    let deep = SendMessageRequest { message, ..Default::default() }.encode_to_vec();
     for (method, bytes, code, reason, words) in [
         ("SendMessage", vec![0xff; 9], Code::InvalidArgument, "PARSE_ERROR", "decode"),
-        ("SendStreamingMessage", deep, Code::InvalidArgument, "INVALID_PARAMS", "deeper than"),
         ("SendMessage", vec![0; LIMIT + 1], Code::ResourceExhausted, "REQUEST_TOO_LARGE", "32 MiB"),
         ("Dance", vec![], Code::Unimplemented, "METHOD_NOT_FOUND", "method"),
     ] {
@@ -146,14 +139,5 @@ async fn an_agent_that_talks_nonsense_fails_its_task_with_a_reason() {
     for client in gateway.clients() {
         let task = client.until(&client.send(immediately(text("hi"))).await, "FAILED").await;
         assert!(text_of(&task["status"]["message"]).contains("agent"), "{task}");
-    }
-}
-
-#[tokio::test]
-async fn a_list_over_the_limit_is_refused() {
-    let gateway = Gateway::demo().await;
-    let params = with(text("hi"), "message.extensions", vec![""; 10_001]);
-    for client in gateway.clients() {
-        client.fault("SendMessage", params.clone()).await.is("INVALID_PARAMS", "message.extensions");
     }
 }

@@ -1,6 +1,5 @@
 //! Admits users' JSON text: bounded in depth, and on one line, since SSE and the store split on newlines.
 
-use serde::de::Error as _;
 use serde_json::value::RawValue;
 
 use crate::protocol::limits::JSON_DEPTH;
@@ -14,9 +13,7 @@ pub(super) fn compact(raw: Box<RawValue>) -> serde_json::Result<Box<RawValue>> {
         at += 1;
         match byte {
             b'"' => at = end_of_string(bytes, at),
-            b'{' | b'[' if depth == JSON_DEPTH => {
-                return Err(serde_json::Error::custom(format!("nested deeper than {JSON_DEPTH} levels")));
-            }
+            b'{' | b'[' if depth == JSON_DEPTH => return Err(super::too_deep()),
             b'{' | b'[' => depth += 1,
             b'}' | b']' => depth -= 1,
             b' ' | b'\t' | b'\r' | b'\n' => {

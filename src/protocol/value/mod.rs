@@ -1,42 +1,65 @@
 //! `data` and `metadata`: users' JSON, carried without being interpreted.
+//!
+//! It is only ever text or encoded protobuf. A tree of small values would take up to 80 times their size.
 
+mod canonical;
 mod compact;
+mod from_wire;
 mod members;
 mod merge;
 mod object;
-mod tree;
+#[cfg(test)]
+mod tests;
+mod to_wire;
 
-use std::fmt;
 use std::sync::{Arc, OnceLock};
+use std::{fmt, io};
 
 use bytes::{Buf, BufMut};
-use prost::encoding::{DecodeContext, WireType};
+use prost::DecodeError;
+use prost::encoding::{DecodeContext, WireType, decode_varint, encode_key, encode_varint, skip_field};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use super::limits::JSON_DEPTH;
+use from_wire::Encoded;
 pub(super) use members::Members;
-use tree::Tree;
 
 /// Any JSON value (`google.protobuf.Value`).
-pub type Value = Json<prost_types::Value>;
+pub type Value = Json<false>;
 
 /// A JSON object (`google.protobuf.Struct`).
-pub type Struct = Json<prost_types::Struct>;
+pub type Struct = Json<true>;
 
 /// JSON that keeps the form it came in, text or protobuf, and makes the other only when asked.
 ///
 /// So between JSON ends, digits and key order are exactly the sender's. Clones share their contents.
 #[derive(Clone, Default)]
-pub struct Json<P>(Arc<Forms<P>>);
+pub struct Json<const IS_OBJECT: bool>(Arc<Forms>);
 
 #[derive(Clone, Default)]
-struct Forms<P> {
+struct Forms {
     text: OnceLock<Box<RawValue>>,
-    tree: OnceLock<P>,
+    wire: OnceLock<Vec<u8>>,
 }
 
-impl<P: Tree> Json<P> {
+/// The field numbers of `google/protobuf/struct.proto`.
+mod field {
+    pub const NULL: u32 = 1;
+    pub const NUMBER: u32 = 2;
+    pub const STRING: u32 = 3;
+    pub const BOOL: u32 = 4;
+    pub const STRUCT: u32 = 5;
+    pub const LIST: u32 = 6;
+    /// Of a `Struct` or a `ListValue`.
+    pub const ENTRY: u32 = 1;
+    /// Of a `Struct`'s entry.
+    pub const KEY: u32 = 1;
+    pub const MEMBER: u32 = 2;
+}
+
+impl<const IS_OBJECT: bool> Json<IS_OBJECT> {
     /// The JSON of `value`. Fails if it nests too deeply, or if a [`Struct`] would not be an object.
     pub fn new(value: &impl Serialize) -> serde_json::Result<Self> {
         Self::from_raw(serde_json::value::to_raw_value(value)?)
@@ -53,57 +76,57 @@ impl<P: Tree> Json<P> {
     }
 
     /// The value with keys sorted and whole numbers as integers: the same whichever binding brought it.
-    pub(crate) fn canonical(&self) -> serde_json::Value {
-        tree::canonical(self.as_str())
+    pub(crate) fn canonical(&self) -> Vec<u8> {
+        canonical::rewrite(self.as_str())
     }
 
     fn from_raw(raw: Box<RawValue>) -> serde_json::Result<Self> {
-        if P::IS_OBJECT && !raw.get().starts_with('{') {
+        if IS_OBJECT && !raw.get().starts_with('{') {
             return Err(serde_json::Error::custom("expected an object"));
         }
-        Ok(Self(Arc::new(Forms { text: compact::compact(raw)?.into(), tree: OnceLock::new() })))
+        compact::compact(raw).map(Self::admitted)
     }
 
     fn raw(&self) -> &RawValue {
         self.0.text.get_or_init(|| {
-            let json = self.0.tree.get_or_init(P::default).to_json();
-            serde_json::value::to_raw_value(&json).expect("a JSON value can be written")
+            let encoded = Encoded::new(self.0.wire.get_or_init(Vec::new), IS_OBJECT);
+            serde_json::value::to_raw_value(&encoded).expect("each field was checked as it was decoded")
         })
     }
 
-    fn tree(&self) -> &P {
-        let from_text = |text: &RawValue| P::from_json(tree::canonical(text.get()));
-        self.0.tree.get_or_init(|| self.0.text.get().map(|text| from_text(text)).unwrap_or_default())
+    fn wire(&self) -> &[u8] {
+        let from_text = |text: &RawValue| to_wire::encode(text.get(), IS_OBJECT);
+        self.0.wire.get_or_init(|| self.0.text.get().map(|text| from_text(text)).unwrap_or_default())
     }
 }
 
-impl<P: Tree> PartialEq for Json<P> {
+impl<const IS_OBJECT: bool> PartialEq for Json<IS_OBJECT> {
     fn eq(&self, other: &Self) -> bool {
         self.as_str() == other.as_str() || self.canonical() == other.canonical()
     }
 }
 
-impl<P: Tree> fmt::Debug for Json<P> {
+impl<const IS_OBJECT: bool> fmt::Debug for Json<IS_OBJECT> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(self.as_str())
     }
 }
 
-impl<P: Tree> Serialize for Json<P> {
+impl<const IS_OBJECT: bool> Serialize for Json<IS_OBJECT> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.raw().serialize(serializer)
     }
 }
 
-impl<'de, P: Tree> Deserialize<'de> for Json<P> {
+impl<'de, const IS_OBJECT: bool> Deserialize<'de> for Json<IS_OBJECT> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::from_raw(Deserialize::deserialize(deserializer)?).map_err(D::Error::custom)
     }
 }
 
-impl<P: Tree> prost::Message for Json<P> {
+impl<const IS_OBJECT: bool> prost::Message for Json<IS_OBJECT> {
     fn encode_raw(&self, buf: &mut impl BufMut) {
-        self.tree().encode_raw(buf);
+        buf.put_slice(self.wire());
     }
 
     fn merge_field(
@@ -112,18 +135,44 @@ impl<P: Tree> prost::Message for Json<P> {
         wire_type: WireType,
         buf: &mut impl Buf,
         ctx: DecodeContext,
-    ) -> Result<(), prost::DecodeError> {
-        self.tree();
+    ) -> Result<(), DecodeError> {
+        let mut field = Vec::new();
+        encode_key(tag, wire_type, &mut field);
+        let length = match wire_type {
+            WireType::Varint | WireType::LengthDelimited => {
+                let number = decode_varint(buf)?;
+                encode_varint(number, &mut field);
+                if wire_type == WireType::Varint { 0 } else { number }
+            }
+            WireType::SixtyFourBit => 8,
+            _ => return skip_field(wire_type, tag, buf, ctx),
+        };
+        // A field that is cut short fails the check.
+        let content = buf.take(length.try_into().unwrap_or(usize::MAX));
+        field.put(content);
+        #[expect(deprecated, reason = "prost has no other way for a message to say what is wrong")]
+        serde_json::to_writer(io::sink(), &Encoded::new(&field, IS_OBJECT))
+            .map_err(|error| DecodeError::new(error.to_string()))?;
+
+        self.wire();
         let forms = Arc::make_mut(&mut self.0);
         forms.text.take();
-        forms.tree.get_mut().expect("made above").merge_field(tag, wire_type, buf, ctx)
+        match forms.wire.get_mut().filter(|wire| !wire.is_empty()) {
+            Some(wire) => wire.append(&mut field),
+            None => forms.wire = field.into(),
+        }
+        Ok(())
     }
 
     fn encoded_len(&self) -> usize {
-        self.tree().encoded_len()
+        self.wire().len()
     }
 
     fn clear(&mut self) {
         *self = Self::default();
     }
+}
+
+fn too_deep<E: serde::ser::Error>() -> E {
+    E::custom(format_args!("nested deeper than {JSON_DEPTH} levels"))
 }

@@ -1,7 +1,8 @@
 //! A part of any version.
 
 use indexmap::IndexMap;
-use serde::de::MapAccess;
+use serde::Deserialize;
+use serde::de::{Error as _, MapAccess};
 use serde_json::value::RawValue;
 
 use super::shape;
@@ -38,8 +39,9 @@ impl<const PROTO: bool> Fields for AnyPart<PROTO> {
                 }
             }
             "data" if PROTO => {
-                let data = map.next_value::<Option<IndexMap<String, Value>>>()?;
-                self.choose::<A>(data.map(|members| Content::Data(users_data(members))))?;
+                let data = map.next_value::<Option<Box<RawValue>>>()?;
+                let data = data.map(|data| users_data(data.get())).transpose().map_err(A::Error::custom)?;
+                self.choose::<A>(data.map(Content::Data))?;
             }
             "mimeType" | "mime_type" => return self.part.read_field("mediaType", map),
             _ if self.part.read_field(key, map)? => {}
@@ -88,9 +90,15 @@ fn is_blank(content: &Content) -> bool {
 }
 
 /// What a `DataPart` holds. An object with other members is no `DataPart`, but the user's data itself.
-fn users_data(mut members: IndexMap<String, Value>) -> Value {
-    let inner = if members.len() == 1 { members.swap_remove("data") } else { None };
-    inner.unwrap_or_else(|| Struct::of_members(&members).into())
+fn users_data(text: &str) -> serde_json::Result<Value> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct DataPart {
+        data: Value,
+    }
+
+    let part = text.starts_with('{').then(|| serde_json::from_str(text).ok()).flatten();
+    part.map_or_else(|| serde_json::from_str::<Struct>(text).map(Into::into), |DataPart { data }| Ok(data))
 }
 
 /// The `file` member of a legacy part, as the 1.0 part that it means.

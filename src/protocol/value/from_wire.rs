@@ -1,0 +1,101 @@
+//! Reads protobuf's `Value` and `Struct` as JSON, with keys sorted.
+
+use std::collections::BTreeMap;
+
+use prost::encoding::WireType::{LengthDelimited, SixtyFourBit, Varint};
+use prost::encoding::decode_varint;
+use serde::ser::{Error, Serialize, SerializeSeq, Serializer};
+
+use super::{canonical, field, too_deep};
+use crate::protocol::limits::JSON_DEPTH;
+use crate::protocol::protobuf::{Field, fields};
+
+const MALFORMED: &str = "not a google.protobuf.Value";
+
+/// An encoded message. Serializing it fails if it is malformed or nests too deeply.
+pub(super) struct Encoded<'a> {
+    wire: &'a [u8],
+    is_struct: bool,
+    depth: usize,
+}
+
+impl<'a> Encoded<'a> {
+    pub(super) fn new(wire: &'a [u8], is_struct: bool) -> Self {
+        Self { wire, is_struct, depth: 0 }
+    }
+
+    fn inner(&self, wire: &'a [u8]) -> Self {
+        Self { wire, is_struct: false, depth: self.depth + 1 }
+    }
+
+    fn object<S: Serializer>(
+        &self,
+        pieces: impl Iterator<Item = &'a [u8]>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        let mut members = BTreeMap::new();
+        for entry in repeated(pieces, field::ENTRY) {
+            let entry = entry?;
+            let last = |number| repeated([entry].into_iter(), number).try_fold(&[][..], |_, content| content);
+            members.insert(text::<S::Error>(last(field::KEY)?)?, last(field::MEMBER)?);
+        }
+        to.collect_map(members.into_iter().map(|(key, wire)| (key, self.inner(wire))))
+    }
+
+    fn list<S: Serializer>(&self, pieces: impl Iterator<Item = &'a [u8]>, to: S) -> Result<S::Ok, S::Error> {
+        let mut list = to.serialize_seq(None)?;
+        for item in repeated(pieces, field::ENTRY) {
+            list.serialize_element(&self.inner(item?))?;
+        }
+        list.end()
+    }
+}
+
+impl Serialize for Encoded<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        if self.is_struct {
+            return self.object([self.wire].into_iter(), to);
+        }
+        // The last kind counts. If it is a message, it is merged with those of its kind just before it.
+        let (mut kind, mut first) = (None::<Field>, 0);
+        for (index, found) in fields(self.wire).enumerate() {
+            let found = found.map_err(|_| S::Error::custom(MALFORMED))?;
+            if (field::NULL..=field::LIST).contains(&found.number)
+                && kind.replace(found).is_none_or(|before| before.number != found.number)
+            {
+                first = index;
+            }
+        }
+        let Some(Field { number, wire_type, mut content }) = kind else { return to.serialize_unit() };
+        let pieces = fields(self.wire).skip(first).flatten().filter(|it| it.number == number);
+        let pieces = pieces.map(|piece| piece.content);
+        match (number, wire_type, content.try_into()) {
+            (field::NULL, Varint, _) => to.serialize_unit(),
+            (field::BOOL, Varint, _) => to.serialize_bool(decode_varint(&mut content) != Ok(0)),
+            (field::NUMBER, SixtyFourBit, Ok(bits)) => {
+                canonical::number(f64::from_le_bytes(bits)).serialize(to)
+            }
+            (field::STRING, LengthDelimited, _) => to.serialize_str(text(content)?),
+            (field::STRUCT | field::LIST, ..) if self.depth == JSON_DEPTH => Err(too_deep()),
+            (field::STRUCT, LengthDelimited, _) => self.object(pieces, to),
+            (field::LIST, LengthDelimited, _) => self.list(pieces, to),
+            _ => Err(S::Error::custom(MALFORMED)),
+        }
+    }
+}
+
+/// The contents of each field `number` in a message's pieces.
+fn repeated<'a, E: Error>(
+    pieces: impl Iterator<Item = &'a [u8]>,
+    number: u32,
+) -> impl Iterator<Item = Result<&'a [u8], E>> {
+    pieces.flat_map(fields).filter_map(move |found| match found {
+        Ok(other) if other.number != number => None,
+        Ok(Field { wire_type: LengthDelimited, content, .. }) => Some(Ok(content)),
+        _ => Some(Err(E::custom(MALFORMED))),
+    })
+}
+
+fn text<E: Error>(bytes: &[u8]) -> Result<&str, E> {
+    str::from_utf8(bytes).map_err(|_| E::custom("a string is not UTF-8"))
+}
