@@ -18,6 +18,7 @@ use x509_cert::der::Decode;
 use x509_cert::ext::pkix::{SubjectAltName, name::GeneralName};
 
 use super::Identity;
+use crate::protocol::text;
 
 /// A handshake looks at the files again if the last look is older than this.
 const RECHECK: Duration = Duration::from_secs(1);
@@ -93,9 +94,9 @@ impl TlsFiles {
     fn read(&self) -> Contents {
         // A path is not quoted, since a key itself may have been put in its place.
         let read = |what: &str, path: &Path| {
-            let text =
+            let bytes =
                 fs::read(path).map_err(|error| format!("cannot read the file of `{what}`: {error}"))?;
-            Ok::<_, String>(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).to_vec())
+            text::unmarked(&bytes).map(<[u8]>::to_vec).map_err(|why| format!("the file of `{what}` {why}"))
         };
         Ok(TlsFiles {
             cert: read("cert", &self.cert)?,

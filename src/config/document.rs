@@ -111,7 +111,8 @@ impl Document {
 
 /// A text file, without the byte order mark that some editors save.
 pub(super) fn read_text(path: &Path) -> std::io::Result<String> {
-    Ok(fs::read_to_string(path)?.trim_start_matches('\u{feff}').to_owned())
+    let not_text = |why| std::io::Error::other(format!("it {why}"));
+    Ok(crate::protocol::text::utf8(&fs::read(path)?).map_err(not_text)?.to_owned())
 }
 
 /// Replaces each `${NAME}`. `$${` stands for a plain `${`.

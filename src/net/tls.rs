@@ -79,7 +79,7 @@ fn identity(cert: &Path, key: &Path) -> Result<CertifiedKey, String> {
 /// At least one item. The path is not quoted, since a key may have been put in its place.
 fn read<T: PemObject>(kind: &str, file: &Path) -> Result<Vec<T>, String> {
     let bytes = std::fs::read(file).map_err(|error| format!("cannot read the file: {error}"))?;
-    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let text = crate::protocol::text::unmarked(&bytes).map_err(|why| format!("the file {why}"))?;
     let items: Result<Vec<_>, pem::Error> = T::pem_slice_iter(text).collect();
     items.ok().filter(|items| !items.is_empty()).ok_or_else(|| format!("the file holds no {kind} in PEM"))
 }

@@ -12,6 +12,7 @@ pub(crate) mod lists;
 mod operation;
 mod protobuf;
 mod shortcuts;
+pub(crate) mod text;
 mod timestamp;
 pub(crate) mod v03;
 pub(crate) mod validate;

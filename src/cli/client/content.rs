@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Exit, Result};
 use crate::protocol::limits::MESSAGE_SIZE;
-use crate::protocol::{self, Part, json};
+use crate::protocol::{self, Part, text};
 
 const STDIN: &str = "-";
 
@@ -35,9 +35,8 @@ impl Content {
         let mut reader = Reader { room: MESSAGE_SIZE, has_read_stdin: false };
         let text = if self.text == [STDIN] || (is_bare && !io::stdin().is_terminal()) {
             let bytes = reader.read(STDIN)?;
-            json::text(&bytes)
-                .map_err(|_| bad(STDIN, "is not UTF-8 text; attach it with --file -"))?
-                .to_owned()
+            let not_text = |why| bad(STDIN, format_args!("{why}, or attach it with --file -"));
+            text::utf8(&bytes).map_err(not_text)?.to_owned()
         } else {
             self.text.join(" ")
         };
@@ -60,7 +59,7 @@ impl Content {
 }
 
 pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    let text = json::text(bytes).map_err(|_| "is not UTF-8")?;
+    let text = text::utf8(bytes).map_err(|why| why.to_string())?;
     serde_json::from_str(text).map_err(|error| format!("invalid JSON: {error}"))
 }
 

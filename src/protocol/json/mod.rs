@@ -23,9 +23,7 @@ pub(crate) fn read<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
 
 /// The text of a JSON body, without the byte order mark that some editors save.
 pub(crate) fn text(body: &[u8]) -> Result<&str> {
-    let text = str::from_utf8(body)
-        .map_err(|error| Error::new(ErrorKind::Parse, format!("the body is not UTF-8: {error}")))?;
-    Ok(text.trim_start_matches('\u{feff}'))
+    super::text::utf8(body).map_err(|why| Error::new(ErrorKind::Parse, format!("the body {why}")))
 }
 
 /// Appends `value` to `out`, on one line.

@@ -1,0 +1,27 @@
+//! Bytes as text, for bodies and files alike. Only UTF-8 is read.
+
+/// Why bytes are not text. It follows the name of what held them.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum NotUtf8 {
+    /// What Windows PowerShell's `>` writes.
+    #[error("is UTF-16 or UTF-32: save it as UTF-8")]
+    Wide,
+    #[error("is not UTF-8 at line {0}: save it as UTF-8")]
+    AtLine(usize),
+}
+
+/// The text, without the byte order mark that some editors save.
+pub(crate) fn utf8(bytes: &[u8]) -> Result<&str, NotUtf8> {
+    let bytes = unmarked(bytes)?;
+    let line_at = |offset| memchr::memchr_iter(b'\n', &bytes[..offset]).count() + 1;
+    str::from_utf8(bytes).map_err(|error| NotUtf8::AtLine(line_at(error.valid_up_to())))
+}
+
+/// The same for PEM, whose comments may be in any encoding that leaves ASCII as it is.
+pub(crate) fn unmarked(bytes: &[u8]) -> Result<&[u8], NotUtf8> {
+    match bytes {
+        [0xEF, 0xBB, 0xBF, rest @ ..] => Ok(rest),
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [0, ..] | [_, 0, ..] => Err(NotUtf8::Wide),
+        _ => Ok(bytes),
+    }
+}
