@@ -12,7 +12,7 @@ use super::credentials::{Digest, digest};
 use super::identity::Label;
 use super::limiter::Rate;
 use super::tokens::ProviderUrl;
-use crate::protocol::limits::MESSAGE_SIZE;
+use crate::protocol::limits::{IN_FLIGHT, MESSAGE_SIZE};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -147,8 +147,11 @@ pub(crate) struct Limits {
     pub open_tasks: Option<usize>,
     pub streams: Option<usize>,
     /// Bytes in a request.
-    #[serde(deserialize_with = "size")]
+    #[serde(deserialize_with = "size::<_, 512>")]
     pub message_size: usize,
+    /// Bytes in the large requests of all callers together.
+    #[serde(deserialize_with = "size::<_, { 1 << 20 }>")]
+    pub in_flight: usize,
     /// For each address.
     pub(super) failed_logins_per_minute: NonZeroU32,
 }
@@ -161,6 +164,7 @@ impl Default for Limits {
             open_tasks: None,
             streams: None,
             message_size: MESSAGE_SIZE,
+            in_flight: IN_FLIGHT,
             failed_logins_per_minute: const { NonZeroU32::new(100).unwrap() },
         }
     }
@@ -180,15 +184,17 @@ fn rate<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
     rate.map(Some).ok_or_else(|| D::Error::custom("the rate must be above zero; leave it out for no limit"))
 }
 
-fn size<'de, D: Deserializer<'de>>(from: D) -> Result<usize, D::Error> {
+fn size<'de, D: Deserializer<'de>, const MOST_MIB: usize>(from: D) -> Result<usize, D::Error> {
     let read = |text: String| {
         let (number, unit) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit())?);
-        let units = [("b", 1), ("kb", 1000), ("kib", 1 << 10), ("mb", 1_000_000), ("mib", 1 << 20)];
-        let (_, bytes) = units.into_iter().find(|(name, _)| unit.trim().eq_ignore_ascii_case(name))?;
-        number.parse::<usize>().ok()?.checked_mul(bytes).filter(|size| (1..=512 << 20).contains(size))
+        let decimal = [("b", 1), ("kb", 1000), ("mb", 1_000_000), ("gb", 1_000_000_000)];
+        let mut units = decimal.into_iter().chain([("kib", 1 << 10), ("mib", 1 << 20), ("gib", 1 << 30)]);
+        let (_, bytes) = units.find(|(name, _)| unit.trim().eq_ignore_ascii_case(name))?;
+        let size = number.parse::<usize>().ok()?.checked_mul(bytes)?;
+        (1..=MOST_MIB).contains(&size.div_ceil(1 << 20)).then_some(size)
     };
-    let size = String::deserialize(from).ok().and_then(read);
-    size.ok_or_else(|| D::Error::custom("expected a size such as \"256KiB\" or \"32MiB\", up to 512 MiB"))
+    let expected = format!("expected a size such as \"256KiB\" or \"32MiB\", up to {MOST_MIB} MiB");
+    String::deserialize(from).ok().and_then(read).ok_or_else(|| D::Error::custom(expected))
 }
 
 #[derive(Clone, Default, Deserialize)]

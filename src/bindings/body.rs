@@ -1,46 +1,148 @@
-//! Reads a request's body, within bounds of size and time.
+//! Reads a request's body, within bounds of size, time and memory.
 
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
-use http::{HeaderMap, header::CONTENT_TYPE};
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use http::{HeaderName, request::Parts};
 use http_body_util::BodyExt;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
+use super::budget::{Budget, Share};
+use super::coding::Coding;
 use crate::protocol::{Error, ErrorKind, Result};
 
-/// How long a client may pause while it sends.
-const SILENCE: Duration = Duration::from_secs(30);
+/// A body that takes longer is a slow one.
+const PROMPT: Duration = Duration::from_secs(5);
+
+/// Each `STRIDE` of a body must come within `PATIENCE`. The worst mobile links are ten times as fast.
+const STRIDE: usize = 16 << 10;
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// How long the rest of a refused body is taken and thrown away.
 const LINGER: Duration = Duration::from_secs(10);
 
+const GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
+
 /// A flag and a length come before a gRPC message.
 pub(super) const GRPC_PREFIX: usize = 5;
 
-pub(super) async fn read(headers: &HeaderMap, mut body: Body, limit: usize) -> Result<Bytes> {
-    let bytes = collect(&mut body, limit).await.inspect_err(|_| discard(body))?;
-    let content_type = headers.get(CONTENT_TYPE).map(|value| String::from_utf8_lossy(value.as_bytes()));
-    match content_type {
-        Some(name) if !bytes.is_empty() && !may_be_json(&name) => {
-            let message = format!("cannot read a body of type {name}: send application/json");
-            Err(Error::new(ErrorKind::ContentTypeNotSupported, message))
-        }
-        _ => Ok(bytes),
-    }
+/// Reads bodies. The [`Share`] of a large one is left in its head's extensions.
+#[derive(Clone, Copy)]
+pub(super) struct Reader<'a> {
+    pub budget: &'a Budget,
+    /// The most bytes in one message, and in all that the budget counts.
+    pub message_size: usize,
+    pub in_flight: usize,
 }
 
-/// Reads a gRPC call's one message, with its prefix. Anything after it is dropped.
-pub(super) async fn read_grpc(mut body: Body, limit: usize) -> Result<Bytes> {
-    let collected =
-        collect(&mut body, limit.saturating_add(GRPC_PREFIX)).await.inspect_err(|_| discard(body));
-    let mut bytes = collected
-        .map_err(|error| if error.kind == ErrorKind::TooLarge { too_large(limit) } else { error })?;
-    if let Some(&[_, length @ ..]) = bytes.first_chunk::<GRPC_PREFIX>() {
-        bytes.truncate(GRPC_PREFIX.saturating_add(u32::from_be_bytes(length) as usize));
+impl Reader<'_> {
+    pub(super) async fn json(self, head: &mut Parts, mut body: Body) -> Result<Bytes> {
+        let mut share = Share::default();
+        let mut bytes = self.collect(&mut body, 0, &mut share).await.inspect_err(|_| discard(body))?;
+        if bytes.is_empty() {
+            return Ok(bytes);
+        }
+        let name = head.headers.get(CONTENT_TYPE).map(|value| String::from_utf8_lossy(value.as_bytes()));
+        if let Some(name) = name.filter(|name| !may_be_json(name)) {
+            let message = format!("cannot read a body of type {name}: send application/json");
+            return Err(Error::new(ErrorKind::ContentTypeNotSupported, message));
+        }
+        if let Some(coding) = Coding::named(head.headers.get(CONTENT_ENCODING))? {
+            bytes = self.expand(coding, bytes, 0, &mut share).await?.into();
+        }
+        keep(head, share);
+        Ok(bytes)
     }
-    Ok(bytes)
+
+    /// Reads a gRPC call's one message, with its prefix. Anything after it is dropped.
+    pub(super) async fn grpc(self, head: &mut Parts, mut body: Body) -> Result<Bytes> {
+        let mut share = Share::default();
+        let mut bytes =
+            self.collect(&mut body, GRPC_PREFIX, &mut share).await.inspect_err(|_| discard(body))?;
+        if let Some(length) = announced(&bytes) {
+            bytes.truncate(length);
+        }
+        // Any other coding is left for tonic to refuse, with the code that gRPC prescribes.
+        if let Ok(Some(coding)) = Coding::named(head.headers.get(GRPC_ENCODING)) {
+            head.headers.remove(GRPC_ENCODING);
+            if let [1, _, _, _, _, ..] = *bytes {
+                let mut plain = self.expand(coding, bytes, GRPC_PREFIX, &mut share).await?;
+                let length = (plain.len() - GRPC_PREFIX) as u32;
+                plain[1..GRPC_PREFIX].copy_from_slice(&length.to_be_bytes());
+                bytes = plain.into();
+            }
+        }
+        keep(head, share);
+        Ok(bytes)
+    }
+
+    /// Reads a message that has `prefix` bytes before it.
+    async fn collect(self, body: &mut Body, prefix: usize, share: &mut Share) -> Result<Bytes> {
+        let mut expected = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
+        self.expect(expected.saturating_sub(prefix), share)?;
+        let (mut bytes, start) = (Vec::new(), Instant::now());
+        let (mut due, mut goal, mut slow) = (start + PATIENCE, STRIDE, None);
+        loop {
+            if let Some(slow) = &mut slow {
+                self.budget.slow.cover(slow, bytes.len(), self.in_flight / 2)?;
+            }
+            let alarm = if slow.is_some() { due } else { start + PROMPT };
+            let chunk = match timeout_at(alarm, next_chunk(body)).await {
+                Ok(chunk) => chunk?,
+                Err(_) if slow.replace(Share::default()).is_none() => continue,
+                Err(_) => return Err(too_slow()),
+            };
+            let Some(chunk) = chunk else { return Ok(bytes.into()) };
+            if prefix > 0 && bytes.is_empty() {
+                expected = announced(&chunk).unwrap_or(expected);
+                self.expect(expected.saturating_sub(prefix), share)?;
+            }
+            let length = bytes.len() + chunk.len();
+            self.admit(length.saturating_sub(prefix), share)?;
+            if bytes.is_empty() && body.is_end_stream() {
+                return Ok(chunk);
+            }
+            if length >= goal {
+                (due, goal) = (Instant::now() + PATIENCE, length + STRIDE);
+            }
+            // In a few steps, so that a size which is merely announced takes no memory.
+            if length > bytes.capacity() && length <= expected {
+                bytes.reserve_exact(expected.min(length * 8) - bytes.len());
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+    }
+
+    /// Leaves `prefix` zeros before the message. It works on another thread, since a few bytes can take long.
+    async fn expand(self, coding: Coding, bytes: Bytes, prefix: usize, share: &mut Share) -> Result<Vec<u8>> {
+        let (Self { message_size, in_flight, .. }, budget) = (self, self.budget.clone());
+        let (packed, mut grown) = (bytes.slice(prefix..), std::mem::take(share));
+        let work = tokio::task::spawn_blocking(move || {
+            let (reader, mut plain) = (Reader { budget: &budget, message_size, in_flight }, vec![0; prefix]);
+            coding.expand(packed, &mut plain, |length| reader.admit(length - prefix, &mut grown))?;
+            Ok::<_, Error>((plain, grown))
+        });
+        let plain;
+        (plain, *share) =
+            work.await.map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))??;
+        Ok(plain)
+    }
+
+    fn expect(self, size: usize, share: &Share) -> Result<()> {
+        self.check(size)?;
+        self.budget.all.expect(share, size, self.in_flight)
+    }
+
+    fn admit(self, size: usize, share: &mut Share) -> Result<()> {
+        self.check(size)?;
+        self.budget.all.cover(share, size, self.in_flight)
+    }
+
+    fn check(self, size: usize) -> Result<()> {
+        if size > self.message_size { Err(too_large(self.message_size)) } else { Ok(()) }
+    }
 }
 
 /// Closing on unread data resets the connection, and the client might never see why it was refused.
@@ -50,40 +152,35 @@ pub(super) fn discard(mut body: Body) {
     }
 }
 
-pub(super) fn too_large(limit: usize) -> Error {
+fn keep(head: &mut Parts, share: Share) {
+    if !share.is_empty() {
+        head.extensions.insert(share);
+    }
+}
+
+/// The length of the gRPC message that starts here, with its prefix.
+fn announced(bytes: &[u8]) -> Option<usize> {
+    let &[_, length @ ..] = bytes.first_chunk::<GRPC_PREFIX>()?;
+    Some(GRPC_PREFIX.saturating_add(u32::from_be_bytes(length) as usize))
+}
+
+async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>> {
+    let frame = body.frame().await.transpose().map_err(incomplete)?;
+    Ok(frame.and_then(|frame| frame.into_data().ok()))
+}
+
+fn too_large(limit: usize) -> Error {
     let limit =
         if limit.is_multiple_of(1 << 20) { format!("{} MiB", limit >> 20) } else { format!("{limit} bytes") };
     Error::new(ErrorKind::TooLarge, format!("the request is over the limit of {limit}"))
 }
 
-async fn collect(body: &mut Body, limit: usize) -> Result<Bytes> {
-    let declared = body.size_hint().lower();
-    if declared > limit as u64 {
-        return Err(too_large(limit));
-    }
-    let mut bytes = Vec::new();
-    while let Some(chunk) = next_chunk(body).await? {
-        if bytes.len() + chunk.len() > limit {
-            return Err(too_large(limit));
-        }
-        if bytes.is_empty() {
-            if body.is_end_stream() {
-                return Ok(chunk);
-            }
-            bytes.reserve(declared as usize);
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes.into())
+fn too_slow() -> Error {
+    incomplete(format_args!("less than {} KiB came in {} s", STRIDE >> 10, PATIENCE.as_secs()))
 }
 
-async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>> {
-    let cut_short =
-        |why: String| Error::new(ErrorKind::InvalidRequest, format!("the body is incomplete: {why}"));
-    let frame = timeout(SILENCE, body.frame()).await;
-    let frame = frame.map_err(|_| cut_short(format!("nothing came for {} s", SILENCE.as_secs())))?;
-    let frame = frame.transpose().map_err(|error| cut_short(error.to_string()))?;
-    Ok(frame.and_then(|frame| frame.into_data().ok()))
+fn incomplete(why: impl std::fmt::Display) -> Error {
+    Error::new(ErrorKind::InvalidRequest, format!("the body is incomplete: {why}"))
 }
 
 /// JSON's own types, and the one that `curl -d` sends when it is told nothing.
@@ -95,22 +192,64 @@ fn may_be_json(content_type: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use futures_util::future::join_all;
     use futures_util::{StreamExt, stream};
+    use tokio::time::sleep;
 
     use super::*;
 
+    const MIB: usize = 1 << 20;
+
+    fn reader(budget: &Budget) -> Reader<'_> {
+        Reader { budget, message_size: 4 * MIB, in_flight: 8 * MIB }
+    }
+
+    fn head() -> Parts {
+        http::Request::new(()).into_parts().0
+    }
+
+    /// A first chunk, and then `count` more of `size`, ten seconds apart.
+    fn paced(first: usize, count: usize, size: usize) -> Body {
+        let rest = stream::iter(0..count).then(move |_| async move {
+            sleep(Duration::from_secs(10)).await;
+            size
+        });
+        Body::from_stream(stream::iter([first]).chain(rest).map(|size| Ok::<_, Error>(vec![0; size])))
+    }
+
     #[tokio::test(start_paused = true)]
-    async fn a_body_that_stalls_is_given_up() {
-        let stalled =
-            || Body::from_stream(stream::iter([Ok::<_, Error>(&b"\0\0"[..])]).chain(stream::pending()));
-        for outcome in [read(&HeaderMap::new(), stalled(), 9).await, read_grpc(stalled(), 9).await] {
-            assert!(outcome.unwrap_err().message.contains("nothing came for 30 s"));
+    async fn a_body_may_be_slow_but_not_trickle() {
+        let budget = Budget::default();
+        assert_eq!(reader(&budget).json(&mut head(), paced(0, 64, STRIDE)).await.unwrap().len(), MIB);
+        let start = Instant::now();
+        let json = reader(&budget).json(&mut head(), paced(MIB, 1000, 1)).await;
+        let grpc = reader(&budget).grpc(&mut head(), paced(2, 1000, 1)).await;
+        for outcome in [json, grpc] {
+            assert!(outcome.unwrap_err().message.contains("less than 16 KiB came in 30 s"));
         }
+        assert_eq!(start.elapsed(), 2 * PATIENCE);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn slow_senders_leave_half_of_the_budget_to_prompt_ones() {
+        let budget = Budget::default();
+        let read = async |body| reader(&budget).json(&mut head(), body).await.map(|_| ());
+        let slow = join_all((0..8).map(|_| read(paced(MIB - STRIDE, 1, STRIDE))));
+        let prompt = async {
+            sleep(PROMPT / 2).await;
+            let (large, small) = (read(vec![0; MIB].into()).await, read(vec![0; 64 << 10].into()).await);
+            assert_eq!((large.unwrap_err().kind, small), (ErrorKind::Unavailable, Ok(())));
+            sleep(PROMPT).await;
+            read(vec![0; 4 * MIB].into()).await
+        };
+        let (slow, prompt) = tokio::join!(slow, prompt);
+        assert_eq!((slow.into_iter().flatten().count(), prompt), (4, Ok(())));
+        assert_eq!(budget.all.expect(&Share::default(), 9 * MIB, 0), Ok(()), "all was given back");
     }
 
     #[tokio::test]
     async fn only_the_first_grpc_message_reaches_the_decoder() {
         let two = Body::from(&b"\0\0\0\0\x01a\0\0\0\0\x01b"[..]);
-        assert_eq!(read_grpc(two, 9).await.unwrap(), &b"\0\0\0\0\x01a"[..]);
+        assert_eq!(reader(&Budget::default()).grpc(&mut head(), two).await.unwrap(), &b"\0\0\0\0\x01a"[..]);
     }
 }

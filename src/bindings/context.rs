@@ -7,9 +7,11 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio::time::Instant;
 
+use super::budget::Share;
 use crate::access::{self, Pass};
 use crate::engine::Answer;
-use crate::protocol::{Binding, Dialect, Error, Result, extensions};
+use crate::protocol::limits::HEADER_SIZE;
+use crate::protocol::{Binding, Dialect, Error, ErrorKind, Result, extensions};
 use crate::task::Position;
 
 const AGENT: HeaderName = HeaderName::from_static("a2a-agent");
@@ -37,6 +39,7 @@ pub(super) struct Context {
     pub extensions: Vec<String>,
     pub resume_after: Option<Position>,
     pub deadline: Option<Instant>,
+    pub share: Share,
 }
 
 impl Context {
@@ -63,8 +66,30 @@ impl Context {
             extensions: extensions::listed(EXTENSIONS.into_iter().flat_map(|name| headers.get_all(name))),
             resume_after: text(headers, &LAST_EVENT_ID).map(position).transpose()?,
             deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+            share: head.extensions.get().cloned().unwrap_or_default(),
         })
     }
+}
+
+/// In the extensions of a request whose connection is over the listener's limit.
+#[derive(Clone, Copy)]
+pub(crate) struct Crowded {
+    pub limit: usize,
+}
+
+/// Refuses a request for the size of its head, or for the connection that it came on.
+pub(super) fn check_limits(head: &Parts) -> Result<()> {
+    if let Some(Crowded { limit }) = head.extensions.get() {
+        let message = format!("the gateway is at its limit of {limit} connections; try again");
+        let retry_after = Some(Duration::from_secs(1));
+        return Err(Error { retry_after, ..Error::new(ErrorKind::Unavailable, message) });
+    }
+    let headers: usize = head.headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+    if headers + head.uri.path_and_query().map_or(0, |path| path.as_str().len()) > HEADER_SIZE {
+        let message = format!("the request's headers are over the limit of {} KiB", HEADER_SIZE >> 10);
+        return Err(Error::new(ErrorKind::TooLarge, message));
+    }
+    Ok(())
 }
 
 /// The `A2A-Version` header, or else the query parameter of that name. Empty if there is neither.

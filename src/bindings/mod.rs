@@ -5,7 +5,9 @@
 
 mod address;
 mod body;
+mod budget;
 mod cards;
+mod coding;
 mod context;
 mod forwarded;
 mod grpc;
@@ -33,6 +35,7 @@ use crate::protocol::{Dialect, Error, ErrorKind, Result};
 use route::{Endpoint, Route};
 
 pub(crate) use address::PublicUrl;
+pub(crate) use context::Crowded;
 pub(crate) use forwarded::forwardable;
 pub(crate) use route::check_agent_name;
 pub(crate) use service::{Service, Settings};
@@ -72,25 +75,26 @@ async fn directory(State(service): State<Arc<Service>>, head: Parts) -> Response
 }
 
 async fn serve_a2a(State(service): State<Arc<Service>>, request: Request) -> Response {
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
+    let uri = head.uri.clone();
     let no_route = || {
-        let message = format!("nothing is served at {}; GET /agents lists the agents", head.uri.path());
+        let message = format!("nothing is served at {}; GET /agents lists the agents", uri.path());
         Error::new(ErrorKind::MethodNotFound, message)
     };
     if grpc::is_grpc(&head.headers) {
         return grpc::refuse(Dialect::V1, no_route());
     }
-    let Some(Route { agent, endpoint }) = Route::find(&head.method, head.uri.path()) else {
+    let Some(Route { agent, endpoint }) = Route::find(&head.method, uri.path()) else {
         body::discard(body);
         return reply::error(&no_route());
     };
     let agent = agent.as_deref();
     let response = match endpoint {
-        Endpoint::JsonRpc => match admit(&service, &head, body).await {
+        Endpoint::JsonRpc => match admit(&service, &mut head, body).await {
             Ok((pass, body)) => json_rpc::serve(&service, &head, pass, agent, body).await,
             Err(error) => json_rpc::refuse(&error),
         },
-        Endpoint::Rest(route) => match admit(&service, &head, body).await {
+        Endpoint::Rest(route) => match admit(&service, &mut head, body).await {
             Ok((pass, body)) => rest::serve(&service, &head, pass, agent, route, body).await,
             Err(error) => reply::error_in(route.dialect, error.kind.codes().http, &error),
         },
@@ -107,10 +111,10 @@ async fn serve_a2a(State(service): State<Arc<Service>>, request: Request) -> Res
 }
 
 /// Lets a request in, and only then reads its body.
-async fn admit(service: &Service, head: &Parts, body: Body) -> Result<(Pass, Result<Bytes>)> {
+async fn admit(service: &Service, head: &mut Parts, body: Body) -> Result<(Pass, Result<Bytes>)> {
     match service.admit(head).await {
         Ok(pass) => {
-            let body = body::read(&head.headers, body, pass.rules.limits.message_size).await;
+            let body = service.reader(&pass).json(head, body).await;
             Ok((pass, body))
         }
         Err(error) => {

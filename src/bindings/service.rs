@@ -10,8 +10,10 @@ use parking_lot::RwLock;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
+use super::body::Reader;
+use super::budget::Budget;
 use super::cards::Listing;
-use super::context::Context;
+use super::context::{self, Context};
 use super::{PublicUrl, forwarded};
 use crate::access::{Access, Audit, Pass, Rules};
 use crate::engine::{Answer, Caller, Engine, Step, Steps};
@@ -38,6 +40,7 @@ pub(crate) struct Service {
     engine: Engine,
     access: Arc<Access>,
     catalog: RwLock<Catalog>,
+    budget: Budget,
     /// Canceled once load balancers should send nothing more here.
     pub leaving: CancellationToken,
 }
@@ -66,7 +69,8 @@ pub(super) enum Outcome {
 
 impl Service {
     pub(crate) fn new(engine: Engine, access: Arc<Access>, settings: Settings) -> Self {
-        Self { engine, access, catalog: RwLock::new(settings.into()), leaving: CancellationToken::new() }
+        let catalog = RwLock::new(settings.into());
+        Self { engine, access, catalog, budget: Budget::default(), leaving: CancellationToken::new() }
     }
 
     /// Takes effect for new requests.
@@ -76,10 +80,14 @@ impl Service {
 
     /// Finds out who sent a request, before its body is read.
     pub(super) async fn admit(&self, head: &Parts) -> Result<Pass> {
-        self.access
-            .admit(head, self.engine.nodes())
-            .await
-            .inspect_err(|error| self.engine.telemetry().refused(error))
+        let refused = |error: &Error| self.engine.telemetry().refused(error);
+        context::check_limits(head).inspect_err(refused)?;
+        self.access.admit(head, self.engine.nodes()).await.inspect_err(refused)
+    }
+
+    pub(super) fn reader(&self, pass: &Pass) -> Reader<'_> {
+        let limits = &pass.rules.limits;
+        Reader { budget: &self.budget, message_size: limits.message_size, in_flight: limits.in_flight }
     }
 
     pub(super) fn rules(&self) -> Arc<Rules> {
@@ -134,6 +142,7 @@ impl Service {
         context.pass.rules = self.rules();
         let identity = &context.pass.identity;
         context.pass.authorize(&agent.name)?;
+        self.budget.all.cover_lists(&mut context.share, &request, context.pass.rules.limits.in_flight)?;
         let mut caller = Caller {
             address: identity.address.clone(),
             headers: forwarded::pick(headers, &self.engine.hosted(&agent.name)?.policy.forward_headers),
@@ -141,6 +150,7 @@ impl Service {
             extensions: context.extensions,
             resume_after: context.resume_after,
             task_alias: context.task_alias,
+            memory: context.share.into_guard(),
             ..Caller::new(Owner { agent: agent.name.clone(), caller: identity.name.clone() })
         };
         watch.admitted(&caller.owner, &mut caller.headers);

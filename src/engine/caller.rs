@@ -23,6 +23,8 @@ pub(crate) struct Caller {
     pub task_alias: Option<String>,
     /// Headers that go on to the agent and are never stored: trace context, and those that its policy forwards.
     pub headers: HeaderMap,
+    /// A large request's share of the memory budget. A task that it opens keeps it for the turn.
+    pub memory: Option<Arc<dyn Send + Sync>>,
 }
 
 impl Caller {
@@ -35,6 +37,7 @@ impl Caller {
             resume_after: None,
             task_alias: None,
             headers: HeaderMap::new(),
+            memory: None,
         }
     }
 

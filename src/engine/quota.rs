@@ -46,6 +46,7 @@ type Gate = (usize, Arc<Semaphore>);
 pub(super) struct Permit {
     counts: Arc<Mutex<HashMap<Account, usize>>>,
     account: Account,
+    memory: Option<Arc<dyn Send + Sync>>,
 }
 
 /// An open task's share of its caller's and its agent's quota.
@@ -57,7 +58,7 @@ impl Quotas {
         let count = counts.get(&account).copied().unwrap_or(0);
         (count < limit).then(|| {
             counts.insert(account.clone(), count + 1);
-            Permit { counts: self.counts.clone(), account }
+            Permit { counts: self.counts.clone(), account, memory: None }
         })
     }
 
@@ -83,7 +84,8 @@ impl Engine {
     pub(super) fn permit_task(&self, caller: &Caller, hosted: &Hosted) -> Result<TaskPermits> {
         let (quotas, limit) = (&self.0.quotas, self.settings().limits.open_tasks);
         let of_caller = quotas.take(Account::CallerTasks(caller.account().clone()), self.share(limit));
-        let of_caller = of_caller.ok_or_else(|| exhausted(limit, "open tasks"))?;
+        let mut of_caller = of_caller.ok_or_else(|| exhausted(limit, "open tasks"))?;
+        of_caller.memory = caller.memory.clone();
         let of_agent = hosted.policy.concurrency.map(|calls| {
             let room = self.share(calls.get()).saturating_add(self.share(hosted.policy.queue));
             let permit = quotas.take(Account::AgentTasks(hosted.name.clone()), room);

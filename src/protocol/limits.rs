@@ -3,6 +3,12 @@
 /// Bytes in one request, reply or stream event.
 pub(crate) const MESSAGE_SIZE: usize = 32 << 20;
 
+/// Bytes in all the large requests that a gateway holds at once.
+pub(crate) const IN_FLIGHT: usize = 256 << 20;
+
+/// Bytes in a request's path, query and headers. The largest Kerberos tickets and JWTs fit.
+pub(crate) const HEADER_SIZE: usize = 64 << 10;
+
 /// Levels of objects and arrays inside one `data` or `metadata` value.
 pub(crate) const JSON_DEPTH: usize = 64;
 

@@ -1,6 +1,7 @@
 //! Puts the parts together: settings, store, engine, webhooks and the two listeners.
 
 mod banner;
+mod connection;
 mod listener;
 mod parts;
 mod reload;

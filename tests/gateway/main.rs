@@ -2,6 +2,7 @@
 
 mod access;
 mod admin;
+mod as_saved;
 mod bad_input;
 mod cards;
 mod conformance;
@@ -10,6 +11,8 @@ mod field;
 mod http_json;
 mod json_rpc;
 mod legacy_clients;
+#[cfg(target_os = "linux")]
+mod limits;
 mod listing;
 mod operating;
 mod process;

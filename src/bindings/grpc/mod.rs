@@ -27,17 +27,23 @@ use axum::routing::any;
 use futures_util::stream::{BoxStream, StreamExt};
 use http::{HeaderMap, header::CONTENT_TYPE};
 use tokio_util::sync::CancellationToken;
+use tonic::codec::CompressionEncoding::Gzip;
 use tonic::metadata::MetadataMap;
 use tonic::server::NamedService;
 use tonic::{Code, Status};
 use tonic_health::ServingStatus;
 use tower::ServiceExt;
 
+use super::body::Reader;
+use super::budget::Budget;
 use super::context::{self, Context};
 use super::service::Outcome;
 use super::{Service, body, reply};
 use crate::engine::Step;
 use crate::protocol::{self, Binding, DESCRIPTORS, Dialect, Error, ErrorKind, Result, Update, lists};
+
+/// The most bytes in a request for health or reflection, which need no credentials.
+const SERVICE_REQUEST: usize = 4096;
 
 /// A server that tonic generated.
 trait Server:
@@ -83,13 +89,16 @@ pub(super) async fn routes(leaving: CancellationToken) -> Router<Arc<Service>> {
             .register_encoded_file_descriptor_set(tonic_types::pb::FILE_DESCRIPTOR_SET)
     };
     let compiled = "the descriptors were compiled with the program";
-    let v1 = |service, limit| v1::A2aServiceServer::from_arc(service).max_decoding_message_size(limit);
-    let v03 = |service, limit| v03::A2aServiceServer::from_arc(service).max_decoding_message_size(limit);
+    let (current, alpha) =
+        (reflection().build_v1().expect(compiled), reflection().build_v1alpha().expect(compiled));
+    // The size is checked as the body is read.
+    let v1 = |service| v1::A2aServiceServer::from_arc(service).max_decoding_message_size(usize::MAX);
+    let v03 = |service| v03::A2aServiceServer::from_arc(service).max_decoding_message_size(usize::MAX);
     a2a_routes(v1, Dialect::V1)
         .merge(a2a_routes(v03, Dialect::V03Proto))
         .merge(plain_routes(health).route_layer(from_fn(read_health_check)))
-        .merge(plain_routes(reflection().build_v1().expect(compiled)))
-        .merge(plain_routes(reflection().build_v1alpha().expect(compiled)))
+        .merge(plain_routes(current.max_decoding_message_size(SERVICE_REQUEST).accept_compressed(Gzip)))
+        .merge(plain_routes(alpha.max_decoding_message_size(SERVICE_REQUEST).accept_compressed(Gzip)))
 }
 
 pub(super) fn is_grpc(headers: &HeaderMap) -> bool {
@@ -107,16 +116,15 @@ fn plain_routes<S: Server>(server: S) -> Router<Arc<Service>> {
 
 /// Holds a health check to the time limit of any other body.
 async fn read_health_check(request: Request, next: Next) -> Response {
-    const SIZE: usize = 4096;
-    let (head, body) = request.into_parts();
-    match body::read_grpc(body, SIZE).await {
+    let (mut head, body) = request.into_parts();
+    let reader = Reader { budget: &Budget::default(), message_size: SERVICE_REQUEST, in_flight: usize::MAX };
+    match reader.grpc(&mut head, body).await {
         Ok(bytes) => next.run(Request::from_parts(head, bytes.into())).await,
         Err(error) => refuse(Dialect::V1, error),
     }
 }
 
-/// Makes a server that takes messages up to a size. It is made for each call, since the limit can change.
-type MakeServer<S> = fn(Arc<Service>, usize) -> S;
+type MakeServer<S> = fn(Arc<Service>) -> S;
 
 fn a2a_routes<S: Server>(server: MakeServer<S>, dialect: Dialect) -> Router<Arc<Service>> {
     let serve = move |State(service), request| async move {
@@ -143,27 +151,25 @@ async fn serve<S: Server>(
             return Err(error);
         }
     };
-    let limit = pass.rules.limits.message_size;
+    let bytes = service.reader(&pass).grpc(&mut head, body).await?;
     let context = Context::read(&head, pass, None, Binding::Grpc, dialect)?;
     head.extensions.insert(context);
-    let bytes = body::read_grpc(body, limit).await?;
     let method = head.uri.path().rsplit('/').next().unwrap_or_default();
     lists::check_protobuf(dialect, method, bytes.get(body::GRPC_PREFIX..).unwrap_or_default())?;
-    let Ok(response) = server(service, limit).oneshot(Request::from_parts(head, bytes.into())).await;
+    let Ok(response) = server(service).oneshot(Request::from_parts(head, bytes.into())).await;
     match Status::from_header_map(response.headers()) {
-        Some(status) if status.details().is_empty() => Err(restate(&status, limit)),
+        Some(status) if status.details().is_empty() => Err(restate(&status)),
         _ => Ok(response.map(Body::new)),
     }
 }
 
 /// Our errors all have details, so one without is tonic's refusal of the request itself.
-fn restate(stock: &Status, limit: usize) -> Error {
+fn restate(stock: &Status) -> Error {
     match (stock.code(), stock.message()) {
-        (Code::OutOfRange, _) => body::too_large(limit),
         (Code::Unimplemented, "") => Error::new(ErrorKind::MethodNotFound, "the service has no such method"),
         (Code::Unimplemented, message) => Error::new(ErrorKind::MethodNotFound, message),
-        (_, message) if message.ends_with("recursion limit reached") => {
-            Error::invalid("request", "is nested deeper than 100 protobuf messages, or about 30 JSON objects")
+        (_, message) if message.contains("nested deeper than") => {
+            Error::new(ErrorKind::InvalidParams, message)
         }
         (_, message) => Error::new(ErrorKind::Parse, message),
     }

@@ -1,0 +1,52 @@
+//! The compressions that a request may come in.
+
+use std::io::Read;
+
+use bytes::{Buf, Bytes};
+use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use http::HeaderValue;
+
+use crate::protocol::{Error, ErrorKind, Result};
+
+/// How much is expanded before it is counted.
+const STEP: u64 = 64 << 10;
+
+#[derive(Clone, Copy)]
+pub(super) enum Coding {
+    Gzip,
+    Deflate,
+}
+
+impl Coding {
+    /// By the name that `Content-Encoding` and `grpc-encoding` both use.
+    pub(super) fn named(name: Option<&HeaderValue>) -> Result<Option<Self>> {
+        let Some(name) = name else { return Ok(None) };
+        match name.as_bytes().trim_ascii().to_ascii_lowercase().as_slice() {
+            b"" | b"identity" => Ok(None),
+            b"gzip" | b"x-gzip" => Ok(Some(Self::Gzip)),
+            b"deflate" => Ok(Some(Self::Deflate)),
+            _ => {
+                let message = format!("cannot read a body encoded as {name:?}: use gzip, deflate or none");
+                Err(Error::new(ErrorKind::ContentTypeNotSupported, message))
+            }
+        }
+    }
+
+    /// Appends the expanded bytes to `out`, for as long as `admit` accepts its length.
+    pub(super) fn expand(
+        self,
+        packed: Bytes,
+        out: &mut Vec<u8>,
+        mut admit: impl FnMut(usize) -> Result<()>,
+    ) -> Result<()> {
+        let (name, mut reader): (_, Box<dyn Read>) = match self {
+            Self::Gzip => ("gzip", Box::new(MultiGzDecoder::new(packed.reader()))),
+            Self::Deflate => ("deflate", Box::new(ZlibDecoder::new(packed.reader()))),
+        };
+        let broken = |error| Error::new(ErrorKind::Parse, format!("the body is not valid {name}: {error}"));
+        while reader.by_ref().take(STEP).read_to_end(out).map_err(broken)? > 0 {
+            admit(out.len())?;
+        }
+        Ok(())
+    }
+}

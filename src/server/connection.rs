@@ -1,0 +1,225 @@
+//! One connection's life: it speaks HTTP/1.1 or, as gRPC does, HTTP/2, until it is idle or told to stop.
+
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use axum::BoxError;
+use axum::body::{Body, HttpBody};
+use futures_util::TryFutureExt;
+use http::Request;
+use http_body::{Frame, SizeHint};
+use hyper::body::Incoming;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto::Builder;
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::sync::CancellationToken;
+use tower::ServiceExt;
+
+use super::screen::Routes;
+use crate::access::Peer;
+use crate::bindings::Crowded;
+use crate::net::Coalesced;
+use crate::protocol::limits::HEADER_SIZE;
+
+/// How long a connection may go without a call. It outlasts the idle time of common load balancers, which
+/// would otherwise reuse a connection just as it closes.
+pub(super) const IDLE: Duration = Duration::from_secs(75);
+
+/// How much longer its last replies may take to leave.
+const LAST_REPLIES: Duration = Duration::from_secs(600);
+
+/// How long a connection over the limit has to ask, and then to hear the refusal.
+pub(super) const CROWDED: Duration = Duration::from_secs(3);
+
+/// A gRPC client keeps all its calls on one connection, and a stream can last for hours.
+const STREAMS: u32 = 10_000;
+
+/// Large enough that a big message does not wait on round trips.
+const STREAM_WINDOW: u32 = 4 << 20;
+const CONNECTION_WINDOW: u32 = 16 << 20;
+const FRAME_SIZE: u32 = 256 << 10;
+
+/// How often a silent HTTP/2 peer is checked for life, and how long it has to answer.
+const PING_INTERVAL: Duration = Duration::from_secs(60);
+const PING_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub(super) struct Connection<R> {
+    pub routes: R,
+    pub peer: Peer,
+    pub crowded: Option<Crowded>,
+    pub stop: CancellationToken,
+}
+
+impl<R: Routes> Connection<R> {
+    pub(super) async fn serve(
+        self,
+        stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
+    ) -> Result<(), BoxError> {
+        let (Self { routes, peer, crowded, stop }, calls) = (self, Calls::new());
+        let counted = calls.clone();
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            request.extensions_mut().insert(peer.clone());
+            if let Some(crowded) = crowded {
+                request.extensions_mut().insert(crowded);
+            }
+            let call = counted.begin();
+            routes
+                .clone()
+                .oneshot(request)
+                .map_ok(|response| response.map(|body| Reply { body, _call: call }))
+        });
+        let http = http();
+        let mut connection = pin!(http.serve_connection(Coalesced::new(TokioIo::new(stream)), service));
+        let spent = async { if crowded.is_some() { sleep(CROWDED).await } else { calls.idle().await } };
+        tokio::select! {
+            biased;
+            ended = &mut connection => return ended,
+            () = stop.cancelled() => {}
+            () = spent => {}
+        }
+        connection.as_mut().graceful_shutdown();
+        timeout(if crowded.is_some() { CROWDED } else { LAST_REPLIES }, connection).await?
+    }
+}
+
+fn http() -> Builder<TokioExecutor> {
+    let mut http = Builder::new(TokioExecutor::new());
+    http.http1().timer(TokioTimer::new()).header_read_timeout(IDLE);
+    http.http2()
+        .timer(TokioTimer::new())
+        .keep_alive_interval(PING_INTERVAL)
+        .keep_alive_timeout(PING_TIMEOUT)
+        .max_concurrent_streams(STREAMS)
+        // h2 ends a connection, with all its streams, once a few calls are canceled before they are taken up.
+        .max_pending_accept_reset_streams(STREAMS as usize)
+        // Above the gateway's own limit, whose refusal says more than h2's.
+        .max_header_list_size(4 * HEADER_SIZE as u32)
+        .initial_stream_window_size(STREAM_WINDOW)
+        .initial_connection_window_size(CONNECTION_WINDOW)
+        .max_frame_size(FRAME_SIZE);
+    http
+}
+
+/// How many calls are open, and when the last one ended. hyper times neither an idle HTTP/2 connection, nor one
+/// whose first bytes have not told the protocol yet.
+#[derive(Clone)]
+struct Calls(Arc<Mutex<(usize, Instant)>>);
+
+struct Call(Calls);
+
+impl Calls {
+    fn new() -> Self {
+        Self(Arc::new(Mutex::new((0, Instant::now()))))
+    }
+
+    fn begin(&self) -> Call {
+        self.0.lock().0 += 1;
+        Call(self.clone())
+    }
+
+    async fn idle(&self) {
+        loop {
+            let ((open, last_end), now) = (*self.0.lock(), Instant::now());
+            let due = if open > 0 { now } else { last_end } + IDLE;
+            if due <= now {
+                return;
+            }
+            sleep_until(due).await;
+        }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        let mut calls = self.0.0.lock();
+        *calls = (calls.0 - 1, Instant::now());
+    }
+}
+
+/// A body that keeps its call open.
+struct Reply {
+    body: Body,
+    _call: Call,
+}
+
+impl HttpBody for Reply {
+    type Data = bytes::Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Frame<Self::Data>, Self::Error>>> {
+        Pin::new(&mut self.body).poll_frame(context)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::convert::Infallible;
+
+    use axum::response::Response;
+    use futures_util::stream;
+    use http_body_util::BodyExt;
+    use tokio::io::{AsyncWriteExt, DuplexStream};
+    use tokio::task::JoinHandle;
+
+    use super::*;
+
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    /// A connection whose replies end after an hour, and a task that gives the time that it lasted.
+    fn connect() -> (DuplexStream, JoinHandle<Duration>) {
+        let routes = tower::service_fn(async |_| {
+            let late = stream::once(async {
+                sleep(HOUR).await;
+                Ok::<_, Infallible>("done")
+            });
+            Ok(Response::new(Body::from_stream(late)))
+        });
+        let peer = Peer { address: [127, 0, 0, 1].into(), certified: None };
+        let connection = Connection { routes, peer, crowded: None, stop: CancellationToken::new() };
+        let ((client, server), start) = (tokio::io::duplex(1 << 16), Instant::now());
+        let lasted = async move {
+            _ = connection.serve(server).await;
+            start.elapsed()
+        };
+        (client, tokio::spawn(lasted))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_request_that_never_gets_past_its_head_is_given_up() {
+        for opening in ["P", "PRI * HTTP", "POST / HTTP/1.1\r\nhost:"] {
+            let (mut client, lasted) = connect();
+            client.write_all(opening.as_bytes()).await.unwrap();
+            assert_eq!(lasted.await.unwrap(), IDLE, "{opening}");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_http2_connection_outlasts_its_streams_and_closes_when_idle() {
+        let (client, lasted) = connect();
+        let (mut calls, connection) =
+            hyper::client::conn::http2::handshake(TokioExecutor::new(), TokioIo::new(client)).await.unwrap();
+        tokio::spawn(connection);
+        for _ in 0..2 {
+            let request = Request::get("http://localhost/").body(Body::empty()).unwrap();
+            let reply = calls.send_request(request).await.unwrap().collect().await.unwrap();
+            assert_eq!(reply.to_bytes(), "done");
+        }
+        assert_eq!(lasted.await.unwrap().as_secs(), (2 * HOUR + IDLE).as_secs());
+    }
+}
