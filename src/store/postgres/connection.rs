@@ -4,6 +4,9 @@ use std::collections::HashMap;
 use std::future::poll_fn;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use tokio::time::timeout;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{AsyncMessage, Client, Config, Error, Row, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -25,32 +28,63 @@ const SETTINGS: &str = "
     SET jit = off;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
-/// For each host, so that the next is tried before the call that needs the connection times out.
+/// How long a host has to itself before the next is tried too. The driver's own time-out ends with the TCP handshake,
+/// so it would wait for ever on a server that is frozen.
+const HEAD_START: Duration = Duration::from_secs(1);
+
+/// For each of a name's addresses, so that the next is tried before the call that needs the connection times out.
 const CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub(super) type Params<'a> = [&'a (dyn ToSql + Sync)];
 
 #[derive(Clone)]
 pub(super) struct Connector {
-    config: Config,
+    hosts: Vec<Config>,
     tls: MakeRustlsConnect,
 }
 
 impl Connector {
     pub(super) fn new(address: &Address, node: NodeId) -> std::io::Result<Self> {
-        let (mut config, mut tls) = (address.config.clone(), address.trust.client_config()?);
-        // By this name the other nodes find the sessions of one that has lapsed.
-        config.application_name(format!("a2a-gateway {node}"));
-        if config.get_connect_timeout().is_none() {
-            config.connect_timeout(CONNECT_TIMEOUT);
+        let (mut hosts, mut tls) = (address.hosts.clone(), address.trust.client_config()?);
+        for config in &mut hosts {
+            // By this name the other nodes find the sessions of one that has lapsed.
+            config.application_name(format!("a2a-gateway {node}"));
+            if config.get_connect_timeout().is_none() {
+                config.connect_timeout(CONNECT_TIMEOUT);
+            }
         }
         tls.alpn_protocols = vec![b"postgresql".to_vec()];
-        Ok(Self { config, tls: MakeRustlsConnect::new(tls) })
+        Ok(Self { hosts, tls: MakeRustlsConnect::new(tls) })
     }
 
     /// `hear` gets the payload of each notification.
     pub(super) async fn connect(&self, hear: impl Fn(&str) + Send + 'static) -> Result<Connection, Error> {
-        let (client, mut socket) = self.config.connect(self.tls.clone()).await?;
+        let connection = self.open(hear).await?;
+        connection.client.batch_execute(SETTINGS).await?;
+        Ok(connection)
+    }
+
+    /// Whether each connection has a session to itself. A pooler that shares them would lose our settings and
+    /// notifications, and leave those settings to other programs.
+    pub(super) async fn has_own_sessions(&self) -> Result<bool, Error> {
+        let (one, other) = (self.open(|_| {}).await?, self.open(|_| {}).await?);
+        let first = one.session().await?;
+        Ok(one.session().await? == first && other.session().await? != first)
+    }
+
+    async fn open(&self, hear: impl Fn(&str) + Send + 'static) -> Result<Connection, Error> {
+        let mut untried = self.hosts.iter();
+        let mut attempts = FuturesUnordered::new();
+        let (client, mut socket) = loop {
+            if let Some(config) = untried.next() {
+                attempts.push(config.connect(self.tls.clone()));
+            }
+            match timeout(HEAD_START, attempts.next()).await {
+                Ok(Some(Ok(connected))) => break connected,
+                Ok(Some(Err(error))) if attempts.is_empty() && untried.len() == 0 => return Err(error),
+                _ => {}
+            }
+        };
         let driver = AbortOnDropHandle::new(tokio::spawn(async move {
             while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await {
                 if let AsyncMessage::Notification(notification) = message {
@@ -58,7 +92,6 @@ impl Connector {
                 }
             }
         }));
-        client.batch_execute(SETTINGS).await?;
         Ok(Connection { client, statements: HashMap::new(), _driver: driver })
     }
 }
@@ -77,5 +110,10 @@ impl Connection {
             self.statements.insert(sql, self.client.prepare(sql).await?);
         }
         self.client.query(&self.statements[sql], params).await
+    }
+
+    /// Asked with no prepared statement, which a pooler might not pass on.
+    async fn session(&self) -> Result<i32, Error> {
+        self.client.query_typed_one("SELECT pg_backend_pid()", &[]).await?.try_get(0)
     }
 }

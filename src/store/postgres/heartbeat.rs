@@ -64,7 +64,8 @@ impl Heartbeat {
             self.node.alive.store(row.try_get::<_, i64>(0)? as usize, Relaxed);
         }
         if is_new {
-            self.node.announce_on(&mut connection, &News::Joined).await?;
+            // NOTIFY fails while another program has let the server's queue fill up, and leases must outlast that.
+            let _ = self.node.announce_on(&mut connection, &News::Joined).await;
         }
         self.connection = Some(connection);
         Ok(())

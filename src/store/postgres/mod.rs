@@ -57,10 +57,20 @@ pub(crate) enum Refusal {
     Newer(i32),
     #[error("it did not answer within {FIRST_CONTACT:?}")]
     Silent,
-    #[error("{}", pool::describe(.0))]
+    #[error("a pooler shares its sessions; connect directly, or put the pooler in session mode")]
+    Pooled,
+    #[error("{}{}", pool::describe(.0), advice(.0))]
     Database(#[from] tokio_postgres::Error),
     #[error(transparent)]
     Certificates(#[from] std::io::Error),
+}
+
+/// The driver tells the kind of an error only in words.
+fn advice(error: &tokio_postgres::Error) -> &'static str {
+    match error.to_string().contains("TLS") {
+        true => "; name the server's CA in `sslrootcert`, or on a private network choose a weaker `sslmode`",
+        false => "",
+    }
 }
 
 pub(super) struct Postgres {
@@ -89,6 +99,9 @@ impl Postgres {
     pub(super) async fn open(address: &Address) -> Result<Self, Refusal> {
         let id = (Uuid::new_v4().as_u64_pair().1 as NodeId & NodeId::MAX).max(1);
         let connector = Connector::new(address, id)?;
+        if !timeout(FIRST_CONTACT, connector.has_own_sessions()).await.map_err(|_| Refusal::Silent)?? {
+            return Err(Refusal::Pooled);
+        }
         let first =
             timeout(FIRST_CONTACT, connector.connect(|_| {})).await.map_err(|_| Refusal::Silent)??;
         schema::migrate(&first.client).await?;

@@ -16,7 +16,7 @@ async fn database() -> Address {
     let server = Connector::new(&address, 0).unwrap().connect(|_| {}).await.unwrap();
     server.client.batch_execute("SET statement_timeout = 0").await.unwrap();
     server.client.batch_execute(&format!("CREATE DATABASE {name}")).await.unwrap();
-    address.config.dbname(name);
+    address.hosts[0].dbname(name);
     address
 }
 
@@ -41,6 +41,18 @@ async fn a_task_has_one_writer_until_it_is_released_or_parked() {
     head.active = false;
     b.append(next(&mut head, [chunk("parked")])).await.unwrap();
     a.append(next(&mut head, [chunk("anyone's")])).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_host_that_is_frozen_or_gone_is_passed_over() {
+    let frozen = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let gone = tokio::net::TcpSocket::new_v4().unwrap();
+    gone.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let others = format!("me@{},{}/x", frozen.local_addr().unwrap(), gone.local_addr().unwrap());
+    let mut address = Address::parse(&others, Path::new("")).unwrap();
+    address.hosts.extend(database().await.hosts);
+    let mut connection = Connector::new(&address, 1).unwrap().connect(|_| {}).await.unwrap();
+    assert_eq!(connection.query("SELECT 1", &[]).await.unwrap().len(), 1);
 }
 
 #[tokio::test]

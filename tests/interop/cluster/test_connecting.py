@@ -18,7 +18,7 @@ def test_a_wrong_url_password_or_database_is_named_without_the_password(postgres
             (postgres.url("missing"), 'database "missing" does not exist'),
             (f"postgresql://me:sesame@{nowhere}/x", f"me@{nowhere}/x: error connecting"),
             (postgres.url("postgres") + "?colour=red", "unknown option `colour`"),
-            (postgres.url("postgres") + "?sslmode=require", "server does not support TLS"),
+            (postgres.url("postgres") + "?sslmode=require", "not support TLS; name the"),
         ]:
             said = refusal(url)
             assert words in said
