@@ -18,7 +18,7 @@ const fn network([a, b, c]: [u8; 3], prefix: u8) -> Ipv4Net {
     Ipv4Net::new_assert(Ipv4Addr::new(a, b, c, 0), prefix)
 }
 
-const PRIVATE: [Ipv4Net; 10] = [
+const PRIVATE: [Ipv4Net; 11] = [
     network([0, 0, 0], 8),      // this network
     network([10, 0, 0], 8),     // private
     network([100, 64, 0], 10),  // carrier-grade NAT
@@ -29,6 +29,8 @@ const PRIVATE: [Ipv4Net; 10] = [
     network([192, 168, 0], 16), // private
     network([198, 18, 0], 15),  // benchmarking
     network([224, 0, 0], 3),    // multicast, reserved and broadcast
+    // Azure's host agent: a public address that leads to each machine's own host.
+    Ipv4Net::new_assert(Ipv4Addr::new(168, 63, 129, 16), 32),
 ];
 
 /// All public IPv6 addresses are in here.
@@ -158,7 +160,7 @@ mod tests {
         let private = "localhost LOCALHOST. a.localhost 127.0.0.1 127.1 2130706433 0x7f.1 0177.0.0.1 %31%32%37.0.0.1 \
             0 0.0.0.0 10.0.0.1 172.31.0.1 192.168.1.1 169.254.0.1 100.64.0.1 224.0.0.1 255.255.255.255 [::] [::1] \
             [fe80::1] [fd00::1] [ff02::1] [::ffff:127.0.0.1] [::10.0.0.1] [64:ff9b::10.0.0.1] [64:ff9b:1::1] \
-            [2002:a00:1::] [2001::1]";
+            [2002:a00:1::] [2001::1] 168.63.129.16";
         for host in private.split(' ') {
             let refusal = guard(&[]).target(&format!("http://{host}/")).expect_err(host);
             assert!(refusal.contains("[push] allow"), "{host}: {refusal}");
