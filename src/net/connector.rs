@@ -24,6 +24,10 @@ const KEEPALIVE_IDLE: Duration = Duration::from_secs(30);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
 const KEEPALIVE_PROBES: u32 = 3;
 
+/// Keep-alive rests while data is unacknowledged, and Linux would resend that for a quarter of an hour.
+#[cfg(target_os = "linux")]
+const UNACKNOWLEDGED: Duration = Duration::from_secs(60);
+
 /// Connects to `http` and `https` URLs, finding hosts with `R`. IP literals do not go through `R`.
 #[derive(Clone)]
 pub(crate) struct Connector<R = Resolver> {
@@ -47,6 +51,8 @@ impl<R> Connector<R> {
         tcp.set_keepalive(Some(KEEPALIVE_IDLE));
         tcp.set_keepalive_interval(Some(KEEPALIVE_INTERVAL));
         tcp.set_keepalive_retries(Some(KEEPALIVE_PROBES));
+        #[cfg(target_os = "linux")]
+        tcp.set_tcp_user_timeout(Some(UNACKNOWLEDGED));
         Self { tcp, tls }
     }
 }

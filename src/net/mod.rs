@@ -26,8 +26,9 @@ pub(crate) use trust::Trust;
 pub(crate) const USER_AGENT: HeaderValue =
     HeaderValue::from_static(concat!("a2a-gateway/", env!("CARGO_PKG_VERSION")));
 
-/// Uvicorn and Node close an idle connection after 5 s. A request that crosses that close is lost in doubt.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+/// Gunicorn closes an idle connection after 2 s, and Uvicorn and Node after 5. A request that crosses that close is
+/// lost in doubt. Polls come at least once a second, so they keep theirs.
+const IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
 
 /// One slow reader must not use up the window that all streams of its connection share.
 const STREAM_WINDOW: u32 = 4 << 20;
