@@ -1,7 +1,5 @@
 //! The agents: their health, what they speak, and what their clients get.
 
-use std::time::Duration;
-
 use axum::extract::State;
 use serde_json::{Value, json};
 
@@ -10,12 +8,9 @@ use super::health::Health;
 use super::reply::Json;
 use crate::engine::Hosted;
 
-/// Short, so that one silent agent does not hold up the page.
-const PATIENCE: Duration = Duration::from_millis(100);
-
 pub(super) async fn list(State(admin): State<Admin>) -> Json {
     let mut agents = Vec::new();
-    for (hosted, health) in admin.health(PATIENCE).await {
+    for (hosted, health) in admin.health().await {
         agents.push(show(&admin, &hosted, health).await);
     }
     Json(json!({"agents": agents, "version": env!("CARGO_PKG_VERSION"), "nodes": admin.engine.nodes()}))

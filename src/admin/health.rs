@@ -1,4 +1,4 @@
-//! Whether agents can be reached. They are asked only while someone wants to know.
+//! Whether agents can be reached. They are asked only while an operator looks.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,6 +15,9 @@ use crate::protocol::AgentCard;
 
 /// How long one check serves all who ask.
 const FRESH_FOR: Duration = Duration::from_secs(3);
+
+/// How long a request waits for a check. Short, so that one silent agent does not hold up the page.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -36,14 +39,14 @@ struct Check {
 }
 
 impl Admin {
-    /// Every agent. One whose check takes longer than `patience` is as it was before, or `None` at first.
-    pub(super) async fn health(&self, patience: Duration) -> Vec<(Arc<Hosted>, Option<Health>)> {
+    /// Every agent. One whose check is slow is as it was before, or `None` at first.
+    pub(super) async fn health(&self) -> Vec<(Arc<Hosted>, Option<Health>)> {
         let agents = self.engine.agents();
         let checks = self
             .checks
             .renew(&agents)
             .into_iter()
-            .map(async |check| timeout(patience, check.outcome).await.ok().flatten().or(check.previous));
+            .map(async |check| timeout(PATIENCE, check.outcome).await.ok().flatten().or(check.previous));
         agents.into_iter().zip(join_all(checks).await).collect()
     }
 }

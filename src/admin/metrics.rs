@@ -13,7 +13,7 @@ use super::reply::{self, Json, Reply};
 use crate::store::{self, Outbox};
 use crate::telemetry::{LONGEST_WINDOW, Readings};
 
-/// Longer than an agent's check, and well within the 10 s that Prometheus waits by default.
+/// Well within the 10 s that Prometheus waits by default.
 const PATIENCE: Duration = Duration::from_secs(4);
 
 /// The backlog is counted up to here, and over so many receivers, so that a scrape stays cheap in an outage.
@@ -21,11 +21,12 @@ const LARGEST_BACKLOG: usize = 10_000;
 const COUNTED_RECEIVERS: usize = 100;
 
 pub(super) async fn scrape(State(admin): State<Admin>) -> Response {
-    let backlog = timeout(PATIENCE, backlog(admin.engine.store().outbox()));
-    let (agents, backlog) = tokio::join!(admin.health(PATIENCE), backlog);
-    let agents = agents
-        .into_iter()
-        .map(|(hosted, health)| (hosted.name.clone(), health.is_some_and(|health| health.problem.is_none())));
+    let backlog = timeout(PATIENCE, backlog(admin.engine.store().outbox())).await;
+    // By what calls have shown: asking at every scrape would keep an idle agent from scaling to zero.
+    let agents = admin.engine.agents().into_iter().map(|hosted| {
+        let replicas = hosted.agent.replicas();
+        (hosted.name.clone(), replicas.is_empty() || replicas.iter().any(|replica| replica.is_up))
+    });
     let readings = Readings {
         agents: agents.collect(),
         webhook_backlog: backlog.ok().and_then(Result::ok),

@@ -1,6 +1,7 @@
 //! The [`Agent`] trait, and the agents that come with the gateway.
 
 mod demo;
+mod error;
 mod remote;
 
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 use crate::protocol::{AgentCard, Error, ErrorKind, Message, SendMessageRequest, Struct, Task, Update};
 
 pub use demo::Demo;
+pub use error::{AgentError, Cause};
 pub use remote::{ClientCredentials, Remote, RemoteSettings, ReplicaStatus};
 pub(crate) use remote::{Voucher, is_own_header};
 
@@ -29,6 +31,11 @@ pub trait Agent: Send + Sync + 'static {
     /// Whether the agent has tasks of its own, which the methods below can ask about.
     fn keeps_tasks(&self) -> bool {
         false
+    }
+
+    /// Whether a message that has no answer yet may still get a task. If not, hanging up is the only cancel there is.
+    async fn may_open_task(&self, _call: Call) -> bool {
+        self.keeps_tasks()
     }
 
     /// Reads the agent's task.
@@ -108,49 +115,5 @@ impl Reply {
     /// Tells the client which of the extensions that it asked for are active.
     pub fn with_extensions(self, extensions: Vec<String>) -> Self {
         Self { extensions, ..self }
-    }
-}
-
-/// Why a call to an agent failed. The variant decides whether a message may be sent again.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum AgentError {
-    /// The call provably had no effect: there was no connection, or the agent said 429 or 503.
-    #[error("{reason}")]
-    Undelivered {
-        /// What was tried, and what came of it.
-        reason: String,
-        /// How long the agent asked us to wait.
-        retry_after: Option<std::time::Duration>,
-    },
-    /// The agent answered with an A2A error.
-    #[error(transparent)]
-    Refused(#[from] Error),
-    /// The agent refused the gateway's credentials.
-    #[error("{0}")]
-    Credentials(String),
-    /// The call may have arrived, but its answer did not, or not whole.
-    #[error("{0}")]
-    Broken(String),
-    /// The answer was not A2A, or was over a limit.
-    #[error("{0}")]
-    Invalid(String),
-}
-
-impl AgentError {
-    fn unsupported(what: &str) -> Self {
-        Error::new(ErrorKind::UnsupportedOperation, format!("the agent does not support {what}")).into()
-    }
-
-    /// What a client is told. The gateway's own credentials are not the client's to mend, so never a 401.
-    pub(crate) fn into_error(self) -> Error {
-        match self {
-            Self::Undelivered { reason, retry_after } => {
-                Error { retry_after, ..Error::new(ErrorKind::Unavailable, reason) }
-            }
-            Self::Refused(error) => error,
-            Self::Credentials(reason) => Error::new(ErrorKind::Internal, reason),
-            Self::Broken(reason) => Error::new(ErrorKind::Unavailable, reason),
-            Self::Invalid(reason) => Error::new(ErrorKind::InvalidAgentResponse, reason),
-        }
     }
 }

@@ -11,18 +11,13 @@ use super::budget::Share;
 use crate::access::{self, Pass};
 use crate::engine::Answer;
 use crate::protocol::limits::HEADER_SIZE;
-use crate::protocol::{Binding, Dialect, Error, ErrorKind, Result, extensions};
+use crate::protocol::{Binding, Dialect, Error, ErrorKind, Result, headers};
 use crate::task::Position;
 
 const AGENT: HeaderName = HeaderName::from_static("a2a-agent");
 const DEADLINE: HeaderName = HeaderName::from_static("grpc-timeout");
 const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 const REPLAYED: HeaderName = HeaderName::from_static("a2a-replayed");
-const VERSION: HeaderName = HeaderName::from_static("a2a-version");
-
-/// The name since 1.0, and the one before it.
-const EXTENSIONS: [HeaderName; 2] =
-    [HeaderName::from_static("a2a-extensions"), HeaderName::from_static("x-a2a-extensions")];
 
 /// The service parameters of one call.
 #[derive(Clone)]
@@ -63,7 +58,7 @@ impl Context {
             binding,
             dialect,
             task_alias: None,
-            extensions: extensions::listed(EXTENSIONS.into_iter().flat_map(|name| headers.get_all(name))),
+            extensions: headers::extensions(headers),
             resume_after: text(headers, &LAST_EVENT_ID).map(position).transpose()?,
             deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
             share: head.extensions.get().cloned().unwrap_or_default(),
@@ -96,9 +91,9 @@ pub(super) fn check_limits(head: &Parts) -> Result<()> {
 pub(super) fn version(head: &Parts) -> Cow<'_, str> {
     let parameter = || {
         let mut query = form_urlencoded::parse(head.uri.query()?.as_bytes());
-        query.find_map(|(name, value)| name.eq_ignore_ascii_case("a2a-version").then_some(value))
+        query.find_map(|(name, value)| name.eq_ignore_ascii_case(headers::VERSION.as_str()).then_some(value))
     };
-    text(&head.headers, &VERSION).map(Cow::from).or_else(parameter).unwrap_or_default()
+    text(&head.headers, &headers::VERSION).map(Cow::from).or_else(parameter).unwrap_or_default()
 }
 
 /// Splits an answer into its value and the headers that tell the rest.
@@ -107,11 +102,8 @@ pub(super) fn into_headers<T>(answer: Answer<T>) -> (HeaderMap, T) {
     if answer.replayed {
         headers.insert(REPLAYED, HeaderValue::from_static("true"));
     }
-    if !answer.extensions.is_empty()
-        && let Ok(list) = HeaderValue::try_from(answer.extensions.join(","))
-    {
-        headers.extend(EXTENSIONS.map(|name| (name, list.clone())));
-    }
+    // Under both names, whatever the client speaks.
+    headers::write_extensions(&mut headers, Dialect::V03, &answer.extensions);
     (headers, answer.value)
 }
 

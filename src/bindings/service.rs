@@ -234,17 +234,8 @@ impl Service {
 
     /// The agent's card, with no interfaces and no signature yet.
     pub(super) async fn card(&self, agent: &Listing) -> Result<AgentCard> {
-        let rules = self.rules();
-        // Anyone may ask for a card, and the reason names the agent's own address.
-        let discreet = |error: Error| match rules.is_local() {
-            true => error,
-            false => Error {
-                retry_after: error.retry_after,
-                ..Error::new(ErrorKind::Unavailable, format!("the agent {} is unavailable", agent.name))
-            },
-        };
-        let mut card = self.engine.card(&agent.name).await.map_err(discreet)?;
-        rules.declare(&agent.name, &mut card);
+        let mut card = self.engine.card(&agent.name).await?;
+        self.rules().declare(&agent.name, &mut card);
         Ok(card)
     }
 

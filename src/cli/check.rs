@@ -52,7 +52,7 @@ impl Check {
                 Ok(lines) => ("ready", lines),
                 Err(error) => {
                     unusable.push(name);
-                    ("cannot be used", vec![error.into_error().message])
+                    ("cannot be used", vec![error.to_string()])
                 }
             };
             say(format_args!("\n{name}: {verdict}"));

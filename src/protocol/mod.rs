@@ -5,7 +5,7 @@ mod card;
 mod dialect;
 mod error;
 mod error_wire;
-pub(crate) mod extensions;
+pub(crate) mod headers;
 pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod lists;
@@ -29,7 +29,7 @@ mod generated {
 
 pub use binding::Binding;
 pub(crate) use card::CardForm;
-pub(crate) use dialect::{AgentCall, ClientCall, Dialect};
+pub(crate) use dialect::{AgentCall, ClientCall, Dialect, Surrogates};
 pub use error::{Error, ErrorKind, Result};
 pub(crate) use error_wire::WireError;
 pub use generated::*;

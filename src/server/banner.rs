@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use futures_util::future::join_all;
 
 use super::running::{Running, local_url};
-use crate::agents::{AgentError, Remote};
+use crate::agents::Remote;
 use crate::bindings::PublicUrl;
 use crate::config::{ADMIN_LISTEN, Member};
 use crate::protocol::{Message, Part, Role, SendMessageRequest};
@@ -40,7 +40,7 @@ async fn print_agents(url: PublicUrl, members: Vec<Member>, credentials: String)
 /// Prints an agent's state once it is known, and tells whether the agent is ready.
 async fn report(url: &PublicUrl, member: &Member) -> bool {
     let (name, remote) = (&member.hosted.name, member.remote.as_deref());
-    let card = member.hosted.agent.card().await.map_err(AgentError::into_error);
+    let card = member.hosted.agent.card().await;
     let state = match &card {
         Ok(_) => {
             format!("ready, {}", remote.and_then(Remote::describe).as_deref().unwrap_or("in this process"))

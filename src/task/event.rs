@@ -28,6 +28,11 @@ pub(crate) enum Event {
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         extensions: Vec<String>,
     },
+    /// The answer to the agent's question that was just accepted may not have arrived.
+    #[serde(rename_all = "camelCase")]
+    InDoubt {
+        message_id: String,
+    },
     /// The agent answered with a bare message.
     Replied {
         turn: Position,
@@ -159,6 +164,7 @@ impl Event {
                     + text_weight(turn.output_modes.iter().chain(&turn.extensions))
             }
             Self::Accepted { extensions, .. } => text_weight(extensions),
+            Self::InDoubt { message_id } => message_id.len(),
             Self::Refused { error, .. } => size_of::<Error>() + error.message.len(),
             Self::CancelRequested { metadata } => metadata_weight(metadata),
             Self::Replied { message, .. } | Self::Noted(message) => message_weight(message),

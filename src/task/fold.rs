@@ -101,6 +101,7 @@ impl Fold {
             Event::Dispatched
             | Event::Undelivered
             | Event::Linked(_)
+            | Event::InDoubt { .. }
             | Event::CancelRequested { .. }
             | Event::CancelAnswered
             | Event::Parked => {}

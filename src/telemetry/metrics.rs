@@ -120,8 +120,7 @@ impl Telemetry {
 
         let version = labeled("a2a_build_info", "Always 1, with the gateway's version.", "version");
         version.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
-        let up =
-            labeled("a2a_agent_up", "Whether the agent's card is known and it takes connections.", "agent");
+        let up = labeled("a2a_agent_up", "Whether the agent could be reached when last tried.", "agent");
         for (agent, is_up) in &readings.agents {
             up.with_label_values(&[agent]).set((*is_up).into());
             // Its series start at zero, or a rate would miss the first failure.

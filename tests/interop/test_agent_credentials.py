@@ -129,4 +129,4 @@ def test_client_credentials_with_a_real_provider_that_revokes_a_token(tmp_path):
             with fronting(tmp_path, agent.url, oauth("not-the-secret")) as gateway:
                 reply = post(gateway, message("who"))
             assert reply.status_code == 500
-            assert "invalid_client" in reply.text
+            assert "could not get a token" in reply.text

@@ -91,7 +91,7 @@ impl Agent for Demo {
         let message = request.message.unwrap_or_default();
         // A message can be megabytes long, and other tasks share this thread.
         let work = tokio::task::spawn_blocking(move || answer(&message, &call.history));
-        let updates = work.await.map_err(|error| AgentError::Broken(error.to_string()))??;
+        let updates = work.await.map_err(|error| AgentError::Broken(error.to_string().into()))??;
         Ok(Reply::of(updates))
     }
 }

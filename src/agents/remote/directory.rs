@@ -111,12 +111,12 @@ impl Directory {
     }
 
     /// Logs that the agent cannot be used although its card was found.
-    pub(super) fn complain(&self, error: impl FnOnce() -> AgentError) {
+    pub(super) fn complain(&self, complaint: impl FnOnce() -> String) {
         let mut state = self.state.lock();
         if state.last_complaint.is_none_or(|at| at.elapsed() >= COMPLAINT_GAP) {
             state.last_complaint = Some(Instant::now());
             drop(state);
-            tracing::warn!("{}", error());
+            tracing::warn!("{}", complaint());
         }
     }
 

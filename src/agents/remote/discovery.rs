@@ -11,12 +11,12 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::time::{Instant, timeout_at};
 
 use super::address::{Address, CardPlace, shown};
-use super::failure::{CREDENTIALS_ADVICE, Failure};
+use super::failure::Failure;
 use super::link::Link;
+use super::miss::{CREDENTIALS_ADVICE, CREDENTIALS_REFUSED};
 use super::peer::{Peer, uri};
-use super::route::VERSION_HEADER;
-use crate::agents::AgentError;
-use crate::protocol::{AgentCard, Dialect};
+use crate::agents::{AgentError, Cause};
+use crate::protocol::{AgentCard, Dialect, headers};
 
 const CARD_SIZE: usize = 1 << 20;
 
@@ -39,7 +39,9 @@ pub(super) async fn discover(
     if let Some(known) = known.filter(|known| *known.card == card) {
         return Ok(known.clone());
     }
-    Link::new(address, peer, card, place).map(Arc::new).map_err(undelivered)
+    Link::new(address, peer, card, place)
+        .map(Arc::new)
+        .map_err(|why| undelivered(Cause::new("the agent's card offers no way to call it", why)))
 }
 
 async fn search(
@@ -56,7 +58,8 @@ async fn search(
     }
     let mut places = places.into_iter().peekable();
     while let Some(place) = places.peek().cloned() {
-        let late = |_| Err(Failure::Unreachable(format!("no answer within {} s", SEARCH_TIME.as_secs())));
+        let late =
+            |_| Err(Failure::Unreachable(format!("no answer within {} s", SEARCH_TIME.as_secs()).into()));
         let failure = match timeout_at(deadline, fetch(peer, &place, &bearer)).await.unwrap_or_else(late) {
             Ok(card) => return Ok((card, place)),
             Err(failure) => failure,
@@ -68,13 +71,16 @@ async fn search(
         }
         places.next();
         let words = peer.fixed.secrets.scrub(&failure.to_string());
-        let reason = || format!("reading the agent's card at {}: {words}", shown(&place.url));
+        let reason = || {
+            let for_callers = format!("reading the agent's card: {}", failure.cause().for_callers());
+            Cause::new(for_callers, format!("reading the agent's card at {}: {words}", shown(&place.url)))
+        };
         match failure {
             // Another path would fare no better.
             Failure::Busy { retry_after, .. } => {
                 return Err(AgentError::Undelivered { reason: reason(), retry_after });
             }
-            Failure::Unreachable(_) => return Err(undelivered(reason())),
+            Failure::Unreachable(_) | Failure::Unsent(_) => return Err(undelivered(reason())),
             Failure::Status { status, .. } if matches!(status.as_u16(), 502 | 504) => {
                 return Err(undelivered(reason()));
             }
@@ -85,12 +91,13 @@ async fn search(
     }
     let url = shown(&address.url);
     Err(if is_guarded {
-        AgentError::Credentials(format!(
-            "the agent at {url} demands credentials: {CREDENTIALS_ADVICE}. Tried {tried}"
-        ))
+        let advice = format!("the agent at {url} demands credentials: {CREDENTIALS_ADVICE}. Tried {tried}");
+        AgentError::Credentials(Cause::new(CREDENTIALS_REFUSED, advice))
     } else {
-        undelivered(format!(
-            "no agent card at {url}: set `url` to the agent's base URL, or to its card's. Tried {tried}"
+        let advice = "set `url` to the agent's base URL, or to its card's";
+        undelivered(Cause::new(
+            "the agent serves no card",
+            format!("no agent card at {url}: {advice}. Tried {tried}"),
         ))
     })
 }
@@ -100,7 +107,7 @@ async fn fetch(peer: &Peer, place: &CardPlace, bearer: &HeaderMap) -> Result<Age
         let mut headers = peer.fixed.headers.clone();
         headers.extend(bearer.clone());
         headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json"));
-        headers.entry(VERSION_HEADER).or_insert(HeaderValue::from_static(Dialect::V1.version()));
+        headers.entry(headers::VERSION).or_insert(HeaderValue::from_static(Dialect::V1.version()));
         headers
     };
     let (response, _) = peer.request(Method::GET, &uri(place.url.as_str())?, headers, Bytes::new()).await?;
@@ -111,13 +118,13 @@ async fn fetch(peer: &Peer, place: &CardPlace, bearer: &HeaderMap) -> Result<Age
     }
     let body = Limited::new(response.into_body(), CARD_SIZE).collect().await.map_err(|error| {
         if error.is::<LengthLimitError>() {
-            AgentError::Invalid(format!("over the limit of {} MiB for a card", CARD_SIZE >> 20)).into()
+            AgentError::Invalid(format!("over the limit of {} MiB for a card", CARD_SIZE >> 20).into()).into()
         } else {
             Failure::cut(&*error)
         }
     })?;
-    let card =
-        AgentCard::read(&body.to_bytes()).map_err(|why| AgentError::Invalid(format!("not a card: {why}")))?;
+    let card = AgentCard::read(&body.to_bytes())
+        .map_err(|why| AgentError::Invalid(format!("not a card: {why}").into()))?;
     // An API's front page can have a name and a description too.
     let is_bare = card.skills.is_empty() && card.supported_interfaces.iter().all(|it| it.url.is_empty());
     if is_bare && !place.is_likely() {
@@ -126,6 +133,6 @@ async fn fetch(peer: &Peer, place: &CardPlace, bearer: &HeaderMap) -> Result<Age
     Ok(card)
 }
 
-fn undelivered(reason: String) -> AgentError {
+fn undelivered(reason: Cause) -> AgentError {
     AgentError::Undelivered { reason, retry_after: None }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::credentials::Secrets;
 use super::directory::Directory;
-use super::failure::Setback;
+use super::miss::Setback;
 use super::replicas::Errand;
 use super::route::Answer;
 use crate::agents::{AgentError, Call};
@@ -35,11 +35,10 @@ impl Errand for Request {
         if miss.suggests_change() {
             directory.refresh_soon();
         }
-        let (is_for_operator, setback) = (miss.is_for_operator(), Setback::from(miss));
-        if is_for_operator {
-            directory.complain(|| Secrets::of_headers(&call.headers).scrub_error(setback.error.clone()));
+        if let Some(complaint) = miss.complaint() {
+            directory.complain(|| Secrets::of_headers(&call.headers).scrub(&complaint));
         }
-        Err(setback)
+        Err(miss.into())
     }
 
     fn context(&self) -> &str {

@@ -11,7 +11,7 @@ use super::failure::Failure;
 use super::frames::Frames;
 use super::pool::Inbound;
 use crate::agents::AgentError;
-use crate::protocol::{Dialect, Error, ErrorKind, WireError};
+use crate::protocol::{Dialect, Error, ErrorKind, Surrogates, WireError};
 
 /// The bounds on reading an error, which only explains a failure.
 const ERROR_SIZE: usize = 256 << 10;
@@ -23,12 +23,16 @@ const QUOTE_LENGTH: usize = 300;
 /// What a response with an error status means.
 pub(super) async fn refusal(response: Response<Inbound>, dialect: Dialect, names_task: bool) -> Failure {
     let status = response.status();
-    if let Some(failure) = Failure::of_status(status, response.headers()) {
+    let mut by_status = Failure::of_status(status, response.headers());
+    if let Some(failure) = by_status.take_if(|_| status != StatusCode::SERVICE_UNAVAILABLE) {
         return failure;
     }
     let body =
         tokio::time::timeout(ERROR_TIME, Limited::new(response.into_body(), ERROR_SIZE).collect()).await;
     let body = body.ok().and_then(Result::ok).unwrap_or_default().to_bytes();
+    if let Some(busy) = by_status {
+        return busy.unless_cut_at_proxy(&String::from_utf8_lossy(&body));
+    }
     let mut frames = Frames::default();
     frames.push(&body);
     frames.end();
@@ -46,7 +50,7 @@ pub(super) fn reported(document: &[u8], dialect: Dialect) -> Failure {
 
 fn named(error: &WireError, dialect: Dialect, status: StatusCode) -> Option<Failure> {
     if dialect.refuses_credentials(error) {
-        return Some(AgentError::Credentials(quote(error)).into());
+        return Some(AgentError::Credentials(quote(error).into()).into());
     }
     Some(refused(dialect.error_kind(error, status)?, error))
 }
@@ -58,9 +62,10 @@ fn refused(kind: ErrorKind, error: &WireError) -> Failure {
 /// Reads `{"error": …}`, the error alone, or plain words. Only an error's own `message` is kept as a string
 /// that [`Dialect::error_kind`] can take for A2A's; a framework's stock words go into `details`.
 fn read(bytes: &[u8]) -> WireError {
-    let bytes = &bytes[..bytes.len().min(ERROR_SIZE)];
-    let mut json =
-        serde_json::from_slice(bytes).unwrap_or_else(|_| Value::from(String::from_utf8_lossy(bytes)));
+    let text = String::from_utf8_lossy(&bytes[..bytes.len().min(ERROR_SIZE)]);
+    let mut json = Surrogates::default()
+        .read(&text, |text| serde_json::from_str(text))
+        .unwrap_or_else(|_| Value::from(text));
     let json = json.get_mut("error").filter(|error| error.is_object()).map(Value::take).unwrap_or(json);
     let mut error = WireError::deserialize(&json).unwrap_or_default();
     if error.message.is_null() && error.details.is_null() {

@@ -1,27 +1,25 @@
-//! Why a call failed, and what that means for its operation. A wrong "undelivered" would run a message twice.
+//! What happened to a call. A wrong "it never left" would run a message twice.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderMap, StatusCode};
 
-use super::route::Route;
-use crate::agents::AgentError;
+use crate::agents::{AgentError, Cause};
 use crate::net;
-use crate::protocol::{Binding, Error, ErrorKind, Operation};
-
-pub(super) const CREDENTIALS_ADVICE: &str =
-    "put credentials that it accepts in the agent's `headers`, `oauth` or `forward_headers`";
+use crate::protocol::{Error, ErrorKind};
 
 /// What happened, whatever the operation.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum Failure {
-    /// The request provably never left.
+    /// No connection could be made.
     #[error("{0}")]
-    Unreachable(String),
+    Unreachable(Cause),
+    /// The request provably did not run, because its connection was closing. Another connection may take it.
+    #[error("the connection closed before the request was sent ({0})")]
+    Unsent(String),
     /// The agent turned the request away for now.
     #[error("{words}")]
-    Busy { words: String, retry_after: Option<Duration> },
+    Busy { words: Cause, retry_after: Option<Duration> },
     /// HTTP 401, or its gRPC equal.
     #[error("{0}")]
     Unauthenticated(String),
@@ -53,10 +51,14 @@ impl From<hyper_util::client::legacy::Error> for Failure {
         if error.is_connect() || net::causes(&error).any(refuses_certificate) {
             Self::unreachable(&error)
         } else if net::causes(&error).any(proves_unsent) {
-            Self::Unreachable(format!("the connection closed before the request was sent ({cause})"))
+            Self::Unsent(cause)
         } else if net::causes(&error).any(shows_other_protocol) {
             let advice = "check the port and the binding";
-            AgentError::Invalid(format!("the answer is in another protocol ({cause}): {advice}")).into()
+            AgentError::Invalid(format!("the answer is in another protocol ({cause}): {advice}").into())
+                .into()
+        } else if error.connect_info().is_none() {
+            // It failed in HTTP's own handshake, before the request was given a connection.
+            Self::Unsent(cause)
         } else {
             Self::cut(&error)
         }
@@ -108,11 +110,37 @@ impl Failure {
             Some(_) => ("TLS failed", "check that it serves https on that port"),
             None => ("no connection", "check that it is running, and its `url` or `endpoint`"),
         };
-        Self::Unreachable(format!("{step} ({}): {advice}", net::root_cause(error)))
+        Self::Unreachable(Cause::new(step, format!("{step} ({}): {advice}", net::root_cause(error))))
     }
 
     pub(super) fn cut(error: &(dyn std::error::Error + 'static)) -> Self {
-        AgentError::Broken(format!("the connection broke ({})", net::root_cause(error))).into()
+        AgentError::Broken(format!("the connection broke ({})", net::root_cause(error)).into()).into()
+    }
+
+    /// Envoy, and so most service meshes, also says "unavailable" when the agent's connection broke under a request.
+    /// Only its `explanation` tells that from a request which it never passed on.
+    pub(super) fn unless_cut_at_proxy(self, explanation: &str) -> Self {
+        const NEVER_PASSED_ON: [&str; 4] =
+            ["connection failure", "connection timeout", "overflow", "refused"];
+        let Some((_, rest)) = explanation.split_once("reset reason: ") else { return self };
+        let reason = rest.split([',', '.']).next().unwrap_or_default();
+        if NEVER_PASSED_ON.iter().any(|harmless| reason.contains(harmless)) {
+            return self;
+        }
+        AgentError::Broken(format!("the connection broke behind a proxy ({reason:.40})").into()).into()
+    }
+
+    /// A proxy's words and a redirect may name addresses, so they are for operators alone.
+    pub(super) fn cause(&self) -> Cause {
+        match self {
+            Self::Unreachable(cause) | Self::Busy { words: cause, .. } => cause.clone(),
+            Self::Agent(error) => error.cause(),
+            Self::Misdirected(words) => Cause::new("a redirect that is not followed", words),
+            Self::Status { status, .. } if status.as_u16() > 501 => {
+                Cause::new(format!("HTTP {status}"), self.to_string())
+            }
+            Self::Status { .. } | Self::Unsent(_) | Self::Unauthenticated(_) => self.to_string().into(),
+        }
     }
 
     /// The failure that `status` means whatever the body says, if any.
@@ -120,8 +148,8 @@ impl Failure {
         let words = format!("HTTP {status}");
         match status.as_u16() {
             401 => Some(Self::Unauthenticated(words)),
-            403 => Some(AgentError::Credentials(words).into()),
-            429 | 503 => Some(Self::Busy { words, retry_after: net::retry_after(headers) }),
+            403 => Some(AgentError::Credentials(words.into()).into()),
+            429 | 503 => Some(Self::Busy { words: words.into(), retry_after: net::retry_after(headers) }),
             _ => None,
         }
     }
@@ -141,115 +169,5 @@ impl Failure {
             Self::Misdirected(_) => true,
             _ => matches!(self.kind(), Some(ErrorKind::MethodNotFound | ErrorKind::VersionNotSupported)),
         }
-    }
-}
-
-/// A failure, with the call that met it.
-pub(super) struct Miss {
-    pub failure: Failure,
-    pub operation: Operation,
-    pub route: Arc<Route>,
-}
-
-impl Miss {
-    fn is_send(&self) -> bool {
-        matches!(self.operation, Operation::SendMessage | Operation::SendStreamingMessage)
-    }
-
-    pub(super) fn is_unknown_send(&self) -> bool {
-        self.is_send() && self.failure.is_unknown_call()
-    }
-
-    /// Whether only the operator can mend it. No such failure quotes a message.
-    pub(super) fn is_for_operator(&self) -> bool {
-        matches!(
-            self.failure,
-            Failure::Unreachable(_)
-                | Failure::Misdirected(_)
-                | Failure::Unauthenticated(_)
-                | Failure::Agent(AgentError::Credentials(_))
-        )
-    }
-
-    /// Whether the agent may have been moved or replaced.
-    pub(super) fn suggests_change(&self) -> bool {
-        self.failure.is_unknown_call()
-            || !matches!(self.failure, Failure::Busy { .. }) && self.failure.kind().is_none()
-    }
-
-    /// The kind of refusal that the failure amounts to for this operation, if it is one.
-    fn refusal(&self) -> Option<(ErrorKind, &'static str)> {
-        let status = if let Failure::Status { status, .. } = self.failure { status.as_u16() } else { 0 };
-        let is_unknown = self.failure.is_unknown_call();
-        Some(match (self.operation, status) {
-            // Only there does the path name the task. Elsewhere a plain 404 is likelier a proxy's.
-            (Operation::GetTask, 404 | 410) if self.route.target.binding == Binding::Rest => {
-                (ErrorKind::TaskNotFound, "does not know the task")
-            }
-            (Operation::GetTask, _) if is_unknown => {
-                (ErrorKind::UnsupportedOperation, "cannot be asked for a task")
-            }
-            (Operation::CancelTask, _) if is_unknown || matches!(status, 400 | 409) => {
-                (ErrorKind::TaskNotCancelable, "cannot cancel the task")
-            }
-            (Operation::SubscribeToTask, _) if is_unknown => {
-                (ErrorKind::UnsupportedOperation, "cannot subscribe")
-            }
-            _ if is_unknown => (
-                ErrorKind::InvalidAgentResponse,
-                "takes no messages there, so check its `endpoint` and `binding`",
-            ),
-            (_, 413) => (ErrorKind::TooLarge, "refused the request's size"),
-            (_, 415) => (ErrorKind::ContentTypeNotSupported, "refused the content"),
-            (_, 400..=407 | 409..=498) => (ErrorKind::InvalidParams, "refused the request"),
-            _ => return None,
-        })
-    }
-}
-
-impl From<Miss> for AgentError {
-    fn from(miss: Miss) -> Self {
-        let (route, words) = (&miss.route, miss.route.peer.fixed.secrets.scrub(&miss.failure.to_string()));
-        if let Some((kind, meaning)) = miss.refusal() {
-            return Error::new(kind, format!("the agent ({route}) {meaning}: {words}")).into();
-        }
-        let reason = format!("calling the agent ({route}): {words}");
-        match miss.failure {
-            Failure::Unreachable(_) => Self::Undelivered { reason, retry_after: None },
-            Failure::Busy { retry_after, .. } | Failure::Agent(Self::Undelivered { retry_after, .. }) => {
-                Self::Undelivered { reason, retry_after }
-            }
-            Failure::Agent(Self::Refused(error)) => Self::Refused(Error { message: words, ..error }),
-            Failure::Unauthenticated(_) | Failure::Agent(Self::Credentials(_)) => Self::Credentials(format!(
-                "the agent ({route}) refused the gateway's credentials ({words}): {CREDENTIALS_ADVICE}"
-            )),
-            Failure::Agent(Self::Invalid(_)) => Self::Invalid(reason),
-            Failure::Agent(Self::Broken(_)) | Failure::Status { .. } | Failure::Misdirected(_) => {
-                Self::Broken(reason)
-            }
-        }
-    }
-}
-
-/// An error, with what decides where and how its call may be made again.
-pub(super) struct Setback {
-    pub error: AgentError,
-    /// Another token may help.
-    pub is_unauthenticated: bool,
-    /// The server is there, and turned the call away for now.
-    pub is_busy: bool,
-}
-
-impl From<Miss> for Setback {
-    fn from(miss: Miss) -> Self {
-        let is_unauthenticated = matches!(miss.failure, Failure::Unauthenticated(_));
-        let is_busy = matches!(miss.failure, Failure::Busy { .. });
-        Self { error: miss.into(), is_unauthenticated, is_busy }
-    }
-}
-
-impl From<AgentError> for Setback {
-    fn from(error: AgentError) -> Self {
-        Self { error, is_unauthenticated: false, is_busy: false }
     }
 }

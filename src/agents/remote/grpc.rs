@@ -4,8 +4,13 @@ use std::error::Error as _;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use bytes::Bytes;
 use futures_util::future::{self, BoxFuture};
 use futures_util::{StreamExt, TryStreamExt, stream};
+use http::{HeaderMap, HeaderValue};
+use http_body::Frame;
+use http_body_util::BodyExt;
+use http_body_util::combinators::MapFrame;
 use tonic::metadata::MetadataMap;
 use tonic::{Code, Status, Streaming};
 use tonic_types::StatusExt;
@@ -13,13 +18,13 @@ use tonic_types::StatusExt;
 use super::failure::Failure;
 use super::pool::{Inbound, Pool};
 use super::replies::over_the_limit;
-use super::route::{Results, Route, activated};
-use crate::agents::{AgentError, Call};
+use super::route::{Results, Route};
+use crate::agents::{AgentError, Call, Cause};
 use crate::protocol::a2a_service_client::A2aServiceClient;
 use crate::protocol::limits::MESSAGE_SIZE;
 use crate::protocol::v03::{self, a2a_service_client::A2aServiceClient as LegacyClient};
 use crate::protocol::{
-    Dialect, Error, ErrorKind, Request, SendMessageResponse, StreamResponse, Task, Update,
+    Dialect, Error, ErrorKind, Request, SendMessageResponse, StreamResponse, Task, Update, headers,
 };
 
 type Opened = Result<(Vec<String>, Results), Failure>;
@@ -94,7 +99,7 @@ fn one<T>(response: Result<tonic::Response<T>, Status>, read: impl Fn(T) -> Opti
     let (metadata, message, _) = response?.into_parts();
     let update =
         read(message).ok_or_else(|| AgentError::Invalid("the answer holds no task and no message".into()))?;
-    Ok((activated(&metadata.into_headers()), stream::iter([Ok(update)]).boxed()))
+    Ok((headers::extensions(&metadata.into_headers()), stream::iter([Ok(update)]).boxed()))
 }
 
 fn many<T: Send + 'static>(
@@ -105,7 +110,7 @@ fn many<T: Send + 'static>(
     // Unlike tonic's own stream, this one ends at its first error.
     let next = async |mut events: Streaming<T>| Ok(events.message().await?.map(|event| (event, events)));
     let updates = stream::try_unfold(events, next).try_filter_map(move |event| future::ok(read(event)));
-    Ok((activated(&metadata.into_headers()), updates.boxed()))
+    Ok((headers::extensions(&metadata.into_headers()), updates.boxed()))
 }
 
 /// The pooled client, with its failures classified before tonic sees them: tonic would report a failed
@@ -114,7 +119,7 @@ fn many<T: Send + 'static>(
 pub(super) struct Channel(Arc<Pool<tonic::body::Body>>);
 
 impl tower::Service<http::Request<tonic::body::Body>> for Channel {
-    type Response = http::Response<Inbound>;
+    type Response = http::Response<MapFrame<Inbound, fn(Frame<Bytes>) -> Frame<Bytes>>>;
     type Error = Failure;
     type Future = BoxFuture<'static, Result<Self::Response, Failure>>;
 
@@ -125,13 +130,30 @@ impl tower::Service<http::Request<tonic::body::Body>> for Channel {
     fn call(&mut self, request: http::Request<tonic::body::Body>) -> Self::Future {
         let response = self.0.request(request);
         Box::pin(async {
-            let response = response.await?;
+            let mut response = response.await?;
             if response.status().is_success() || response.headers().contains_key(Status::GRPC_STATUS) {
-                return Ok(response);
+                drop_unreadable_details(response.headers_mut());
+                return Ok(response.map(|body| body.map_frame(with_readable_trailers as _)));
             }
             Err(super::errors::refusal(response, Dialect::V1, false).await)
         })
     }
+}
+
+/// tonic panics at details that are not base64.
+fn drop_unreadable_details(headers: &mut HeaderMap) {
+    let is_readable = |details: &HeaderValue| {
+        let text = details.as_bytes();
+        base64_simd::STANDARD.check(text).or_else(|_| base64_simd::STANDARD_NO_PAD.check(text)).is_ok()
+    };
+    if !headers.get(Status::GRPC_STATUS_DETAILS).is_none_or(is_readable) {
+        headers.remove(Status::GRPC_STATUS_DETAILS);
+    }
+}
+
+fn with_readable_trailers(mut frame: Frame<Bytes>) -> Frame<Bytes> {
+    frame.trailers_mut().into_iter().for_each(drop_unreadable_details);
+    frame
 }
 
 impl From<Status> for Failure {
@@ -147,7 +169,7 @@ impl From<Status> for Failure {
         let is_size = message.contains("larger than max") || message.contains("message length too large");
         match (status.code(), Dialect::read_grpc_error(&status)) {
             (Code::Unauthenticated, _) => Self::Unauthenticated(words),
-            (Code::PermissionDenied, _) => AgentError::Credentials(words).into(),
+            (Code::PermissionDenied, _) => AgentError::Credentials(words.into()).into(),
             (_, Some(error)) if error.kind != ErrorKind::Unavailable => error.into(),
             (Code::OutOfRange, _) if is_size && message.contains(&format!("is: {MESSAGE_SIZE} ")) => {
                 over_the_limit()
@@ -155,10 +177,12 @@ impl From<Status> for Failure {
             _ if is_size && (message.contains("eceived") || message.contains("decoded")) => {
                 refused(ErrorKind::TooLarge)
             }
-            (Code::Unavailable | Code::ResourceExhausted, _) if !is_size => Self::Busy {
-                words,
-                retry_after: status.get_details_retry_info().and_then(|info| info.retry_delay),
-            },
+            (Code::Unavailable | Code::ResourceExhausted, _) if !is_size => {
+                // The message may be a proxy's, and name the agent's address.
+                let words = Cause::new(format!("gRPC {:?}", status.code()), words);
+                let retry_after = status.get_details_retry_info().and_then(|info| info.retry_delay);
+                Self::Busy { words, retry_after }.unless_cut_at_proxy(message)
+            }
             (Code::NotFound, _) => refused(ErrorKind::TaskNotFound),
             (Code::InvalidArgument, _) => refused(ErrorKind::InvalidParams),
             (Code::FailedPrecondition, _) => refused(ErrorKind::UnsupportedOperation),
@@ -166,9 +190,9 @@ impl From<Status> for Failure {
             (Code::Internal, _)
                 if message.starts_with("failed to decode") || message.starts_with("protocol error") =>
             {
-                AgentError::Invalid(format!("the answer is not A2A: {message}")).into()
+                AgentError::Invalid(format!("the answer is not A2A: {message}").into()).into()
             }
-            _ => AgentError::Broken(words).into(),
+            _ => AgentError::Broken(words.into()).into(),
         }
     }
 }

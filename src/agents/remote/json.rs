@@ -10,9 +10,9 @@ use super::errors;
 use super::failure::Failure;
 use super::peer::uri;
 use super::replies::{self, Reader};
-use super::route::{Results, Route, Target, activated};
+use super::route::{Results, Route, Target};
 use crate::agents::Call;
-use crate::protocol::{Binding, Operation, Request};
+use crate::protocol::{Binding, Operation, Request, headers};
 
 const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
@@ -61,7 +61,7 @@ pub(super) async fn call(
     if !response.status().is_success() {
         return Err(errors::refusal(response, target.dialect, !request.task_id().is_empty()).await);
     }
-    let extensions = activated(response.headers());
+    let extensions = headers::extensions(response.headers());
     Ok((extensions, replies::results(response.into_body(), reader)))
 }
 

@@ -10,7 +10,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use tower::ServiceExt;
 
 use super::address::{Address, CardPlace};
-use super::failure::{Failure, Miss};
+use super::early;
+use super::failure::Failure;
+use super::miss::Miss;
 use super::peer::Peer;
 use super::route::{Answer, Route};
 use super::targets;
@@ -30,6 +32,8 @@ pub(super) struct Link {
     streams: AtomicBool,
     /// A card with no version and no streaming may be a plain agent's. Only a task in an answer says that it is not.
     keeps_tasks: AtomicBool,
+    /// Each send in A2A 0.1 holds a clone until it is answered. It has named a task, so the agent is not a plain one.
+    named_sends: Arc<()>,
 }
 
 impl Link {
@@ -55,6 +59,7 @@ impl Link {
             is_proven,
             streams: streams.into(),
             keeps_tasks,
+            named_sends: Arc::default(),
         })
     }
 
@@ -72,7 +77,7 @@ impl Link {
     }
 
     pub(super) fn keeps_tasks(&self) -> bool {
-        self.keeps_tasks.load(Relaxed)
+        self.keeps_tasks.load(Relaxed) || Arc::strong_count(&self.named_sends) > 1
     }
 
     /// Makes the call on the first route that knows it. If none does, the likeliest one's failure stands.
@@ -132,11 +137,17 @@ impl Link {
                 outcome => return outcome,
             }
         }
-        let configuration = send.configuration.clone();
-        // An agent that may have no task to poll must be waited for.
-        send.configuration.get_or_insert_default().return_immediately |= self.keeps_tasks();
-        let outcome = lend(route, send, Request::SendMessage, call).await;
-        send.configuration = configuration;
+        let outcome = if route.target.dialect == Dialect::V01 {
+            let _named = self.named_sends.clone();
+            Box::pin(early::send(route, send.clone(), call)).await
+        } else {
+            let configuration = send.configuration.clone();
+            // An agent that may have no task to poll must be waited for.
+            send.configuration.get_or_insert_default().return_immediately |= self.keeps_tasks.load(Relaxed);
+            let outcome = lend(route, send, Request::SendMessage, call).await;
+            send.configuration = configuration;
+            outcome
+        };
         if tries_stream && outcome.is_ok() && self.streams.swap(false, Relaxed) {
             tracing::info!("the agent ({route}) does not stream as its card says, so its tasks are polled");
         }
@@ -150,9 +161,7 @@ impl Link {
             let Err(error) = route.peer.connector.clone().oneshot(route.uri.clone()).await else {
                 return Ok(());
             };
-            reason.get_or_insert_with(|| {
-                format!("calling the agent ({route}): {}", Failure::unreachable(&*error))
-            });
+            reason.get_or_insert_with(|| route.calling(&Failure::unreachable(&*error).cause()));
         }
         Err(AgentError::Undelivered { reason: reason.unwrap_or_default(), retry_after: None })
     }
@@ -165,7 +174,8 @@ impl Link {
     }
 
     fn learn(&self, index: usize, first: &Update) {
-        if !self.keeps_tasks() && !first.ids().0.is_empty() && !matches!(first, Update::Message(_)) {
+        let shows_task = || !first.ids().0.is_empty() && !matches!(first, Update::Message(_));
+        if !self.keeps_tasks.load(Relaxed) && shows_task() {
             self.keeps_tasks.store(true, Relaxed);
         }
         if self.current.load(Relaxed) != index {

@@ -8,6 +8,7 @@ mod address;
 mod credentials;
 mod directory;
 mod discovery;
+mod early;
 mod errands;
 mod errors;
 mod failure;
@@ -15,6 +16,7 @@ mod frames;
 mod grpc;
 mod json;
 mod link;
+mod miss;
 mod peer;
 mod pool;
 mod queries;
@@ -32,11 +34,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::header::AUTHORIZATION;
+use uuid::Uuid;
 
 use super::{Agent, AgentError, Call, Reply};
 use crate::net::{Resolver, Tls};
 use crate::protocol::{
-    AgentCard, CancelTaskRequest, GetExtendedAgentCardRequest, GetTaskRequest, ListTasksRequest,
+    AgentCard, CancelTaskRequest, ErrorKind, GetExtendedAgentCardRequest, GetTaskRequest, ListTasksRequest,
     ListTasksResponse, Request, SendMessageRequest, Struct, SubscribeToTaskRequest, Task, Update,
 };
 use address::Address;
@@ -174,6 +177,15 @@ impl Agent for Remote {
             link.keeps_tasks().then_some(())
         });
         keeper.is_some() || !is_known
+    }
+
+    /// A card can promise tasks that never come. Reading one that cannot exist shows whether it does.
+    async fn may_open_task(&self, call: Call) -> bool {
+        self.keeps_tasks()
+            && !matches!(
+                self.get_task(Uuid::nil().to_string(), call).await,
+                Err(AgentError::Refused(error)) if error.kind == ErrorKind::UnsupportedOperation
+            )
     }
 
     async fn get_task(&self, id: String, call: Call) -> Result<Task, AgentError> {

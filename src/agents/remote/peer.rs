@@ -90,6 +90,7 @@ fn follow(from: &Uri, location: &str) -> Result<Uri, Failure> {
 }
 
 pub(super) fn uri(text: &str) -> Result<Uri, Failure> {
-    text.parse()
-        .map_err(|error| AgentError::Invalid(format!("no URL can be made for the call: {error}")).into())
+    text.parse().map_err(|error| {
+        AgentError::Invalid(format!("no URL can be made for the call: {error}").into()).into()
+    })
 }

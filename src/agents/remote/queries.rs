@@ -9,7 +9,8 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::directory::Directory;
-use super::failure::{Failure, Miss, Setback};
+use super::failure::Failure;
+use super::miss::{Miss, Setback};
 use super::peer::uri;
 use super::replicas::Errand;
 use super::replies::{invalid, over_the_limit};

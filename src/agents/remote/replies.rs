@@ -13,7 +13,7 @@ use super::pool::Inbound;
 use super::route::{Results, Target};
 use crate::agents::AgentError;
 use crate::protocol::limits::MESSAGE_SIZE;
-use crate::protocol::{self, AgentCall, Binding, Dialect, ErrorKind, Request, Update, json};
+use crate::protocol::{self, AgentCall, Binding, Dialect, ErrorKind, Request, Surrogates, Update, json};
 
 pub(super) fn results(body: Inbound, reader: Reader) -> Results {
     let replies =
@@ -67,6 +67,7 @@ pub(super) struct Reader {
     dialect: Dialect,
     is_json_rpc: bool,
     wants_task: bool,
+    surrogates: Surrogates,
 }
 
 #[expect(
@@ -98,6 +99,7 @@ impl Reader {
             dialect: target.dialect,
             is_json_rpc: target.binding == Binding::JsonRpc,
             wants_task: matches!(request, Request::GetTask(_) | Request::CancelTask(_)),
+            surrogates: Surrogates::default(),
         }
     }
 
@@ -107,7 +109,12 @@ impl Reader {
         }
         let document = match frame.name {
             Name::Error => Ok(Document::Error),
-            _ => json::text(&frame.data).and_then(|text| self.read_document(text)),
+            _ => json::text(&frame.data).and_then(|text| {
+                let mut surrogates = self.surrogates;
+                let document = surrogates.read(text, |text| self.read_document(text));
+                self.surrogates = surrogates;
+                document
+            }),
         };
         match document {
             Ok(Document::Result(update)) => Ok(Some(update)),
@@ -154,9 +161,10 @@ impl Reader {
 }
 
 pub(super) fn invalid(why: impl std::fmt::Display) -> Failure {
-    AgentError::Invalid(format!("the answer is not A2A: {why}")).into()
+    AgentError::Invalid(format!("the answer is not A2A: {why}").into()).into()
 }
 
 pub(super) fn over_the_limit() -> Failure {
-    AgentError::Invalid(format!("a reply or event is over the limit of {} MiB", MESSAGE_SIZE >> 20)).into()
+    AgentError::Invalid(format!("a reply or event is over the limit of {} MiB", MESSAGE_SIZE >> 20).into())
+        .into()
 }

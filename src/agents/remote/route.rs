@@ -5,17 +5,16 @@ use std::sync::Arc;
 
 use futures_util::stream::{BoxStream, StreamExt};
 use http::header::{ACCEPT, CONTENT_TYPE, HOST};
-use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use http::{HeaderMap, HeaderValue, Uri};
 use url::{Position, Url};
 
 use super::address::shown;
-use super::failure::{Failure, Miss};
+use super::failure::Failure;
+use super::miss::Miss;
 use super::peer::{Peer, uri};
 use super::{grpc, json};
-use crate::agents::{AgentError, Call};
-use crate::protocol::{Binding, Dialect, Operation, Request, Update, extensions};
-
-pub(super) const VERSION_HEADER: HeaderName = HeaderName::from_static("a2a-version");
+use crate::agents::{AgentError, Call, Cause};
+use crate::protocol::{Binding, Dialect, Operation, Request, Update, headers};
 
 /// A call's results as a binding reads them. A failure is the last of them.
 pub(super) type Results = BoxStream<'static, Result<Update, Failure>>;
@@ -47,7 +46,7 @@ pub(super) struct Answer {
 impl Route {
     pub(super) fn new(target: Target, peer: Arc<Peer>) -> Result<Self, Failure> {
         let mut headers = peer.fixed.headers.clone();
-        headers.entry(VERSION_HEADER).or_insert(HeaderValue::from_static(target.dialect.version()));
+        headers.entry(headers::VERSION).or_insert(HeaderValue::from_static(target.dialect.version()));
         // hyper would format this for every call. Over TLS the connection may be HTTP/2, which has no such header.
         if target.binding != Binding::Grpc
             && target.url.scheme() == "http"
@@ -64,10 +63,18 @@ impl Route {
         call: &Call,
     ) -> Result<Answer, Failure> {
         request.tenant_mut().clone_from(&self.target.tenant);
-        let (extensions, mut results) = match self.target.binding {
-            // Boxed, or every call would carry the large state of tonic's futures.
-            Binding::Grpc => Box::pin(grpc::call(self, request, call)).await?,
-            Binding::JsonRpc | Binding::Rest => json::call(self, request, call).await?,
+        let mut is_repeat = false;
+        let (extensions, mut results) = loop {
+            let opened = match self.target.binding {
+                // Boxed, or every call would carry the large state of tonic's futures.
+                Binding::Grpc => Box::pin(grpc::call(self, request, call)).await,
+                Binding::JsonRpc | Binding::Rest => json::call(self, request, call).await,
+            };
+            match opened {
+                // Servers retire HTTP/2 connections as a routine, and hyper does not repeat what that turns away.
+                Err(Failure::Unsent(_)) if !is_repeat => is_repeat = true,
+                opened => break opened?,
+            }
         };
         let silent = || AgentError::Broken("the answer ended before it held a result".into());
         let first = results.next().await.ok_or_else(silent)??;
@@ -78,13 +85,19 @@ impl Route {
     }
 
     /// After a first result the call has had its effect, whatever a later error claims.
-    fn late_failure(self: &Arc<Self>, failure: Failure, operation: Operation) -> AgentError {
+    pub(super) fn late_failure(self: &Arc<Self>, failure: Failure, operation: Operation) -> AgentError {
         let failure = match failure {
             Failure::Agent(AgentError::Invalid(_)) => failure,
             Failure::Agent(AgentError::Refused(_)) if !failure.is_unknown_call() => failure,
-            _ => AgentError::Broken(failure.to_string()).into(),
+            _ => AgentError::Broken(failure.cause()).into(),
         };
         Miss { failure, operation, route: self.clone() }.into()
+    }
+
+    /// Only operators learn the route.
+    pub(super) fn calling(&self, cause: &Cause) -> Cause {
+        let for_callers = format!("calling the agent: {}", cause.for_callers());
+        Cause::new(for_callers, format!("calling the agent ({self}): {cause}"))
     }
 
     pub(super) fn headers(&self, call: &Call) -> HeaderMap {
@@ -93,12 +106,7 @@ impl Route {
             // Each name replaces the fixed header of that name.
             headers.extend(call.headers.clone());
         }
-        if !call.extensions.is_empty()
-            && let Ok(list) = HeaderValue::from_str(&call.extensions.join(","))
-        {
-            let names = self.target.dialect.extension_headers().iter();
-            headers.extend(names.map(|name| (HeaderName::from_static(name), list.clone())));
-        }
+        headers::write_extensions(&mut headers, self.target.dialect, &call.extensions);
         headers
     }
 
@@ -113,11 +121,6 @@ impl Route {
         }
         headers
     }
-}
-
-/// The extensions that a response's headers say are active, under either version's name.
-pub(super) fn activated(headers: &HeaderMap) -> Vec<String> {
-    extensions::listed(Dialect::V03.extension_headers().iter().flat_map(|name| headers.get_all(*name)))
 }
 
 impl fmt::Display for Route {

@@ -85,9 +85,9 @@ impl From<io::Error> for Stop {
     }
 }
 
-/// A gateway's credentials are its operator's concern. Here they are the caller's own.
+/// A gateway's credentials and its agents' addresses are its operator's concern. Here they are the caller's own.
 pub(super) fn as_caller(error: AgentError) -> AgentError {
-    let AgentError::Credentials(_) = error else { return error };
+    let AgentError::Credentials(_) = error else { return error.reworded(|cause| cause.to_string().into()) };
     let advice = "access denied: give credentials that the server accepts, with --token, --api-key, --header or --cert";
     Error::new(ErrorKind::Unauthenticated, advice).into()
 }

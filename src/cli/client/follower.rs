@@ -115,7 +115,9 @@ impl Follower {
         match letter.failure.kind {
             FailureKind::AgentFailed => Ok(()),
             FailureKind::Forgotten => Err(Exit::Refused.because(letter.failure.reason)),
-            FailureKind::Credentials => Err(Stop::from(AgentError::Credentials(letter.failure.reason))),
+            FailureKind::Credentials => {
+                Err(Stop::from(AgentError::Credentials(letter.failure.reason.into())))
+            }
             _ => Err(Exit::Unreachable.because(letter.failure.reason)),
         }
     }

@@ -85,10 +85,8 @@ impl Agent for Proxy {
                     note(format_args!("lost the server; trying again for {} s", OUTAGE.as_secs()));
                 }
                 if away_since.get_or_insert_with(Instant::now).elapsed() >= OUTAGE {
-                    return Err(AgentError::Invalid(format!(
-                        "gave up after {} s: {error}",
-                        OUTAGE.as_secs()
-                    )));
+                    let reason = format!("gave up after {} s: {error}", OUTAGE.as_secs());
+                    return Err(AgentError::Invalid(reason.into()));
                 }
             }
             _ => *away_since = None,

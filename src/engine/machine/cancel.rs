@@ -1,8 +1,6 @@
 //! A cancel is a stored wish, passed to the agent as soon as its task is known. CANCELED is recorded only when
 //! it is true.
 
-use uuid::Uuid;
-
 use super::turns::Stage;
 use super::{Action, Backoff, Machine};
 use crate::agents::AgentError;
@@ -79,7 +77,8 @@ impl Machine {
         {
             let pause = self.canceling.backoff.next(FIRST_PAUSE, LONGEST_PAUSE);
             self.canceling.retry_at = Some(self.now + pause);
-            let message = format!("the cancel is stored, and will reach the agent when it is back: {error}");
+            let promise = "the cancel is stored, and will reach the agent when it is back";
+            let message = format!("{promise}: {}", error.cause().for_callers());
             return self.answer(Err(Error::new(ErrorKind::Unavailable, message)));
         }
         self.canceling.away_since = None;
@@ -112,20 +111,15 @@ impl Machine {
             return;
         }
         let first = self.ledger.turns.next().filter(|next| next.position == 1);
-        let may_get_a_task =
-            first.is_some_and(|first| first.stage == Stage::Dispatched && self.delivery.is_sending());
-        if !(may_get_a_task && self.hosted.agent.keeps_tasks()) {
+        if !first.is_some_and(|first| first.stage == Stage::Dispatched && self.delivery.is_sending()) {
             self.finish(TaskStatus::new(TaskState::Canceled));
         } else if !std::mem::replace(&mut self.canceling.has_asked, true) {
-            // A card can promise tasks that never come. Reading one that cannot exist shows whether it does.
-            self.actions.push_back(Action::Get(Uuid::nil().to_string(), self.call()));
+            self.actions.push_back(Action::AskForTask(self.call()));
         }
     }
 
-    /// With an agent that has no way to read a task, hanging up is the only cancel there is.
-    pub(super) fn on_asked_for_tasks(&mut self, outcome: &Result<Task, AgentError>) {
-        if matches!(outcome, Err(AgentError::Refused(error)) if error.kind == ErrorKind::UnsupportedOperation)
-        {
+    pub(super) fn on_asked_for_task(&mut self, may_open_one: bool) {
+        if !may_open_one && !self.ledger.is_linked() {
             self.finish(TaskStatus::new(TaskState::Canceled));
         }
     }

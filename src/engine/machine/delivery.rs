@@ -133,7 +133,7 @@ impl Machine {
 
     pub(super) fn resume_delivery(&mut self) {
         match self.ledger.turns.next().map(|next| next.stage) {
-            Some(Stage::Dispatched) => self.in_doubt("the gateway restarted"),
+            Some(Stage::Dispatched) => self.in_doubt(&"the gateway restarted".into()),
             Some(_) => self.delivery.must_probe = true,
             None => {}
         }
@@ -298,9 +298,7 @@ impl Machine {
     /// The message had no effect. A refused follow-up leaves its task as it was.
     fn refuse(&mut self, cause: AgentError) {
         let Some(turn) = self.settle() else { return };
-        let is_rejected = matches!(cause, AgentError::Refused(_));
-        let is_about_credentials = matches!(cause, AgentError::Credentials(_));
-        let error = cause.into_error();
+        let error = cause.clone().into_error();
         let (kind, reason) = (error.kind, error.message.clone());
         self.record(Event::Refused { turn, error: Box::new(error) });
         if turn > 1 {
@@ -310,24 +308,12 @@ impl Machine {
                 self.check_once();
             }
             self.lose_stream_unless_watched();
-        } else if is_about_credentials {
-            self.fail(FailureKind::Credentials, reason);
         } else {
-            self.finish(TaskStatus::saying(
-                if is_rejected { TaskState::Rejected } else { TaskState::Failed },
-                reason,
-            ));
-        }
-    }
-
-    /// The message may have arrived, so it is never sent again. Only the agent's task can tell more.
-    fn in_doubt(&mut self, cause: &str) {
-        if self.ledger.is_linked() {
-            self.accept(Vec::new());
-            self.lose_stream_unless_watched();
-        } else {
-            let reason = format!("the message may have reached the agent, so it is not sent again: {cause}");
-            self.fail(FailureKind::InDoubt, reason);
+            match cause {
+                AgentError::Credentials(cause) => self.fail(FailureKind::Credentials, cause),
+                AgentError::Refused(_) => self.finish(TaskStatus::saying(TaskState::Rejected, reason)),
+                _ => self.finish(TaskStatus::saying(TaskState::Failed, reason)),
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 use super::delivery::task_has_ended;
 use super::turns::Stage;
 use super::{Action, Delivery, Machine};
+use crate::agents::Cause;
 use crate::engine::clock::millis;
 use crate::protocol::{Error, ErrorKind, Part, TaskState, TaskStatus, Timestamp};
 use crate::task::{Event, Failure, FailureKind, Millis, Position, StatusChange};
@@ -42,13 +43,13 @@ impl Machine {
         self.stop_agent_after = (self.ledger.is_linked() && !is_forgotten).then(|| self.ledger.position());
     }
 
-    pub(in crate::engine) fn fail(&mut self, kind: FailureKind, reason: impl Into<String>) {
+    pub(in crate::engine) fn fail(&mut self, kind: FailureKind, cause: impl Into<Cause>) {
         if self.ledger.state().is_terminal() {
             return;
         }
-        let reason = reason.into();
-        self.mark_failed(kind, &reason);
-        self.finish(TaskStatus::saying(TaskState::Failed, reason));
+        let cause = cause.into();
+        self.mark_failed(kind, &cause.to_string());
+        self.finish(TaskStatus::saying(TaskState::Failed, cause.for_callers()));
     }
 
     /// Stops work on a task that has been erased.

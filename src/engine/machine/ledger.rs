@@ -14,13 +14,14 @@ pub(in crate::engine) struct Ledger {
     pub(super) task: Fold,
     pub(super) turns: Turns,
     pub(super) link: Link,
-
     /// The id of every message so far, even those that the history has dropped.
     pub(super) message_ids: HashSet<String>,
     /// The mark of the status with which the agent last interrupted the task.
     pub(super) question: Option<u64>,
     /// The agent has given no status since it took the latest message.
     pub(super) awaits_status: bool,
+    /// The id of an answer that may not have arrived, until the agent's task moves.
+    pub(super) doubted: Option<String>,
     pub(super) written: Written,
     /// When the task last went from waiting for its client to being worked on.
     pub(super) working_since: Millis,
@@ -39,10 +40,10 @@ impl Ledger {
             task: Fold::default(),
             turns: Turns::default(),
             link: Link::default(),
-
             message_ids: HashSet::new(),
             question: None,
             awaits_status: false,
+            doubted: None,
             written: Written::default(),
             working_since: 0,
             cancel: None,
@@ -63,10 +64,9 @@ impl Ledger {
                 self.is_listed |= turn.detached;
                 self.working_since = turn.at;
             }
-
             Event::Linked(link) => self.link.clone_from(link),
             Event::Accepted { .. } => {
-                (self.is_listed, self.awaits_status) = (true, true);
+                (self.is_listed, self.awaits_status, self.doubted) = (true, true, None);
                 self.written.in_this_turn.clear();
             }
             Event::Replied { message, .. } | Event::Noted(message) => {
@@ -75,12 +75,16 @@ impl Ledger {
             Event::Status(change) => {
                 self.message_ids.extend(change.status.message.iter().map(|m| m.message_id.clone()));
                 self.question = change.mark.or(self.question);
-                (self.awaits_status, self.is_parked) = (false, false);
+                (self.awaits_status, self.is_parked, self.doubted) = (false, false, None);
                 if was_interrupted {
                     self.working_since = self.updated();
                 }
             }
-            Event::Artifact(change) => self.written.note(change),
+            Event::InDoubt { message_id } => self.doubted = Some(message_id.clone()),
+            Event::Artifact(change) => {
+                self.written.note(change);
+                self.doubted = None;
+            }
             Event::CancelRequested { metadata } => self.cancel = Some(metadata.clone()),
             Event::CancelAnswered => self.cancel = None,
             Event::Parked => self.is_parked = true,

@@ -6,6 +6,7 @@
 
 mod cancel;
 mod delivery;
+mod doubt;
 mod ending;
 mod ids;
 mod ledger;
@@ -46,6 +47,7 @@ pub(super) enum Input {
     /// `None` when the stream has ended.
     Streamed(Option<Result<Update, AgentError>>),
     Canceled(Result<Task, AgentError>),
+    MayOpenTask(bool),
 }
 
 /// What the driver is to do. Sending, reading and canceling each have one call in flight at most.
@@ -56,6 +58,8 @@ pub(super) enum Action {
     Get(String, Call),
     Subscribe(String, Call),
     Cancel(String, Option<Struct>, Call),
+    /// Find out whether the unanswered message may still get a task that can be canceled.
+    AskForTask(Call),
     /// Read the stream that came with the last input, in place of any other.
     Listen,
     /// Let the stream run out unread.
@@ -136,11 +140,11 @@ impl Machine {
         match input {
             Input::Prepared(outcome) => self.on_prepared(outcome),
             Input::Sent(outcome) => self.on_sent(outcome),
-            Input::Got(outcome) if !self.ledger.is_linked() => self.on_asked_for_tasks(&outcome),
             Input::Got(outcome) => self.on_got(outcome),
             Input::Subscribed(outcome) => self.on_subscribed(outcome),
             Input::Streamed(item) => self.on_streamed(item),
             Input::Canceled(outcome) => self.on_canceled(outcome),
+            Input::MayOpenTask(may) => self.on_asked_for_task(may),
         }
     }
 

@@ -81,9 +81,12 @@ impl Machine {
         let status = task.status.take().unwrap_or_default();
         let is_dated = status.timestamp.is_some();
         let change = self.status_change(status, None);
-        let is_news = self.is_news(&change, is_dated);
+        let lacks_answer = self.lacks_answer(&task, &change);
+        let is_news = !lacks_answer && self.is_news(&change, is_dated);
         let has_grown = self.relay_contents(task, &change.status);
-        if is_news && !self.ledger.state().is_terminal() {
+        if lacks_answer {
+            self.wait_for_sign_of_answer();
+        } else if is_news && !self.ledger.state().is_terminal() {
             if change.mark.is_some() && change.mark == self.ledger.question && self.ledger.awaits_status {
                 self.keep_an_eye();
             }

@@ -4,7 +4,7 @@
 //! chunks in flight would be doubled: after one, only a subscription that opens with a Task is trusted.
 
 use super::{Action, Backoff, Machine};
-use crate::agents::AgentError;
+use crate::agents::{AgentError, Cause};
 use crate::protocol::{ErrorKind, Task, TaskState, Update};
 use crate::task::{Event, FailureKind, Millis};
 
@@ -139,13 +139,15 @@ impl Machine {
     }
 
     /// Goes on without a stream.
-    pub(super) fn lose_stream(&mut self, cause: &str) {
+    pub(super) fn lose_stream(&mut self, cause: impl Into<Cause>) {
         self.drop_stream();
         if self.ledger.is_linked() {
             self.poll_again();
         } else if !self.ledger.state().ends_turn() {
-            let reason = format!("the agent's answer broke off, and it has no task to ask about: {cause}");
-            self.fail(FailureKind::InDoubt, reason);
+            let explain = |cause: &str| {
+                format!("the agent's answer broke off, and it has no task to ask about: {cause}")
+            };
+            self.fail(FailureKind::InDoubt, cause.into().map(explain));
         } else if self.ledger.agent_may_act() {
             self.record(Event::Parked);
         }
@@ -173,7 +175,7 @@ impl Machine {
                 if let AgentError::Refused(error) = &error {
                     self.watch.complaint = Some((error.message.clone(), self.now));
                 }
-                self.lose_stream(&error.to_string());
+                self.lose_stream(error.cause());
             }
             None => self.lose_stream("its stream ended before the turn did"),
         }
@@ -269,14 +271,14 @@ impl Machine {
         let (patience, kind, reason) = match error {
             AgentError::Refused(error) if error.kind == ErrorKind::TaskNotFound => {
                 let reason = "the agent no longer knows this task; it may have restarted";
-                (LATE_WRITE, FailureKind::Forgotten, reason.to_owned())
+                (LATE_WRITE, FailureKind::Forgotten, reason.into())
             }
             // A task that waits for its client is not lost for want of a look.
             _ if self.ledger.state().is_interrupted() => return self.poll_again(),
             AgentError::Refused(error) if error.kind != ErrorKind::Internal => (
                 UNREADABLE,
                 FailureKind::Forgotten,
-                format!("the agent cannot be asked about this task: {error}"),
+                format!("the agent cannot be asked about this task: {error}").into(),
             ),
             // The caller's token has expired. Its next request brings a new one.
             AgentError::Credentials(_) if self.hosted.has_credentials(&self.headers) => {

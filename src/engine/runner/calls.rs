@@ -84,12 +84,17 @@ pub(super) async fn cancel(
     Input::Canceled(within(CALL_TIMEOUT, agent.cancel(id, metadata, call)).await).into()
 }
 
+pub(super) async fn may_open_task(agent: Arc<dyn Agent>, call: Call) -> Outcome {
+    let answer = within(CALL_TIMEOUT, agent.may_open_task(call).map(Ok)).await;
+    Input::MayOpenTask(answer.unwrap_or(true)).into()
+}
+
 pub(super) async fn subscribe(agent: Arc<dyn Agent>, id: String, call: Call) -> Outcome {
     let open = async {
         let mut updates = contained(agent.subscribe(id, call).await?.updates);
         match updates.next().await.transpose()? {
             Some(Update::Task(task)) => Ok((task, updates)),
-            _ => Err(AgentError::Invalid("the subscription did not open with the task".to_owned())),
+            _ => Err(AgentError::Invalid("the subscription did not open with the task".into())),
         }
     };
     match within(SUBSCRIBE_TIMEOUT, open).await {
@@ -106,7 +111,7 @@ pub(super) fn drain(mut updates: Updates) {
 
 /// The first update and, unless that is a whole reply, the rest. Some agents send one message in pieces.
 async fn first_update(mut updates: Updates) -> Result<(Update, Option<Updates>), AgentError> {
-    let silent = || AgentError::Broken("the agent closed the connection without an answer".to_owned());
+    let silent = || AgentError::Broken("the agent closed the connection without an answer".into());
     let mut message = match updates.next().await.ok_or_else(silent)?? {
         Update::Message(message) => message,
         first => return Ok((first, Some(updates))),
@@ -122,9 +127,9 @@ async fn first_update(mut updates: Updates) -> Result<(Update, Option<Updates>),
                     size.insert(size.unwrap_or(0) + size_of::<Part>() + prost::Message::encoded_len(&piece));
                 if *size > limits::MESSAGE_SIZE {
                     let limit = limits::MESSAGE_SIZE >> 20;
-                    return Err(AgentError::Invalid(format!(
-                        "the agent's message is over the limit of {limit} MiB"
-                    )));
+                    return Err(AgentError::Invalid(
+                        format!("the agent's message is over the limit of {limit} MiB").into(),
+                    ));
                 }
                 message.parts.extend(piece.parts);
                 message.metadata = piece.metadata.or(message.metadata);
@@ -138,7 +143,7 @@ async fn first_update(mut updates: Updates) -> Result<(Update, Option<Updates>),
             // One whole message is a whole answer, however the connection then ends.
             Err(AgentError::Broken(_)) if is_whole => break,
             Err(error @ AgentError::Invalid(_)) => return Err(error),
-            Err(error) => return Err(AgentError::Broken(error.to_string())),
+            Err(error) => return Err(AgentError::Broken(error.cause())),
         }
     }
     Ok((Update::Message(message), None))
@@ -159,7 +164,7 @@ pub(super) async fn within<T>(
     limit: Duration,
     call: impl Future<Output = Result<T, AgentError>>,
 ) -> Result<T, AgentError> {
-    let late = |_| AgentError::Broken(format!("the agent did not answer within {limit:?}"));
+    let late = |_| AgentError::Broken(format!("the agent did not answer within {limit:?}").into());
     timeout(limit, unwinding(call)).await.map_err(late)?
 }
 
@@ -173,5 +178,5 @@ fn contained(updates: Updates) -> Updates {
 }
 
 fn panicked() -> AgentError {
-    AgentError::Invalid("the agent's code panicked".to_owned())
+    AgentError::Invalid("the agent's code panicked".into())
 }

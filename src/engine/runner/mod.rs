@@ -188,6 +188,9 @@ impl Runner {
                 Action::Cancel(id, metadata, call) => {
                     self.canceling = Some(calls::cancel(agent(), id, metadata, call).boxed());
                 }
+                Action::AskForTask(call) => {
+                    self.canceling = Some(calls::may_open_task(agent(), call).boxed());
+                }
                 Action::Listen => self.stream = self.offered.take(),
                 Action::StopListening => self.stream.take().into_iter().for_each(calls::drain),
                 Action::Stop(id, call) => drop(tokio::spawn(calls::cancel(agent(), id, None, call))),

@@ -2,6 +2,7 @@
 
 mod agent;
 mod callers;
+mod doubts;
 mod faulty_store;
 mod ids;
 mod quirks;

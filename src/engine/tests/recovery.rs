@@ -9,6 +9,7 @@ use super::agent::{Job, Model};
 use super::world::*;
 use crate::engine::Policy;
 use crate::protocol::{TaskState::*, *};
+use crate::store::Selection;
 
 const LONG: Job = Job { chunks: 6, pause_ms: 600_000, asks: false, is_bare: false };
 
@@ -116,4 +117,12 @@ async fn a_task_that_its_agent_finished_in_time_is_not_timed_out_by_a_late_resta
     (model.state.lock().is_down, *world.faults.store.lock()) = (false, 0.0);
     world.restart().await;
     assert_eq!(world.settled(&task.id).await.state(), Completed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn erasing_a_running_task_cancels_it_at_the_agent() {
+    let (world, model, _) = running(Policy::default()).await;
+    assert_eq!(world.engine().erase(Selection::Caller(String::new())).await, Ok(1));
+    sleep(Duration::from_secs(1)).await;
+    assert!(model.state.lock().tasks.values().all(|work| work.task.state() == Canceled));
 }

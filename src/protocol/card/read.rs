@@ -6,6 +6,7 @@ use super::lenient::Lenient;
 use super::security;
 use crate::protocol::{
     AgentCapabilities, AgentCard, AgentExtension, AgentInterface, AgentProvider, AgentSkill, Binding, Struct,
+    Surrogates,
 };
 
 /// A document with none of these is some other JSON, such as an error or an index page.
@@ -20,7 +21,9 @@ impl AgentCard {
     /// cover the card as it was.
     pub(crate) fn read(body: &[u8]) -> Result<Self, String> {
         let text = crate::protocol::json::text(body).map_err(|error| error.message)?;
-        let json: Value = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
+        let json: Value = Surrogates::default()
+            .read(text, |text| serde_json::from_str(text))
+            .map_err(|error| format!("it is not JSON: {error}"))?;
         let card = Lenient(&json);
         let is_described = card.get("name").exists() && card.get("description").exists();
         if !is_described && !card.any(&TELLING_MEMBERS).exists() {

@@ -32,6 +32,10 @@ impl AgentCall {
         Self { dialect, session, artifact_ids }
     }
 
+    pub(crate) fn into_session(self) -> Option<String> {
+        self.session
+    }
+
     /// Reads the answer to a send, or the next event of a stream. `None` if it is none of the four kinds.
     pub(crate) fn read_update(&mut self, result: &str) -> Result<Option<Update>> {
         read::update(self.dialect, result, &mut self.artifact_ids).map(|update| self.in_session(update))

@@ -16,8 +16,8 @@
 //!
 //! 1. [`Dialect::candidates`] lists what an interface may speak. On "method not found", try the next.
 //! 2. [`AgentCall::new`] completes the request, [`Dialect::write_request`] writes it, and it goes to
-//!    [`Operation::method_in`] or [`Operation::route_in`]. Its headers are `A2A-Version`, from
-//!    [`Dialect::version`], and each of [`Dialect::extension_headers`]. Legacy agents need `application/json`.
+//!    [`Operation::method_in`] or [`Operation::route_in`]. Its headers are in [`super::headers`], with
+//!    the value of [`Dialect::version`]. Legacy agents need `application/json`.
 //! 3. [`AgentCall::read_update`] reads a send's result or an event, and [`Dialect::read_task`] a task. Both go by
 //!    shape, so they understand an agent that answers in another dialect than it was asked in.
 //! 4. [`Dialect::error_kind`] and [`Dialect::refuses_credentials`] read its errors.
@@ -29,6 +29,7 @@ mod client_call;
 mod errors;
 mod read;
 mod restream;
+mod surrogates;
 mod tasks_only;
 #[cfg(test)]
 mod tests;
@@ -41,6 +42,7 @@ use super::{Binding, Error, ErrorKind, Operation, Request, Response, Result, Tas
 
 pub(crate) use agent_call::AgentCall;
 pub(crate) use client_call::ClientCall;
+pub(crate) use surrogates::Surrogates;
 
 /// The serde names are stored with webhooks, so they must not change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -120,11 +122,6 @@ impl Dialect {
     /// The `A2A-Version` for an agent. Those that check it take only these two; older ones ignore it.
     pub(crate) fn version(self) -> &'static str {
         if self == Self::V1 { "1.0" } else { "0.3" }
-    }
-
-    /// The headers under which to list extensions. Peers of 0.3's time read one or the other.
-    pub(crate) fn extension_headers(self) -> &'static [&'static str] {
-        if self == Self::V1 { &["a2a-extensions"] } else { &["x-a2a-extensions", "a2a-extensions"] }
     }
 
     /// Whether a webhook gets the whole task, rather than the event that changed it.

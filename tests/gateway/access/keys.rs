@@ -205,15 +205,11 @@ async fn an_extended_card_needs_credentials_and_loses_the_agents_security() {
 #[tokio::test]
 async fn a_card_that_is_missing_does_not_give_away_the_agents_address() {
     let (_port, down) = closed_port();
-    for (auth, is_told) in [("", true), ("auth.anonymous = true", false)] {
-        let gateway = Gateway::start(&format!("{auth}\nagents.a.url = '{down}'")).await;
-        for path in [CARD, "/agents"] {
-            let ask = async || Some(http::get(&gateway.at(path)).send().await.text);
-            let text =
-                eventually(async || ask().await.filter(|text| !text.contains("not answered yet"))).await;
-            let words = if is_told { &down } else { "the agent a is unavailable" };
-            assert!(text.contains(words) && text.contains(&down) == is_told, "{text}");
-        }
+    let gateway = Gateway::start(&format!("agents.a.url = '{down}'")).await;
+    for path in [CARD, "/agents"] {
+        let ask = async || Some(http::get(&gateway.at(path)).send().await.text);
+        let text = eventually(async || ask().await.filter(|text| !text.contains("not answered yet"))).await;
+        assert!(text.contains("no connection") && !text.contains(&down), "{text}");
     }
 }
 

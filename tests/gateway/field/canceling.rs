@@ -114,3 +114,24 @@ async fn the_very_first_call_to_a_slow_agent_without_tasks_is_canceled() {
         assert_eq!(state(&client.call("CancelTask", key(&task)).await), "CANCELED");
     }
 }
+
+#[tokio::test]
+async fn a_cancel_reaches_a_0_1_agent_that_has_yet_to_answer() {
+    let agent = Agent::start(json!({"name": "field", "url": "/"}), |heard| {
+        let task = |state| result(&json!({"id": heard.params["id"], "status": {"state": state}}));
+        match &*heard.call {
+            "tasks/send" => sse_then(String::new(), pending()),
+            "tasks/get" => task("working"),
+            "tasks/cancel" => task("canceled"),
+            _ => no_such_method(),
+        }
+    })
+    .await;
+    let gateway = agent.gateway().await;
+    let client = gateway.client(Binding::Rest);
+    let task = client.send(immediately(text("hi"))).await;
+    let sent = eventually(async || agent.heard("tasks/send").pop()).await;
+    client.call("CancelTask", key(&task)).await;
+    client.until(&task, "CANCELED").await;
+    assert_eq!(agent.heard("tasks/cancel")[0].params["id"], sent.params["id"]);
+}

@@ -5,6 +5,7 @@ mod canceling;
 mod finding;
 mod garbage;
 mod ids;
+mod sleeping;
 mod streams;
 mod unusable;
 mod values;

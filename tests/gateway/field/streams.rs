@@ -174,3 +174,17 @@ async fn text_that_is_both_reported_and_delivered_is_in_the_answer_once() {
         assert_eq!(text_of(&http::post(&gateway.url, call).json().await["result"]), "Hello");
     }
 }
+
+#[tokio::test]
+async fn a_character_that_is_cut_between_two_chunks_arrives_whole() {
+    let in_halves = |json: String| json.replace('<', r"\ud83d").replace('>', r"\ude00");
+    let events =
+        in_halves(frames(&[opening(), chunk("a<"), chunk(">b"), progress("<"), status("COMPLETED")]));
+    let parts = json!([{"artifactId": "a", "parts": [{"text": "a<"}, {"text": ">b"}]}]);
+    let whole =
+        in_halves(envelope(&json!({"task": with(task("COMPLETED"), "artifacts", parts)})).to_string());
+    for (card, answer) in [(card(), events), (without_streaming(card()), whole)] {
+        let agent = Agent::start(card, move |_| body("text/event-stream", answer.clone())).await;
+        assert_completes(&agent.gateway().await, "a😀b").await;
+    }
+}

@@ -124,10 +124,10 @@ def checked_load(port, admin, witness, count):
             # The message was on its way when its node or the database fell.
             assert (state(task), answer(task)) == ("FAILED", "")
         else:
-            # So was the follow-up. The agent never got it, and its question stands.
-            assert state(task) == "INPUT_REQUIRED"
+            # So was the follow-up. The agent never got it.
+            assert state(task) == "FAILED"
             assert witness.arrivals[messages[1]["messageId"]] == 0
     letters = insist(partial(admin.call, "GET", "/api/dead-letters?pageSize=1000"))["deadLetters"]
     assert {letter["taskId"]: letter["kind"] for letter in letters} == {
-        task["id"]: "in_doubt" for task in load.failed if state(task) == "FAILED"
+        task["id"]: "in_doubt" for task in load.failed
     }

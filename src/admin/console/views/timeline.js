@@ -22,6 +22,7 @@ export function timeline() {
     received: ({ at, message }) => ({ title: "Message received", tone: "busy", time: at, content: quoted(message) }),
     dispatched: () => ({ title: "Sent to the agent" }),
     undelivered: () => ({ title: "It did not reach the agent", tone: "warn" }),
+    inDoubt: () => ({ title: "It may not have reached the agent", tone: "warn" }),
     linked: ({ taskId, contextId, endpoint }) => ({
       title: "The agent named its ids",
       content: facts([["Task", taskId], ["Context", contextId], ["At", endpoint]]),

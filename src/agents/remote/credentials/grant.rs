@@ -12,7 +12,7 @@ use tower::BoxError;
 
 use super::secret;
 use crate::agents::remote::address::shown;
-use crate::agents::{AgentError, ClientCredentials};
+use crate::agents::{AgentError, Cause, ClientCredentials};
 use crate::net::{self, Connector, Tls};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -76,7 +76,10 @@ impl Grant {
 
     /// An `Authorization` value, and how long it lives.
     pub(super) async fn request(&self) -> Result<(HeaderValue, Duration), AgentError> {
-        let reason = |why: &str| format!("getting a token for the agent from {}: {why}", self.place);
+        let reason = |why: &str| {
+            let for_operators = format!("getting a token for the agent from {}: {why}", self.place);
+            Cause::new("the gateway could not get a token for the agent", for_operators)
+        };
         let away = |why: &str, retry_after| AgentError::Undelivered { reason: reason(why), retry_after };
         let response = match tokio::time::timeout(PATIENCE, self.exchange()).await {
             Ok(response) => response.map_err(|error| away(&net::root_cause(&*error), None))?,

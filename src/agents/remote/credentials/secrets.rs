@@ -54,16 +54,8 @@ impl Secrets {
         scrubbed
     }
 
-    pub(in crate::agents::remote) fn scrub_error(&self, mut error: AgentError) -> AgentError {
-        let words = match &mut error {
-            AgentError::Refused(error) => &mut error.message,
-            AgentError::Undelivered { reason: words, .. }
-            | AgentError::Credentials(words)
-            | AgentError::Broken(words)
-            | AgentError::Invalid(words) => words,
-        };
-        *words = self.scrub(words);
-        error
+    pub(in crate::agents::remote) fn scrub_error(&self, error: AgentError) -> AgentError {
+        error.reworded(|cause| cause.map(|words| self.scrub(words)))
     }
 }
 

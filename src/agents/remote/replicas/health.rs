@@ -84,7 +84,7 @@ mod tests {
     #[test]
     fn a_replica_that_passes_its_probe_but_fails_its_calls_stays_out_ever_longer() {
         let (mut health, mut now) = (Health::default(), Instant::now());
-        let broken = AgentError::Broken(String::new());
+        let broken = AgentError::Broken("".into());
         (0..2).for_each(|_| health.note(Some(&broken), || now));
         for millis in [500, 1000, 2000, 4000, 8000, 10_000, 10_000] {
             assert!(health.is_in());
@@ -101,7 +101,7 @@ mod tests {
 
     #[test]
     fn a_callers_bad_credentials_take_no_replica_out() {
-        let (mut health, refused) = (Health::default(), AgentError::Credentials(String::new()));
+        let (mut health, refused) = (Health::default(), AgentError::Credentials("".into()));
         (0..10).for_each(|_| health.note(Some(&refused), Instant::now));
         assert!(health.is_in());
     }

@@ -12,7 +12,7 @@ use futures_util::future::join_all;
 
 use super::directory::Directory;
 use super::errands::Probe;
-use super::failure::Setback;
+use super::miss::Setback;
 use crate::agents::{AgentError, Call};
 use place::Place;
 use site::Holder;

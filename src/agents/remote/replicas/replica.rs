@@ -32,6 +32,8 @@ pub struct ReplicaStatus {
     pub endpoint: String,
     /// How it is called, such as "JSON-RPC 1.0 at http://review:9999/". `None` until its card has been read.
     pub speaks: Option<String>,
+    /// False from when it could not be reached, or its calls kept failing, until it has been found to work.
+    pub is_up: bool,
     /// What last went wrong, unless it has worked since.
     pub problem: Option<String>,
 }
@@ -91,11 +93,17 @@ impl Replica {
 
     pub(super) fn status(self: &Arc<Self>) -> ReplicaStatus {
         self.probe_if_due();
-        let failing = || (!self.is_in()).then(|| "its calls are failing".to_owned());
+        let (link, problem, is_in) = (self.directory.known(), self.directory.problem(), self.is_in());
+        let lacks_card = link.is_none() && problem.is_some();
+        if lacks_card && is_in {
+            // No probe would notice that it has stopped refusing the gateway's credentials.
+            self.directory.refresh_soon();
+        }
         ReplicaStatus {
             endpoint: self.name().to_owned(),
-            speaks: self.directory.known().map(|link| link.route().to_string()),
-            problem: self.directory.problem().or_else(failing),
+            speaks: link.map(|link| link.route().to_string()),
+            is_up: is_in && !lacks_card,
+            problem: problem.or_else(|| (!is_in).then(|| "its calls are failing".to_owned())),
         }
     }
 

@@ -27,7 +27,7 @@ async fn a_send_streams_with_the_tenant_credentials_and_extensions() {
 
         let call = Call { extensions: vec!["urn:a".into(), "urn:b".into()], ..Call::default() };
         let reply = remote.send(hello(), call).await.unwrap();
-        assert_eq!(reply.extensions, ["urn:b", "urn:a"]);
+        assert_eq!(reply.extensions, ["urn:a", "urn:b"]);
         assert_eq!(reply.updates.map(Result::unwrap).collect::<Vec<_>>().await, updates);
         assert!(remote.describe().unwrap().starts_with(&format!("{binding} 1.0 at {}/", server.url)));
 

@@ -67,11 +67,7 @@ async fn a_redirect_is_followed_within_the_host_and_no_further() {
     let elsewhere = Server::start(|_| text(404, "")).await;
     let location = format!("{}/new", elsewhere.url);
     let (_server, remote) = agent(card(Binding::JsonRpc, false), move |_| redirect(&location)).await;
-    assert_error(
-        &send_error(&remote).await,
-        "InvalidAgentResponse",
-        &format!("a redirect to {}/new", elsewhere.url),
-    );
+    assert_error(&send_error(&remote).await, "InvalidAgentResponse", "a redirect that is not followed");
     assert_eq!(elsewhere.connections(), 0);
 }
 

@@ -14,6 +14,8 @@ async fn only_a_refusal_to_begin_makes_a_message_undelivered() {
         for (status, body, expected, words) in [
             (429, "", "Undelivered", "429"),
             (503, r#"{"error":{"code":-32603}}"#, "Undelivered", "503"),
+            (503, "reset before headers. reset reason: remote connection failure", "Undelivered", "503"),
+            (503, "reset before headers. reset reason: connection termination", "Broken", "behind a proxy"),
             (401, "", "Credentials", "`headers`"),
             (403, "", "Credentials", "403"),
             (500, "it\nbroke", "Broken", "it broke"),
@@ -111,13 +113,15 @@ async fn a_plain_404_means_a_missing_task_only_on_get() {
         "UnsupportedOperation",
         "cannot subscribe",
     );
-    assert_error(&send_error(&remote).await, "InvalidAgentResponse", "`endpoint`");
+    assert_error(&send_error(&remote).await, "InvalidAgentResponse", "takes no messages");
 }
 
 #[tokio::test]
 async fn a_grpc_status_without_details_is_read_by_its_code() {
     for (status, expected) in [
         (Status::unavailable("draining"), "Undelivered"),
+        (Status::unavailable("reset reason: overflow"), "Undelivered"),
+        (Status::unavailable("reset reason: remote reset"), "Broken"),
         (Status::resource_exhausted("busy"), "Undelivered"),
         (Status::resource_exhausted("Received message larger than max (5 vs. 4)"), "TooLarge"),
         (Status::resource_exhausted("Sent message larger than max (5 vs. 4)"), "Broken"),
@@ -192,5 +196,65 @@ async fn no_piece_of_a_token_is_left_where_a_quotation_is_cut() {
         call.headers.insert(AUTHORIZATION, format!("Bearer {TOKEN}").parse().unwrap());
         let error = remote.send(hello(), call).await.err().unwrap().to_string();
         assert!(error.contains("xxx") && !error.contains('Z'), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_a_closing_connection_turned_away_is_made_once_more() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (cards, _) = agent(card(Binding::Grpc, true), |_| text(404, "")).await;
+    let endpoint = Some(listener.local_addr().unwrap().to_string());
+    let remote = Remote::new(RemoteSettings { endpoint, ..settings(&cards.url) }).unwrap();
+    let retire_a_connection = async {
+        let mut connection = h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+        // It names no stream as taken.
+        connection.abrupt_shutdown(h2::Reason::NO_ERROR);
+        let server = Server::on(listener, None, |seen| seen.updates(&[done()]));
+        // The socket stays open, as that of a server which reads on until its client has heard.
+        _ = std::future::poll_fn(|context| connection.poll_closed(context)).await;
+        (server, connection)
+    };
+    let (outcomes, (server, _)) = tokio::join!(outcomes(&remote), retire_a_connection);
+    assert_eq!((outcomes, server.calls().len()), (vec![Ok(done())], 1));
+}
+
+#[tokio::test]
+async fn grpc_details_that_are_not_base64_are_passed_over() {
+    let names = ["grpc-status", "grpc-message", "grpc-status-details-bin"].map(http::HeaderName::from_static);
+    let status =
+        http::HeaderMap::from_iter(names.into_iter().zip(["3", "no", "?"].map(|it| it.parse().unwrap())));
+    for is_trailer in [false, true] {
+        let status = status.clone();
+        let (_server, remote) = agent(card(Binding::Grpc, true), move |_| {
+            let trailers = is_trailer.then(|| Ok(http_body::Frame::trailers(status.clone())));
+            let mut response = http::Response::new(stream::iter(trailers).boxed());
+            response.headers_mut().extend(if is_trailer { Default::default() } else { status.clone() });
+            Ok(response)
+        })
+        .await;
+        assert_error(&send_error(&remote).await, "InvalidParams", "no");
+    }
+}
+
+#[tokio::test]
+async fn callers_are_told_no_address() {
+    type Fail = fn() -> Scripted;
+    let failures: [Fail; 8] = [
+        || Err(io::Error::other("crash")),
+        || text(200, "<html>"),
+        || text(401, ""),
+        || text(404, ""),
+        || text(502, "dial tcp 127.0.0.1:9"),
+        || text(503, "remote address:127.0.0.1:9"),
+        || with_header(text(307, ""), "location", "http://127.0.0.1:9/"),
+        || grpc(&[] as &[Task], &Status::unavailable("remote address:127.0.0.1:9")),
+    ];
+    for (binding, fail) in BINDINGS.into_iter().flat_map(|binding| failures.map(|fail| (binding, fail))) {
+        let (_server, with_card) = agent(card(binding, true), move |_| fail()).await;
+        let cardless = Server::start(move |_| fail()).await;
+        for remote in [with_card, remote(&cardless.url)] {
+            let told = send_error(&remote).await.into_error().message;
+            assert!(told.contains("agent") && !told.contains("127.0.0.1"), "{told}");
+        }
     }
 }
