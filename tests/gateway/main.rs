@@ -10,6 +10,7 @@ mod deadlines;
 mod field;
 mod http_json;
 mod json_rpc;
+mod layers;
 mod legacy_clients;
 #[cfg(target_os = "linux")]
 mod limits;
