@@ -41,7 +41,8 @@ impl Api {
             Binding::Grpc => {
                 let endpoint = Endpoint::from_shared(format!("http://127.0.0.1:{}", address.port))?;
                 let authorization = address.authorization().map(MetadataValue::try_from).transpose()?;
-                Self::Grpc(Grpc::new(endpoint.connect().await?), authorization)
+                let connector = tower::service_fn(move |_| address.connect());
+                Self::Grpc(Grpc::new(endpoint.connect_with_connector(connector).await?), authorization)
             }
         })
     }

@@ -12,18 +12,32 @@ use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HOST, HeaderValue};
 use hyper::http::request::Builder;
 use hyper::{Request, StatusCode};
 use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio_util::either::Either;
 
 use crate::reply::excerpt;
+use crate::tls;
 
 /// Where a client connects, and who it is there.
 #[derive(Clone, Copy)]
 pub struct Address {
     pub port: u16,
     pub key: Option<&'static str>,
+    pub has_tls: bool,
 }
 
 impl Address {
+    pub async fn connect(self) -> Result<TokioIo<impl AsyncRead + AsyncWrite + Unpin>> {
+        let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)).await?;
+        stream.set_nodelay(true)?;
+        Ok(TokioIo::new(if self.has_tls {
+            Either::Left(tls::connect(stream).await?)
+        } else {
+            Either::Right(stream)
+        }))
+    }
+
     pub fn authorization(self) -> Option<String> {
         self.key.map(|key| format!("Bearer {key}"))
     }
@@ -31,7 +45,7 @@ impl Address {
 
 impl From<u16> for Address {
     fn from(port: u16) -> Self {
-        Self { port, key: None }
+        Self { port, key: None, has_tls: false }
     }
 }
 
@@ -57,9 +71,7 @@ impl Connection {
     pub async fn open(address: Address) -> Result<Self> {
         let port = address.port;
         let authorization = address.authorization().map(HeaderValue::try_from).transpose()?;
-        let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
-        stream.set_nodelay(true)?;
-        let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
+        let (sender, connection) = http1::handshake(address.connect().await?).await?;
         tokio::spawn(connection);
         Ok(Self { sender, host: format!("127.0.0.1:{port}").try_into()?, authorization, versioned: true })
     }

@@ -21,6 +21,7 @@ mod rounds;
 mod scenarios;
 mod servers;
 mod tasks;
+mod tls;
 
 use std::process::ExitCode;
 use std::rc::Rc;

@@ -35,6 +35,9 @@ pub struct Options {
     /// Have the gateway authenticate every call by a bearer key.
     #[arg(long)]
     pub bearer: bool,
+    /// Have the gateway serve its clients over TLS.
+    #[arg(long)]
+    pub tls: bool,
     /// Keep only the rows of wide whose name contains this.
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     pub only: String,

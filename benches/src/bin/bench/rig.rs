@@ -58,7 +58,8 @@ impl<'a> Rig<'a> {
         let [agent_port] = free_ports()?;
         let echo = own_program("echo", agent_port, setup.binding)?;
         let agent =
-            Process::start(echo, &bench.cores.load, async || probe(agent_port, "/readyz").await).await?;
+            Process::start(echo, &bench.cores.load, async || probe(agent_port.into(), "/readyz").await)
+                .await?;
         let Node { process, port, admin_port } = setup.start(bench, agent_port, &store, data.path()).await?;
         Ok(Self {
             server: process,
@@ -66,9 +67,9 @@ impl<'a> Rig<'a> {
             _postgres: postgres,
             data,
             bench,
+            address: Address { port, key, has_tls: setup.has_tls(bench) },
             setup,
             store,
-            address: Address { port, key },
             admin: admin_port.into(),
             agent: agent_port.into(),
         })

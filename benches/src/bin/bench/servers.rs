@@ -8,9 +8,9 @@ use a2a_gateway_bench::Binding;
 use anyhow::{Context, Result};
 
 use crate::bench::Bench;
-use crate::http::Connection;
-use crate::nginx;
+use crate::http::{Address, Connection};
 use crate::process::{Process, free_ports};
+use crate::{nginx, tls};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Server {
@@ -80,17 +80,21 @@ impl Setup {
         self
     }
 
+    pub fn has_tls(&self, bench: &Bench) -> bool {
+        bench.options.tls && matches!(self.server, Server::Memory | Server::Sqlite | Server::Postgres)
+    }
+
     /// Starts the server. Its files go into `directory`.
     pub async fn start(&self, bench: &Bench, agent_port: u16, store: &str, directory: &Path) -> Result<Node> {
         let [port, admin_port] = free_ports()?;
         let listen = format!("127.0.0.1:{port}");
         let gateway = bench.options.gateway.clone().unwrap_or(programs()?.join("a2a-gateway"));
-        let mut ready = (port, "/readyz");
+        let mut ready = (Address { has_tls: self.has_tls(bench), ..port.into() }, "/readyz");
         let mut command;
         match self.server {
             Server::Nginx => {
                 command = nginx::command(directory, self.binding, [port, admin_port, agent_port])?;
-                ready.0 = admin_port;
+                ready.0.port = admin_port;
             }
             Server::Sdk => command = own_program("sdk-peer", port, self.binding)?,
             Server::Peer | Server::PeerBlocking => {
@@ -112,7 +116,8 @@ impl Setup {
                 let agent =
                     |number| format!("[agents.agent{number}]\nurl = 'http://127.0.0.1:{agent_port}'\n");
                 let file = directory.join("gateway.toml");
-                fs::write(&file, (0..self.agents).map(agent).collect::<String>() + &self.settings)?;
+                let tls = if self.has_tls(bench) { tls::settings(directory)? } else { String::new() };
+                fs::write(&file, (0..self.agents).map(agent).collect::<String>() + &self.settings + &tls)?;
                 command = Command::new(gateway);
                 command.args(["serve", "--listen", &listen, "--store", store]);
                 command
@@ -133,8 +138,8 @@ pub struct Node {
     pub admin_port: u16,
 }
 
-pub async fn probe(port: u16, path: &str) -> Result<()> {
-    Connection::open(port.into()).await?.get(path).await.map(drop)
+pub async fn probe(address: Address, path: &str) -> Result<()> {
+    Connection::open(address).await?.get(path).await.map(drop)
 }
 
 pub fn own_program(name: &str, port: u16, binding: Binding) -> Result<Command> {

@@ -32,7 +32,7 @@ pub async fn run(bench: &Bench) -> Table {
         let mut setup = Setup::new(bench.options.store, Binding::Jsonrpc);
         setup.settings = format!("[limits]\nrequests_per_second = {LIMIT}\nburst = {LIMIT}\n");
         let rig = Rig::with(bench, setup.with_key("quiet", QUIET_KEY).with_key("loud", LOUD_KEY)).await?;
-        rig.explain(round(rig.address.port, connections, time).await)
+        rig.explain(round(rig.address, connections, time).await)
     })
     .await;
 
@@ -50,11 +50,11 @@ pub async fn run(bench: &Bench) -> Table {
     table
 }
 
-async fn round(port: u16, connections: usize, time: Duration) -> Result<[f64; 4]> {
-    let quiet = Address { port, key: Some(QUIET_KEY) };
+async fn round(address: Address, connections: usize, time: Duration) -> Result<[f64; 4]> {
+    let quiet = Address { key: Some(QUIET_KEY), ..address };
     let mut client = Client::connect(quiet, Binding::Rest.into(), &text_part(1 << 10)).await?;
     client.send().await?;
-    let address = Address { port, key: Some(LOUD_KEY) };
+    let address = Address { key: Some(LOUD_KEY), ..address };
     let pressure = Pressure { address, connections, time: time + 2 * LEAD, patience: Duration::ZERO };
     // On a thread of its own, so that the quiet caller does not queue behind it in the driver.
     let flood = tokio::task::spawn_blocking(move || {

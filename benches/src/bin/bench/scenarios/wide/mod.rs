@@ -59,8 +59,9 @@ pub async fn run(bench: &Bench) -> Table {
 
     let mut table = Table::new(
         format!(
-            "A usual size and ten times that: {}{}",
+            "A usual size and ten times that: {}{}{}",
             options.store,
+            if options.tls { ", over TLS" } else { "" },
             if options.bearer { ", with a bearer key" } else { "" }
         ),
         &[
