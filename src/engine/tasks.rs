@@ -7,7 +7,7 @@ use super::reader::Reader;
 use super::requests::Request;
 use super::{Caller, Engine, Steps, context, steps};
 use crate::protocol::*;
-use crate::store::{Head, ListQuery};
+use crate::store::{Detail, Head, ListQuery};
 use crate::task::{Event, Fold, Millis, TaskId};
 
 const DEFAULT_PAGE_SIZE: i32 = 50;
@@ -31,6 +31,7 @@ impl Engine {
             return Err(Error::invalid("contextId", rule));
         }
         let history = validate::history_length("historyLength", request.history_length)?;
+        let detail = if request.include_artifacts() { Detail::Whole } else { Detail::Outline };
         let page_size = request.page_size.unwrap_or(DEFAULT_PAGE_SIZE);
         let query = ListQuery {
             owner: caller.owner.clone(),
@@ -43,20 +44,8 @@ impl Engine {
         };
         let page = self.store().list(query).await?;
 
-        let (mut tasks, mut weight, mut shown) = (Vec::new(), 0, 0);
-        // A page of large tasks ends early, as the specification allows, so that a client can still read it.
-        while shown < page.heads.len().min(page_size as usize) && weight < limits::MESSAGE_SIZE / 2 {
-            match self.listed_task(&page.heads[shown], request.include_artifacts == Some(true), history).await
-            {
-                Ok(task) => {
-                    weight += prost::Message::encoded_len(&task);
-                    tasks.push(task);
-                }
-                Err(erased) if erased.kind == ErrorKind::TaskNotFound => {}
-                Err(error) => return Err(error),
-            }
-            shown += 1;
-        }
+        let heads = &page.heads[..page.heads.len().min(page_size as usize)];
+        let (tasks, shown) = self.listed_tasks(heads, detail, history).await?;
         let next_page_token =
             if shown < page.heads.len() { page_token(&page.heads[shown - 1]) } else { String::new() };
         Ok(ListTasksResponse {
@@ -102,15 +91,44 @@ impl Engine {
         }
     }
 
-    async fn listed_task(&self, head: &Head, with_artifacts: bool, history: usize) -> Result<Task> {
-        let (mut reader, mut fold) = (Reader::stored(self, head.id), Fold::default());
-        while reader.position() < head.position {
-            match reader.next().await? {
-                Event::Artifact(_) | Event::Replied { turn: 1, .. } if !with_artifacts => fold.skip(),
-                event => fold.apply(event),
+    /// The tasks of the first few `heads`, and how many of those that settles: some may have been erased.
+    async fn listed_tasks(
+        &self,
+        heads: &[Head],
+        detail: Detail,
+        history: usize,
+    ) -> Result<(Vec<Task>, usize)> {
+        let (mut tasks, mut weight, mut settled, mut fold) = (Vec::new(), 0, 0, Fold::default());
+        while settled < heads.len() {
+            let mut logs: Vec<_> = heads[settled..].iter().map(|head| (head.id, 0)).collect();
+            logs[0].1 = fold.position();
+            for events in self.store().read_many(logs, detail).await? {
+                let end = heads[settled].position;
+                for event in events.iter().take((end - fold.position()) as usize) {
+                    match event {
+                        Event::Artifact(_) | Event::Replied { turn: 1, .. } if detail == Detail::Outline => {
+                            fold.skip()
+                        }
+                        event => fold.apply(event),
+                    }
+                }
+                let is_erased = events.is_empty();
+                if !is_erased && fold.position() < end {
+                    break;
+                }
+                let task = std::mem::take(&mut fold).into_task(history);
+                if !is_erased {
+                    weight += prost::Message::encoded_len(&task);
+                    tasks.push(task);
+                }
+                settled += 1;
+                // A page of large tasks ends early, as the specification allows, so that a client can read it.
+                if weight >= limits::MESSAGE_SIZE / 2 {
+                    return Ok((tasks, settled));
+                }
             }
         }
-        Ok(fold.into_task(history))
+        Ok((tasks, settled))
     }
 }
 

@@ -64,12 +64,19 @@ impl fmt::Display for Timestamp {
 
 impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        if serializer.is_human_readable() {
+            serializer.collect_str(self)
+        } else {
+            (self.seconds, self.nanos).serialize(serializer)
+        }
     }
 }
 
 impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if !deserializer.is_human_readable() {
+            return Deserialize::deserialize(deserializer).map(|(seconds, nanos)| Self { seconds, nanos });
+        }
         let json = Box::<serde_json::value::RawValue>::deserialize(deserializer)?;
         let text = serde_json::from_str(json.get()).ok();
         Ok(text.and_then(|Text(text)| Self::parse(&text)).unwrap_or(Self::UNREADABLE))

@@ -7,6 +7,7 @@ mod dead_letters;
 pub(crate) mod memory;
 mod model;
 mod outbox;
+mod packed;
 mod postgres;
 mod sqlite;
 mod vault;
@@ -68,12 +69,6 @@ fn integer(count: impl TryInto<i64>) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
 }
 
-/// What is new of a stored append to a reader that is `behind` its end by so many events.
-fn unread(appended: Vec<Event>, behind: Position) -> impl Iterator<Item = Event> {
-    let read = appended.len().saturating_sub(behind as usize);
-    appended.into_iter().skip(read)
-}
-
 /// Every write returns only once it is durable, and reads see nothing that is not.
 #[async_trait]
 pub(crate) trait Store: Send + Sync + 'static {
@@ -83,7 +78,12 @@ pub(crate) trait Store: Send + Sync + 'static {
     async fn head(&self, task: TaskId) -> Result<Option<Head>>;
 
     /// The events that follow `after`: about a mebibyte of them, and at least one if there is one.
-    async fn read(&self, task: TaskId, after: Position) -> Result<Vec<Event>>;
+    async fn read(&self, task: TaskId, after: Position) -> Result<Vec<Event>> {
+        Ok(self.read_many(vec![(task, after)], Detail::Whole).await?.pop().unwrap_or_default())
+    }
+
+    /// The same for several logs in turn, of which the answer may cover only the first few.
+    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Event>>>;
 
     /// An owner's listed tasks, by `(updated, id)` from the highest down.
     async fn list(&self, query: ListQuery) -> Result<Page>;

@@ -75,6 +75,14 @@ pub(crate) struct Attempt {
     pub turn: Position,
 }
 
+/// How much of a log to read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Detail {
+    Whole,
+    /// Every artifact is left empty.
+    Outline,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct ListQuery {
     pub owner: Owner,

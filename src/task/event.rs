@@ -1,4 +1,4 @@
-//! The entries of a task's log. Their JSON is the store's format: add to it, but never rename.
+//! The entries of a task's log. Their serde names are the store's format: add to it, but never rename.
 
 use std::sync::Arc;
 

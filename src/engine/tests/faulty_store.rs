@@ -33,8 +33,8 @@ impl Store for FaultyStore {
         self.hazard().await?;
         self.inner.head(task).await
     }
-    async fn read(&self, task: TaskId, after: Position) -> Result<Vec<Event>> {
-        let events = self.inner.read(task, after).await;
+    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Event>>> {
+        let events = self.inner.read_many(logs, detail).await;
         self.hazard().await?;
         events
     }

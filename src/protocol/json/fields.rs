@@ -15,6 +15,13 @@ pub(crate) trait Fields: Default {
     fn read_field<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<bool, A::Error>;
 }
 
+/// A large one is filled where it lies, and only a pointer to it is passed around.
+impl<T: Fields> Fields for Box<T> {
+    fn read_field<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<bool, A::Error> {
+        (**self).read_field(key, map)
+    }
+}
+
 /// Reads an object, ignoring unknown members as the specification asks.
 pub(crate) fn read_object<'de, T: Fields, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
     struct Object<T>(PhantomData<T>);
@@ -153,13 +160,16 @@ pub(crate) fn read_enum<'de, E: Names, A: MapAccess<'de>>(map: &mut A) -> Result
     }))
 }
 
-/// Bytes as a base64 string.
+/// Bytes, which JSON holds as a base64 string.
 pub(crate) struct Base64<B>(pub B);
 
 impl<B: AsRef<[u8]>> Serialize for Base64<B> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        // As raw JSON: base64 needs no escapes, and looking for them takes longer than encoding.
         let bytes = self.0.as_ref();
+        if !serializer.is_human_readable() {
+            return serializer.serialize_bytes(bytes);
+        }
+        // As raw JSON: base64 needs no escapes, and looking for them takes longer than encoding.
         let mut quoted = String::with_capacity(base64_simd::STANDARD.encoded_length(bytes.len()) + 2);
         quoted.push('"');
         base64_simd::STANDARD.encode_append(bytes, &mut quoted);
@@ -172,6 +182,9 @@ impl<B: AsRef<[u8]>> Serialize for Base64<B> {
 
 impl<'de> Deserialize<'de> for Base64<Bytes> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if !deserializer.is_human_readable() {
+            return Deserialize::deserialize(deserializer).map(|bytes| Base64(Bytes::copy_from_slice(bytes)));
+        }
         let Text(text) = Text::deserialize(deserializer)?;
         // ProtoJSON takes either alphabet, padded or not. The first form also takes wrapped lines.
         base64_simd::forgiving_decode_to_vec(text.as_bytes())

@@ -114,13 +114,21 @@ impl<const IS_OBJECT: bool> fmt::Debug for Json<IS_OBJECT> {
 
 impl<const IS_OBJECT: bool> Serialize for Json<IS_OBJECT> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.raw().serialize(serializer)
+        if serializer.is_human_readable() {
+            self.raw().serialize(serializer)
+        } else {
+            serializer.serialize_str(self.as_str())
+        }
     }
 }
 
 impl<'de, const IS_OBJECT: bool> Deserialize<'de> for Json<IS_OBJECT> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_raw(Deserialize::deserialize(deserializer)?).map_err(D::Error::custom)
+        let raw = match deserializer.is_human_readable() {
+            true => Ok(Deserialize::deserialize(deserializer)?),
+            false => RawValue::from_string(Deserialize::deserialize(deserializer)?),
+        };
+        raw.and_then(Self::from_raw).map_err(D::Error::custom)
     }
 }
 

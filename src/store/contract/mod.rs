@@ -16,6 +16,8 @@ macro_rules! suite {
         $crate::store::contract::suite!(@each $open;
             tasks::reads_back_what_was_appended
             tasks::reads_a_long_log_in_pieces
+            tasks::reads_interleaved_logs_from_any_position
+            tasks::reads_many_logs_at_once_with_or_without_artifacts
             tasks::fences_a_stale_writer
             tasks::gives_a_retry_key_to_one_of_many
             tasks::erasing_frees_only_the_keys_that_a_task_holds

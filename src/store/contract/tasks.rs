@@ -37,6 +37,41 @@ pub(crate) async fn reads_a_long_log_in_pieces(store: &dyn Store) {
     assert!(store.read(head.id, 2).await.unwrap() == events[2..]);
 }
 
+pub(crate) async fn reads_interleaved_logs_from_any_position(store: &dyn Store) {
+    let mut logs = [(new_task(), Vec::new()), (new_task(), Vec::new())];
+    for size in [1, 62, 1, 1, 3, 200, 1, 50, 1, 1] {
+        for (head, log) in &mut logs {
+            let events: Vec<_> = (0..size).map(|n| chunk(format!("{} {}", head.id, log.len() + n))).collect();
+            store.append(next(head, &events[..])).await.unwrap();
+            log.extend(events);
+        }
+    }
+    let [(erased, _), (kept, log)] = logs;
+    store.erase(Selection::Task(erased.id), 1).await.unwrap();
+    assert_eq!(store.read(erased.id, 0).await, Ok(vec![]));
+    for after in 0..=log.len() {
+        assert!(store.read(kept.id, after as Position).await.unwrap() == log[after..], "{after}");
+    }
+}
+
+pub(crate) async fn reads_many_logs_at_once_with_or_without_artifacts(store: &dyn Store) {
+    let (large, done) = (chunk("x".repeat(READ_SIZE)), status(TaskState::Completed));
+    let mut heads = [new_task(), new_task(), new_task()];
+    store.append(next(&mut heads[0], [chunk("a"), done.clone(), chunk("b")])).await.unwrap();
+    store.append(next(&mut heads[1], [large.clone()])).await.unwrap();
+    store.append(next(&mut heads[1], [done.clone()])).await.unwrap();
+    store.append(next(&mut heads[2], [done.clone()])).await.unwrap();
+    let logs = vec![(heads[0].id, 1), (TaskId::new(), 0), (heads[1].id, 0), (heads[2].id, 0)];
+
+    let whole = store.read_many(logs.clone(), Detail::Whole).await.unwrap();
+    assert!(whole == [vec![done.clone(), chunk("b")], vec![], vec![large]]);
+    let empty = Event::Artifact(Box::default());
+    assert_eq!(
+        store.read_many(logs, Detail::Outline).await.unwrap(),
+        [vec![done.clone(), empty.clone()], vec![], vec![empty, done.clone()], vec![done]]
+    );
+}
+
 pub(crate) async fn fences_a_stale_writer(store: &dyn Store) {
     let head = add(store, new_task()).await;
     for position in [0, 2] {

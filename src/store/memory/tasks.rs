@@ -22,20 +22,25 @@ impl Store for Memory {
         Ok(self.state.lock().tasks.get(&task).map(|stored| stored.head.clone()))
     }
 
-    async fn read(&self, task: TaskId, after: Position) -> Result<Vec<Event>> {
-        let state = self.state.lock();
-        let log = state.tasks.get(&task).map_or(&[][..], |stored| &stored.log);
-        let later = &log[log.partition_point(|(last, _)| *last <= after)..];
-        let unread = later
-            .iter()
-            .flat_map(|(last, events)| &events[events.len().saturating_sub((last - after) as usize)..]);
-        let mut weight = 0;
-        let fits = |event: &&Event| {
-            let before = weight;
-            weight += event.weight();
-            before < READ_SIZE
+    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Event>>> {
+        let (state, mut weight) = (self.state.lock(), 0);
+        let read = |(task, after)| {
+            (weight < READ_SIZE).then(|| {
+                let unread = state.tasks.get(&task).into_iter().flat_map(|stored| stored.after(after));
+                let copy = |event: &Event| {
+                    match event {
+                        _ if weight >= READ_SIZE => None,
+                        Event::Artifact(_) if detail == Detail::Outline => {
+                            Some(Event::Artifact(Box::default()))
+                        }
+                        event => Some(event.clone()),
+                    }
+                    .inspect(|event| weight += event.weight())
+                };
+                unread.map_while(copy).collect()
+            })
         };
-        Ok(unread.take_while(fits).cloned().collect())
+        Ok(logs.into_iter().map_while(read).collect())
     }
 
     async fn list(&self, query: ListQuery) -> Result<Page> {
@@ -268,5 +273,12 @@ impl Stored {
     fn new(head: Head) -> Self {
         let hooks = BTreeMap::new();
         Self { head, log: Vec::new(), weight: 0, retry_keys: Vec::new(), hooks, letters: Vec::new() }
+    }
+
+    fn after(&self, after: Position) -> impl Iterator<Item = &Event> {
+        let later = &self.log[self.log.partition_point(|(last, _)| *last <= after)..];
+        later
+            .iter()
+            .flat_map(move |(last, events)| &events[events.len().saturating_sub((last - after) as usize)..])
     }
 }

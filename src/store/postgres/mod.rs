@@ -145,8 +145,8 @@ impl Store for Postgres {
         self.pool().one("SELECT * FROM tasks WHERE id = $1", &[&task.0], columns::head).await
     }
 
-    async fn read(&self, task: TaskId, after: Position) -> Result<Vec<Event>> {
-        queries::events(self.pool(), task, after).await
+    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Event>>> {
+        queries::logs(self.pool(), &logs, detail).await
     }
 
     async fn list(&self, query: ListQuery) -> Result<Page> {

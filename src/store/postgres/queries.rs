@@ -6,14 +6,19 @@ use super::columns::{self, Columns, context_key, owner_key};
 use super::connection::Params;
 use super::pool::Pool;
 use crate::protocol::TaskState;
-use crate::store::{Context, ListQuery, Page, READ_SIZE, Result, Selection, integer, unread};
+use crate::store::packed::Packed;
+use crate::store::{Context, Detail, ListQuery, Page, READ_SIZE, Result, Selection, integer};
 use crate::task::{Event, Millis, Owner, Position, TaskId};
 
-/// Whole rows, up to the one that passes `$3` bytes.
-const EVENTS: &str = "SELECT position, events FROM (
-        SELECT position, events, sum(length(events)) OVER (ORDER BY position) - length(events) AS before
-        FROM (SELECT * FROM appends WHERE task = $1 AND position > $2 ORDER BY position LIMIT 1024) next
-    ) sized WHERE before < $3 ORDER BY position";
+/// Whole rows, up to the one that passes `$4` bytes. `log` counts the tasks in `$1` from 1.
+const EVENTS: &str = "SELECT log, position, outline, artifacts FROM (
+        SELECT *, sum(size) OVER (ORDER BY log, position) - size AS before FROM (
+            SELECT log, a.*, length(outline) + coalesce(length(artifacts), 0) AS size
+            FROM unnest($1::uuid[], $2::int8[]) WITH ORDINALITY wanted (task, after, log), LATERAL (
+                SELECT position, outline, CASE WHEN $3 THEN artifacts END AS artifacts FROM appends
+                WHERE task = wanted.task AND position > wanted.after ORDER BY position LIMIT 1024) a
+            ORDER BY log, position LIMIT 1024) next
+    ) sized WHERE before < $4 ORDER BY log, position";
 
 const NEWEST: &str = "SELECT t.* FROM unnest($2::int2[]) s, LATERAL (
         SELECT * FROM tasks WHERE owner = $1 AND state = s AND listed AND updated >= $3 AND (updated, id) < ($4, $5)
@@ -64,12 +69,22 @@ const ERASE_IDLE: &str = "SELECT erase_all(ARRAY(
         LIMIT $3 FOR UPDATE SKIP LOCKED) t
     LIMIT $3))";
 
-pub(super) async fn events(pool: &Pool, task: TaskId, after: Position) -> Result<Vec<Event>> {
-    let mut events = Vec::new();
-    for row in pool.query(EVENTS, &[&task.0, &integer(after), &integer(READ_SIZE)]).await? {
-        events.extend(unread(row.json("events")?, row.position("position")? - after));
+pub(super) async fn logs(
+    pool: &Pool,
+    logs: &[(TaskId, Position)],
+    detail: Detail,
+) -> Result<Vec<Vec<Event>>> {
+    let (tasks, starts): (Vec<_>, Vec<_>) =
+        logs.iter().map(|&(task, after)| (task.0, integer(after))).unzip();
+    let params: &Params = &[&tasks, &starts, &(detail == Detail::Whole), &integer(READ_SIZE)];
+    let mut read = vec![Vec::new()];
+    for row in pool.query(EVENTS, params).await? {
+        let log = row.position("log")? as usize - 1;
+        read.resize_with(log + 1, Vec::new);
+        let packed = Packed { outline: row.try_get("outline")?, artifacts: row.try_get("artifacts")? };
+        read[log].extend(packed.unread(row.position("position")? - logs[log].1)?);
     }
-    Ok(events)
+    Ok(read)
 }
 
 pub(super) async fn list(pool: &Pool, query: &ListQuery) -> Result<Page> {

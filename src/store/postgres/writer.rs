@@ -10,6 +10,7 @@ use super::Node;
 use super::columns::{Columns, context_key, owner_key, to_json};
 use super::connection::Params;
 use super::pool::Pool;
+use crate::store::packed::Packed;
 use crate::store::{Append, Attempt, Result, StoreError, Webhook, integer};
 
 /// The bounds on a batch, and so on how long its first append waits for its last.
@@ -21,21 +22,21 @@ const APPEND_ALL: &str = "SELECT * FROM append_all($1, ARRAY(SELECT ROW(a.*)::ad
     $2::uuid[], $3::uuid[], $4::uuid[], $5::int8[], $6::int8[], $7::int8[], $8::int2[],
     $9::bool[], $10::bool[], $11::bool[],
     $12::bytea[], $13::bytea[], $14::bytea[], $15::bytea[], $16::bytea[], $17::bytea[],
-    $18::bytea[],
-    $19::uuid[], $20::uuid[], $21::int8[],
-    $22::bytea[], $23::text[], $24::bytea[],
-    $25::bytea[], $26::bytea[]) a))";
+    $18::bytea[], $19::bytea[],
+    $20::uuid[], $21::uuid[], $22::int8[],
+    $23::bytea[], $24::text[], $25::bytea[],
+    $26::bytea[], $27::bytea[]) a))";
 
 pub(super) struct Job {
     append: Append,
-    events: Vec<u8>,
+    events: Packed,
     reply: oneshot::Sender<Result<()>>,
 }
 
 pub(super) async fn append(jobs: &mpsc::UnboundedSender<Job>, append: Append) -> Result<()> {
     let (reply, answer) = oneshot::channel();
     // Encoded here, so that the one writer does only what no other task can.
-    let _ = jobs.send(Job { events: to_json(&append.events), append, reply });
+    let _ = jobs.send(Job { events: Packed::new(&append.events), append, reply });
     answer.await.map_err(|_| StoreError::Unavailable("its writer has stopped".into()))?
 }
 
@@ -44,12 +45,12 @@ pub(super) async fn run(node: Arc<Node>, pool: Pool, mut jobs: mpsc::UnboundedRe
     while let Some(first) = jobs.recv().await {
         // Tasks that the last commit woke are about to append again.
         tokio::task::yield_now().await;
-        let (mut bytes, mut batch) = (first.events.len(), vec![first]);
+        let (mut bytes, mut batch) = (first.events.size(), vec![first]);
         while batch.len() < BATCH
             && bytes < BATCH_BYTES
             && let Ok(job) = jobs.try_recv()
         {
-            bytes += job.events.len();
+            bytes += job.events.size();
             batch.push(job);
         }
         // The order of locks. An append that claims a key is a task's first, and has no row to wait for.
@@ -93,7 +94,8 @@ async fn commit(pool: &Pool, node: &Node, batch: &[Job]) -> Result<Vec<Result<()
         &column(batch, |a| a.head.link.task_id.as_bytes()),
         &column(batch, |a| a.head.link.context_id.as_bytes()),
         &column(batch, |a| a.head.link.endpoint.as_bytes()),
-        &batch.iter().map(|job| &job.events[..]).collect::<Vec<_>>(),
+        &batch.iter().map(|job| &job.events.outline[..]).collect::<Vec<_>>(),
+        &batch.iter().map(|job| job.events.artifacts.as_deref()).collect::<Vec<_>>(),
         &column(batch, |a| a.claim.map(|claim| Uuid::from_bytes(claim.key))),
         &column(batch, |a| replaced(a).map(|attempt| attempt.task.0)),
         &column(batch, |a| replaced(a).map(|attempt| integer(attempt.turn))),

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use rusqlite::Result;
 
-use super::append::{LOG_SPAN, TaskRow};
+use super::index::TaskRow;
+use super::log;
 use super::shelves::count_in_context;
 use super::sql::{Sql, value};
 use super::writer::Batch;
@@ -20,9 +21,6 @@ pub(super) const IDLE: &str = "SELECT t.id FROM shelves s CROSS JOIN tasks t ON 
         AND NOT EXISTS (SELECT 1 FROM dead_letters d WHERE d.task = t.id AND d.at >= ?2)
     LIMIT ?3";
 
-/// A key that a later attempt took over is that attempt's to erase.
-pub(super) const RELEASE_KEYS: &str = "DELETE FROM retry_keys WHERE key IN (SELECT retry_key FROM appends WHERE id BETWEEN ? AND ?) AND task = ?";
-
 impl Batch<'_> {
     pub(super) fn erase(&mut self, selection: &Selection, limit: usize) -> Result<Vec<TaskId>> {
         let limit = integer(limit);
@@ -37,7 +35,7 @@ impl Batch<'_> {
         for &task in &tasks {
             if let Some(row) = TaskRow::find(self.db, task)? {
                 self.remove(task, &row)?;
-                shelves.insert(row.shelf);
+                shelves.insert(row.place.shelf);
             }
         }
         if !shelves.is_empty() {
@@ -47,20 +45,18 @@ impl Batch<'_> {
     }
 
     fn remove(&mut self, task: TaskId, row: &TaskRow) -> Result<()> {
-        let (first, last) = (row.log, row.log + LOG_SPAN - 1);
-        self.db.run(RELEASE_KEYS, (first, last, task))?;
-        self.db.run("DELETE FROM appends WHERE id BETWEEN ? AND ?", (first, last))?;
+        for key in log::erase(self.db, task)? {
+            // A key that a later attempt took over is that attempt's to erase.
+            self.db.run("DELETE FROM retry_keys WHERE key = ? AND task = ?", (key, task))?;
+        }
         self.db.run("DELETE FROM dead_letters WHERE task = ?", [task])?;
         if row.hooked {
             self.db.run("DELETE FROM webhooks WHERE task = ?", [task])?;
         }
-        if row.counted
-            && let Some(context) =
-                self.db.one("SELECT context FROM tasks WHERE id = ?", [task], value::<String>)?
-        {
-            count_in_context(self.db, &context, row.shelf, -1)?;
+        if row.counted {
+            count_in_context(self.db, &row.place.context, row.place.shelf, -1)?;
         }
-        self.shelves.count(row.shelf, -1);
+        self.shelves.count(row.place.shelf, -1);
         self.db.run("DELETE FROM tasks WHERE id = ?", [task]).map(drop)
     }
 }

@@ -3,13 +3,16 @@
 mod append;
 mod erase;
 mod file;
+mod index;
 mod letters;
+mod log;
 mod queries;
 mod readers;
 mod shelves;
 mod sql;
 #[cfg(test)]
 mod tests;
+mod unindexed;
 mod webhooks;
 mod writer;
 
@@ -22,6 +25,7 @@ use super::outbox::Wakeups;
 use super::*;
 use crate::task::{Event, Millis, Owner, Position, TaskId};
 pub(super) use file::Refusal;
+use unindexed::Topic;
 
 pub(super) struct Sqlite {
     // Fields drop in this order. The writer closes last, which folds the write-ahead log into the file.
@@ -33,10 +37,14 @@ pub(super) struct Sqlite {
 impl Sqlite {
     /// Blocks.
     pub(super) fn open(path: &Path) -> Result<Self, Refusal> {
+        Self::deferring_from(writer::BUSY, path)
+    }
+
+    fn deferring_from(writes: usize, path: &Path) -> Result<Self, Refusal> {
         let file = file::StoreFile::open(path)?;
         let readers = readers::Readers::open(&file.path)?;
         let wakeups = Arc::<Wakeups>::default();
-        Ok(Self { readers, writer: writer::Writer::start(file, wakeups.clone())?, wakeups })
+        Ok(Self { readers, writer: writer::Writer::start(file, wakeups.clone(), writes)?, wakeups })
     }
 }
 
@@ -44,23 +52,29 @@ impl Sqlite {
 impl Store for Sqlite {
     async fn append(&self, append: Append) -> Result<()> {
         // Encoded here, so that the one writer does only what no other thread can.
-        let json = append::encode(&append)?;
-        self.writer.write(move |batch| batch.append(&append, &json)).await?
+        let packed = packed::Packed::new(&append.events);
+        self.writer.append(append, packed).await
     }
 
     async fn head(&self, task: TaskId) -> Result<Option<Head>> {
+        self.writer.index(Topic::Task(task)).await?;
         self.readers.read(move |db| queries::head(db, task)).await
     }
 
-    async fn read(&self, task: TaskId, after: Position) -> Result<Vec<Event>> {
-        self.readers.read(move |db| queries::events(db, task, after)).await
+    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Event>>> {
+        for &(task, _) in &logs {
+            self.writer.index(Topic::Task(task)).await?;
+        }
+        self.readers.read(move |db| log::read_many(db, &logs, detail)).await
     }
 
     async fn list(&self, query: ListQuery) -> Result<Page> {
+        self.writer.index(Topic::AllTasks).await?;
         self.readers.read(move |db| queries::list(db, &query)).await
     }
 
     async fn context(&self, owner: &Owner, context_id: &str) -> Result<Option<Context>> {
+        self.writer.index(Topic::Context(context_id)).await?;
         let (owner, context_id) = (owner.clone(), context_id.to_owned());
         self.readers.read(move |db| queries::context(db, &owner, &context_id)).await
     }
@@ -71,15 +85,18 @@ impl Store for Sqlite {
         context_id: &str,
         agent_task_id: &str,
     ) -> Result<Option<TaskId>> {
+        self.writer.index(Topic::Context(context_id)).await?;
         let (owner, context_id, linked) = (owner.clone(), context_id.to_owned(), agent_task_id.to_owned());
         self.readers.read(move |db| queries::linked_task(db, &owner, &context_id, &linked)).await
     }
 
     async fn claimed(&self, key: RetryKey) -> Result<Option<Attempt>> {
+        self.writer.index(Topic::Key(key)).await?;
         self.readers.read(move |db| queries::claimed(db, key)).await
     }
 
     async fn active_tasks(&self) -> Result<Vec<TaskId>> {
+        self.writer.index(Topic::AllTasks).await?;
         self.readers.read(queries::active_tasks).await
     }
 
@@ -94,10 +111,12 @@ impl Store for Sqlite {
     }
 
     async fn agents(&self) -> Result<Vec<String>> {
+        self.writer.index(Topic::AllTasks).await?;
         self.readers.read(queries::agents).await
     }
 
     async fn owners(&self) -> Result<Vec<Owner>> {
+        self.writer.index(Topic::AllTasks).await?;
         self.readers.read(queries::owners).await
     }
 

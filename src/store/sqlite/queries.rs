@@ -2,17 +2,16 @@
 
 use rusqlite::{Connection, Result};
 
-use super::append::{LOG_SPAN, TaskRow};
+use super::log;
 use super::shelves::ShelfId;
-use super::sql::{Json, Sql, pair, value};
+use super::sql::{Sql, pair, value};
 use crate::protocol::TaskState;
-use crate::store::{Attempt, Context, Head, ListQuery, Page, READ_SIZE, RetryKey, integer, unread};
-use crate::task::{Event, Link, Millis, Owner, Position, TaskId};
 
-pub(super) const HEAD: &str = "SELECT agent, caller, context, position, state, updated, listed, active,
+use crate::store::{Attempt, Context, Head, ListQuery, Page, RetryKey, integer};
+use crate::task::{Link, Millis, Owner, TaskId};
+
+pub(super) const HEAD: &str = "SELECT agent, caller, context, state, updated, listed, active,
     agent_task, agent_context, endpoint FROM tasks t CROSS JOIN shelves s ON s.id = t.shelf WHERE t.id = ?";
-
-pub(super) const EVENTS: &str = "SELECT id, events FROM appends WHERE id > ? AND id < ? ORDER BY id";
 
 pub(super) const ACTIVE: &str =
     "SELECT t.id FROM shelves s CROSS JOIN tasks t ON t.shelf = s.id WHERE s.active AND s.tasks > 0";
@@ -52,32 +51,14 @@ pub(super) fn head(db: &Connection, id: TaskId) -> Result<Option<Head>> {
             id,
             owner: Owner { agent: row.get(0)?, caller: row.get(1)? },
             context_id: row.get(2)?,
-            position: row.get::<_, u32>(3)?.into(),
-            state: TaskState::try_from(row.get::<_, i32>(4)?).unwrap_or_default(),
-            updated: row.get(5)?,
-            listed: row.get(6)?,
-            active: row.get(7)?,
-            link: Link { task_id: row.get(8)?, context_id: row.get(9)?, endpoint: row.get(10)? },
+            position: log::end(db, id)?.position,
+            state: TaskState::try_from(row.get::<_, i32>(3)?).unwrap_or_default(),
+            updated: row.get(4)?,
+            listed: row.get(5)?,
+            active: row.get(6)?,
+            link: Link { task_id: row.get(7)?, context_id: row.get(8)?, endpoint: row.get(9)? },
         })
     })
-}
-
-pub(super) fn events(db: &Connection, task: TaskId, after: Position) -> Result<Vec<Event>> {
-    let Some(task) = TaskRow::find(db, task)?.filter(|task| after < task.position) else {
-        return Ok(Vec::new());
-    };
-    let start = task.log + integer(after);
-    let mut statement = db.prepare_cached(EVENTS)?;
-    let mut rows = statement.query((start, task.log + LOG_SPAN))?;
-    let (mut events, mut weight) = (Vec::new(), 0);
-    // Whole rows are returned, so that a reader who goes on from here parses none of them twice.
-    while weight < READ_SIZE
-        && let Some(row) = rows.next()?
-    {
-        let (last, Json(appended)) = pair(row)?;
-        events.extend(unread(appended, start.abs_diff(last)).inspect(|event| weight += event.weight()));
-    }
-    Ok(events)
 }
 
 pub(super) fn list(db: &Connection, query: &ListQuery) -> Result<Page> {

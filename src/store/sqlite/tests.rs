@@ -7,6 +7,7 @@ use tempfile::TempDir;
 
 use super::sql::{Sql, value};
 use super::*;
+use crate::protocol::TaskState;
 use crate::store::contract::*;
 
 suite!(fresh());
@@ -15,6 +16,17 @@ fn fresh() -> (TempDir, Sqlite) {
     let folder = TempDir::new().unwrap();
     let store = Sqlite::open(&file_in(&folder)).unwrap();
     (folder, store)
+}
+
+/// A store that leaves every append in its backlog, as one under load does.
+fn deferring() -> (TempDir, Sqlite) {
+    let folder = TempDir::new().unwrap();
+    let store = Sqlite::deferring_from(1, &file_in(&folder)).unwrap();
+    (folder, store)
+}
+
+mod with_a_backlog {
+    super::suite!(super::deferring());
 }
 
 fn file_in(folder: &TempDir) -> PathBuf {
@@ -48,6 +60,40 @@ async fn keeps_everything_when_it_is_opened_again() {
     assert_eq!(store.list(everything()).await.unwrap().heads, [head, other]);
     assert_eq!(store.receivers().await.unwrap(), ["http://a"]);
     assert_eq!(pragma(&store, "synchronous").await, 2, "FULL");
+}
+
+fn claiming(key: RetryKey, append: Append) -> Append {
+    Append { claim: Some(Claim { key, replaces: None }), ..append }
+}
+
+#[tokio::test]
+async fn the_backlog_fences_holds_keys_and_outlives_a_crash() {
+    let (folder, store) = deferring();
+    // Erasing the newest append must not make later ones look indexed.
+    let erased = add(&store, new_task()).await;
+    store.erase(Selection::Task(erased.id), 1).await.unwrap();
+    let (mut head, key) = (new_task(), [1; 16]);
+    let first = claiming(key, next(&mut head, [chunk("a")]));
+    (head.state, head.active) = (TaskState::Completed, false);
+    store.append(first).await.unwrap();
+    store.append(next(&mut head, [chunk("b")])).await.unwrap();
+    let attempt = Attempt { task: head.id, turn: 1 };
+
+    let copy = folder.path().join("copy.db");
+    Connection::open(file_in(&folder)).unwrap().execute("VACUUM INTO ?", [copy.to_str()]).unwrap();
+    let indexed: u32 =
+        Connection::open(&copy).unwrap().query_row("SELECT count(*) FROM tasks", [], value).unwrap();
+    assert_eq!(indexed, 0);
+    let recovered = Sqlite::open(&copy).unwrap();
+    assert_eq!(recovered.list(everything()).await.unwrap().heads, std::slice::from_ref(&head));
+    assert_eq!(recovered.read(head.id, 0).await, Ok(vec![chunk("a"), chunk("b")]));
+    assert_eq!(recovered.claimed(key).await, Ok(Some(attempt)));
+
+    let retry = claiming(key, next(&mut new_task(), [chunk("a")]));
+    assert_eq!(store.append(retry).await, Err(StoreError::Claimed(attempt)));
+    let stale = next(&mut head.clone(), [chunk("late")]);
+    store.append(next(&mut head, [chunk("c")])).await.unwrap();
+    assert_eq!(store.append(stale).await, Err(StoreError::Fenced));
 }
 
 #[cfg(unix)]
@@ -91,9 +137,9 @@ async fn refuses_files_that_it_cannot_use_and_leaves_them_untouched() {
 
 #[tokio::test]
 async fn refuses_writes_while_the_disk_is_full_and_then_recovers() {
-    let (_folder, store) = fresh();
-    let kept = add(&store, new_task()).await;
+    let (_folder, store) = deferring();
     pragma(&store, "max_page_count = 1").await;
+    let kept = add(&store, new_task()).await;
     let mut head = ended_task(1);
     let large = next(&mut head, [chunk("x".repeat(100_000))]);
     assert!(
@@ -144,7 +190,8 @@ async fn queries_seek_in_their_indexes_and_never_sort() {
     let db = Connection::open(file_in(&folder)).unwrap();
     for (sql, seek) in [
         (queries::HEAD, "t USING PRIMARY KEY (id=?)"),
-        (queries::EVENTS, "INTEGER PRIMARY KEY (rowid>? AND rowid<?)"),
+        (log::END, "PRIMARY KEY (task=?)"),
+        (log::STRETCHES, "PRIMARY KEY (task=? AND number>?)"),
         (queries::ACTIVE, "COVERING INDEX tasks_by_shelf (shelf=?)"),
         (queries::LISTED_SHELVES, "(agent=? AND caller=?)"),
         (queries::NEWEST, "COVERING INDEX tasks_by_shelf (shelf=? AND updated>? AND (updated,id)<(?,?))"),
@@ -154,10 +201,9 @@ async fn queries_seek_in_their_indexes_and_never_sort() {
         (queries::LATEST_IN_CONTEXT, "COVERING INDEX tasks_by_context (context=? AND shelf=?)"),
         (queries::FIRST_ACTIVE_IN_CONTEXT, "COVERING INDEX tasks_by_context (context=? AND shelf=?)"),
         (queries::LINKED, "tasks_by_context (context=? AND shelf=?)"),
-        (append::OTHER_IN_CONTEXT, "COVERING INDEX tasks_by_context (context=?)"),
+        (index::OTHER_IN_CONTEXT, "COVERING INDEX tasks_by_context (context=?)"),
         (erase::OF_CALLER, "COVERING INDEX tasks_by_shelf (shelf=?)"),
         (erase::IDLE, "COVERING INDEX tasks_by_shelf (shelf=? AND updated<?)"),
-        (erase::RELEASE_KEYS, "retry_keys USING PRIMARY KEY (key=?)"),
         (super::webhooks::QUEUE, "COVERING INDEX webhooks_due (receiver=?"),
         (super::webhooks::MARK_DUE, "(task=?)"),
     ] {

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use rusqlite::{Connection, Result};
 
 use super::Sqlite;
-use super::append::TaskRow;
+use super::log;
 use super::sql::{Json, Sql, pair, to_json, value};
 use super::writer::Batch;
 use crate::store::{self, AT_ONCE, Backlog, Cursor, CursorId, Next, Outbox, StoreError, Webhook, integer};
@@ -59,9 +59,9 @@ fn find(db: &Connection, id: CursorId) -> Result<Option<(Cursor, bool)>> {
 
 impl Batch<'_> {
     pub(super) fn register(&mut self, task: TaskId, webhook: &Webhook) -> Result<store::Result<()>> {
-        match TaskRow::find(self.db, task)? {
-            Some(row) => self.put_webhook(task, webhook, row.position).map(Ok),
-            None => Ok(Err(StoreError::Fenced)),
+        match log::end(self.db, task)?.position {
+            0 => Ok(Err(StoreError::Fenced)),
+            position => self.put_webhook(task, webhook, position).map(Ok),
         }
     }
 
@@ -102,10 +102,8 @@ impl Batch<'_> {
                 self.woken.extend(self.db.all(resume, (AT_ONCE, task, name), value)?);
             }
             Backlog::Skip => {
-                let skip =
-                    "UPDATE webhooks SET given_up = 0, delivered = (SELECT position FROM tasks WHERE id = ?1)
-                    WHERE task = ?1 AND name = ?2";
-                self.db.run(skip, (task, name))?;
+                let skip = "UPDATE webhooks SET given_up = 0, delivered = ? WHERE task = ? AND name = ?";
+                self.db.run(skip, (integer(log::end(self.db, task)?.position), task, name))?;
             }
         }
         Ok(())
@@ -115,7 +113,7 @@ impl Batch<'_> {
         let Some((Cursor { task, webhook, .. }, false)) = find(self.db, id)? else { return Ok(()) };
         let (due, failures, given_up) = match next {
             Next::Continue(at) => {
-                let behind = TaskRow::find(self.db, task)?.is_some_and(|row| delivered < row.position);
+                let behind = delivered < log::end(self.db, task)?.position;
                 (behind.then_some(at), 0, false)
             }
             Next::Retry { at, failures } => (Some(at), *failures, false),

@@ -13,7 +13,7 @@ use crate::protocol::*;
 
 pub(crate) fn update(dialect: Dialect, text: &str, ids: &mut ArtifactIds) -> Result<Option<Update>> {
     fn read<const PROTO: bool>(text: &str, ids: &mut ArtifactIds) -> Result<Option<Update>> {
-        let result = json::read::<Option<Object<AnyResult<PROTO>>>>(text)?;
+        let result = json::read::<Option<Object<Box<AnyResult<PROTO>>>>>(text)?;
         Ok(result.and_then(|Object(result)| result.into_update(None, ids)))
     }
     if dialect == Dialect::V03Proto { read::<true>(text, ids) } else { read::<false>(text, ids) }
@@ -23,7 +23,7 @@ pub(crate) fn update(dialect: Dialect, text: &str, ids: &mut ArtifactIds) -> Res
 pub(crate) fn json_rpc_update(text: &str, ids: &mut ArtifactIds) -> Result<Option<Update>> {
     #[derive(serde::Deserialize)]
     struct Envelope {
-        result: Option<Object<AnyResult<false>>>,
+        result: Option<Object<Box<AnyResult<false>>>>,
     }
     Ok(json::read::<Envelope>(text)?.result.and_then(|Object(result)| result.into_update(None, ids)))
 }
@@ -79,7 +79,7 @@ impl<const PROTO: bool> AnyResult<PROTO> {
         match map.next_value()? {
             // A message beside a task or an event only comments on it.
             Some(Shape::One(inner)) if kind != Kind::Message || self.wrapped.is_none() => {
-                self.wrapped = Some((kind, Box::new(inner)));
+                self.wrapped = Some((kind, inner));
             }
             Some(Shape::Text(text)) if kind == Kind::Message && !text.is_empty() => self.note = Some(text),
             _ => {}
@@ -87,7 +87,7 @@ impl<const PROTO: bool> AnyResult<PROTO> {
         Ok(())
     }
 
-    fn into_update(mut self, wrapper: Option<Kind>, ids: &mut ArtifactIds) -> Option<Update> {
+    fn into_update(mut self: Box<Self>, wrapper: Option<Kind>, ids: &mut ArtifactIds) -> Option<Update> {
         let has_id = !self.id.is_empty() || !self.common.message.task_id.is_empty();
         let is_flat = (has_id && self.status.is_some()) || !self.artifacts.is_empty();
         let beside = match self.wrapped.take() {

@@ -1,3 +1,19 @@
+CREATE TABLE appends (
+    id        INTEGER PRIMARY KEY,
+    task      BLOB NOT NULL,
+    previous  INTEGER,          -- the append before it in its task's log
+    position  INTEGER NOT NULL, -- of its last event
+    retry_key BLOB,
+    turn      INTEGER,          -- the position that the key leads to
+    place     BLOB,             -- CBOR: the task's columns from `shelf` to `endpoint`, if they changed
+    outline   BLOB NOT NULL,    -- CBOR: the events, with null in place of each artifact
+    artifacts BLOB              -- CBOR: those artifacts
+);
+
+-- Tasks, stretches, retry keys and counts follow from `appends`, and have taken it in up to this id.
+CREATE TABLE indexed (up_to INTEGER NOT NULL);
+INSERT INTO indexed VALUES (0);
+
 -- Tasks that agree in owner and condition share a shelf. Every query over tasks is a few range scans, one
 -- for each shelf that fits, so one index serves listing, recovery and expiry, and totals are sums of `tasks`.
 CREATE TABLE shelves (
@@ -14,8 +30,6 @@ CREATE TABLE shelves (
 
 CREATE TABLE tasks (
     id            BLOB PRIMARY KEY,
-    log           INTEGER NOT NULL, -- its events are in `appends`, at log + position
-    position      INTEGER NOT NULL,
     shelf         INTEGER NOT NULL,
     updated       INTEGER NOT NULL,
     context       TEXT NOT NULL,
@@ -36,11 +50,14 @@ CREATE TABLE context_counts (
     PRIMARY KEY (context, shelf)
 ) WITHOUT ROWID;
 
-CREATE TABLE appends (
-    id        INTEGER PRIMARY KEY, -- the task's log + the position of the last event
-    retry_key BLOB,
-    events    TEXT NOT NULL        -- a JSON array
-);
+-- The last append that ends in each stretch of 64 positions. A task's highest row is the end of its log.
+CREATE TABLE stretches (
+    task     BLOB NOT NULL,
+    number   INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    last     INTEGER NOT NULL,
+    PRIMARY KEY (task, number)
+) WITHOUT ROWID;
 
 CREATE TABLE retry_keys (
     key  BLOB PRIMARY KEY,

@@ -52,11 +52,12 @@ CREATE TABLE appends (
     position  bigint NOT NULL, -- of the last event
     writer    bigint NOT NULL,
     retry_key uuid,
-    events    bytea NOT NULL,  -- a JSON array
+    outline   bytea NOT NULL,  -- CBOR: the events, with null in place of each artifact
+    artifacts bytea,           -- CBOR: those artifacts
     PRIMARY KEY (task, position)
 ) WITH (toast_tuple_target = 8160);
 -- Compressing would cost the one writer more time than it saves.
-ALTER TABLE appends ALTER events SET STORAGE EXTERNAL;
+ALTER TABLE appends ALTER outline SET STORAGE EXTERNAL, ALTER artifacts SET STORAGE EXTERNAL;
 
 CREATE TABLE retry_keys (
     key  uuid PRIMARY KEY,

@@ -19,7 +19,7 @@ CREATE TYPE addition AS (
     id uuid, owner uuid, context uuid, after bigint, position bigint, updated bigint, state smallint,
     listed boolean, active boolean, notifies boolean,
     agent bytea, caller bytea, context_id bytea, agent_task bytea, agent_context bytea, endpoint bytea,
-    events bytea,
+    outline bytea, artifacts bytea,
     retry_key uuid, replaces_task uuid, replaces_turn bigint,
     webhook_name bytea, receiver text, webhook bytea,
     failure_kind bytea, failure_reason bytea
@@ -47,7 +47,8 @@ BEGIN
             -- A node that never heard the answer to an append makes it again, and may then go on.
             RETURN QUERY SELECT item, NULL::uuid, NULL::bigint, NULL::text WHERE NOT EXISTS (
                 SELECT FROM appends p
-                WHERE p.task = a.id AND p.position = a.position AND p.writer = me AND p.events = a.events
+                WHERE p.task = a.id AND p.position = a.position AND p.writer = me
+                    AND p.outline = a.outline AND p.artifacts IS NOT DISTINCT FROM a.artifacts
                     AND was.position = a.position AND coalesce(was.node, me) = me);
             CONTINUE;
         END IF;
@@ -79,7 +80,7 @@ BEGIN
                 went := array_append(went, was);
             END IF;
         END IF;
-        INSERT INTO appends VALUES (a.id, a.position, me, a.retry_key, a.events);
+        INSERT INTO appends VALUES (a.id, a.position, me, a.retry_key, a.outline, a.artifacts);
 
         IF a.webhook IS NOT NULL AND put_webhook(me, a.id, a.after, a.webhook_name, a.receiver, a.webhook) THEN
             RETURN QUERY SELECT NULL::integer, NULL::uuid, NULL::bigint, a.receiver;

@@ -1,0 +1,160 @@
+//! Brings the tables that find tasks up to date with `appends`, from which all of them follow.
+
+use std::collections::BTreeMap;
+
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Connection, Result, ToSql};
+
+use super::log::{self, AppendId};
+use super::shelves::{ShelfId, count_in_context};
+use super::sql::{Sql, value};
+use super::writer::Batch;
+use crate::store::{Head, RetryKey, packed};
+use crate::task::{Link, Millis, TaskId};
+
+pub(super) const OTHER_IN_CONTEXT: &str = "SELECT id FROM tasks WHERE context = ? LIMIT 1";
+
+/// What a task is found by.
+#[derive(PartialEq)]
+pub(super) struct Place {
+    pub shelf: ShelfId,
+    updated: Millis,
+    pub context: String,
+    link: Link,
+}
+
+impl Place {
+    pub(super) fn new(shelf: ShelfId, head: &Head) -> Self {
+        Self { shelf, updated: head.updated, context: head.context_id.clone(), link: head.link.clone() }
+    }
+}
+
+impl ToSql for Place {
+    fn to_sql(&self, column: Assign) -> Result<()> {
+        let Self { shelf, updated, context, link } = self;
+        let fields = (shelf, updated, context, &link.task_id, &link.context_id, &link.endpoint);
+        packed::encode(&fields, 256).to_sql(column)
+    }
+}
+
+impl FromSql for Place {
+    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
+        let (shelf, updated, context, task_id, context_id, endpoint) =
+            packed::decode(value.as_blob()?).map_err(FromSqlError::other)?;
+        Ok(Self { shelf, updated, context, link: Link { task_id, context_id, endpoint } })
+    }
+}
+
+/// What the writer needs to know of an indexed task.
+pub(super) struct TaskRow {
+    pub place: Place,
+    pub counted: bool,
+    pub hooked: bool,
+}
+
+impl TaskRow {
+    pub(super) fn find(db: &Connection, task: TaskId) -> Result<Option<Self>> {
+        let find = "SELECT shelf, updated, context, agent_task, agent_context, endpoint, counted, hooked
+            FROM tasks WHERE id = ?";
+        db.one(find, [task], |row| {
+            let (shelf, updated, context, task_id, context_id, endpoint, counted, hooked) = row.try_into()?;
+            let place = Place { shelf, updated, context, link: Link { task_id, context_id, endpoint } };
+            Ok(Self { place, counted, hooked })
+        })
+    }
+}
+
+/// What the backlog has done to one task.
+#[derive(Default)]
+struct Change {
+    is_new: bool,
+    place: Option<Place>,
+    stretches: log::Stretches,
+}
+
+impl Batch<'_> {
+    /// Indexes the whole backlog. It reads it from the file, so it is also all the recovery that a crash needs.
+    pub(super) fn catch_up(&mut self) -> Result<()> {
+        self.keeps_up = true;
+        if self.unindexed.is_empty() {
+            return Ok(());
+        }
+        let db = self.db;
+        let indexed: AppendId = db.one("SELECT up_to FROM indexed", [], value)?.unwrap_or(0);
+        let (mut newest, mut changes) = (indexed, BTreeMap::<TaskId, Change>::new());
+        let mut backlog = db.prepare_cached(
+            "SELECT id, task, previous IS NULL, position, retry_key, turn, place FROM appends WHERE id > ? ORDER BY id",
+        )?;
+        for row in backlog.query_map([indexed], |row| row.try_into())? {
+            let (id, task, is_first, position, key, turn, place): (
+                _,
+                _,
+                bool,
+                u32,
+                Option<RetryKey>,
+                Option<i64>,
+                Option<_>,
+            ) = row?;
+            if key.is_some() {
+                db.run("INSERT OR REPLACE INTO retry_keys VALUES (?, ?, ?)", (key, task, turn))?;
+            }
+            let change = changes.entry(task).or_default();
+            change.is_new |= is_first;
+            change.place = place.or(change.place.take());
+            change.stretches.add(position.into(), id);
+            newest = id;
+        }
+        for (task, Change { is_new, place, stretches }) in changes {
+            stretches.save(db, task)?;
+            match place {
+                Some(place) if is_new => self.insert_task(task, &place)?,
+                Some(place) => self.move_task(task, &place)?,
+                None => {}
+            }
+        }
+        if newest > indexed {
+            db.run("UPDATE indexed SET up_to = ?", [newest])?;
+        }
+        (self.unindexed.after, self.unindexed.newest) = (Some(newest), newest);
+        self.unindexed.tips.clear();
+        self.unindexed.keys.clear();
+        Ok(())
+    }
+
+    fn insert_task(&mut self, id: TaskId, Place { shelf, updated, context, link }: &Place) -> Result<()> {
+        self.shelves.count(*shelf, 1);
+        let counted = self.join_context(context, *shelf)?;
+        let task = (id, shelf, updated, context, &link.task_id, &link.context_id, &link.endpoint, counted);
+        self.db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)", task).map(drop)
+    }
+
+    /// Counts a new task in its context if it is not the first there, and says whether it did.
+    fn join_context(&self, context: &str, shelf: ShelfId) -> Result<bool> {
+        let Some(other) = self.db.one(OTHER_IN_CONTEXT, [context], value::<TaskId>)? else {
+            return Ok(false);
+        };
+        if let Some(first) = TaskRow::find(self.db, other)?.filter(|other| !other.counted) {
+            self.db.run("UPDATE tasks SET counted = 1 WHERE id = ?", [other])?;
+            count_in_context(self.db, context, first.place.shelf, 1)?;
+        }
+        count_in_context(self.db, context, shelf, 1)?;
+        Ok(true)
+    }
+
+    fn move_task(&mut self, id: TaskId, Place { shelf, updated, context, link }: &Place) -> Result<()> {
+        let row = TaskRow::find(self.db, id)?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
+        self.db.run(
+            "UPDATE tasks SET shelf = ?, updated = ?, agent_task = ?, agent_context = ?, endpoint = ? WHERE id = ?",
+            (shelf, updated, &link.task_id, &link.context_id, &link.endpoint, id),
+        )?;
+        if *shelf != row.place.shelf {
+            for (shelf, change) in [(row.place.shelf, -1), (*shelf, 1)] {
+                self.shelves.count(shelf, change);
+                if row.counted {
+                    count_in_context(self.db, context, shelf, change)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! Where a task's events are.
+//!
+//! Appends of all tasks go to the end of one table, so a commit writes few pages however many tasks it serves.
+//! Each names the one before it in its task, and `stretches` says where to enter that chain.
+
+use rusqlite::types::FromSqlError;
+use rusqlite::{Connection, Result};
+
+use super::sql::{Sql, pair};
+use crate::store::packed::Packed;
+use crate::store::{Detail, READ_SIZE, RetryKey, integer};
+use crate::task::{Event, Position, TaskId};
+
+/// The positions in a stretch, and so the most appends that a reader passes over to reach its own.
+const STRETCH: Position = 64;
+
+pub(super) const END: &str =
+    "SELECT position, last FROM stretches WHERE task = ? ORDER BY number DESC LIMIT 1";
+
+pub(super) const STRETCHES: &str =
+    "SELECT last FROM stretches WHERE task = ? AND number >= ? AND position > ? ORDER BY number";
+
+pub(super) type AppendId = i64;
+
+/// The end of a log.
+#[derive(Clone, Copy, Default)]
+pub(super) struct End {
+    pub position: Position,
+    pub last: Option<AppendId>,
+}
+
+/// The default if there is no such task.
+pub(super) fn end(db: &Connection, task: TaskId) -> Result<End> {
+    let end = db.one(END, [task], pair::<u32, _>)?;
+    Ok(end.map(|(position, last)| End { position: position.into(), last }).unwrap_or_default())
+}
+
+/// The ends of the stretches that a run of appends has added to.
+#[derive(Default)]
+pub(super) struct Stretches(Vec<(Position, AppendId)>);
+
+impl Stretches {
+    pub(super) fn add(&mut self, position: Position, append: AppendId) {
+        self.0.pop_if(|(earlier, _)| *earlier / STRETCH == position / STRETCH);
+        self.0.push((position, append));
+    }
+
+    pub(super) fn save(self, db: &Connection, task: TaskId) -> Result<()> {
+        self.0.into_iter().try_for_each(|(position, last)| {
+            let stretch = (task, integer(position / STRETCH), integer(position), last);
+            db.run("INSERT OR REPLACE INTO stretches VALUES (?, ?, ?, ?)", stretch).map(drop)
+        })
+    }
+}
+
+/// See [`Store::read_many`](crate::store::Store::read_many).
+pub(super) fn read_many(
+    db: &Connection,
+    logs: &[(TaskId, Position)],
+    detail: Detail,
+) -> Result<Vec<Vec<Event>>> {
+    let mut weight = 0;
+    let read = |&(task, after): &_| (weight < READ_SIZE).then(|| read(db, task, after, detail, &mut weight));
+    logs.iter().map_while(read).collect()
+}
+
+/// Adds to `weight` what it reads, and stops once that is enough.
+fn read(
+    db: &Connection,
+    task: TaskId,
+    mut after: Position,
+    detail: Detail,
+    weight: &mut usize,
+) -> Result<Vec<Event>> {
+    let mut statement = db.prepare_cached(STRETCHES)?;
+    let mut stretches = statement.query((task, integer(after / STRETCH), integer(after)))?;
+    let mut events = Vec::new();
+    while let Some(stretch) = stretches.next()? {
+        // Whole appends are returned, so that a reader who goes on from here decodes none of them twice.
+        for (id, position) in chain(db, stretch.get(0)?, after)?.into_iter().rev() {
+            let content = "SELECT outline, CASE WHEN ? THEN artifacts END FROM appends WHERE id = ?";
+            let unread = db.prepare_cached(content)?.query_row((detail == Detail::Whole, id), |row| {
+                let (outline, artifacts) = (row.get_ref(0)?.as_blob()?, row.get_ref(1)?.as_blob_or_null()?);
+                Ok(Packed { outline, artifacts }.unread(position - after).map_err(FromSqlError::other)?)
+            })?;
+            events.extend(unread.inspect(|event| *weight += event.weight()));
+            if *weight >= READ_SIZE {
+                return Ok(events);
+            }
+            after = position;
+        }
+    }
+    Ok(events)
+}
+
+/// The appends that end past `after`, with their positions, from `last` backwards.
+fn chain(db: &Connection, last: AppendId, after: Position) -> Result<Vec<(AppendId, Position)>> {
+    let mut link = db.prepare_cached("SELECT previous, position FROM appends WHERE id = ?")?;
+    let (mut chain, mut next) = (Vec::new(), Some(last));
+    while let Some(id) = next {
+        let (previous, position) = link.query_row([id], pair::<_, u32>)?;
+        if Position::from(position) <= after {
+            break;
+        }
+        chain.push((id, position.into()));
+        next = previous;
+    }
+    Ok(chain)
+}
+
+/// Returns the retry keys that the log has claimed.
+pub(super) fn erase(db: &Connection, task: TaskId) -> Result<Vec<RetryKey>> {
+    let (mut keys, mut next) = (Vec::new(), end(db, task)?.last);
+    while let Some(id) = next {
+        let link = db.one("SELECT previous, retry_key FROM appends WHERE id = ?", [id], pair)?;
+        let (previous, key): (_, Option<RetryKey>) = link.unwrap_or_default();
+        db.run("DELETE FROM appends WHERE id = ?", [id])?;
+        keys.extend(key);
+        next = previous;
+    }
+    db.run("DELETE FROM stretches WHERE task = ?", [task])?;
+    Ok(keys)
+}
