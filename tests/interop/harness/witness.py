@@ -77,8 +77,8 @@ class Job:
 class Witness(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.arrivals, self.jobs, self.by_message = Counter(), {}, {}
         # The event ids that each task's webhook was sent and took.
@@ -90,6 +90,16 @@ class Witness(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+    def remember(self, snapshot):
+        """Takes up a task of an earlier run."""
+        job = self.jobs[snapshot["id"]] = Job()
+        job.ids = {"taskId": snapshot["id"], "contextId": snapshot["contextId"]}
+        job.state = snapshot["status"]["state"].removeprefix("TASK_STATE_")
+        job.text = [
+            part["text"] for artifact in snapshot["artifacts"] for part in artifact["parts"]
+        ]
+        return job
 
     def release(self, message):
         self.by_message[message["messageId"]].say("two", then="COMPLETED")
