@@ -17,14 +17,14 @@ const APPLICATION_ID: i32 = i32::from_be_bytes(*b"A2AG");
 
 /// `synchronous` and `fullfsync` make a commit survive a power cut, and `secure_delete` overwrites what is
 /// erased. Pages of 8 KiB halve the system calls for large parts; larger ones make each retry key dear. The
-/// write-ahead log is folded into the file at 8 MiB, and cut back if it grew past 32 MiB.
+/// write-ahead log is folded into the file at 4 MiB, and cut back if it grew past 32 MiB.
 const WRITER_SETTINGS: &str = "
     PRAGMA page_size = 8192;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
-    PRAGMA wal_autocheckpoint = 1000;
+    PRAGMA wal_autocheckpoint = 500;
     PRAGMA journal_size_limit = 33554432;
     PRAGMA cache_size = -4096;
     PRAGMA temp_store = MEMORY;";
