@@ -1,11 +1,12 @@
 //! Connections that read, used off the async threads.
 
+use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags};
-use tokio::sync::Semaphore;
+use tokio::sync::oneshot;
 
 use super::file::connect;
 use super::sql::Sql;
@@ -14,17 +15,22 @@ use crate::store::{Result, StoreError};
 /// Enough that a long read does not hold up the short ones.
 const CONNECTIONS: usize = 4;
 
-pub(super) struct Readers {
-    idle: Arc<Mutex<Vec<Connection>>>,
-    /// One permit for each idle connection.
-    turns: Arc<Semaphore>,
+type Job = Box<dyn FnOnce(&Connection) + Send>;
+
+pub(super) struct Readers(Arc<Mutex<Desk>>);
+
+struct Desk {
+    idle: Vec<Connection>,
+    waiting: VecDeque<Job>,
 }
 
 impl Readers {
     pub(super) fn open(path: &Path) -> rusqlite::Result<Self> {
         let idle = (0..CONNECTIONS).map(|_| connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY));
-        let idle = Arc::new(Mutex::new(idle.collect::<Result<_, _>>()?));
-        Ok(Self { idle, turns: Arc::new(Semaphore::new(CONNECTIONS)) })
+        Ok(Self(Arc::new(Mutex::new(Desk {
+            idle: idle.collect::<Result<_, _>>()?,
+            waiting: VecDeque::new(),
+        }))))
     }
 
     /// Runs `query` on one snapshot of the store.
@@ -32,18 +38,35 @@ impl Readers {
         &self,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let stopped = || StoreError::Unavailable("its readers have stopped".into());
-        let turn = self.turns.clone().acquire_owned().await.map_err(|_| stopped())?;
-        let idle = self.idle.clone();
-        let read = tokio::task::spawn_blocking(move || {
-            let db = idle.lock().pop().ok_or_else(stopped)?;
-            let result = db.run("BEGIN", []).and_then(|_| query(&db));
-            // This fails only if an error has ended the transaction already.
-            let _ = db.run("ROLLBACK", []);
-            idle.lock().push(db);
-            drop(turn);
-            Ok(result?)
-        });
-        read.await.map_err(|_| stopped())?
+        let (reply, answer) = oneshot::channel();
+        self.start(Box::new(move |db| {
+            if !reply.is_closed() {
+                let result = db.run("BEGIN", []).and_then(|_| query(db));
+                // This fails only if an error has ended the transaction already.
+                let _ = db.run("ROLLBACK", []);
+                let _ = reply.send(result);
+            }
+        }));
+        Ok(answer.await.map_err(|_| StoreError::Unavailable("its readers have stopped".into()))??)
+    }
+
+    fn start(&self, job: Job) {
+        let mut desk = self.0.lock();
+        desk.waiting.push_back(job);
+        if let Some(db) = desk.idle.pop() {
+            drop(desk);
+            let desk = self.0.clone();
+            tokio::task::spawn_blocking(move || work(&desk, db));
+        }
+    }
+}
+
+/// Goes from one read to the next by itself, since a busy runtime would be slow to hand the connection on.
+fn work(desk: &Mutex<Desk>, db: Connection) {
+    loop {
+        let mut desk = desk.lock();
+        let Some(job) = desk.waiting.pop_front() else { return desk.idle.push(db) };
+        drop(desk);
+        job(&db);
     }
 }
