@@ -9,10 +9,12 @@ use super::runner::{Birth, Command};
 use super::{Caller, Engine, context, hosted, retry, shutting_down, unavailable, webhooks};
 use crate::protocol::{Error, ErrorKind, Result, SendMessageRequest, validate};
 use crate::store::{Attempt, Claim, Head, StoreError, Webhook};
-use crate::task::{Event, Link, TaskId, Turn};
+use crate::task::{Event, Fold, Link, TaskId, Turn};
 
-/// A message that is stored, and a reader at the start of its task's log.
+/// A message that is stored, and a reader of its task's log that has yet to come to it.
 pub(super) struct Admitted {
+    /// The task up to the reader, unless that is at the start.
+    pub so_far: Option<Box<Fold>>,
     pub reader: Reader,
     pub attempt: Attempt,
     pub replayed: bool,
@@ -152,6 +154,7 @@ impl Engine {
             let first = match self.ask(birth.task, command).await?.ok_or_else(shutting_down)? {
                 Ok(()) => {
                     return Ok(Admitted {
+                        so_far: None,
                         reader,
                         attempt: Attempt { task: birth.task, turn: 1 },
                         replayed: false,
@@ -183,7 +186,12 @@ impl Engine {
             self.resume(attempt.task).await;
             self.lend_credentials(caller, &head);
         }
-        Ok(Some(Admitted { reader: Reader::following(self, attempt.task)?, attempt, replayed: true }))
+        Ok(Some(Admitted {
+            so_far: None,
+            reader: Reader::following(self, attempt.task)?,
+            attempt,
+            replayed: true,
+        }))
     }
 
     async fn follow_up(
@@ -203,9 +211,13 @@ impl Engine {
         if let Some(webhook) = webhook.filter(|_| !head.state.is_terminal()) {
             self.put_webhook(head.id, webhook).await?;
         }
+        let so_far = self.0.resting.fold(&head).map(Box::new);
         let Receipt { position, replayed } =
             self.request(head.id, Request::FollowUp(turn.into()), &caller.headers).await?;
         let attempt = Attempt { task: head.id, turn: position };
-        Ok(Admitted { reader: Reader::following(self, head.id)?, attempt, replayed })
+        let so_far = so_far.filter(|fold| fold.position() < position);
+        let reader =
+            Reader::following(self, head.id)?.after(so_far.as_ref().map_or(0, |fold| fold.position()));
+        Ok(Admitted { so_far, reader, attempt, replayed })
     }
 }

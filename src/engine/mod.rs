@@ -13,6 +13,7 @@ mod machine;
 mod quota;
 mod reader;
 mod requests;
+mod resting;
 mod retention;
 mod retry;
 mod runner;
@@ -49,6 +50,7 @@ use crate::telemetry::Telemetry;
 use clock::Clock;
 use live::Live;
 use quota::Quotas;
+use resting::Resting;
 
 pub(crate) type WebhookCheck = dyn Fn(&TaskPushNotificationConfig) -> Result<(), String> + Send + Sync;
 
@@ -109,6 +111,7 @@ struct Shared {
     telemetry: Arc<Telemetry>,
     clock: Clock,
     live: Live,
+    resting: Resting,
     quotas: Quotas,
     /// Tasks that may or may not have been stored.
     doubtful: Mutex<HashMap<TaskId, Position>>,
@@ -126,6 +129,7 @@ impl Engine {
             telemetry,
             clock: Clock::new(),
             live: Live::default(),
+            resting: Resting::default(),
             quotas: Quotas::default(),
             doubtful: Mutex::default(),
             has_doubts: Notify::new(),
@@ -234,6 +238,12 @@ impl Engine {
             )
         })?;
         Ok(agents[index].clone())
+    }
+
+    /// Lets go of all that is in memory of a task that was erased.
+    fn forget(&self, task: TaskId) {
+        self.0.live.forget(task);
+        self.0.resting.forget(task);
     }
 
     fn settings(&self) -> Arc<Settings> {

@@ -12,6 +12,8 @@ use crate::task::{Event, Fold, Position, TaskId};
 pub(super) struct Reader {
     engine: Engine,
     task: TaskId,
+    /// Where it began. The log is known to go on from there.
+    start: Position,
     /// The position of the last event handed out.
     position: Position,
     batch: Arc<[Event]>,
@@ -27,7 +29,16 @@ impl Reader {
     /// Reads what is stored. Reading past the end means that the task was erased meanwhile.
     pub(super) fn stored(engine: &Engine, task: TaskId) -> Self {
         let engine = engine.clone();
-        Self { engine, task, position: 0, batch: Arc::default(), taken: 0, notices: None, is_behind: true }
+        Self {
+            engine,
+            task,
+            start: 0,
+            position: 0,
+            batch: Arc::default(),
+            taken: 0,
+            notices: None,
+            is_behind: true,
+        }
     }
 
     /// Reads what is stored, then waits for more.
@@ -44,6 +55,12 @@ impl Reader {
         let mut reader = Self::stored(engine, task);
         (reader.notices, reader.is_behind) = (Some(engine.0.live.listen(task, is_new)?), !is_new);
         Ok(reader)
+    }
+
+    /// Passes over the events up to `position`, which is not the last.
+    pub(super) fn after(mut self, position: Position) -> Self {
+        (self.start, self.position) = (position, position);
+        self
     }
 
     pub(super) fn position(&self) -> Position {
@@ -75,7 +92,7 @@ impl Reader {
         if self.is_behind {
             self.batch = self.engine.store().read(self.task, self.position).await?.into();
             self.is_behind = !self.batch.is_empty();
-            let is_erased = self.position == 0 && self.batch.is_empty();
+            let is_erased = self.position == self.start && self.batch.is_empty();
             return if is_erased { Err(Error::task_not_found()) } else { Ok(()) };
         }
         match self.notices.as_mut().ok_or_else(Error::task_not_found)?.recv().await {

@@ -24,7 +24,7 @@ impl Engine {
                 return Ok(count);
             }
             count += erased.len();
-            erased.into_iter().for_each(|task| self.0.live.forget(task));
+            erased.into_iter().for_each(|task| self.forget(task));
             tokio::task::yield_now().await;
         }
     }

@@ -83,7 +83,7 @@ impl Admitted {
     /// Waits until the agent has taken the message, and says how and with which extensions.
     async fn opening(self) -> Result<(Opening, Vec<String>)> {
         let (mut reader, ours) = (self.reader, self.attempt.turn);
-        let mut fold = Box::<Fold>::default();
+        let mut fold = self.so_far.unwrap_or_default();
         loop {
             let event = reader.next().await?;
             match event {

@@ -72,7 +72,7 @@ impl Engine {
                 for &task in tasks {
                     match positions.get(&task) {
                         Some(&position) => self.0.live.hint(task, position),
-                        None => self.0.live.forget(task),
+                        None => self.forget(task),
                     }
                 }
             }

@@ -9,9 +9,9 @@ use crate::store::Head;
 use crate::task::{Event, Fold, Link, Millis, Owner, Position, TaskId};
 
 pub(in crate::engine) struct Ledger {
-    pub(super) id: TaskId,
+    pub(in crate::engine) id: TaskId,
     pub(super) owner: Owner,
-    pub(super) task: Fold,
+    pub(in crate::engine) task: Fold,
     pub(super) turns: Turns,
     pub(super) link: Link,
     /// The id of every message so far, even those that the history has dropped.
@@ -27,7 +27,7 @@ pub(in crate::engine) struct Ledger {
     pub(super) working_since: Millis,
     /// The metadata of a cancel that the agent has yet to answer.
     pub(super) cancel: Option<Option<Struct>>,
-    pub(super) weight: usize,
+    pub(in crate::engine) weight: usize,
     is_parked: bool,
     pub(super) is_listed: bool,
 }

@@ -175,6 +175,10 @@ impl Machine {
         (mem::take(&mut self.events), self.ledger.head(), self.failure.take())
     }
 
+    pub(super) fn into_ledger(self) -> Ledger {
+        self.ledger
+    }
+
     pub(super) fn has_events(&self) -> bool {
         !self.events.is_empty()
     }

@@ -61,6 +61,9 @@ async fn serve(engine: Engine, task: TaskId, mut post: Post) {
             return;
         }
         must_resume = matches!(exit, Exit::Fenced);
+        if matches!(exit, Exit::Idle) {
+            engine.0.resting.keep(runner.machine.into_ledger());
+        }
     }
 }
 
@@ -134,7 +137,8 @@ async fn load(engine: &Engine, task: TaskId, post: &Post) -> Result<Option<Box<R
         }
         head = stored_head().await?;
     }
-    let (mut reader, mut ledger) = (Reader::stored(engine, task), Ledger::new(task, head.owner.clone()));
+    let mut ledger = engine.0.resting.take(&head).unwrap_or_else(|| Ledger::new(task, head.owner.clone()));
+    let mut reader = Reader::stored(engine, task);
     while ledger.position() < head.position {
         ledger.apply(reader.next().await?);
     }

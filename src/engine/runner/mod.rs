@@ -60,7 +60,9 @@ pub(super) struct Birth {
 
 /// Why a runner's loop ended.
 enum Exit {
+    /// All is stored, and nothing will happen until a client asks for it.
     Idle,
+    Erased,
     /// The task is open, and some other runner is to go on with it.
     HandedOver,
     /// The stored log is not the one in memory.
@@ -234,7 +236,7 @@ impl Runner {
                 self.machine.abandon();
                 self.act(self.engine.now());
                 self.refuse_unstored(&Error::task_not_found());
-                return Some(Exit::Idle);
+                return Some(Exit::Erased);
             }
             Command::Stop => self.stopping_since = Some(self.engine.now()),
         }

@@ -1,6 +1,7 @@
 //! The memory store as one run of the gateway sees it: slow, at times failing, and out of reach after a crash.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
 
@@ -35,6 +36,7 @@ impl Store for FaultyStore {
     }
     async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Event>>> {
         let events = self.inner.read_many(logs, detail).await;
+        self.faults.events_read.fetch_add(events.iter().flatten().map(Vec::len).sum(), Relaxed);
         self.hazard().await?;
         events
     }

@@ -1,6 +1,7 @@
 //! Turns, retries and cancels, row by row of the failure table.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt};
@@ -98,6 +99,32 @@ async fn a_follow_up_is_replayed_even_after_its_task_has_ended() {
     assert_eq!(world.send_as("", request(answer)).await.unwrap(), (Update::Task(task), true));
     let late = world.send(request(answers(&asked, "and this"))).await.unwrap_err();
     assert_eq!(late.kind, ErrorKind::UnsupportedOperation);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_of_a_long_conversation_reads_only_its_own_events() {
+    let turn = |number: usize| {
+        let question = TaskStatus::saying(InputRequired, number.to_string());
+        vec![opens(Working), say(artifact(&number.to_string())), say(question)]
+    };
+    let world = World::new(Scripted::new((0..=40).map(turn))).await;
+    let mut task = world.send(request(says("hi"))).await.unwrap();
+    let mut replies = Vec::new();
+    for number in 1..=40 {
+        if number == 20 {
+            world.restart().await;
+        }
+        sleep(Duration::from_secs(1)).await;
+        world.faults.events_read.store(0, Relaxed);
+        let answer = answers(&task, "go on");
+        task = world.send(request(answer.clone())).await.unwrap();
+        let read = world.faults.events_read.load(Relaxed);
+        assert!(read < 40 || number == 20, "turn {number} read {read} events");
+        assert_eq!((task.history.len(), &task), (2 * number + 1, &world.get(&task.id).await.unwrap()));
+        replies.push((answer, task.clone()));
+    }
+    let (answer, reply) = replies.swap_remove(30);
+    assert_eq!(world.send(request(answer)).await.unwrap(), reply, "a retry gets its own turn");
 }
 
 #[tokio::test(start_paused = true)]

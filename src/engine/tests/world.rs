@@ -1,6 +1,7 @@
 //! A gateway that can be crashed and restarted, while its store and its agent live on.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -22,6 +23,8 @@ use crate::task::Owner;
 pub(super) struct Faults {
     pub store: Mutex<f32>,
     pub agent: Mutex<f32>,
+    /// No fault, but what the store has been asked to do.
+    pub events_read: AtomicUsize,
 }
 
 impl Faults {
