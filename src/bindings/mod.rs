@@ -115,7 +115,7 @@ async fn admit(service: &Service, head: &mut Parts, body: Body) -> Result<(Pass,
     match service.admit(head).await {
         Ok(pass) => {
             let body = service.reader(&pass).json(head, body).await;
-            Ok((pass, body))
+            Ok((pass, body.inspect_err(|error| service.refused(error))))
         }
         Err(error) => {
             body::discard(body);

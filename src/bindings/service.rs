@@ -80,9 +80,13 @@ impl Service {
 
     /// Finds out who sent a request, before its body is read.
     pub(super) async fn admit(&self, head: &Parts) -> Result<Pass> {
-        let refused = |error: &Error| self.engine.telemetry().refused(error);
-        context::check_limits(head).inspect_err(refused)?;
-        self.access.admit(head, self.engine.nodes()).await.inspect_err(refused)
+        context::check_limits(head).inspect_err(|error| self.refused(error))?;
+        self.access.admit(head, self.engine.nodes()).await.inspect_err(|error| self.refused(error))
+    }
+
+    /// Counts a request that is turned away before it is decoded.
+    pub(super) fn refused(&self, error: &Error) {
+        self.engine.telemetry().refused(error);
     }
 
     pub(super) fn reader(&self, pass: &Pass) -> Reader<'_> {

@@ -116,3 +116,16 @@ async fn open(
     let (stream, certified) = Box::pin(tls.accept(stream)).await?;
     Ok((Either::Right(stream), certified))
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn accepted_sockets_give_up_on_a_peer_that_takes_nothing() {
+        let listener = Listener::bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let _client = TcpStream::connect(listener.address()).await.unwrap();
+        let (stream, _) = listener.accept().await;
+        assert_eq!(socket2::SockRef::from(&stream).tcp_user_timeout().unwrap(), Some(UNREAD));
+    }
+}

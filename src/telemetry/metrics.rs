@@ -55,7 +55,7 @@ impl Default for Metrics {
             ),
             refusals: counters(
                 "a2a_refused_requests_total",
-                "Requests that were turned away unread, for their credentials or their rate.",
+                "Requests that were turned away undecoded, for their credentials, their body or a limit.",
                 &["code"],
             ),
             legacy_requests: counters(

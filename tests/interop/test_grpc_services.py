@@ -2,7 +2,7 @@
 
 import grpc
 import pytest
-from a2a.types import a2a_pb2
+from a2a.types import a2a_pb2, a2a_pb2_grpc
 from google.api import field_behavior_pb2
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
@@ -101,3 +101,16 @@ def test_health_says_serving(channel, service):
     request = health_pb2.HealthCheckRequest(service=service)
     response = health_pb2_grpc.HealthStub(channel).Check(request, timeout=PATIENCE)
     assert response.status == health_pb2.HealthCheckResponse.SERVING
+
+
+@pytest.mark.parametrize("compression", [grpc.Compression.Gzip, grpc.Compression.Deflate])
+def test_a_channel_may_compress_its_calls(gateway, compression):
+    part = {"text": "squeeze " * 1000}
+    message = {"message_id": compression.name, "role": "ROLE_USER", "parts": [part]}
+    with grpc.insecure_channel(gateway.address, compression=compression) as channel:
+        request = a2a_pb2.SendMessageRequest(message=message)
+        task = a2a_pb2_grpc.A2AServiceStub(channel).SendMessage(request, timeout=PATIENCE).task
+        assert task.artifacts[0].parts[0].text == part["text"]
+        check = health_pb2_grpc.HealthStub(channel).Check
+        health = check(health_pb2.HealthCheckRequest(), timeout=PATIENCE)
+        assert health.status == health_pb2.HealthCheckResponse.SERVING

@@ -151,7 +151,8 @@ async fn serve<S: Server>(
             return Err(error);
         }
     };
-    let bytes = service.reader(&pass).grpc(&mut head, body).await?;
+    let bytes =
+        service.reader(&pass).grpc(&mut head, body).await.inspect_err(|error| service.refused(error))?;
     let context = Context::read(&head, pass, None, Binding::Grpc, dialect)?;
     head.extensions.insert(context);
     let method = head.uri.path().rsplit('/').next().unwrap_or_default();

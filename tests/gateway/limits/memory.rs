@@ -22,6 +22,8 @@ async fn a_large_request_holds_its_room_until_its_turn_ends() {
         }
         door.send(&gateway, &[door.text("small")]).await.is_echo("small");
     }
+    let metrics = gateway.admin("GET /metrics").send().await.text;
+    assert!(metrics.contains(r#"a2a_refused_requests_total{code="UNAVAILABLE"} 16"#), "{metrics}");
     puppet.release();
     client.until(&task, "COMPLETED").await;
     // Alone, a request fits whatever its size.
