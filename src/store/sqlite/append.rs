@@ -2,10 +2,10 @@
 
 use rusqlite::{Connection, Result};
 
+use super::committer::Batch;
 use super::index::{Place, TaskRow};
 use super::sql::Sql;
 use super::unindexed::Tip;
-use super::writer::Batch;
 use super::{log, queries};
 use crate::store::packed::Packed;
 use crate::store::{self, Append, Attempt, StoreError, integer};

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use rusqlite::Result;
 
+use super::committer::Batch;
 use super::index::TaskRow;
 use super::log;
 use super::shelves::count_in_context;
 use super::sql::{Sql, value};
-use super::writer::Batch;
 use crate::store::{Selection, integer};
 use crate::task::TaskId;
 

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, Result, ToSql};
 
+use super::committer::Batch;
 use super::log::{self, AppendId};
 use super::shelves::{ShelfId, count_in_context};
 use super::sql::{Sql, value};
-use super::writer::Batch;
 use crate::store::{Head, RetryKey, packed};
 use crate::task::{Link, Millis, TaskId};
 
@@ -75,7 +75,7 @@ struct Change {
 impl Batch<'_> {
     /// Indexes the whole backlog. It reads it from the file, so it is also all the recovery that a crash needs.
     pub(super) fn catch_up(&mut self) -> Result<()> {
-        self.keeps_up = true;
+        self.has_caught_up = true;
         if self.unindexed.is_empty() {
             return Ok(());
         }

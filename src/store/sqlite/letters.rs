@@ -4,8 +4,8 @@ use async_trait::async_trait;
 use rusqlite::{Result, Row};
 
 use super::Sqlite;
+use super::committer::Batch;
 use super::sql::{Sql, pair};
-use super::writer::Batch;
 use crate::store::{self, Backlog, DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterId, integer};
 use crate::task::{Failure, Millis, Owner, TaskId};
 

@@ -1,6 +1,7 @@
 //! The default store: one SQLite file, one thread that writes to it, and a few connections that read.
 
 mod append;
+mod committer;
 mod erase;
 mod file;
 mod index;
@@ -20,31 +21,43 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use rusqlite::Connection;
 
 use super::outbox::Wakeups;
 use super::*;
 use crate::task::{Event, Millis, Owner, Position, TaskId};
 pub(super) use file::Refusal;
-use unindexed::Topic;
+use unindexed::{Stale, Topic};
 
 pub(super) struct Sqlite {
     // Fields drop in this order. The writer closes last, which folds the write-ahead log into the file.
     readers: readers::Readers,
     writer: writer::Writer,
     wakeups: Arc<Wakeups>,
+    stale: Arc<Stale>,
 }
 
 impl Sqlite {
     /// Blocks.
     pub(super) fn open(path: &Path) -> Result<Self, Refusal> {
-        Self::deferring_from(writer::BUSY, path)
-    }
-
-    fn deferring_from(writes: usize, path: &Path) -> Result<Self, Refusal> {
         let file = file::StoreFile::open(path)?;
         let readers = readers::Readers::open(&file.path)?;
-        let wakeups = Arc::<Wakeups>::default();
-        Ok(Self { readers, writer: writer::Writer::start(file, wakeups.clone(), writes)?, wakeups })
+        let (wakeups, stale) = (Arc::<Wakeups>::default(), Arc::<Stale>::default());
+        let committer = committer::Committer::new(file, readers.clone(), wakeups.clone(), stale.clone());
+        Ok(Self { readers, writer: writer::Writer::start(committer)?, wakeups, stale })
+    }
+
+    /// Runs a query that needs the indexes, which may be behind on what it asks for.
+    async fn find<T: Send + 'static>(
+        &self,
+        is_stale: bool,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        readers::ask(
+            query,
+            |job| if is_stale { self.writer.index_before(job) } else { self.readers.start(job) },
+        )
+        .await
     }
 }
 
@@ -57,26 +70,22 @@ impl Store for Sqlite {
     }
 
     async fn head(&self, task: TaskId) -> Result<Option<Head>> {
-        self.writer.index(Topic::Task(task)).await?;
-        self.readers.read(move |db| queries::head(db, task)).await
+        self.find(self.stale.includes(Topic::Task(task)), move |db| queries::head(db, task)).await
     }
 
     async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Event>>> {
-        for &(task, _) in &logs {
-            self.writer.index(Topic::Task(task)).await?;
-        }
-        self.readers.read(move |db| log::read_many(db, &logs, detail)).await
+        let is_stale = logs.iter().any(|&(task, _)| self.stale.includes(Topic::Task(task)));
+        self.find(is_stale, move |db| log::read_many(db, &logs, detail)).await
     }
 
     async fn list(&self, query: ListQuery) -> Result<Page> {
-        self.writer.index(Topic::AllTasks).await?;
-        self.readers.read(move |db| queries::list(db, &query)).await
+        self.find(self.stale.includes(Topic::AllTasks), move |db| queries::list(db, &query)).await
     }
 
     async fn context(&self, owner: &Owner, context_id: &str) -> Result<Option<Context>> {
-        self.writer.index(Topic::Context(context_id)).await?;
+        let is_stale = self.stale.includes(Topic::Context(context_id));
         let (owner, context_id) = (owner.clone(), context_id.to_owned());
-        self.readers.read(move |db| queries::context(db, &owner, &context_id)).await
+        self.find(is_stale, move |db| queries::context(db, &owner, &context_id)).await
     }
 
     async fn linked_task(
@@ -85,19 +94,17 @@ impl Store for Sqlite {
         context_id: &str,
         agent_task_id: &str,
     ) -> Result<Option<TaskId>> {
-        self.writer.index(Topic::Context(context_id)).await?;
+        let is_stale = self.stale.includes(Topic::Context(context_id));
         let (owner, context_id, linked) = (owner.clone(), context_id.to_owned(), agent_task_id.to_owned());
-        self.readers.read(move |db| queries::linked_task(db, &owner, &context_id, &linked)).await
+        self.find(is_stale, move |db| queries::linked_task(db, &owner, &context_id, &linked)).await
     }
 
     async fn claimed(&self, key: RetryKey) -> Result<Option<Attempt>> {
-        self.writer.index(Topic::Key(key)).await?;
-        self.readers.read(move |db| queries::claimed(db, key)).await
+        self.find(self.stale.includes(Topic::Key(key)), move |db| queries::claimed(db, key)).await
     }
 
     async fn active_tasks(&self) -> Result<Vec<TaskId>> {
-        self.writer.index(Topic::AllTasks).await?;
-        self.readers.read(queries::active_tasks).await
+        self.find(self.stale.includes(Topic::AllTasks), queries::active_tasks).await
     }
 
     async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<TaskId>> {
@@ -111,13 +118,11 @@ impl Store for Sqlite {
     }
 
     async fn agents(&self) -> Result<Vec<String>> {
-        self.writer.index(Topic::AllTasks).await?;
-        self.readers.read(queries::agents).await
+        self.find(self.stale.includes(Topic::AllTasks), queries::agents).await
     }
 
     async fn owners(&self) -> Result<Vec<Owner>> {
-        self.writer.index(Topic::AllTasks).await?;
-        self.readers.read(queries::owners).await
+        self.find(self.stale.includes(Topic::AllTasks), queries::owners).await
     }
 
     async fn put_webhook(&self, task: TaskId, webhook: Webhook, _now: Millis) -> Result<()> {

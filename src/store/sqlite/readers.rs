@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, OpenFlags};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::file::connect;
@@ -15,22 +16,39 @@ use crate::store::{Result, StoreError};
 /// Enough that a long read does not hold up the short ones.
 const CONNECTIONS: usize = 4;
 
-type Job = Box<dyn FnOnce(&Connection) + Send>;
+/// A query, with the way to its answer. It is run inside a transaction.
+pub(super) type Job = Box<dyn FnOnce(&Connection) + Send>;
 
-pub(super) struct Readers(Arc<Mutex<Desk>>);
+#[derive(Clone)]
+pub(super) struct Readers {
+    desk: Arc<Mutex<Desk>>,
+    runtime: Handle,
+}
 
 struct Desk {
     idle: Vec<Connection>,
     waiting: VecDeque<Job>,
 }
 
+/// Gives `query` to `start` as a job, and waits for its answer.
+pub(super) async fn ask<T: Send + 'static>(
+    query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    start: impl FnOnce(Job),
+) -> Result<T> {
+    let (reply, answer) = oneshot::channel();
+    start(Box::new(move |db| {
+        if !reply.is_closed() {
+            let _ = reply.send(query(db));
+        }
+    }));
+    Ok(answer.await.map_err(|_| StoreError::Unavailable("it cannot be read".into()))??)
+}
+
 impl Readers {
     pub(super) fn open(path: &Path) -> rusqlite::Result<Self> {
         let idle = (0..CONNECTIONS).map(|_| connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY));
-        Ok(Self(Arc::new(Mutex::new(Desk {
-            idle: idle.collect::<Result<_, _>>()?,
-            waiting: VecDeque::new(),
-        }))))
+        let desk = Desk { idle: idle.collect::<Result<_, _>>()?, waiting: VecDeque::new() };
+        Ok(Self { desk: Arc::new(desk.into()), runtime: Handle::current() })
     }
 
     /// Runs `query` on one snapshot of the store.
@@ -38,25 +56,16 @@ impl Readers {
         &self,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (reply, answer) = oneshot::channel();
-        self.start(Box::new(move |db| {
-            if !reply.is_closed() {
-                let result = db.run("BEGIN", []).and_then(|_| query(db));
-                // This fails only if an error has ended the transaction already.
-                let _ = db.run("ROLLBACK", []);
-                let _ = reply.send(result);
-            }
-        }));
-        Ok(answer.await.map_err(|_| StoreError::Unavailable("its readers have stopped".into()))??)
+        ask(query, |job| self.start(job)).await
     }
 
-    fn start(&self, job: Job) {
-        let mut desk = self.0.lock();
+    pub(super) fn start(&self, job: Job) {
+        let mut desk = self.desk.lock();
         desk.waiting.push_back(job);
         if let Some(db) = desk.idle.pop() {
             drop(desk);
-            let desk = self.0.clone();
-            tokio::task::spawn_blocking(move || work(&desk, db));
+            let desk = self.desk.clone();
+            self.runtime.spawn_blocking(move || work(&desk, db));
         }
     }
 }
@@ -67,6 +76,10 @@ fn work(desk: &Mutex<Desk>, db: Connection) {
         let mut desk = desk.lock();
         let Some(job) = desk.waiting.pop_front() else { return desk.idle.push(db) };
         drop(desk);
-        job(&db);
+        if db.run("BEGIN", []).is_ok() {
+            job(&db);
+        }
+        // This fails only if an error has ended the transaction already.
+        let _ = db.run("ROLLBACK", []);
     }
 }

@@ -18,17 +18,6 @@ fn fresh() -> (TempDir, Sqlite) {
     (folder, store)
 }
 
-/// A store that leaves every append in its backlog, as one under load does.
-fn deferring() -> (TempDir, Sqlite) {
-    let folder = TempDir::new().unwrap();
-    let store = Sqlite::deferring_from(1, &file_in(&folder)).unwrap();
-    (folder, store)
-}
-
-mod with_a_backlog {
-    super::suite!(super::deferring());
-}
-
 fn file_in(folder: &TempDir) -> PathBuf {
     folder.path().join("tasks.db")
 }
@@ -68,7 +57,7 @@ fn claiming(key: RetryKey, append: Append) -> Append {
 
 #[tokio::test]
 async fn the_backlog_fences_holds_keys_and_outlives_a_crash() {
-    let (folder, store) = deferring();
+    let (folder, store) = fresh();
     // Erasing the newest append must not make later ones look indexed.
     let erased = add(&store, new_task()).await;
     store.erase(Selection::Task(erased.id), 1).await.unwrap();
@@ -79,11 +68,12 @@ async fn the_backlog_fences_holds_keys_and_outlives_a_crash() {
     store.append(next(&mut head, [chunk("b")])).await.unwrap();
     let attempt = Attempt { task: head.id, turn: 1 };
 
+    // As a crash or a backup leaves it, whether or not a lull has come meanwhile.
     let copy = folder.path().join("copy.db");
     Connection::open(file_in(&folder)).unwrap().execute("VACUUM INTO ?", [copy.to_str()]).unwrap();
-    let indexed: u32 =
-        Connection::open(&copy).unwrap().query_row("SELECT count(*) FROM tasks", [], value).unwrap();
-    assert_eq!(indexed, 0);
+    let unindex = "DELETE FROM tasks; DELETE FROM stretches; DELETE FROM retry_keys;
+        UPDATE shelves SET tasks = 0; UPDATE indexed SET up_to = 1";
+    Connection::open(&copy).unwrap().execute_batch(unindex).unwrap();
     let recovered = Sqlite::open(&copy).unwrap();
     assert_eq!(recovered.list(everything()).await.unwrap().heads, std::slice::from_ref(&head));
     assert_eq!(recovered.read(head.id, 0).await, Ok(vec![chunk("a"), chunk("b")]));
@@ -137,7 +127,7 @@ async fn refuses_files_that_it_cannot_use_and_leaves_them_untouched() {
 
 #[tokio::test]
 async fn refuses_writes_while_the_disk_is_full_and_then_recovers() {
-    let (_folder, store) = deferring();
+    let (_folder, store) = fresh();
     pragma(&store, "max_page_count = 1").await;
     let kept = add(&store, new_task()).await;
     let mut head = ended_task(1);
@@ -151,6 +141,22 @@ async fn refuses_writes_while_the_disk_is_full_and_then_recovers() {
     store.append(large).await.unwrap();
     let page = store.list(everything()).await.unwrap();
     assert_eq!((page.heads, page.total), (vec![kept, head], 2));
+}
+
+#[tokio::test]
+async fn reads_the_backlog_while_no_commit_succeeds() {
+    let (_folder, store) = fresh();
+    // A deferred constraint fails at the commit, which is where a full disk shows.
+    let trap = "CREATE TABLE parents (id INTEGER PRIMARY KEY);
+        CREATE TABLE orphans (parent REFERENCES parents DEFERRABLE INITIALLY DEFERRED);
+        CREATE TRIGGER trap AFTER INSERT ON tasks BEGIN INSERT INTO orphans VALUES (1); END";
+    store.writer.write(|batch| batch.db.execute_batch(trap)).await.unwrap();
+    let kept = add(&store, new_task()).await;
+    assert!(matches!(store.delete_webhook(kept.id, "w").await, Err(StoreError::Unavailable(_))));
+
+    assert_eq!(store.head(kept.id).await, Ok(Some(kept.clone())));
+    let page = store.list(everything()).await.unwrap();
+    assert_eq!((page.heads, page.total), (vec![kept], 1));
 }
 
 #[tokio::test]

@@ -1,12 +1,11 @@
 //! The backlog: appends that are on disk but not yet in the indexes.
 //!
-//! An append is durable once its row is. Under load the tables that find it are brought up to date for many
+//! An append is durable once its row is. The tables that find it are brought up to date for many
 //! appends at once, so a commit writes few pages and a short task is indexed once. A read that would miss
 //! something waits for that first.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, Hash};
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 
@@ -56,33 +55,25 @@ pub(super) enum Topic<'a> {
 }
 
 /// The topics that the indexes are behind on, by their hashes: a collision only makes a read wait.
+///
+/// `None` stands for all, until the backlog that a crash may have left is indexed.
 #[derive(Default)]
-pub(super) struct Stale {
-    topics: Mutex<HashSet<u64>>,
-    clearings: AtomicU64,
-}
+pub(super) struct Stale(Mutex<Option<HashSet<u64>>>);
 
 impl Stale {
     pub(super) fn add(&self, Append { head, claim, .. }: &Append) {
+        let Some(stale) = &mut *self.0.lock() else { return };
         let topics = [Topic::Task(head.id), Topic::Context(&head.context_id), Topic::AllTasks];
-        let mut stale = self.topics.lock();
         for topic in topics.into_iter().chain(claim.map(|claim| Topic::Key(claim.key))) {
-            let hash = stale.hasher().hash_one(topic);
-            stale.insert(hash);
+            stale.insert(stale.hasher().hash_one(topic));
         }
     }
 
     pub(super) fn includes(&self, topic: Topic) -> bool {
-        let stale = self.topics.lock();
-        stale.contains(&stale.hasher().hash_one(topic))
+        self.0.lock().as_ref().is_none_or(|stale| stale.contains(&stale.hasher().hash_one(topic)))
     }
 
     pub(super) fn clear(&self) {
-        self.topics.lock().clear();
-        self.clearings.fetch_add(1, SeqCst);
-    }
-
-    pub(super) fn clearings(&self) -> u64 {
-        self.clearings.load(SeqCst)
+        self.0.lock().get_or_insert_default().clear();
     }
 }

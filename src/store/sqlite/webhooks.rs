@@ -6,9 +6,9 @@ use async_trait::async_trait;
 use rusqlite::{Connection, Result};
 
 use super::Sqlite;
+use super::committer::Batch;
 use super::log;
 use super::sql::{Json, Sql, pair, to_json, value};
-use super::writer::Batch;
 use crate::store::{self, AT_ONCE, Backlog, Cursor, CursorId, Next, Outbox, StoreError, Webhook, integer};
 use crate::task::{Failure, FailureKind, Millis, Position, TaskId};
 
