@@ -107,7 +107,7 @@ impl Engine {
                 for event in events.iter().take((end - fold.position()) as usize) {
                     match event {
                         Event::Artifact(_) | Event::Replied { turn: 1, .. } if detail == Detail::Outline => {
-                            fold.skip()
+                            fold.skip();
                         }
                         event => fold.apply(event),
                     }

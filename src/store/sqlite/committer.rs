@@ -122,17 +122,23 @@ impl Committer {
     }
 
     /// Indexes the backlog, and then starts `reads`. It needs no sync: what a power cut undoes is done again.
-    fn index(&mut self, mut reads: Vec<readers::Job>) {
-        if self.transact(false, |batch| batch.catch_up()).is_ok() {
+    fn index(&mut self, reads: Vec<readers::Job>) {
+        if self.index_and_read(Vec::new()).is_ok() {
             return reads.into_iter().for_each(|read| self.readers.start(read));
         }
-        // A full disk takes no commit, so the reads go on inside the transaction.
-        let _ = self.transact(false, |batch| {
+        // A full disk takes no commit, so the reads go on inside the transaction, which stays in memory.
+        let _ = self.file.db.pragma_update(None, "cache_spill", false);
+        let _ = self.index_and_read(reads);
+        let _ = self.file.db.pragma_update(None, "cache_spill", true);
+    }
+
+    fn index_and_read(&mut self, reads: Vec<readers::Job>) -> rusqlite::Result<()> {
+        self.transact(false, |batch| {
             batch.catch_up()?;
             batch.shelves.save_counts(batch.db)?;
-            reads.drain(..).for_each(|read| read(batch.db));
+            reads.into_iter().for_each(|read| read(batch.db));
             Ok(())
-        });
+        })
     }
 
     fn transact(

@@ -1,6 +1,7 @@
 //! Connections that read, used off the async threads.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -77,7 +78,8 @@ fn work(desk: &Mutex<Desk>, db: Connection) {
         let Some(job) = desk.waiting.pop_front() else { return desk.idle.push(db) };
         drop(desk);
         if db.run("BEGIN", []).is_ok() {
-            job(&db);
+            // A panic fails that read, and must not cost the connection.
+            let _ = catch_unwind(AssertUnwindSafe(|| job(&db)));
         }
         // This fails only if an error has ended the transaction already.
         let _ = db.run("ROLLBACK", []);
