@@ -1,5 +1,6 @@
 //! Reads a request's body, within bounds of size, time and memory.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -32,6 +33,7 @@ pub(super) const GRPC_PREFIX: usize = 5;
 #[derive(Clone, Copy)]
 pub(super) struct Reader<'a> {
     pub budget: &'a Budget,
+    pub caller: &'a Arc<str>,
     /// The most bytes in one message, and in all that the budget counts.
     pub message_size: usize,
     pub in_flight: usize,
@@ -62,6 +64,11 @@ impl Reader<'_> {
         let mut bytes =
             self.collect(&mut body, GRPC_PREFIX, &mut share).await.inspect_err(|_| discard(body))?;
         if let Some(length) = announced(&bytes) {
+            // The decoder would make room for all of it.
+            self.check(length - GRPC_PREFIX)?;
+            if length > bytes.len() {
+                return Err(incomplete("its message is shorter than it says"));
+            }
             bytes.truncate(length);
         }
         // Any other coding is left for tonic to refuse, with the code that gRPC prescribes.
@@ -86,7 +93,7 @@ impl Reader<'_> {
         let (mut due, mut goal, mut slow) = (start + PATIENCE, STRIDE, None);
         loop {
             if let Some(slow) = &mut slow {
-                self.budget.slow.cover(slow, bytes.len(), self.in_flight / 2)?;
+                self.budget.slow.cover(slow, self.caller, bytes.len(), self.in_flight / 2)?;
             }
             let alarm = if slow.is_some() { due } else { start + PROMPT };
             let chunk = match timeout_at(alarm, next_chunk(body)).await {
@@ -117,11 +124,13 @@ impl Reader<'_> {
 
     /// Leaves `prefix` zeros before the message. It works on another thread, since a few bytes can take long.
     async fn expand(self, coding: Coding, bytes: Bytes, prefix: usize, share: &mut Share) -> Result<Vec<u8>> {
-        let (Self { message_size, in_flight, .. }, budget) = (self, self.budget.clone());
+        let (Self { message_size, in_flight, .. }, budget, caller) =
+            (self, self.budget.clone(), self.caller.clone());
         let (packed, mut grown) = (bytes.slice(prefix..), std::mem::take(share));
         let work = tokio::task::spawn_blocking(move || {
-            let (reader, mut plain) = (Reader { budget: &budget, message_size, in_flight }, vec![0; prefix]);
-            coding.expand(packed, &mut plain, |length| reader.admit(length - prefix, &mut grown))?;
+            let (reader, mut plain) =
+                (Reader { budget: &budget, caller: &caller, message_size, in_flight }, vec![0; prefix]);
+            coding.expand(&packed, &mut plain, |length| reader.admit(length - prefix, &mut grown))?;
             Ok::<_, Error>((plain, grown))
         });
         let plain;
@@ -132,12 +141,12 @@ impl Reader<'_> {
 
     fn expect(self, size: usize, share: &Share) -> Result<()> {
         self.check(size)?;
-        self.budget.all.expect(share, size, self.in_flight)
+        self.budget.all.expect(share, self.caller, size, self.in_flight)
     }
 
     fn admit(self, size: usize, share: &mut Share) -> Result<()> {
         self.check(size)?;
-        self.budget.all.cover(share, size, self.in_flight)
+        self.budget.all.cover(share, self.caller, size, self.in_flight)
     }
 
     fn check(self, size: usize) -> Result<()> {
@@ -192,6 +201,8 @@ fn may_be_json(content_type: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::LazyLock;
+
     use futures_util::future::join_all;
     use futures_util::{StreamExt, stream};
     use tokio::time::sleep;
@@ -201,7 +212,8 @@ mod tests {
     const MIB: usize = 1 << 20;
 
     fn reader(budget: &Budget) -> Reader<'_> {
-        Reader { budget, message_size: 4 * MIB, in_flight: 8 * MIB }
+        static NOBODY: LazyLock<Arc<str>> = LazyLock::new(Arc::default);
+        Reader { budget, caller: &NOBODY, message_size: 4 * MIB, in_flight: 8 * MIB }
     }
 
     fn head() -> Parts {
@@ -244,7 +256,34 @@ mod tests {
         };
         let (slow, prompt) = tokio::join!(slow, prompt);
         assert_eq!((slow.into_iter().flatten().count(), prompt), (4, Ok(())));
-        assert_eq!(budget.all.expect(&Share::default(), 9 * MIB, 0), Ok(()), "all was given back");
+        assert_eq!(budget.all.expect(&Share::default(), "", 9 * MIB, 0), Ok(()), "all was given back");
+    }
+
+    #[tokio::test]
+    async fn one_caller_leaves_half_of_the_budget_to_the_others() {
+        let budget = Budget::default();
+        let hold = async |caller: &str| {
+            let mut head = head();
+            let reader = Reader { caller: &caller.into(), ..reader(&budget) };
+            reader.json(&mut head, vec![0; 2 * MIB].into()).await.ok().map(|_| head)
+        };
+        let held = join_all(["greedy", "greedy", "greedy", "other", "third", "fourth"].map(hold)).await;
+        assert_eq!(
+            held.iter().map(Option::is_some).collect::<Vec<_>>(),
+            [true, true, false, true, true, false]
+        );
+        drop(held);
+        assert!(hold("greedy").await.is_some());
+    }
+
+    #[tokio::test]
+    async fn a_grpc_length_is_checked_however_it_is_split() {
+        for (length, cause) in [(u32::MAX, "over the limit"), (1 << 20, "shorter than it says")] {
+            let chunks = [vec![0], length.to_be_bytes().to_vec()].map(Ok::<_, Error>);
+            let read =
+                reader(&Budget::default()).grpc(&mut head(), Body::from_stream(stream::iter(chunks))).await;
+            assert!(read.unwrap_err().message.contains(cause));
+        }
     }
 
     #[tokio::test]

@@ -3,9 +3,12 @@
 //! Bytes count as they arrive, so a sender holds nothing by announcing a size. Nobody waits for room: an HTTP/2
 //! stream that is not read fills its connection's window, and stalls the very calls that would make room.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use crate::protocol::{Error, ErrorKind, Request, Result};
 
@@ -26,7 +29,13 @@ pub(super) struct Budget {
 
 /// A number of bytes that are held.
 #[derive(Clone, Default)]
-pub(super) struct Pool(Arc<AtomicUsize>);
+pub(super) struct Pool(Arc<Mutex<Usage>>);
+
+#[derive(Default)]
+struct Usage {
+    total: usize,
+    by_caller: HashMap<Arc<str>, usize>,
+}
 
 /// One request's part of a pool. It goes back when the last clone is dropped.
 #[derive(Clone, Default)]
@@ -34,37 +43,65 @@ pub(super) struct Share(Option<Arc<Held>>);
 
 struct Held {
     pool: Pool,
+    caller: Arc<str>,
     bytes: AtomicUsize,
 }
 
 impl Pool {
     /// Refuses early what has no room now. It holds nothing.
-    pub(super) fn expect(&self, share: &Share, bytes: usize, limit: usize) -> Result<()> {
-        let others = || self.0.load(Relaxed) - share.bytes();
-        if bytes <= SMALL || fits(others(), bytes, limit) { Ok(()) } else { Err(full()) }
+    pub(super) fn expect(&self, share: &Share, caller: &str, bytes: usize, limit: usize) -> Result<()> {
+        if bytes <= SMALL { Ok(()) } else { self.0.lock().check(share, caller, bytes, limit) }
     }
 
     /// Grows `share` to `bytes`.
-    pub(super) fn cover(&self, share: &mut Share, bytes: usize, limit: usize) -> Result<()> {
+    pub(super) fn cover(
+        &self,
+        share: &mut Share,
+        caller: &Arc<str>,
+        bytes: usize,
+        limit: usize,
+    ) -> Result<()> {
         let own = share.bytes();
         if bytes <= SMALL.max(own) {
             return Ok(());
         }
-        let grown = |total| fits(total - own, bytes, limit).then_some(total - own + bytes);
-        self.0.try_update(Relaxed, Relaxed, grown).map_err(|_| full())?;
-        let held = share.0.get_or_insert_with(|| Arc::new(Held { pool: self.clone(), bytes: 0.into() }));
-        held.bytes.store(bytes, Relaxed);
+        let mut usage = self.0.lock();
+        usage.check(share, caller, bytes, limit)?;
+        usage.total += bytes - own;
+        *usage.by_caller.entry(caller.clone()).or_default() += bytes - own;
+        let empty = || Arc::new(Held { pool: self.clone(), caller: caller.clone(), bytes: 0.into() });
+        share.0.get_or_insert_with(empty).bytes.store(bytes, Relaxed);
         Ok(())
     }
 
     /// Adds the lists of a request that has just been decoded.
-    pub(super) fn cover_lists(&self, share: &mut Share, request: &Request, limit: usize) -> Result<()> {
+    pub(super) fn cover_lists(
+        &self,
+        share: &mut Share,
+        caller: &Arc<str>,
+        request: &Request,
+        limit: usize,
+    ) -> Result<()> {
         let (Request::SendMessage(send) | Request::SendStreamingMessage(send)) = request else {
             return Ok(());
         };
         let entries = send.message.as_ref().map_or(0, |it| it.parts.len() + it.extensions.len())
             + send.configuration.as_ref().map_or(0, |it| it.accepted_output_modes.len());
-        self.cover(share, share.bytes() + entries * ENTRY, limit)
+        self.cover(share, caller, share.bytes() + entries * ENTRY, limit)
+    }
+}
+
+impl Usage {
+    /// A named caller gets half, so that it cannot shut out the others.
+    fn check(&self, share: &Share, caller: &str, bytes: usize, limit: usize) -> Result<()> {
+        // A request that is alone always fits, so that a retry can always succeed.
+        let fits = |held: usize, limit| held == share.bytes() || held - share.bytes() + bytes <= limit;
+        let callers = self.by_caller.get(caller).copied().unwrap_or(0);
+        if fits(self.total, limit) && (caller.is_empty() || fits(callers, limit / 2)) {
+            Ok(())
+        } else {
+            Err(full())
+        }
     }
 }
 
@@ -85,13 +122,12 @@ impl Share {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        self.pool.0.fetch_sub(*self.bytes.get_mut(), Relaxed);
+        let (bytes, mut usage) = (*self.bytes.get_mut(), self.pool.0.lock());
+        usage.total -= bytes;
+        if let Some(left) = usage.by_caller.remove(&self.caller).filter(|held| *held > bytes) {
+            usage.by_caller.insert(self.caller.clone(), left - bytes);
+        }
     }
-}
-
-/// A request that is alone always fits, so that a retry can always succeed.
-fn fits(others: usize, bytes: usize, limit: usize) -> bool {
-    others == 0 || others + bytes <= limit
 }
 
 fn full() -> Error {

@@ -2,8 +2,7 @@
 
 use std::io::Read;
 
-use bytes::{Buf, Bytes};
-use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use flate2::bufread::{GzDecoder, ZlibDecoder};
 use http::HeaderValue;
 
 use crate::protocol::{Error, ErrorKind, Result};
@@ -35,18 +34,23 @@ impl Coding {
     /// Appends the expanded bytes to `out`, for as long as `admit` accepts its length.
     pub(super) fn expand(
         self,
-        packed: Bytes,
+        mut packed: &[u8],
         out: &mut Vec<u8>,
         mut admit: impl FnMut(usize) -> Result<()>,
     ) -> Result<()> {
         let (name, mut reader): (_, Box<dyn Read>) = match self {
-            Self::Gzip => ("gzip", Box::new(MultiGzDecoder::new(packed.reader()))),
-            Self::Deflate => ("deflate", Box::new(ZlibDecoder::new(packed.reader()))),
+            Self::Gzip => ("gzip", Box::new(GzDecoder::new(&mut packed))),
+            Self::Deflate => ("deflate", Box::new(ZlibDecoder::new(&mut packed))),
         };
         let broken = |error| Error::new(ErrorKind::Parse, format!("the body is not valid {name}: {error}"));
         while reader.by_ref().take(STEP).read_to_end(out).map_err(broken)? > 0 {
             admit(out.len())?;
         }
-        Ok(())
+        drop(reader);
+        // gzip allows more streams to follow, but each costs time even if it holds nothing.
+        let more = || {
+            Error::new(ErrorKind::Parse, format!("the body goes on after its {name} stream: send only one"))
+        };
+        if packed.is_empty() { Ok(()) } else { Err(more()) }
     }
 }

@@ -89,9 +89,14 @@ impl Service {
         self.engine.telemetry().refused(error);
     }
 
-    pub(super) fn reader(&self, pass: &Pass) -> Reader<'_> {
+    pub(super) fn reader<'a>(&'a self, pass: &'a Pass) -> Reader<'a> {
         let limits = &pass.rules.limits;
-        Reader { budget: &self.budget, message_size: limits.message_size, in_flight: limits.in_flight }
+        Reader {
+            budget: &self.budget,
+            caller: &pass.identity.name,
+            message_size: limits.message_size,
+            in_flight: limits.in_flight,
+        }
     }
 
     pub(super) fn rules(&self) -> Arc<Rules> {
@@ -146,7 +151,12 @@ impl Service {
         context.pass.rules = self.rules();
         let identity = &context.pass.identity;
         context.pass.authorize(&agent.name)?;
-        self.budget.all.cover_lists(&mut context.share, &request, context.pass.rules.limits.in_flight)?;
+        self.budget.all.cover_lists(
+            &mut context.share,
+            &identity.name,
+            &request,
+            context.pass.rules.limits.in_flight,
+        )?;
         let mut caller = Caller {
             address: identity.address.clone(),
             headers: forwarded::pick(headers, &self.engine.hosted(&agent.name)?.policy.forward_headers),

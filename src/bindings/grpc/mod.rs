@@ -91,7 +91,7 @@ pub(super) async fn routes(leaving: CancellationToken) -> Router<Arc<Service>> {
     let compiled = "the descriptors were compiled with the program";
     let (current, alpha) =
         (reflection().build_v1().expect(compiled), reflection().build_v1alpha().expect(compiled));
-    // The size is checked as the body is read.
+    // Both the size and the announced length are checked as the body is read.
     let v1 = |service| v1::A2aServiceServer::from_arc(service).max_decoding_message_size(usize::MAX);
     let v03 = |service| v03::A2aServiceServer::from_arc(service).max_decoding_message_size(usize::MAX);
     a2a_routes(v1, Dialect::V1)
@@ -117,7 +117,12 @@ fn plain_routes<S: Server>(server: S) -> Router<Arc<Service>> {
 /// Holds a health check to the time limit of any other body.
 async fn read_health_check(request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
-    let reader = Reader { budget: &Budget::default(), message_size: SERVICE_REQUEST, in_flight: usize::MAX };
+    let reader = Reader {
+        budget: &Budget::default(),
+        caller: &Arc::default(),
+        message_size: SERVICE_REQUEST,
+        in_flight: usize::MAX,
+    };
     match reader.grpc(&mut head, body).await {
         Ok(bytes) => next.run(Request::from_parts(head, bytes.into())).await,
         Err(error) => refuse(Dialect::V1, error),

@@ -28,12 +28,13 @@ async fn a_body_is_refused_before_its_end() {
 #[tokio::test]
 async fn a_compressed_body_works_and_counts_as_it_expands() {
     let Rig { gateway, puppet: _puppet } = limited("message_size = '2MiB'").await;
-    let bomb = gzip(&vec![b' '; 4 * MIB]).repeat(64);
+    let bomb = gzip(&vec![b' '; 4 * MIB]);
     assert!(bomb.len() < 2 * MIB);
     for door in DOORS {
         let message = || door.message(&[door.text(&"squeezed ".repeat(10_000))]);
         door.send_as(&gateway, "gzip", &gzip(&message())).await.is_echo("squeezed");
         door.send_as(&gateway, "Deflate", &deflate(&message())).await.is_echo("squeezed");
+        door.send_as(&gateway, "gzip", &gzip(b"{").repeat(2)).await.is_refusal("send only one");
         door.send_as(&gateway, "gzip", &bomb).await.is_refusal("over the limit of 2 MiB");
         door.send_as(&gateway, "zstd", &message()).await.is_refusal("zstd");
         for (coding, packed) in [("gzip", gzip(&message())), ("deflate", deflate(&message()))] {
