@@ -67,9 +67,7 @@ impl Connector {
     /// Whether each connection has a session to itself. A pooler that shares them would lose our settings and
     /// notifications, and leave those settings to other programs.
     pub(super) async fn has_own_sessions(&self) -> Result<bool, Error> {
-        let (one, other) = (self.open(|_| {}).await?, self.open(|_| {}).await?);
-        let first = one.session().await?;
-        Ok(one.session().await? == first && other.session().await? != first)
+        self.open(|_| {}).await?.keeps_session_from(&self.open(|_| {}).await?).await
     }
 
     async fn open(&self, hear: impl Fn(&str) + Send + 'static) -> Result<Connection, Error> {
@@ -110,6 +108,12 @@ impl Connection {
             self.statements.insert(sql, self.client.prepare(sql).await?);
         }
         self.client.query(&self.statements[sql], params).await
+    }
+
+    /// Poolers hand out either the session that was last free, or the next in turn.
+    pub(super) async fn keeps_session_from(&self, other: &Self) -> Result<bool, Error> {
+        let first = self.session().await?;
+        Ok(self.session().await? == first && other.session().await? != first)
     }
 
     /// Asked with no prepared statement, which a pooler might not pass on.

@@ -56,6 +56,14 @@ async fn a_host_that_is_frozen_or_gone_is_passed_over() {
 }
 
 #[tokio::test]
+async fn a_session_that_is_shared_is_noticed() {
+    let connector = Connector::new(&database().await, 1).unwrap();
+    assert!(connector.has_own_sessions().await.unwrap());
+    let shared = connector.connect(|_| {}).await.unwrap();
+    assert!(!shared.keeps_session_from(&shared).await.unwrap());
+}
+
+#[tokio::test]
 async fn only_its_writer_may_repeat_an_append() {
     let [a, b] = nodes().await;
     let append = next(&mut add(&a, ended_task(1)).await, [Event::Dispatched]);
