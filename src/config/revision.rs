@@ -37,6 +37,12 @@ impl Config {
         if config.admin_token.is_none() && self.admin_token.is_some() {
             return refuse("the admin token is gone");
         }
+        let has_allow =
+            |config: &Self, name| config.agents.get(name).map(|agent| agent.value.allow.is_some());
+        let is_opened = |name| (has_allow(self, name), has_allow(&config, name)) == (Some(true), Some(false));
+        if let Some(name) = self.agents.keys().find(|name| is_opened(*name)) {
+            return refuse(&format!("the agent {name} has lost its `allow`, so every caller could use it"));
+        }
         if config.access.value.tls.is_some() != rules.tls.is_some() {
             return refuse("TLS would be turned on or off");
         }

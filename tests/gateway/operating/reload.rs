@@ -168,3 +168,14 @@ async fn a_hangup_without_a_file_does_no_harm() {
     until_logged(&gateway, "no settings file", || signal(&gateway, "HUP")).await;
     assert!(gateway.stop("TERM").await.success());
 }
+
+#[tokio::test]
+async fn a_file_that_ends_before_an_allow_list_does_not_open_its_agent() {
+    let (_port, url) = closed_port();
+    let cut = format!("auth.keys = [{{ caller = 'ann', key = 'k' }}]\n[agents.a]\nurl = '{url}'\n");
+    let gateway = start(&format!("{cut}allow = ['bob']")).await;
+    change(&gateway, &cut, "has lost its `allow`").await;
+    assert_eq!(status(&gateway.at("/a/tasks"), "k").await, 403);
+    change(&gateway, &format!("{cut}allow = ['*']"), RELOADED).await;
+    assert_eq!(status(&gateway.at("/a/tasks"), "k").await, 200);
+}
