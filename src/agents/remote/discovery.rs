@@ -6,17 +6,18 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::ACCEPT;
-use http::{HeaderMap, HeaderValue, Method};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::time::{Instant, timeout_at};
 
 use super::address::{Address, CardPlace, shown};
+use super::errors;
 use super::failure::Failure;
 use super::link::Link;
 use super::miss::{CREDENTIALS_ADVICE, CREDENTIALS_REFUSED};
 use super::peer::{Peer, uri};
 use crate::agents::{AgentError, Cause};
-use crate::protocol::{AgentCard, Dialect, headers};
+use crate::protocol::{AgentCard, Dialect, ErrorKind, headers};
 
 const CARD_SIZE: usize = 1 << 20;
 
@@ -81,6 +82,8 @@ async fn search(
                 return Err(AgentError::Undelivered { reason: reason(), retry_after });
             }
             Failure::Unreachable(_) | Failure::Unsent(_) => return Err(undelivered(reason())),
+            // A gateway that has no such agent. The card above is its default agent's.
+            Failure::Agent(AgentError::Refused(_)) => return Err(undelivered(reason())),
             Failure::Status { status, .. } if matches!(status.as_u16(), 502 | 504) => {
                 return Err(undelivered(reason()));
             }
@@ -112,6 +115,14 @@ async fn fetch(peer: &Peer, place: &CardPlace, bearer: &HeaderMap) -> Result<Age
     };
     let (response, _) = peer.request(Method::GET, &uri(place.url.as_str())?, headers, Bytes::new()).await?;
     let status = response.status();
+    if status == StatusCode::NOT_FOUND {
+        return Err(match errors::refusal(response, Dialect::V1, false).await {
+            Failure::Agent(AgentError::Refused(error)) if error.kind == ErrorKind::AgentNotFound => {
+                error.into()
+            }
+            _ => Failure::Status { status, words: String::new() },
+        });
+    }
     if !status.is_success() {
         let plain = Failure::Status { status, words: String::new() };
         return Err(Failure::of_status(status, response.headers()).unwrap_or(plain));

@@ -23,6 +23,17 @@ pub(super) fn choose(address: &Address, card: &AgentCard, place: &CardPlace) -> 
     if place.is_above && offers.iter().any(|offer| address.covers(&offer.interface.url)) {
         offers.retain(|offer| offer.binding == Binding::Grpc || address.covers(&offer.interface.url));
     }
+    // No path holds a gRPC call to the configured agent, so it would reach the one that the card describes.
+    let names_this_agent = card.supported_interfaces.iter().any(|interface| address.covers(&interface.url));
+    if place.is_above && !names_this_agent && address.endpoint.is_none() && !offers.is_empty() {
+        offers.retain(|offer| offer.binding != Binding::Grpc);
+        if offers.is_empty() {
+            let card = shown(&place.url);
+            return Err(format!(
+                "the card at {card} may be another agent's; to call it by gRPC, set `url` to it"
+            ));
+        }
+    }
     // The settings can stand in for an interface that the card does not list.
     let names_no_url = card.supported_interfaces.iter().all(|interface| interface.url.is_empty());
     if let Some(binding) =

@@ -107,3 +107,16 @@ async fn keygen_refuses_a_caller_that_the_settings_would() {
         assert!(!is_done && said.contains("the name") && !said.contains("a2a_"), "{said}");
     }
 }
+
+#[tokio::test]
+async fn a_mistyped_name_is_not_taken_for_the_default_agent() {
+    let gateway = Gateway::start("").await;
+    let url = gateway.at("/deno");
+    let agent = format!("--agent=a={url}");
+    for arguments in
+        [&["card", &url][..], &["send", &url, "Hi", "--binding=grpc"], &["check", &agent, "--agents"]]
+    {
+        let (is_done, said) = run(command(gateway.folder()).args(arguments)).await;
+        assert!(!is_done && said.contains(r#"no agent named "deno""#), "{said}");
+    }
+}

@@ -52,6 +52,25 @@ async fn the_agent_is_found_wherever_its_card_is_and_whatever_that_says() {
 }
 
 #[tokio::test]
+async fn a_card_from_above_leads_to_grpc_only_if_it_names_the_path() {
+    let interface = |binding, url| json!({"url": url, "protocolBinding": binding, "protocolVersion": "1.0"});
+    let card =
+        json!({"name": "a", "supportedInterfaces": [interface("GRPC", "a"), interface("JSONRPC", "/a")]});
+    let server = Server::start(move |seen| match &*seen.line {
+        "GET /.well-known/agent-card.json" => ok(&card),
+        _ => text(404, ""),
+    })
+    .await;
+    for (path, speaks) in [("/a", "gRPC"), ("/b", "JSON-RPC")] {
+        let remote = remote(format!("{}{path}", server.url));
+        remote.card().await.unwrap();
+        assert!(remote.describe().unwrap().starts_with(speaks), "{path}");
+    }
+    let settings = RemoteSettings { binding: Some(Binding::Grpc), ..settings(format!("{}/b", server.url)) };
+    assert_error(&Remote::new(settings).unwrap().card().await.unwrap_err(), "Undelivered", "another agent's");
+}
+
+#[tokio::test]
 async fn a_redirect_is_followed_within_the_host_and_no_further() {
     let redirect = |to: &str| with_header(text(307, ""), "location", to);
     let answer = move |seen: &Seen| {
