@@ -1,6 +1,7 @@
 //! The one service behind every binding.
 
-use std::collections::BTreeMap;
+mod catalog;
+
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -14,26 +15,18 @@ use super::body::Reader;
 use super::budget::Budget;
 use super::cards::Listing;
 use super::context::{self, Context};
-use super::{PublicUrl, forwarded};
+use super::forwarded;
 use crate::access::{Access, Audit, Pass, Rules};
 use crate::engine::{Answer, Caller, Engine, Step, Steps};
 use crate::protocol::{
-    AgentCard, Binding, CardForm, ClientCall, Dialect, Error, ErrorKind, Operation, Request, Response, Result,
+    AgentCard, CardForm, ClientCall, Dialect, Error, ErrorKind, Operation, Request, Response, Result,
 };
 use crate::protocol::{SendMessageResponse, send_message_response::Payload};
 use crate::task::Owner;
 use crate::telemetry::{RequestFacts, RequestWatch};
+use catalog::Catalog;
 
-pub(crate) struct Settings {
-    /// The address in cards. Without it, each request's own host is used.
-    pub public_url: Option<PublicUrl>,
-    /// The address for a request that names no host.
-    pub local_url: PublicUrl,
-    /// Who answers when a request names no agent.
-    pub default_agent: Option<String>,
-    /// The bindings in each agent's card, in order.
-    pub offers: Vec<(Arc<str>, Vec<Binding>)>,
-}
+pub(crate) use catalog::Settings;
 
 /// Finds the agent that a call is for, and makes the call on the engine.
 pub(crate) struct Service {
@@ -43,21 +36,6 @@ pub(crate) struct Service {
     budget: Budget,
     /// Canceled once load balancers should send nothing more here.
     pub leaving: CancellationToken,
-}
-
-struct Catalog {
-    agents: BTreeMap<Arc<str>, Arc<Listing>>,
-    settings: Settings,
-}
-
-impl From<Settings> for Catalog {
-    fn from(settings: Settings) -> Self {
-        let agents = settings.offers.iter().map(|(name, offer)| {
-            let is_default = settings.default_agent.as_deref() == Some(name);
-            (name.clone(), Arc::new(Listing::new(name.clone(), offer.clone(), is_default)))
-        });
-        Self { agents: agents.collect(), settings }
-    }
 }
 
 /// What a call gives.
@@ -71,11 +49,6 @@ impl Service {
     pub(crate) fn new(engine: Engine, access: Arc<Access>, settings: Settings) -> Self {
         let catalog = RwLock::new(settings.into());
         Self { engine, access, catalog, budget: Budget::default(), leaving: CancellationToken::new() }
-    }
-
-    /// Takes effect for new requests.
-    pub(crate) fn reconfigure(&self, settings: Settings) {
-        *self.catalog.write() = settings.into();
     }
 
     /// Finds out who sent a request, before its body is read.
@@ -246,64 +219,12 @@ impl Service {
         }
     }
 
-    /// The agent's card, with no interfaces and no signature yet.
-    pub(super) async fn card(&self, agent: &Listing) -> Result<AgentCard> {
-        let mut card = self.engine.card(&agent.name).await?;
-        self.rules().declare(&agent.name, &mut card);
-        Ok(card)
-    }
-
-    /// Adds to an agent's card the addresses and the security that its clients are given.
-    pub(crate) fn publish(&self, agent: &str, card: &mut AgentCard) {
-        let Ok(listing) = self.agent(Some(agent)) else { return };
-        let interfaces =
-            [Dialect::V1, Dialect::V03].map(|dialect| listing.interfaces(&self.url(None), dialect));
-        card.supported_interfaces = interfaces.concat();
-        self.rules().declare(agent, card);
-    }
-
     /// Whether the store answers. Agents do not count: the others are served while one is down.
     pub(super) async fn probe(&self) -> Result<()> {
         if self.leaving.is_cancelled() {
             return Err(Error::new(ErrorKind::Unavailable, "the gateway is shutting down"));
         }
         self.engine.probe().await
-    }
-
-    pub(super) fn agents(&self) -> Vec<Arc<Listing>> {
-        self.catalog.read().agents.values().cloned().collect()
-    }
-
-    /// The agent of that name, or the default one.
-    pub(super) fn agent(&self, name: Option<&str>) -> Result<Arc<Listing>> {
-        let Catalog { agents, settings } = &*self.catalog.read();
-        let missing =
-            |what: String| Error::new(ErrorKind::AgentNotFound, what + "; GET /agents lists the agents");
-        let Some(name) = name.or(settings.default_agent.as_deref()) else {
-            return Err(missing("there is no default agent: name one in the path or as `tenant`".to_owned()));
-        };
-        agents.get(name).cloned().ok_or_else(|| missing(format!("there is no agent named {name:?}")))
-    }
-
-    /// The gateway's address for a client that asked for `host`.
-    pub(super) fn url(&self, host: Option<&str>) -> PublicUrl {
-        let Settings { public_url, local_url, .. } = &self.catalog.read().settings;
-        // Otherwise anyone could get the gateway's signature on a card that names a host of theirs.
-        let host = host.filter(|_| !self.rules().signs_cards());
-        let as_asked = || format!("{}://{}", local_url.scheme(), host?).parse().ok();
-        public_url.clone().or_else(as_asked).unwrap_or_else(|| local_url.clone())
-    }
-
-    fn addressee(&self, addressed: Option<&str>, tenant: &mut String) -> Result<Arc<Listing>> {
-        let tenant = std::mem::take(tenant);
-        match addressed {
-            _ if tenant.is_empty() => self.agent(addressed),
-            Some(name) if name != tenant => Err(Error::invalid(
-                "tenant",
-                format_args!("is {tenant:?}, but the request was sent to {name:?}"),
-            )),
-            _ => self.agent(Some(&tenant)),
-        }
     }
 }
 
