@@ -11,6 +11,9 @@ mod bindings;
 pub mod cli;
 mod config;
 mod engine;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod net;
 pub mod protocol;
 mod push;

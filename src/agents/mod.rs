@@ -4,6 +4,9 @@ mod demo;
 mod error;
 mod remote;
 
+#[cfg(any(test, fuzzing))]
+pub(crate) use remote::fuzz;
+
 use std::sync::Arc;
 
 use async_trait::async_trait;

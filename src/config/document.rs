@@ -1,9 +1,9 @@
 //! A TOML file with `${VARIABLE}`s in its strings, whose errors give their line.
 
 use std::cell::RefCell;
+use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use serde::de::DeserializeOwned;
 use toml::Spanned;
@@ -20,6 +20,9 @@ pub(super) struct Document {
     inputs: RefCell<Inputs>,
 }
 
+/// Looks up a variable.
+type Variables = fn(&str) -> Option<String>;
+
 /// Each string that had variables: as it became, and as it was written.
 type Expansions = Vec<(String, String)>;
 
@@ -29,7 +32,11 @@ impl Document {
             |error| ConfigError { place: path.display().to_string(), problem: format!("{error}") };
         let mut inputs = Inputs::default();
         inputs.note(path);
-        Ok(Self { text: read_text(path).map_err(unreadable)?, path: path.to_owned(), inputs: inputs.into() })
+        Ok(Self { inputs: inputs.into(), ..Self::new(path, read_text(path).map_err(unreadable)?) })
+    }
+
+    pub(super) fn new(path: &Path, text: String) -> Self {
+        Self { path: path.to_owned(), text, inputs: RefCell::default() }
     }
 
     /// What paths in the file are relative to.
@@ -52,7 +59,7 @@ impl Document {
         DeTable::parse(&self.text).is_ok_and(|table| table.get_ref().is_empty())
     }
 
-    pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+    pub(super) fn parse<T: DeserializeOwned>(&self, variable: Variables) -> Result<T, ConfigError> {
         let located =
             |error: &toml::de::Error, problem| self.error(&error.span().unwrap_or_default(), problem);
         let mut table =
@@ -60,7 +67,7 @@ impl Document {
         // Variables are filled in after parsing, so that their values cannot add TOML.
         let mut expansions = Expansions::new();
         for (_, value) in table.get_mut().iter_mut() {
-            self.expand(value, &mut expansions)?;
+            self.expand(value, variable, &mut expansions)?;
         }
         T::deserialize(Deserializer::from(table)).map_err(|error| {
             let problem = unknown_key(error.message()).unwrap_or_else(|| in_toml_terms(error.message()));
@@ -90,20 +97,20 @@ impl Document {
         format!("{}, line {line}", self.path.display())
     }
 
-    fn expand(&self, value: &mut Spanned<DeValue>, expansions: &mut Expansions) -> Result<(), ConfigError> {
+    fn expand(&self, value: &mut Spanned<DeValue>, variable: Variables, expansions: &mut Expansions) -> Result<(), ConfigError> {
         let span = value.span();
         match value.get_mut() {
             DeValue::String(text) if text.contains("${") => {
                 let filled =
-                    fill(text, |name| env::var(name).ok()).map_err(|problem| self.error(&span, problem))?;
+                    fill(text, variable).map_err(|problem| self.error(&span, problem))?;
                 if !filled.is_empty() {
                     expansions.push((filled.clone(), text.to_string()));
                 }
                 *text = filled.into();
                 Ok(())
             }
-            DeValue::Array(items) => items.iter_mut().try_for_each(|item| self.expand(item, expansions)),
-            DeValue::Table(table) => table.iter_mut().try_for_each(|(_, item)| self.expand(item, expansions)),
+            DeValue::Array(items) => items.iter_mut().try_for_each(|item| self.expand(item, variable, expansions)),
+            DeValue::Table(table) => table.iter_mut().try_for_each(|(_, item)| self.expand(item, variable, expansions)),
             _ => Ok(()),
         }
     }

@@ -1,6 +1,7 @@
 //! The keys of the settings file.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::Arc;
@@ -25,12 +26,12 @@ type Text = Option<Spanned<String>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct File {
+pub(super) struct File {
     listen: Text,
-    public_url: Text,
-    public_grpc_url: Text,
-    store: Text,
-    retention: Text,
+    pub public_url: Text,
+    pub public_grpc_url: Text,
+    pub store: Text,
+    pub retention: Text,
     shutdown_delay: Text,
     drain: Text,
     default_agent: Text,
@@ -91,7 +92,7 @@ enum Urls {
 impl Config {
     pub(crate) fn load(path: &Path) -> Result<Self, ConfigError> {
         let document = Document::open(path)?;
-        let file: File = document.parse()?;
+        let file: File = document.parse(|name| env::var(name).ok())?;
         let defaults = Self::default();
         let mut agents: Vec<_> = file.agents.into_iter().collect();
         agents.sort_by_key(|(name, _)| name.span().start);

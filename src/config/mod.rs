@@ -3,6 +3,8 @@
 mod access;
 mod document;
 mod file;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod inputs;
 mod revision;
 mod roster;

@@ -2,6 +2,8 @@
 
 mod banner;
 mod connection;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod listener;
 mod parts;
 mod reload;

@@ -13,6 +13,8 @@ mod errands;
 mod errors;
 mod failure;
 mod frames;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod grpc;
 mod json;
 mod link;

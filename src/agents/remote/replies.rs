@@ -1,6 +1,8 @@
 //! Reads the results in an HTTP body. One reply and a stream of them are read alike.
 
+use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use http_body::Body;
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -9,21 +11,23 @@ use serde_json::value::RawValue;
 use super::errors;
 use super::failure::Failure;
 use super::frames::{Frame, Frames, Name};
-use super::pool::Inbound;
 use super::route::{Results, Target};
 use crate::agents::AgentError;
 use crate::protocol::limits::MESSAGE_SIZE;
 use crate::protocol::{self, AgentCall, Binding, Dialect, ErrorKind, Request, Surrogates, Update, json};
 
-pub(super) fn results(body: Inbound, reader: Reader) -> Results {
+pub(super) fn results<B>(body: B, reader: Reader) -> Results
+where
+    B: Body<Data = Bytes, Error = hyper::Error> + Send + Unpin + 'static,
+{
     let replies =
         Replies { body, reader, frames: Frames::default(), pending: 0, has_result: false, has_noise: false };
-    let next = async |mut replies: Replies| Ok(replies.next().await?.map(|update| (update, replies)));
+    let next = async |mut replies: Replies<B>| Ok(replies.next().await?.map(|update| (update, replies)));
     stream::try_unfold(replies, next).boxed()
 }
 
-struct Replies {
-    body: Inbound,
+struct Replies<B> {
+    body: B,
     reader: Reader,
     frames: Frames,
     /// Bytes since the last result. It bounds an endless event, and endless noise too.
@@ -32,7 +36,7 @@ struct Replies {
     has_noise: bool,
 }
 
-impl Replies {
+impl<B: Body<Data = Bytes, Error = hyper::Error> + Unpin> Replies<B> {
     async fn next(&mut self) -> Result<Option<Update>, Failure> {
         loop {
             while let Some(frame) = self.frames.next() {
