@@ -70,10 +70,8 @@ impl Document {
             self.expand(value, variable, &mut expansions)?;
         }
         T::deserialize(Deserializer::from(table)).map_err(|error| {
-            let problem = unknown_key(error.message()).unwrap_or_else(|| in_toml_terms(error.message()));
-            // A variable may hold a secret, and the message may quote it.
-            let hide = |text: String, (value, written): &(String, String)| text.replace(value, written);
-            located(&error, expansions.iter().fold(problem, hide))
+            let message = expansions.iter().fold(error.message().to_owned(), hide);
+            located(&error, unknown_key(&message).unwrap_or_else(|| in_toml_terms(&message)))
         })
     }
 
@@ -97,20 +95,28 @@ impl Document {
         format!("{}, line {line}", self.path.display())
     }
 
-    fn expand(&self, value: &mut Spanned<DeValue>, variable: Variables, expansions: &mut Expansions) -> Result<(), ConfigError> {
+    fn expand(
+        &self,
+        value: &mut Spanned<DeValue>,
+        variable: Variables,
+        expansions: &mut Expansions,
+    ) -> Result<(), ConfigError> {
         let span = value.span();
         match value.get_mut() {
             DeValue::String(text) if text.contains("${") => {
-                let filled =
-                    fill(text, variable).map_err(|problem| self.error(&span, problem))?;
+                let filled = fill(text, variable).map_err(|problem| self.error(&span, problem))?;
                 if !filled.is_empty() {
                     expansions.push((filled.clone(), text.to_string()));
                 }
                 *text = filled.into();
                 Ok(())
             }
-            DeValue::Array(items) => items.iter_mut().try_for_each(|item| self.expand(item, variable, expansions)),
-            DeValue::Table(table) => table.iter_mut().try_for_each(|(_, item)| self.expand(item, variable, expansions)),
+            DeValue::Array(items) => {
+                items.iter_mut().try_for_each(|item| self.expand(item, variable, expansions))
+            }
+            DeValue::Table(table) => {
+                table.iter_mut().try_for_each(|(_, item)| self.expand(item, variable, expansions))
+            }
             _ => Ok(()),
         }
     }
@@ -137,6 +143,12 @@ fn fill(mut text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Str
         text = after;
     }
     Ok(filled + text)
+}
+
+/// A variable may hold a secret. Messages quote a string with escapes, or as it is between backticks.
+fn hide(mut message: String, (value, written): &(String, String)) -> String {
+    message = message.replace(&format!("{value:?}"), &format!("{written:?}"));
+    message.replace(&format!("`{value}`"), &format!("`{written}`"))
 }
 
 /// Rewords serde's "unknown field `a`, expected one of `b`, `c`", with the nearest known key.
@@ -177,5 +189,26 @@ mod tests {
         assert_eq!(fill("x ${A}${A} $${A} $A").as_deref(), Ok("x ${B}${B} ${A} $A"));
         assert_eq!(fill("${B}"), Err("the environment variable B is not set".to_owned()));
         assert!(fill("${A").is_err());
+    }
+
+    #[test]
+    fn an_error_shows_a_variable_by_its_name() {
+        #[derive(Debug, serde::Deserialize)]
+        #[expect(dead_code, reason = "it is never read successfully")]
+        struct File {
+            b: bool,
+        }
+        let variables: [Variables; 3] = [
+            |_| Some("secret\n".into()),
+            |_| Some(r#"se"cr\et"#.into()),
+            |name| Some(if name == "A" { "e" } else { "secret" }.into()),
+        ];
+        for variable in variables {
+            let document = Document::new(Path::new("f"), "a = '${A}'\nb = 'Bearer ${B}'".into());
+            assert_eq!(
+                document.parse::<File>(variable).unwrap_err().problem,
+                r#"invalid type: string "Bearer ${B}", expected true or false, without quotes"#
+            );
+        }
     }
 }
