@@ -36,8 +36,7 @@ impl<'a> Encoded<'a> {
         let mut members = BTreeMap::new();
         for entry in repeated(pieces, field::ENTRY) {
             let entry = entry?;
-            let last = |number| repeated([entry].into_iter(), number).try_fold(&[][..], |_, content| content);
-            members.insert(text::<S::Error>(last(field::KEY)?)?, last(field::MEMBER)?);
+            members.insert(text::<S::Error>(only(entry, field::KEY)?)?, only(entry, field::MEMBER)?);
         }
         to.collect_map(members.into_iter().map(|(key, wire)| (key, self.inner(wire))))
     }
@@ -94,6 +93,13 @@ fn repeated<'a, E: Error>(
         Ok(Field { wire_type: LengthDelimited, content, .. }) => Some(Ok(content)),
         _ => Some(Err(E::custom(MALFORMED))),
     })
+}
+
+/// No encoder writes half of an entry twice, and a peer would merge two values where we could only choose one.
+fn only<E: Error>(entry: &[u8], number: u32) -> Result<&[u8], E> {
+    let mut all = repeated([entry].into_iter(), number);
+    let first = all.next().unwrap_or(Ok(&[]));
+    if all.next().is_some() { Err(E::custom(MALFORMED)) } else { first }
 }
 
 fn text<E: Error>(bytes: &[u8]) -> Result<&str, E> {

@@ -80,6 +80,15 @@ fn a_value_in_pieces_is_merged_as_protobuf_says() {
 }
 
 #[test]
+fn a_member_with_two_values_is_refused() {
+    let entry = |item| tree(&json!({"a": [item]})).encode_to_vec().split_off(4);
+    let entry = [entry(1), entry(2).split_off(3)].concat();
+    let wire = [&[0x0a, entry.len() as u8], &entry[..]].concat();
+    assert_eq!(prost_types::Struct::decode(&*wire).unwrap().fields["a"], tree(&json!([1, 2])));
+    assert!(Struct::decode(&*wire).is_err());
+}
+
+#[test]
 fn protobuf_nests_as_deeply_as_text() {
     for wrap in [|inner| json!([inner]), |inner| json!({"a": inner})] {
         let full = (0..JSON_DEPTH).fold(json!(1), |inner, _| wrap(inner));

@@ -210,3 +210,12 @@ fn a_notification_is_the_json_rpc_task_whatever_the_binding() {
     assert_eq!([&body["kind"], &body["status"]["state"]], ["task", "completed"]);
     assert_eq!(json_of(|out| Dialect::V01.write_notification(out, task(), Some("mine")))["id"], "mine");
 }
+
+#[test]
+fn data_without_its_data_part_nests_no_deeper_than_the_store_reads() {
+    for (depth, is_accepted) in [(limits::JSON_DEPTH, true), (limits::JSON_DEPTH + 1, false)] {
+        let data = (0..depth).fold(json!(1), |inner, _| json!({"a": inner}));
+        let params = json!({"message": {"content": [{"data": data}]}}).to_string();
+        assert_eq!(read_request(Dialect::V03Proto, Operation::SendMessage, &params).is_ok(), is_accepted);
+    }
+}
