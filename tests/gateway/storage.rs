@@ -97,15 +97,16 @@ async fn a_full_disk_refuses_new_work_loses_none_and_needs_no_restart() {
     use tokio::process::Command;
 
     let (puppet, folder) = (Puppet::start().await, TempDir::new().unwrap());
-    let mut serve = Command::new("sh");
-    // Unless this signal is ignored, it kills the process instead of failing the write.
-    serve.args(["-c", r#"trap '' XFSZ; exec "$0" "$@""#, env!("CARGO_BIN_EXE_a2a-gateway")]).args(SERVE);
-    serve
-        .arg(format!("--agent=puppet={}", puppet.url))
-        .current_dir(&folder)
-        .env("RUST_LOG", "off")
-        .kill_on_drop(true);
-    let gateway = Gateway::run(serve, folder).await;
+    let serve = async |folder: TempDir, blocks: &str| {
+        // Unless this signal is ignored, it kills the process instead of failing the write.
+        let script = format!(r#"trap '' XFSZ; ulimit -Sf {blocks}; exec "$0" "$@""#);
+        let mut serve = Command::new("sh");
+        serve.args(["-c", &script, env!("CARGO_BIN_EXE_a2a-gateway")]).args(SERVE);
+        serve.arg(format!("--agent=puppet={}", puppet.url));
+        serve.current_dir(&folder).env("RUST_LOG", "off").kill_on_drop(true);
+        Gateway::run(serve, folder).await
+    };
+    let gateway = serve(folder, "unlimited").await;
     let limit_files_to = async |size: &str| {
         let limit = [format!("--pid={}", gateway.pid()), format!("--fsize={size}:")];
         assert!(Command::new("prlimit").args(limit).status().await.unwrap().success());
@@ -124,5 +125,9 @@ async fn a_full_disk_refuses_new_work_loses_none_and_needs_no_restart() {
 
     limit_files_to("unlimited").await;
     assert_eq!(answer(&client.until(&open, "COMPLETED").await), "one two");
-    assert_eq!(state(&client.send(text("echo")).await), "COMPLETED");
+    let last = client.send(text("echo")).await;
+    assert_eq!(state(&last), "COMPLETED");
+
+    let restarted = serve(gateway.crash().await, "64").await;
+    assert_eq!(restarted.client(Binding::Rest).get(&last).await, last, "it starts, too, with no room");
 }

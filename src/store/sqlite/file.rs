@@ -89,7 +89,7 @@ impl StoreFile {
         db.execute_batch(WRITER_SETTINGS)?;
         migrate(&mut db, version)?;
         // A gateway that was killed may have written a commit and not synced it. Nobody is told of it before it is.
-        db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
+        create_private(&beside(&path, "-wal"))?.sync_all()?;
         Ok(Self { db, path, _lock: lock })
     }
 

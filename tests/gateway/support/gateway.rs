@@ -93,9 +93,14 @@ impl Gateway {
     }
 
     /// `kill -9`, then a new process on the same store. Its ports are new too.
-    pub async fn crash_and_restart(mut self) -> Self {
+    pub async fn crash_and_restart(self) -> Self {
+        Self::start_in(self.crash().await).await
+    }
+
+    /// Kills it, and gives the folder that its store is in.
+    pub async fn crash(mut self) -> TempDir {
         self.process.kill().await.unwrap();
-        Self::start_in(self.folder).await
+        self.folder
     }
 
     /// Sends a signal such as `TERM`, and waits for the exit.
