@@ -17,7 +17,7 @@ pub struct Options {
     /// What to measure [default: all but wide, overload and scale]
     #[arg(value_name = "SCENARIO")]
     pub scenarios: Vec<Scenario>,
-    /// Measure this gateway binary instead of building one. The in-process rows need `examples/echo_agent` beside it.
+    /// Measure this gateway binary instead of building one. The in-process rows need `echo_agent` beside it.
     #[arg(long, value_name = "PATH")]
     pub gateway: Option<PathBuf>,
     /// Each figure is the median of this many rounds.

@@ -109,7 +109,7 @@ impl Setup {
                 ready.1 = "/health";
             }
             Server::LibraryMemory | Server::LibrarySqlite => {
-                command = Command::new(gateway.with_file_name("examples/echo_agent"));
+                command = Command::new(gateway.with_file_name("echo_agent"));
                 command.args(["--listen", &listen, "--store", store]);
             }
             Server::Memory | Server::Sqlite | Server::Postgres => {

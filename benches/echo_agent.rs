@@ -1,7 +1,6 @@
 //! An echo agent in the gateway's own process, as the benchmark runs it.
 //!
-//! Run it with `cargo run --example echo_agent -- --store memory`. It answers a message with the message's
-//! parts, and the text `burst N` with an artifact in N chunks.
+//! It answers a message with the message's parts, and the text `burst N` with an artifact in N chunks.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
