@@ -25,6 +25,7 @@ pub fn settings(directory: &Path) -> Result<String> {
     Ok(format!("[tls]\ncert = {cert:?}\nkey = {key:?}\n"))
 }
 
+#[expect(deprecated, reason = "the peers build ring already, and the handshake is not timed")]
 pub async fn connect(stream: TcpStream) -> Result<TlsStream<TcpStream>> {
     let mut roots = RootCertStore::empty();
     roots.add(IDENTITY.cert.der().clone())?;
