@@ -24,6 +24,8 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     tonic_prost_build::configure()
         .build_transport(false)
+        .client_mod_attribute(".", "#[doc(hidden)]")
+        .server_mod_attribute(".", "#[doc(hidden)]")
         .btree_map(".")
         .bytes(".")
         .extern_path(".google.protobuf.Struct", "crate::protocol::Struct")

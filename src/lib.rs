@@ -2,6 +2,10 @@
 //!
 //! Most people run the `a2a-gateway` binary. As a library, [`Gateway`] also serves agents that live in your
 //! own process: implement [`agents::Agent`] with the types in [`protocol`].
+//!
+//! ```no_run
+#![doc = include_str!("../examples/own_agent.rs")]
+//! ```
 
 mod access;
 mod admin;

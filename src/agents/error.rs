@@ -7,6 +7,7 @@ use crate::protocol::{Error, ErrorKind};
 
 /// Why a call to an agent failed. The variant decides whether a message may be sent again.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
 pub enum AgentError {
     /// The call provably had no effect: there was no connection, or the agent said 429 or 503.
     #[error("{reason}")]

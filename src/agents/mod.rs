@@ -1,4 +1,4 @@
-//! The [`Agent`] trait, and the agents that come with the gateway.
+//! The [`Agent`] trait, which code in this process implements as the remote agent and the demo do.
 
 mod demo;
 mod error;
@@ -14,10 +14,9 @@ use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 
 use crate::protocol::{AgentCard, Error, ErrorKind, Message, SendMessageRequest, Struct, Task, Update};
 
-pub use demo::Demo;
+pub(crate) use demo::Demo;
 pub use error::{AgentError, Cause};
-pub use remote::{ClientCredentials, Remote, RemoteSettings, ReplicaStatus};
-pub(crate) use remote::{Voucher, is_own_header};
+pub(crate) use remote::{ClientCredentials, Remote, RemoteSettings, ReplicaStatus, Voucher, is_own_header};
 
 /// Something that does the work behind a name: a remote A2A server, or code in this process.
 ///
@@ -67,11 +66,13 @@ pub trait Agent: Send + Sync + 'static {
     }
 
     /// The servers behind the agent, for its operator. One in this process has none.
+    #[doc(hidden)]
     fn replicas(&self) -> Vec<ReplicaStatus> {
         Vec::new()
     }
 
     /// Whether an endpoint that a reply once named is still the agent's. A task that lives there fails if not.
+    #[doc(hidden)]
     fn is_at(&self, _endpoint: &str) -> bool {
         false
     }

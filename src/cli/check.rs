@@ -78,8 +78,10 @@ async fn examine(member: &Member) -> std::result::Result<Vec<String>, AgentError
     let mut lines = vec![
         format!("card       {} {}", card.name, card.version),
         format!("skills     {}", if skills.is_empty() { "none".to_owned() } else { skills.join(", ") }),
-        format!("streaming  {}", if streams { "yes" } else { "no" }),
     ];
+    if member.remote.is_some() {
+        lines.push(format!("streaming  {}", if streams { "yes" } else { "no" }));
+    }
     lines.extend(replicas.into_iter().map(|replica| match replica.problem {
         None => format!("speaks     {}", replica.speaks.unwrap_or(replica.endpoint)),
         Some(problem) => format!("down       {}: {problem}", replica.endpoint),

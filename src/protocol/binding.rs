@@ -7,7 +7,7 @@ use serde::Deserialize;
 /// A protocol binding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
-pub enum Binding {
+pub(crate) enum Binding {
     /// JSON-RPC 2.0 over HTTP.
     JsonRpc,
     /// HTTP+JSON.

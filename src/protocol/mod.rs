@@ -27,7 +27,7 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/lf.a2a.v1.json.rs"));
 }
 
-pub use binding::Binding;
+pub(crate) use binding::Binding;
 pub(crate) use card::CardForm;
 pub(crate) use dialect::{AgentCall, ClientCall, Dialect, Surrogates};
 pub use error::{Error, ErrorKind, Result};

@@ -29,13 +29,8 @@ pub use running::Running;
 
 /// A gateway that has not started yet.
 ///
-/// ```no_run
-/// # async fn run() -> Result<(), a2a_gateway::StartError> {
-/// use a2a_gateway::{Gateway, agents::Demo};
-///
-/// Gateway::new().agent("demo", Demo::new()).remote_agent("review", "http://127.0.0.1:9999").serve().await
-/// # }
-/// ```
+/// The methods set what a program most often needs. All other settings, such as a PostgreSQL store, TLS and
+/// callers, come [from a file](Self::from_file).
 #[derive(Default)]
 #[must_use]
 pub struct Gateway {

@@ -26,13 +26,12 @@ const FINDINGS: &str = "findings";
 const SUMMARY: &str = "summary";
 
 /// An agent that needs nothing else to run. The same message always gets the same answer.
-pub struct Demo {
+pub(crate) struct Demo {
     card: Arc<AgentCard>,
 }
 
 impl Demo {
-    /// The demo agent.
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let strings = |all: &[&str]| all.iter().map(|&text| text.to_owned()).collect();
         let review = AgentSkill {
             id: "review".into(),
@@ -70,14 +69,8 @@ impl Demo {
     }
 
     /// The JSON Schemas of its artifacts, by artifact name.
-    pub fn artifact_schemas() -> BTreeMap<String, serde_json::Value> {
+    pub(crate) fn artifact_schemas() -> BTreeMap<String, serde_json::Value> {
         [(FINDINGS.to_owned(), review::schema())].into()
-    }
-}
-
-impl Default for Demo {
-    fn default() -> Self {
-        Self::new()
     }
 }
 

@@ -52,21 +52,21 @@ use replicas::{Busy, Errand, Replicas, Site};
 use route::Answer;
 
 pub(crate) use credentials::{Voucher, is_own_header};
-pub use replicas::ReplicaStatus;
-pub use settings::{ClientCredentials, RemoteSettings};
+pub(crate) use replicas::ReplicaStatus;
+pub(crate) use settings::{ClientCredentials, RemoteSettings};
 
 /// How long a body may take to end after its one result.
 const BODY_END: Duration = Duration::from_millis(100);
 
 /// An A2A server, or several replicas of one, as an [`Agent`].
-pub struct Remote {
+pub(crate) struct Remote {
     replicas: Replicas,
     credentials: Credentials,
 }
 
 impl Remote {
     /// Checks the settings. The agent is first contacted when it is first needed.
-    pub fn new(settings: RemoteSettings) -> Result<Self, String> {
+    pub(crate) fn new(settings: RemoteSettings) -> Result<Self, String> {
         Self::with_resolver(settings, &Resolver::default())
     }
 
@@ -97,12 +97,12 @@ impl Remote {
     }
 
     /// How the agent is called, such as "JSON-RPC 1.0 at http://review:9999/". `None` until it is found.
-    pub fn describe(&self) -> Option<String> {
+    pub(crate) fn describe(&self) -> Option<String> {
         self.replicas.find(|replica| Some(replica.directory.known()?.route().to_string()))
     }
 
     /// One entry for each replica. It waits for nothing, and wakes no healthy agent.
-    pub fn status(&self) -> Vec<ReplicaStatus> {
+    pub(crate) fn status(&self) -> Vec<ReplicaStatus> {
         self.replicas.status()
     }
 

@@ -9,7 +9,7 @@ use crate::protocol::Binding;
 
 /// Where a remote agent is, and what it needs from its callers.
 #[derive(Clone, Default, PartialEq)]
-pub struct RemoteSettings {
+pub(crate) struct RemoteSettings {
     /// The agent's base URL, or its card's own URL.
     pub url: String,
     /// The URLs of its other replicas.
@@ -33,7 +33,7 @@ pub struct RemoteSettings {
 /// The gateway as an OAuth2 client (RFC 6749, section 4.4).
 #[derive(Clone, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with a `token_url`, a `client_id` and a `client_secret`")]
-pub struct ClientCredentials {
+pub(crate) struct ClientCredentials {
     /// The provider's token endpoint. Plain `http` is for loopback only.
     pub token_url: String,
     /// The gateway's name at the provider.

@@ -73,7 +73,7 @@ impl Client {
 
     pub async fn open(&self, method: &str, params: Value) -> Events {
         // Shown when a test fails, to tell which binding it was.
-        println!("{method} over {} to {:?}", self.binding, self.agent);
+        println!("{method} over {:?} to {:?}", self.binding, self.agent);
         let base = format!("{}/{}", self.url, self.agent);
         match self.binding {
             Binding::Grpc => self.open_grpc(method, params).await,

@@ -12,11 +12,17 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-pub use a2a_gateway::protocol::Binding;
 pub use client::{Client, Fault};
 pub use gateway::{Gateway, command};
 pub use puppet::{Puppet, Rig};
 pub use receiver::{ALLOW_LOOPBACK, Receiver, notifying};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Binding {
+    JsonRpc,
+    Rest,
+    Grpc,
+}
 
 pub const BINDINGS: [Binding; 3] = [Binding::JsonRpc, Binding::Rest, Binding::Grpc];
 

@@ -19,7 +19,7 @@ use site::Holder;
 
 pub(super) use load::Busy;
 pub(super) use replica::Replica;
-pub use replica::ReplicaStatus;
+pub(crate) use replica::ReplicaStatus;
 pub(super) use site::Site;
 
 /// Something to ask of one server. It is run again only when it provably had no effect.
