@@ -55,7 +55,8 @@ fn chunk(position: usize, chunks: usize) -> Update {
     Update::chunk(artifact, position > 0, position + 1 == chunks)
 }
 
-#[tokio::main]
+/// The benchmark gives it one core, where the peers and the gateway's own binary use this runtime too.
+#[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), StartError> {
     let Options { listen, store } = Options::parse();
     let gateway = Gateway::new().listen(listen).admin_listen(([127, 0, 0, 1], 0)).agent("echo", Echo);
