@@ -10,7 +10,10 @@ use super::log;
 use super::shelves::count_in_context;
 use super::sql::{Sql, value};
 use crate::store::{Selection, integer};
-use crate::task::TaskId;
+use crate::task::{Position, TaskId};
+
+/// Each append is erased by itself while all writes wait, so one erasure stops after about this many events.
+const EVENTS: Position = 8192;
 
 pub(super) const OF_CALLER: &str =
     "SELECT t.id FROM shelves s CROSS JOIN tasks t ON t.shelf = s.id WHERE s.caller = ? LIMIT ?";
@@ -24,16 +27,20 @@ pub(super) const IDLE: &str = "SELECT t.id FROM shelves s CROSS JOIN tasks t ON 
 impl Batch<'_> {
     pub(super) fn erase(&mut self, selection: &Selection, limit: usize) -> Result<Vec<TaskId>> {
         let limit = integer(limit);
-        let tasks = match selection {
+        let selected = match selection {
             Selection::Task(id) => {
                 self.db.all("SELECT id FROM tasks WHERE id = ? LIMIT ?", (id, limit), value)
             }
             Selection::Caller(caller) => self.db.all(OF_CALLER, (caller, limit), value),
             Selection::Idle { agent, before } => self.db.all(IDLE, (agent, before, limit), value),
         }?;
-        let mut shelves = BTreeSet::new();
-        for &task in &tasks {
-            if let Some(row) = TaskRow::find(self.db, task)? {
+        let (mut tasks, mut shelves, mut events) = (Vec::new(), BTreeSet::new(), 0);
+        for task in selected {
+            if events < EVENTS
+                && let Some(row) = TaskRow::find(self.db, task)?
+            {
+                events += log::end(self.db, task)?.position;
+                tasks.push(task);
                 self.remove(task, &row)?;
                 shelves.insert(row.place.shelf);
             }
