@@ -189,7 +189,8 @@ impl Agent for Model {
             }
             self.begin(message, context_id, job)
         } else {
-            self.carry_on(message)?
+            // A message that is refused had no effect, so its retry is rightly a fresh attempt.
+            self.carry_on(message).inspect_err(|_| drop(self.state.lock().arrivals.pop()))?
         };
         if self.habits.cannot_stream || request.configuration.unwrap().return_immediately {
             self.stay_connected()?;
