@@ -239,7 +239,7 @@ def test_an_api_key_goes_where_the_card_says(cli, agent, location, sent):
     ("arguments", "stdin", "words"),
     [
         ([], b"", "nothing to send"),
-        ([], b"\xff\xfe", "stdin: is not UTF-8"),
+        ([], b"\xff\xfe", "stdin: is UTF-16"),
         (["-", "-f", "-"], b"x", "stdin: can be read only once"),
         (["-f", "missing.png"], b"", "missing.png: No such file"),
         (["-f", "."], b"", "Is a directory"),

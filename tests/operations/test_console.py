@@ -172,7 +172,7 @@ def test_the_overview_is_full_when_it_opens_and_agents_show_their_health(page, g
     page.get_by_label("away").get_by_role("link", name="Try it").click()
     expect(page.get_by_label("Agent", exact=True)).to_have_value("away")
     say(page, "anyone there?")
-    expect(page.get_by_role("log")).to_contain_text("refused")
+    expect(page.get_by_role("log")).to_contain_text("no connection")
 
 
 def test_the_keyboard_alone_signs_in_finds_a_task_and_cancels_it(page, agents, tmp_path):
