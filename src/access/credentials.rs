@@ -70,18 +70,30 @@ impl Credentials {
     ///
     /// A key goes first, since `Authorization` may be meant for the agent. What a browser or a connection adds
     /// by itself goes last.
-    pub(super) fn find<'a>(&self, head: &'a Parts, peer: &Peer) -> Option<Credential<'a>> {
+    ///
+    /// Also returns the header that holds the credential and nothing else, if there is one.
+    pub(super) fn find<'a>(
+        &self,
+        head: &'a Parts,
+        peer: &Peer,
+    ) -> Option<(Credential<'a>, Option<HeaderName>)> {
         let key = |in_cookie: bool| {
-            let places = self.key_places.iter().filter(|it| matches!(it, KeyPlace::Cookie(_)) == in_cookie);
-            let mut keys = places.filter_map(|place| place.read(head));
-            keys.find(|key| !key.is_empty()).map(|key| Credential::Key(digest(&key)))
+            let mut places =
+                self.key_places.iter().filter(|it| matches!(it, KeyPlace::Cookie(_)) == in_cookie);
+            places.find_map(|place| {
+                let key = place.read(head).filter(|key| !key.is_empty())?;
+                let header = if let KeyPlace::Header(name, _) = place { Some(name.clone()) } else { None };
+                Some((Credential::Key(digest(&key)), header))
+            })
         };
         let bearer = || {
             let token = self.takes_bearer().then(|| authorization(&head.headers, "Bearer"))??;
-            Some(Credential::Bearer(digest(token), token))
+            Some((Credential::Bearer(digest(token), token), Some(AUTHORIZATION)))
         };
-        let certificate =
-            || peer.certified.clone().filter(|_| self.takes_certificates).map(Credential::Certificate);
+        let certificate = || {
+            let identity = peer.certified.clone().filter(|_| self.takes_certificates)?;
+            Some((Credential::Certificate(identity), None))
+        };
         key(false).or_else(bearer).or_else(|| key(true)).or_else(certificate)
     }
 

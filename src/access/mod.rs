@@ -20,6 +20,7 @@ mod tokens;
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::HeaderName;
 use http::request::Parts;
 use parking_lot::RwLock;
 use tokio::sync::Semaphore;
@@ -60,6 +61,8 @@ pub(crate) struct Access {
 #[derive(Clone)]
 pub(crate) struct Pass {
     pub identity: Arc<Identity>,
+    /// The header that authenticated the caller, if one did.
+    pub login_header: Option<HeaderName>,
     pub rules: Arc<Rules>,
     peer: Peer,
 }
@@ -94,7 +97,8 @@ impl Access {
     pub(crate) async fn admit(&self, head: &Parts, nodes: usize) -> Result<Pass> {
         let rules = self.rules();
         let peer = Peer::of(head, &rules.trusted_proxies)?;
-        let identity = match rules.credentials.find(head, &peer) {
+        let (credential, login_header) = rules.credentials.find(head, &peer).unzip();
+        let identity = match credential {
             Some(credential) => match rules.credentials.recognize(&credential) {
                 Some(identity) => identity,
                 // Boxed, so that a call to a provider does not add to the size of every request's future.
@@ -109,7 +113,7 @@ impl Access {
             tokio::time::sleep(REFUSAL_PAUSE.mul_f32(0.5 + fastrand::f32())).await;
             return Err(limiter::refusal("you are over your limit of requests per second", wait));
         }
-        Ok(Pass { identity, rules, peer })
+        Ok(Pass { identity, login_header: login_header.flatten(), rules, peer })
     }
 
     /// Checks a credential that is not known yet. Only a new opaque token can be held up by its neighbours.

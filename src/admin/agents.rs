@@ -4,20 +4,20 @@ use axum::extract::State;
 use serde_json::{Value, json};
 
 use super::Admin;
-use super::health::Health;
+use super::health::Report;
 use super::reply::Json;
-use crate::engine::Hosted;
+use crate::engine::HostedAgent;
 
 pub(super) async fn list(State(admin): State<Admin>) -> Json {
     let mut agents = Vec::new();
-    for (hosted, health) in admin.health().await {
-        agents.push(show(&admin, &hosted, health).await);
+    for (hosted, report) in admin.health().await {
+        agents.push(show(&admin, &hosted, report).await);
     }
     Json(json!({"agents": agents, "version": env!("CARGO_PKG_VERSION"), "nodes": admin.engine.nodes()}))
 }
 
-async fn show(admin: &Admin, hosted: &Hosted, health: Option<Health>) -> Value {
-    let Some(Health { card: own, problem }) = health else {
+async fn show(admin: &Admin, hosted: &HostedAgent, report: Option<Report>) -> Value {
+    let Some(Report { card: own, health, problem }) = report else {
         return json!({"name": hosted.name, "health": "unknown"});
     };
     // Only a card that is known comes at once.
@@ -25,8 +25,9 @@ async fn show(admin: &Admin, hosted: &Hosted, health: Option<Health>) -> Value {
     card.iter_mut().for_each(|card| (admin.publish)(&hosted.name, card));
     json!({
         "name": hosted.name,
-        "health": if problem.is_none() { "up" } else { "down" },
+        "health": health,
         "problem": problem,
+        "queuedMessages": admin.engine.queue_length(&hosted.name),
         "replicas": hosted.agent.replicas(),
         "ownCard": own,
         "card": card,

@@ -1,6 +1,11 @@
 //! Reading, replaying and discarding dead letters.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use axum::extract::State;
+use http::StatusCode;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::value::{Error as ValueError, StrDeserializer};
 use serde_json::{Value, json};
@@ -8,7 +13,8 @@ use serde_json::{Value, json};
 use super::query::{Id, Query};
 use super::reply::{Json, Problem, Reply};
 use super::{Admin, to_the_end};
-use crate::protocol::Timestamp;
+use crate::engine::{Replay, ReplayError};
+use crate::protocol::{MessageOutcome, Timestamp};
 use crate::store::{Backlog, DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterId};
 use crate::task::{FailureKind, Millis};
 
@@ -38,30 +44,59 @@ pub(super) async fn get(State(admin): State<Admin>, Id(id): Id) -> Reply {
     Ok(Json(show(&admin.letter(&id).await?)))
 }
 
-/// The letter goes only once its task runs again, so a failure in between loses nothing.
+/// The letter goes only once the agent has accepted the message, so a failure before that loses nothing.
 pub(super) async fn replay(State(admin): State<Admin>, Id(id): Id) -> Reply {
     to_the_end(async move {
         let id =
             id.strip_suffix(":replay").ok_or_else(|| Problem::not_found("a POST must end in `:replay`"))?;
-        let _alone = admin.settling.lock().await;
-        let letter = admin.letter(id).await?;
-        let task = match letter.webhook {
-            Some(_) => letter.task,
-            None => admin.engine.rerun(letter.task).await?,
+        let (letter, _in_use) = admin.take_letter(id).await?;
+        let Replay { task, is_accepted } = match letter.webhook {
+            Some(_) => Replay { task: letter.task, is_accepted: true },
+            None => admin.engine.replay(letter.task).await?,
         };
-        admin.letters().remove(letter.id, Backlog::Deliver).await?;
-        tracing::info!(letter = letter.id, %task, "replayed a dead letter");
-        Ok(Json(json!({"taskId": task})))
+        if is_accepted {
+            admin.letters().remove(letter.id, Backlog::Deliver).await?;
+        }
+        tracing::info!(letter = letter.id, %task, is_accepted, "replayed a dead letter");
+        Ok(Json(json!({"taskId": task, "accepted": is_accepted})))
     })
     .await?
 }
 
 pub(super) async fn discard(State(admin): State<Admin>, Id(id): Id) -> Reply {
-    let _alone = admin.settling.lock().await;
-    let letter = admin.letter(&id).await?;
+    let (letter, _in_use) = admin.take_letter(&id).await?;
     admin.letters().remove(letter.id, Backlog::Skip).await?;
     tracing::info!(letter = letter.id, task = %letter.task, "discarded a dead letter");
     Ok(Json(json!({})))
+}
+
+impl From<ReplayError> for Problem {
+    fn from(error: ReplayError) -> Self {
+        let reason = match error {
+            ReplayError::NotRepeatable(reason) => format!("it cannot be replayed: {reason}"),
+            ReplayError::Failed(error) => match error.outcome {
+                Some(MessageOutcome::Refused) => {
+                    format!("the replay was refused, and the letter stays: {error}")
+                }
+                Some(MessageOutcome::Unknown) => format!("the replay failed too, and may have run: {error}"),
+                Some(MessageOutcome::NotDelivered) | None => return error.into(),
+            },
+        };
+        Self::new(StatusCode::CONFLICT, reason)
+    }
+}
+
+/// The letters that are being replayed or discarded on this node, so that a double click acts once.
+#[derive(Clone, Default)]
+pub(super) struct LettersInUse(Arc<Mutex<HashSet<LetterId>>>);
+
+/// Keeps one letter among those in use, until it is dropped.
+struct LetterInUse(LettersInUse, LetterId);
+
+impl Drop for LetterInUse {
+    fn drop(&mut self) {
+        self.0.0.lock().remove(&self.1);
+    }
 }
 
 impl Admin {
@@ -70,10 +105,21 @@ impl Admin {
     }
 
     async fn letter(&self, id: &str) -> Result<DeadLetter, Problem> {
-        let missing =
-            || Problem::not_found("no such dead letter; it may have been replayed, discarded or erased");
-        self.letters().letter(id.parse().map_err(|_| missing())?).await?.ok_or_else(missing)
+        self.letters().letter(id.parse().map_err(|_| no_such_letter())?).await?.ok_or_else(no_such_letter)
     }
+
+    async fn take_letter(&self, id: &str) -> Result<(DeadLetter, LetterInUse), Problem> {
+        let number = id.parse().map_err(|_| no_such_letter())?;
+        if !self.letters_in_use.0.lock().insert(number) {
+            return Err(Problem::not_found("another request is replaying or discarding that dead letter"));
+        }
+        let in_use = LetterInUse(self.letters_in_use.clone(), number);
+        Ok((self.letter(id).await?, in_use))
+    }
+}
+
+fn no_such_letter() -> Problem {
+    Problem::not_found("no such dead letter; it may have been replayed, discarded or erased")
 }
 
 /// Takes all that is left of the query.

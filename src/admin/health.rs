@@ -1,4 +1,4 @@
-//! Whether agents can be reached. They are asked only while an operator looks.
+//! Agents' health, from real calls and from probes. Agents are probed only while an operator looks.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,22 +9,26 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::Admin;
-use crate::agents::Call;
-use crate::engine::Hosted;
+use crate::agents::{Call, Health, ReplicaStatus};
+use crate::engine::HostedAgent;
 use crate::protocol::AgentCard;
 
 /// How long one check serves all who ask.
 const FRESH_FOR: Duration = Duration::from_secs(3);
 
 /// How long a request waits for a check. Short, so that one silent agent does not hold up the page.
-const PATIENCE: Duration = Duration::from_millis(100);
+const CHECK_WAIT: Duration = Duration::from_millis(100);
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// Turns in a row that an agent takes and then fails, before it counts as degraded. Any agent fails now and then.
+const FAILED_TURNS: u32 = 3;
+
 #[derive(Clone)]
-pub(super) struct Health {
+pub(super) struct Report {
     /// The agent's own, which is remembered while it is away.
     pub card: Option<Arc<AgentCard>>,
+    pub health: Health,
     pub problem: Option<String>,
 }
 
@@ -34,29 +38,48 @@ pub(super) struct Checks(Mutex<HashMap<Arc<str>, Check>>);
 #[derive(Clone)]
 struct Check {
     started: Instant,
-    outcome: Shared<BoxFuture<'static, Option<Health>>>,
-    previous: Option<Health>,
+    outcome: Shared<BoxFuture<'static, Option<Report>>>,
+    previous: Option<Report>,
 }
 
 impl Admin {
     /// Every agent. One whose check is slow is as it was before, or `None` at first.
-    pub(super) async fn health(&self) -> Vec<(Arc<Hosted>, Option<Health>)> {
+    pub(super) async fn health(&self) -> Vec<(Arc<HostedAgent>, Option<Report>)> {
         let agents = self.engine.agents();
-        let checks = self
-            .checks
-            .renew(&agents)
-            .into_iter()
-            .map(async |check| timeout(PATIENCE, check.outcome).await.ok().flatten().or(check.previous));
-        agents.into_iter().zip(join_all(checks).await).collect()
+        let checks =
+            self.checks.renew(&agents).into_iter().map(async |check| {
+                timeout(CHECK_WAIT, check.outcome).await.ok().flatten().or(check.previous)
+            });
+        let reports = join_all(checks).await;
+        let add_calls = |(hosted, report): (Arc<HostedAgent>, Option<Report>)| {
+            let report = report.map(|report| self.with_recent_calls(&hosted, report));
+            (hosted, report)
+        };
+        agents.into_iter().zip(reports).map(add_calls).collect()
+    }
+
+    /// Says so if the agent's latest turns have all failed.
+    pub(super) fn failing_turns(&self, hosted: &HostedAgent) -> Option<String> {
+        let count = self.engine.telemetry().failures_in_a_row(&hosted.name);
+        (count >= FAILED_TURNS).then(|| format!("its last {count} turns failed; their dead letters say why"))
+    }
+
+    /// Calls may have failed since the check.
+    fn with_recent_calls(&self, hosted: &HostedAgent, report: Report) -> Report {
+        let of_turns = self.failing_turns(hosted).map(|problem| (Health::Degraded, Some(problem)));
+        match combine(hosted.agent.replicas()).filter(|(health, _)| *health != Health::Up).or(of_turns) {
+            Some((health, problem)) if health > report.health => Report { health, problem, ..report },
+            _ => report,
+        }
     }
 }
 
 impl Checks {
     /// Those of agents that have left the settings are dropped.
-    fn renew(&self, agents: &[Arc<Hosted>]) -> Vec<Check> {
+    fn renew(&self, agents: &[Arc<HostedAgent>]) -> Vec<Check> {
         let mut known = self.0.lock();
         let mut old = std::mem::take(&mut *known);
-        let renew = |hosted: &Arc<Hosted>| {
+        let renew = |hosted: &Arc<HostedAgent>| {
             let check = match old.remove(&hosted.name) {
                 Some(check) if check.started.elapsed() < FRESH_FOR => check,
                 Some(check) => match check.outcome.clone().now_or_never() {
@@ -73,22 +96,30 @@ impl Checks {
 }
 
 impl Check {
-    fn start(hosted: Arc<Hosted>, previous: Option<Health>) -> Self {
+    fn start(hosted: Arc<HostedAgent>, previous: Option<Report>) -> Self {
         // A task of its own, so that it goes on when the request that began it has been answered.
         let outcome = tokio::spawn(examine(hosted)).map(Result::ok).boxed().shared();
         Self { started: Instant::now(), outcome, previous }
     }
 }
 
-async fn examine(hosted: Arc<Hosted>) -> Health {
+async fn examine(hosted: Arc<HostedAgent>) -> Report {
     let mut card = None;
-    let reach = async {
+    let probe = async {
         card = Some(hosted.agent.card().await?);
-        hosted.agent.probe(Call::default()).await
+        match combine(hosted.agent.probe_replicas(!hosted.policy.forward_headers.is_empty()).await) {
+            Some(of_replicas) => Ok(of_replicas),
+            None => hosted.agent.probe(Call::default()).await.map(|()| (Health::Up, None)),
+        }
     };
-    let problem = match timeout(CHECK_TIMEOUT, reach).await {
-        Ok(reached) => reached.err().map(|error| error.to_string()),
-        Err(_) => Some(format!("no answer within {} s", CHECK_TIMEOUT.as_secs())),
+    let (health, problem) = match timeout(CHECK_TIMEOUT, probe).await {
+        Ok(result) => result.unwrap_or_else(|error| (Health::Down, Some(error.to_string()))),
+        Err(_) => (Health::Down, Some(format!("no answer within {} s", CHECK_TIMEOUT.as_secs()))),
     };
-    Health { card, problem }
+    Report { card, health, problem }
+}
+
+/// An agent is as healthy as its best replica, since messages go there. `None` for one in this process.
+fn combine(replicas: Vec<ReplicaStatus>) -> Option<(Health, Option<String>)> {
+    replicas.into_iter().min_by_key(|replica| replica.health).map(|best| (best.health, best.problem))
 }

@@ -11,21 +11,26 @@ use super::Admin;
 use super::query::Query;
 use super::reply::{self, Json, Reply};
 use crate::store::{self, Outbox};
-use crate::telemetry::{LONGEST_WINDOW, Readings};
+use crate::telemetry::{AgentReadings, LONGEST_WINDOW, Readings};
 
 /// Well within the 10 s that Prometheus waits by default.
-const PATIENCE: Duration = Duration::from_secs(4);
+const BACKLOG_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// The backlog is counted up to here, and over so many receivers, so that a scrape stays cheap in an outage.
 const LARGEST_BACKLOG: usize = 10_000;
 const COUNTED_RECEIVERS: usize = 100;
 
 pub(super) async fn scrape(State(admin): State<Admin>) -> Response {
-    let backlog = timeout(PATIENCE, backlog(admin.engine.store().outbox())).await;
+    let backlog = timeout(BACKLOG_TIMEOUT, backlog(admin.engine.store().outbox())).await;
     // By what calls have shown: asking at every scrape would keep an idle agent from scaling to zero.
     let agents = admin.engine.agents().into_iter().map(|hosted| {
         let replicas = hosted.agent.replicas();
-        (hosted.name.clone(), replicas.is_empty() || replicas.iter().any(|replica| replica.is_up))
+        let is_reachable = replicas.is_empty() || replicas.iter().any(|replica| replica.is_up);
+        AgentReadings {
+            name: hosted.name.clone(),
+            is_up: is_reachable && admin.failing_turns(&hosted).is_none(),
+            queued_messages: admin.engine.queue_length(&hosted.name),
+        }
     });
     let readings = Readings {
         agents: agents.collect(),

@@ -32,8 +32,7 @@ struct Admin {
     engine: Engine,
     publish: Arc<Publish>,
     checks: Arc<health::Checks>,
-    /// Held while a dead letter is replayed or discarded, so that each is dealt with once.
-    settling: Arc<tokio::sync::Mutex<()>>,
+    letters_in_use: dead_letters::LettersInUse,
 }
 
 pub(crate) fn router(engine: Engine, publish: Arc<Publish>) -> Router {
@@ -47,13 +46,13 @@ pub(crate) fn router(engine: Engine, publish: Arc<Publish>) -> Router {
         .route("/api/dead-letters/groups", get(dead_letters::groups))
         .route("/api/dead-letters/{id}", letter)
         .route("/api/tasks", get(search::tasks).delete(erase::caller))
-        .route("/api/tasks/{id}", get(tasks::get).post(tasks::cancel).delete(erase::task))
+        .route("/api/tasks/{id}", get(tasks::get).post(tasks::end).delete(erase::task))
         .route("/api/tasks/{id}/events", get(tasks::events))
         .method_not_allowed_fallback(async || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "the path takes another method")
         })
         .fallback(async || Problem::not_found("the admin API has no such path"))
-        .with_state(Admin { engine, publish, checks: Arc::default(), settling: Arc::default() })
+        .with_state(Admin { engine, publish, checks: Arc::default(), letters_in_use: Default::default() })
 }
 
 /// Runs `work` to its end, even if the operator hangs up.

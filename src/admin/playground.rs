@@ -25,6 +25,6 @@ pub(super) async fn send(State(admin): State<Admin>, Id(agent): Id, body: Body) 
     })?;
     let request = json::read(json::text(&body)?)?;
     let caller = Caller::new(Owner { agent, caller: CALLER.into() });
-    let steps = admin.engine.send_streaming(&caller, request).await?.value;
-    Ok(reply::lines(steps.map_ok(|step| StreamResponse::from(step.update))))
+    let items = admin.engine.send_streaming(&caller, request).await?.value;
+    Ok(reply::lines(items.map_ok(|item| StreamResponse::from(item.update))))
 }

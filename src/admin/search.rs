@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use axum::extract::State;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::query::Query;
 use super::reply::{Json, Reply};
@@ -42,7 +42,10 @@ pub(super) async fn tasks(State(admin): State<Admin>, mut query: Query) -> Reply
     let Page { mut heads, total } = filter.page(&**admin.engine.store(), size + 1).await?;
     let next_page = if heads.len() > size { page_token(&heads[size - 1]) } else { String::new() };
     heads.truncate(size);
-    let tasks: Value = heads.iter().map(tasks::show).collect();
+    let mut tasks = Vec::new();
+    for head in &heads {
+        tasks.push(tasks::show(head, admin.engine.waiting_for(head, false).await));
+    }
     Ok(Json(json!({"tasks": tasks, "totalSize": total, "nextPageToken": next_page})))
 }
 
@@ -65,7 +68,15 @@ impl Filter {
         while !cursors.is_empty() {
             let list = move |(owner, below)| {
                 let (context_id, state) = (self.context_id.clone(), self.state);
-                store.list(ListQuery { owner, context_id, state, below, updated_since: None, limit: each })
+                store.list(ListQuery {
+                    owner,
+                    context_id,
+                    state,
+                    below,
+                    updated_since: None,
+                    with_unlisted: true,
+                    limit: each,
+                })
             };
             let mut pages = stream::iter(std::mem::take(&mut cursors)).map(list).buffer_unordered(AT_ONCE);
             while let Some(Page { heads, total }) = pages.try_next().await? {

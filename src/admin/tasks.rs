@@ -1,4 +1,4 @@
-//! One task, whoever owns it: its standing, its log, and a way to stop it.
+//! One task, whoever owns it: its state, its log, and two ways to end it.
 
 use axum::extract::State;
 use axum::response::Response;
@@ -10,7 +10,7 @@ use super::Admin;
 use super::query::Id;
 use super::reply::{self, Json, Problem, Reply};
 use crate::engine::Caller;
-use crate::protocol::{CancelTaskRequest, Error, Timestamp};
+use crate::protocol::{CancelTaskRequest, Error, TaskState, Timestamp};
 use crate::store::Head;
 use crate::task::{Event, Position, TaskId};
 use crate::telemetry::Attempt;
@@ -24,7 +24,7 @@ pub(super) async fn get(State(admin): State<Admin>, Id(id): Id) -> Reply {
         let attempts: Value = own.map(show_attempt).collect();
         json!({"id": webhook.config.id, "receiver": webhook.receiver(), "attempts": attempts})
     });
-    let mut shown = show(&head);
+    let mut shown = show(&head, admin.engine.waiting_for(&head, true).await);
     shown["webhooks"] = webhooks.collect();
     Ok(Json(shown))
 }
@@ -43,13 +43,27 @@ pub(super) async fn events(State(admin): State<Admin>, Id(id): Id) -> Result<Res
     })))
 }
 
-pub(super) async fn cancel(State(admin): State<Admin>, Id(id): Id) -> Reply {
-    let id = id.strip_suffix(":cancel").ok_or_else(|| Problem::not_found("a POST must end in `:cancel`"))?;
-    let head = admin.head(id).await?;
-    let request = CancelTaskRequest { id: id.to_owned(), ..Default::default() };
+pub(super) async fn end(State(admin): State<Admin>, Id(id): Id) -> Reply {
+    let state = match id.rsplit_once(':') {
+        Some((id, "cancel")) => cancel(&admin, admin.head(id).await?).await?,
+        Some((id, "fail")) => fail(&admin, admin.head(id).await?).await?,
+        _ => return Err(Problem::not_found("a POST must end in `:cancel` or `:fail`")),
+    };
+    Ok(Json(json!({"state": state.as_str_name()})))
+}
+
+async fn cancel(admin: &Admin, head: Head) -> Result<TaskState, Problem> {
+    let request = CancelTaskRequest { id: head.id.to_string(), ..Default::default() };
     let task = admin.engine.cancel_task(&Caller::new(head.owner), request).await?;
     tracing::info!(task = %head.id, "canceled on the operator's request");
-    Ok(Json(json!({"state": task.state().as_str_name()})))
+    Ok(task.state())
+}
+
+async fn fail(admin: &Admin, head: Head) -> Result<TaskState, Problem> {
+    admin.engine.force_failure(&head, "an operator ended the task".to_owned()).await?;
+    tracing::info!(task = %head.id, "failed on the operator's request");
+    // It may have ended by itself a moment earlier.
+    Ok(admin.head(&head.id.to_string()).await?.state)
 }
 
 impl Admin {
@@ -59,13 +73,14 @@ impl Admin {
     }
 }
 
-pub(super) fn show(head: &Head) -> Value {
+pub(super) fn show(head: &Head, waiting_for: Option<String>) -> Value {
     json!({
         "id": head.id,
         "contextId": head.context_id,
         "agent": head.owner.agent,
         "caller": head.owner.caller,
         "state": head.state.as_str_name(),
+        "waitingFor": waiting_for,
         "updated": Timestamp::from_millis(head.updated),
         "events": head.position,
         "atAgent": head.link,

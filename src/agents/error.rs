@@ -3,13 +3,19 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::protocol::{Error, ErrorKind};
+use crate::protocol::{Error, ErrorKind, MessageOutcome};
 
 /// Why a call to an agent failed. The variant decides whether a message may be sent again.
+///
+/// | variants | the message | and then |
+/// |---|---|---|
+/// | `Undelivered`, `Throttled` | did not reach the agent | it stays queued, or its waiting client is told |
+/// | `Refused`, `Credentials` | was turned down before any work | its client is told, and may retry |
+/// | `Failed`, `Broken`, `Invalid` | may have run | it is not sent again, and becomes a dead letter |
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum AgentError {
-    /// The call provably had no effect: there was no connection, or the agent said 429 or 503.
+    /// The call provably had no effect, because the agent is away.
     #[error("{reason}")]
     Undelivered {
         /// What was tried, and what came of it.
@@ -17,12 +23,23 @@ pub enum AgentError {
         /// How long the agent asked us to wait.
         retry_after: Option<Duration>,
     },
-    /// The agent answered with an A2A error.
+    /// The call provably had no effect, because it was over the agent's rate limit.
+    #[error("{reason}")]
+    Throttled {
+        /// What was tried, and what came of it.
+        reason: Cause,
+        /// How long the agent asked us to wait.
+        retry_after: Option<Duration>,
+    },
+    /// The agent answered with an error, and did no work.
     #[error(transparent)]
-    Refused(#[from] Error),
+    Refused(Error),
     /// The agent refused the gateway's credentials.
     #[error("{0}")]
     Credentials(Cause),
+    /// The agent answered with an error, and may have done some or all of the work.
+    #[error(transparent)]
+    Failed(Error),
     /// The call may have arrived, but its answer did not, or not whole.
     #[error("{0}")]
     Broken(Cause),
@@ -31,27 +48,69 @@ pub enum AgentError {
     Invalid(Cause),
 }
 
+/// An error about the request is a refusal. One about the agent itself may have come after the work.
+impl From<Error> for AgentError {
+    fn from(error: Error) -> Self {
+        use ErrorKind::{DeadlineExceeded, Internal, InvalidAgentResponse, Unavailable};
+        match error.kind {
+            Internal | InvalidAgentResponse | Unavailable | DeadlineExceeded => Self::Failed(error),
+            _ => Self::Refused(error),
+        }
+    }
+}
+
 impl AgentError {
-    pub(super) fn unsupported(what: &str) -> Self {
+    pub(crate) fn unsupported(what: &str) -> Self {
         Error::new(ErrorKind::UnsupportedOperation, format!("the agent does not support {what}")).into()
     }
 
-    /// What a client is told. The gateway's own credentials are not the client's to mend, so never a 401.
+    pub(crate) fn undelivered(reason: impl Into<Cause>) -> Self {
+        Self::Undelivered { reason: reason.into(), retry_after: None }
+    }
+
+    pub(crate) fn outcome(&self) -> MessageOutcome {
+        match self {
+            Self::Undelivered { .. } | Self::Throttled { .. } => MessageOutcome::NotDelivered,
+            Self::Refused(_) | Self::Credentials(_) => MessageOutcome::Refused,
+            Self::Failed(_) | Self::Broken(_) | Self::Invalid(_) => MessageOutcome::Unknown,
+        }
+    }
+
+    pub(crate) fn is_not_delivered(&self) -> bool {
+        self.outcome() == MessageOutcome::NotDelivered
+    }
+
+    /// The kind of error with which the agent refused the call, if it did.
+    pub(crate) fn refusal(&self) -> Option<ErrorKind> {
+        if let Self::Refused(error) = self { Some(error.kind) } else { None }
+    }
+
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Undelivered { retry_after, .. } | Self::Throttled { retry_after, .. } => *retry_after,
+            _ => None,
+        }
+    }
+
+    /// What a client is told. The gateway's own credentials are not the client's to fix, so this is never a 401.
     pub(crate) fn into_error(self) -> Error {
-        let (kind, cause, retry_after) = match self {
-            Self::Refused(error) => return error,
-            Self::Undelivered { reason, retry_after } => (ErrorKind::Unavailable, reason, retry_after),
-            Self::Credentials(cause) => (ErrorKind::Internal, cause, None),
-            Self::Broken(cause) => (ErrorKind::Unavailable, cause, None),
-            Self::Invalid(cause) => (ErrorKind::InvalidAgentResponse, cause, None),
-        };
-        Error { retry_after, ..Error::new(kind, cause.for_callers()) }
+        match self {
+            Self::Refused(error) | Self::Failed(error) => error,
+            Self::Undelivered { reason, retry_after } | Self::Throttled { reason, retry_after } => {
+                let error = Error::unavailable(reason.for_callers());
+                Error { retry_after: retry_after.or(error.retry_after), ..error }
+            }
+            Self::Credentials(cause) => Error::new(ErrorKind::Internal, cause.for_callers()),
+            Self::Broken(cause) => Error::new(ErrorKind::Unavailable, cause.for_callers()),
+            Self::Invalid(cause) => Error::new(ErrorKind::InvalidAgentResponse, cause.for_callers()),
+        }
     }
 
     pub(crate) fn cause(&self) -> Cause {
         match self {
-            Self::Refused(error) => error.message.as_str().into(),
+            Self::Refused(error) | Self::Failed(error) => error.message.as_str().into(),
             Self::Undelivered { reason: cause, .. }
+            | Self::Throttled { reason: cause, .. }
             | Self::Credentials(cause)
             | Self::Broken(cause)
             | Self::Invalid(cause) => cause.clone(),
@@ -59,15 +118,17 @@ impl AgentError {
     }
 
     /// The same error in other words.
-    pub(crate) fn reworded(self, reword: impl FnOnce(Cause) -> Cause) -> Self {
-        let cause = reword(self.cause());
-        match self {
-            Self::Refused(error) => Self::Refused(Error { message: cause.for_callers().into(), ..error }),
-            Self::Undelivered { retry_after, .. } => Self::Undelivered { reason: cause, retry_after },
-            Self::Credentials(_) => Self::Credentials(cause),
-            Self::Broken(_) => Self::Broken(cause),
-            Self::Invalid(_) => Self::Invalid(cause),
+    pub(crate) fn reworded(mut self, reword: impl FnOnce(Cause) -> Cause) -> Self {
+        let reworded = reword(self.cause());
+        match &mut self {
+            Self::Refused(error) | Self::Failed(error) => error.message = reworded.for_callers,
+            Self::Undelivered { reason: cause, .. }
+            | Self::Throttled { reason: cause, .. }
+            | Self::Credentials(cause)
+            | Self::Broken(cause)
+            | Self::Invalid(cause) => *cause = reworded,
         }
+        self
     }
 }
 

@@ -1,123 +1,20 @@
 //! The [`Agent`] trait, which code in this process implements as the remote agent and the demo do.
 
+mod agent;
 mod demo;
 mod error;
+mod health;
+pub(crate) mod normalize;
 mod remote;
 
 #[cfg(any(test, fuzzing))]
 pub(crate) use remote::fuzz;
 
-use std::sync::Arc;
-
-use async_trait::async_trait;
-use futures_util::stream::{self, BoxStream, Stream, StreamExt};
-
-use crate::protocol::{AgentCard, Error, ErrorKind, Message, SendMessageRequest, Struct, Task, Update};
-
+pub(crate) use agent::Updates;
+pub use agent::{Agent, Call, Reply};
 pub(crate) use demo::Demo;
 pub use error::{AgentError, Cause};
-pub(crate) use remote::{ClientCredentials, Remote, RemoteSettings, ReplicaStatus, Voucher, is_own_header};
-
-/// Something that does the work behind a name: a remote A2A server, or code in this process.
-///
-/// An agent in this process needs only [`card`](Self::card) and [`send`](Self::send). The gateway keeps its
-/// tasks, fills in every id and timestamp, and cancels a turn by dropping its [`Reply`].
-#[async_trait]
-pub trait Agent: Send + Sync + 'static {
-    /// What the agent says about itself. The gateway replaces addresses, capabilities and security.
-    async fn card(&self) -> Result<Arc<AgentCard>, AgentError>;
-
-    /// Delivers a message. The reply is a lone `Message`, or a task's updates up to the end of the turn.
-    async fn send(&self, request: SendMessageRequest, call: Call) -> Result<Reply, AgentError>;
-
-    /// Whether the agent has tasks of its own, which the methods below can ask about.
-    fn keeps_tasks(&self) -> bool {
-        false
-    }
-
-    /// Whether a message that has no answer yet may still get a task. If not, hanging up is the only cancel there is.
-    async fn may_open_task(&self, _call: Call) -> bool {
-        self.keeps_tasks()
-    }
-
-    /// Reads the agent's task.
-    async fn get_task(&self, _id: String, _call: Call) -> Result<Task, AgentError> {
-        Err(AgentError::unsupported("reading a task"))
-    }
-
-    /// Follows the agent's task. The gateway polls instead if this fails, or does not open with a `Task`.
-    async fn subscribe(&self, _id: String, _call: Call) -> Result<Reply, AgentError> {
-        Err(AgentError::unsupported("subscribing to a task"))
-    }
-
-    /// Asks the agent to stop its task.
-    async fn cancel(&self, _id: String, _metadata: Option<Struct>, _call: Call) -> Result<Task, AgentError> {
-        Err(AgentError::unsupported("canceling a task"))
-    }
-
-    /// Checks that a message sent now would probably arrive. Asked before one is tried again.
-    async fn probe(&self, _call: Call) -> Result<(), AgentError> {
-        Ok(())
-    }
-
-    /// The card for callers who have authenticated, if the public one says that there is one.
-    async fn extended_card(&self, _call: Call) -> Result<AgentCard, AgentError> {
-        Err(Error::new(ErrorKind::ExtendedAgentCardNotConfigured, "the agent has no extended card").into())
-    }
-
-    /// The servers behind the agent, for its operator. One in this process has none.
-    #[doc(hidden)]
-    fn replicas(&self) -> Vec<ReplicaStatus> {
-        Vec::new()
-    }
-
-    /// Whether an endpoint that a reply once named is still the agent's. A task that lives there fails if not.
-    #[doc(hidden)]
-    fn is_at(&self, _endpoint: &str) -> bool {
-        false
-    }
-}
-
-/// What goes with a call besides its request.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Call {
-    /// Who the task belongs to. Empty when callers are not authenticated.
-    pub caller: Arc<str>,
-    /// With a message: its conversation's id, even if the client named none.
-    pub context_id: String,
-    /// The URIs of the extensions that the client asked for.
-    pub extensions: Vec<String>,
-    /// The task's earlier messages, when a follow-up goes to an agent that keeps no tasks.
-    pub history: Vec<Message>,
-    /// The client's trace context, and those of its headers that the settings forward.
-    pub headers: http::HeaderMap,
-    /// Where the task or its conversation lives. Empty if it may go anywhere.
-    pub(crate) endpoint: String,
-}
-
-/// An agent's answer, as it comes.
-pub struct Reply {
-    pub(crate) updates: BoxStream<'static, Result<Update, AgentError>>,
-    /// The extensions that the agent says it activated.
-    pub(crate) extensions: Vec<String>,
-    /// Where the message went, without secrets. Empty for an agent in this process.
-    pub(crate) endpoint: String,
-}
-
-impl Reply {
-    /// An answer that is made step by step.
-    pub fn stream(updates: impl Stream<Item = Result<Update, AgentError>> + Send + 'static) -> Self {
-        Self { updates: updates.boxed(), extensions: Vec::new(), endpoint: String::new() }
-    }
-
-    /// An answer that is ready.
-    pub fn of(updates: impl IntoIterator<Item = Update, IntoIter: Send + 'static>) -> Self {
-        Self::stream(stream::iter(updates.into_iter().map(Ok)))
-    }
-
-    /// Tells the client which of the extensions that it asked for are active.
-    pub fn with_extensions(self, extensions: Vec<String>) -> Self {
-        Self { extensions, ..self }
-    }
-}
+pub(crate) use health::{Health, ReplicaStatus};
+pub(crate) use remote::{
+    CallerTokenSigner, CardStore, ClientCredentials, Remote, RemoteSettings, is_own_header,
+};

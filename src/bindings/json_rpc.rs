@@ -133,7 +133,7 @@ impl Client {
         self.write_error(&mut body, error);
         // Clients before 1.0 lose the code of an error that comes in place of a stream.
         if self.awaits_stream && self.dialect != Dialect::V1 && status == StatusCode::OK {
-            return sse::only_error(&body);
+            return sse::only_error(error, &body);
         }
         reply::failure(status, error, body)
     }

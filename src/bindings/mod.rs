@@ -61,7 +61,7 @@ pub(crate) fn refuse(headers: &HeaderMap, error: Error) -> Response {
 }
 
 async fn ready(State(service): State<Arc<Service>>) -> Response {
-    match service.probe().await {
+    match service.check_ready().await {
         Ok(()) => "ready\n".into_response(),
         Err(error) => reply::error(&error),
     }

@@ -35,7 +35,7 @@ pub(super) fn answer(
             encoder.result(&mut body, result)?;
             with_type(body, content_type)
         }
-        Outcome::Stream(steps) => sse::respond(steps, encoder),
+        Outcome::Stream(items) => sse::respond(items, encoder),
     };
     response.headers_mut().extend(headers);
     Ok(response)
@@ -57,6 +57,7 @@ pub(super) fn to_vec(value: &impl Serialize) -> Vec<u8> {
 pub(super) fn failure(status: StatusCode, error: &Error, body: Vec<u8>) -> Response {
     let mut response = with_type(body, JSON);
     *response.status_mut() = status;
+    response.headers_mut().extend(error.headers());
     if let Some(delay) = error.retry_after {
         response.headers_mut().insert(RETRY_AFTER, (delay.as_secs_f64().ceil() as u64).into());
     }

@@ -1,4 +1,4 @@
-//! A task's steps as server-sent events.
+//! A task's stream as server-sent events.
 
 use std::convert::Infallible;
 use std::io::Write;
@@ -15,7 +15,7 @@ use http_body::Frame;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
 use super::reply::{self, Encode, USUAL_SIZE};
-use crate::engine::{Step, Steps};
+use crate::engine::{StreamItem, TaskStream};
 use crate::protocol::{self, Result};
 
 const EVENT_STREAM: &str = "text/event-stream";
@@ -37,10 +37,10 @@ const BATCH_SIZE: usize = 64 << 10;
 const LINE_BREAKS: [(&str, &str); 3] =
     [("\u{85}", "\\u0085"), ("\u{2028}", "\\u2028"), ("\u{2029}", "\\u2029")];
 
-pub(super) fn respond(steps: Steps, encoder: impl Encode) -> Response {
+pub(super) fn respond(items: TaskStream, encoder: impl Encode) -> Response {
     let mut keep_alive = interval_at(Instant::now() + KEEP_ALIVE, KEEP_ALIVE);
     keep_alive.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let events = Events { steps: Some(steps), encoder, keep_alive };
+    let events = Events { items: Some(items), encoder, keep_alive };
     let mut response = reply::with_type(Body::new(events), EVENT_STREAM);
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     // Otherwise nginx holds events back until its buffer is full.
@@ -48,25 +48,27 @@ pub(super) fn respond(steps: Steps, encoder: impl Encode) -> Response {
     response
 }
 
-/// A stream that holds nothing but an error, which is written already.
-pub(super) fn only_error(error: &[u8]) -> Response {
-    let mut event = [ERROR, error].concat();
+/// A stream that holds nothing but `error`, as it is `written`.
+pub(super) fn only_error(error: &protocol::Error, written: &[u8]) -> Response {
+    let mut event = [ERROR, written].concat();
     end_event(&mut event, 0);
-    reply::with_type(event, EVENT_STREAM)
+    let mut response = reply::with_type(event, EVENT_STREAM);
+    response.headers_mut().extend(error.headers());
+    response
 }
 
 struct Events<E> {
     /// `None` once they have ended.
-    steps: Option<Steps>,
+    items: Option<TaskStream>,
     encoder: E,
     keep_alive: Interval,
 }
 
 impl<E: Encode> Events<E> {
-    fn write(&mut self, out: &mut Vec<u8>, step: Result<Step>) {
+    fn write(&mut self, out: &mut Vec<u8>, item: Result<StreamItem>) {
         out.reserve(USUAL_SIZE);
         let start = out.len();
-        let written = step.and_then(|Step { position, update }| {
+        let written = item.and_then(|StreamItem { position, update }| {
             write!(out, "id: {position}\ndata: ").expect("a Vec takes any write");
             self.encoder.result(out, protocol::Response::Event(update.into()))
         });
@@ -89,17 +91,17 @@ impl<E: Encode> HttpBody for Events<E> {
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         let mut out = Vec::new();
         while out.len() < BATCH_SIZE
-            && let Some(steps) = &mut self.steps
-            && let Poll::Ready(step) = steps.poll_next_unpin(cx)
+            && let Some(items) = &mut self.items
+            && let Poll::Ready(item) = items.poll_next_unpin(cx)
         {
-            match step {
-                Some(step) => self.write(&mut out, step),
-                None => self.steps = None,
+            match item {
+                Some(item) => self.write(&mut out, item),
+                None => self.items = None,
             }
         }
         let data = if !out.is_empty() {
             out.into()
-        } else if self.steps.is_some() {
+        } else if self.items.is_some() {
             ready!(self.keep_alive.poll_tick(cx));
             Bytes::from_static(PING)
         } else {
@@ -109,7 +111,7 @@ impl<E: Encode> HttpBody for Events<E> {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.steps.is_none()
+        self.items.is_none()
     }
 }
 
@@ -155,9 +157,9 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn ready_events_share_a_write_and_silence_brings_a_ping() {
-        let step = Step { position: 7, update: TaskStatus::new(TaskState::Working).into() };
-        let steps = stream::iter([Ok(step), Err(Error::task_not_found())]).chain(stream::pending());
-        let mut body = respond(steps.boxed(), Fixed).into_body();
+        let item = StreamItem { position: 7, update: TaskStatus::new(TaskState::Working).into() };
+        let items = stream::iter([Ok(item), Err(Error::task_not_found())]).chain(stream::pending());
+        let mut body = respond(items.boxed(), Fixed).into_body();
         let mut next = async || body.frame().await.unwrap().unwrap().into_data().unwrap();
         assert_eq!(
             next().await,

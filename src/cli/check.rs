@@ -9,7 +9,7 @@ use super::Result;
 use super::settings::Settings;
 use crate::agents::{AgentError, Call};
 use crate::config::Member;
-use crate::engine::Hosted;
+use crate::engine::HostedAgent;
 use crate::server::{printable, say};
 
 const EXAMPLES: &str = "Examples:
@@ -18,7 +18,7 @@ const EXAMPLES: &str = "Examples:
   a2a-gateway check --agent review=http://127.0.0.1:9999 --agents";
 
 /// How long an agent may take over a question about a task.
-const PATIENCE: Duration = Duration::from_secs(10);
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Check the settings that `serve` would run with, without opening their store
 #[derive(clap::Args)]
@@ -67,11 +67,9 @@ impl Check {
 
 /// What there is to say of an agent that can be used. One replica that answers is enough for that.
 async fn examine(member: &Member) -> std::result::Result<Vec<String>, AgentError> {
-    let replicas = match &member.remote {
-        Some(remote) => remote.survey().await,
-        None => Vec::new(),
-    };
-    let card = member.hosted.agent.card().await?;
+    let HostedAgent { agent, policy, .. } = &*member.hosted;
+    let replicas = agent.probe_replicas(!policy.forward_headers.is_empty()).await;
+    let card = agent.card().await?;
     try_calling(&member.hosted).await?;
     let skills: Vec<_> = card.skills.iter().map(|skill| &*skill.id).collect();
     let streams = card.capabilities.as_ref().is_some_and(|it| it.streaming == Some(true));
@@ -90,14 +88,16 @@ async fn examine(member: &Member) -> std::result::Result<Vec<String>, AgentError
 }
 
 /// Cards are mostly public, so the address and the credentials are tried on a task that does not exist.
-async fn try_calling(Hosted { agent, policy, .. }: &Hosted) -> std::result::Result<(), AgentError> {
-    agent.probe(Call::default()).await?;
-    let asking = timeout(PATIENCE, agent.get_task(uuid::Uuid::new_v4().to_string(), Call::default()));
+async fn try_calling(HostedAgent { agent, policy, .. }: &HostedAgent) -> std::result::Result<(), AgentError> {
+    let asking = timeout(READ_TIMEOUT, agent.get_task(uuid::Uuid::new_v4().to_string(), Call::default()));
     match asking.await.map_err(|_| AgentError::Broken("it takes connections, but does not answer".into()))? {
         // An agent that needs its callers' own headers is right to refuse.
         Err(error @ AgentError::Credentials(_)) if policy.forward_headers.is_empty() => Err(error),
         Err(error @ AgentError::Undelivered { .. }) => Err(error),
-        // Agents have many ways to say that there is no such task.
-        _ => Ok(()),
+        // Agents have many ways to say that there is no such task, and the probe tells those from an outage.
+        _ => agent
+            .probe(Call::default())
+            .await
+            .or_else(|error| if error.is_not_delivered() { Err(error) } else { Ok(()) }),
     }
 }

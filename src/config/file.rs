@@ -72,6 +72,8 @@ struct Agent {
     cert: Option<String>,
     key: Option<String>,
     allow: Option<Allow>,
+    #[serde(default)]
+    idempotent: bool,
     forward_headers: Option<Spanned<Vec<String>>>,
     concurrency: Option<NonZeroUsize>,
     queue: Option<usize>,
@@ -188,6 +190,7 @@ impl Agent {
                 schemas: schemas.transpose()?.unwrap_or(defaults.schemas),
                 concurrency: self.concurrency,
                 queue: self.queue.unwrap_or(defaults.queue),
+                idempotent: self.idempotent,
                 forward_headers: forward_headers.transpose()?.unwrap_or_default(),
             },
             offer: offer.transpose()?.unwrap_or_else(|| OFFER.to_vec()),

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::{AgentConfig, Config, ConfigError, Setting, Source};
 use crate::access::Rules;
-use crate::agents::{Agent, Demo, Remote, RemoteSettings, Voucher};
+use crate::agents::{Agent, CallerTokenSigner, Demo, Remote, RemoteSettings};
 use crate::bindings;
-use crate::engine::{Hosted, Policy, Schemas};
+use crate::engine::{HostedAgent, Policy, Schemas};
 use crate::protocol::Binding;
 
 /// Who signs the tokens that name callers, when there is no `public_url`.
@@ -21,7 +21,7 @@ pub(crate) struct Roster {
 
 #[derive(Clone)]
 pub(crate) struct Member {
-    pub hosted: Arc<Hosted>,
+    pub hosted: Arc<HostedAgent>,
     pub offer: Vec<Binding>,
     /// The same agent, if it is not in this process.
     pub remote: Option<Arc<Remote>>,
@@ -34,7 +34,7 @@ struct Recipe {
     settings: RemoteSettings,
     pem_files: [Option<blake3::Hash>; 4],
     /// The public key and the issuer of callers' tokens.
-    vouching: Option<(serde_json::Value, String)>,
+    caller_tokens: Option<(serde_json::Value, String)>,
 }
 
 impl Config {
@@ -82,13 +82,14 @@ impl Config {
                 (remote.clone(), Some(remote), recipe)
             }
         };
-        let hosted = Arc::new(Hosted { name: name.into(), agent, policy: policy.clone() });
+        let hosted = Arc::new(HostedAgent { name: name.into(), agent, policy: policy.clone().into() });
         Ok(Member { hosted, offer: offer.clone(), remote, recipe })
     }
 
     fn remote(&self, name: &str, settings: &RemoteSettings) -> Result<Arc<Remote>, String> {
-        let voucher = self.signer.clone().map(|signer| Voucher::new(signer, self.issuer(), name.to_owned()));
-        Ok(Arc::new(Remote::new(settings.clone())?.vouching(voucher)))
+        let signer =
+            self.signer.clone().map(|signer| CallerTokenSigner::new(signer, self.issuer(), name.to_owned()));
+        Ok(Arc::new(Remote::new(settings.clone())?.with_caller_tokens(signer)))
     }
 
     fn recipe(&self, settings: &RemoteSettings) -> Recipe {
@@ -97,7 +98,7 @@ impl Config {
         Recipe {
             settings: settings.clone(),
             pem_files: paths.map(|path| self.inputs.hash(path?)),
-            vouching: self.signer.as_ref().map(|signer| (signer.jwk().clone(), self.issuer())),
+            caller_tokens: self.signer.as_ref().map(|signer| (signer.jwk().clone(), self.issuer())),
         }
     }
 

@@ -1,23 +1,36 @@
 //! Stores a client's message as a new task or a follow-up, unless it is a retry of one.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use super::machine::Turns;
-use super::reader::Reader;
-use super::requests::{Receipt, Request};
-use super::runner::{Birth, Command};
-use super::{Caller, Engine, context, hosted, retry, shutting_down, unavailable, webhooks};
-use crate::protocol::{Error, ErrorKind, Result, SendMessageRequest, validate};
-use crate::store::{Attempt, Claim, Head, StoreError, Webhook};
-use crate::task::{Event, Fold, Link, TaskId, Turn};
+use super::agent_queue::Destination;
+use super::caller::Caller;
+use super::command::{Command, NewTask, Receipt, Requester, TaskRequest};
+use super::errors::shutting_down;
+use super::handle::Engine;
+use super::hosted::HostedAgent;
+use super::reader::LogReader;
+use super::{cards, context, forwarded, retry, runner, webhooks};
+use crate::protocol::{Error, Result, SendMessageRequest, validate};
+use crate::store::{Claim, Context, END_OF_QUEUE, Head, StoreError, Webhook};
+use crate::task::{ClientMessage, Fold, Link, MessageEntry, Position, Stage, TaskId};
 
-/// A message that is stored, and a reader of its task's log that has yet to come to it.
+/// A message that is stored, with a reader that has yet to come to it.
 pub(super) struct Admitted {
-    /// The task up to the reader, unless that is at the start.
-    pub so_far: Option<Box<Fold>>,
-    pub reader: Reader,
-    pub attempt: Attempt,
-    pub replayed: bool,
+    pub task: TaskId,
+    /// Where the message is in the task's log.
+    pub position: Position,
+    /// Whether an earlier attempt put it there.
+    pub is_retry: bool,
+    /// The task up to the reader's position.
+    pub so_far: Box<Fold>,
+    pub reader: LogReader,
+}
+
+/// What came of trying to create a task.
+pub(super) enum Creation {
+    Created(Admitted),
+    /// This task holds the retry key.
+    KeyHeldBy(TaskId),
 }
 
 impl Engine {
@@ -33,191 +46,201 @@ impl Engine {
         let configuration = request.configuration.unwrap_or_default();
         let webhook = configuration.task_push_notification_config;
         let field = "configuration.taskPushNotificationConfig";
-        let webhook = webhook.map(|config| self.webhook(caller, field, config)).transpose()?;
-
-        // With the agent away there is no card, yet a retry must still be answered and a message can wait.
-        let card = hosted.agent.card().await.ok();
-        if let Some(card) = &card {
-            hosted::check_extensions(card, &caller.extensions)?;
-        }
-        let mut turn = Turn {
+        let webhook = webhook.map(|config| self.checked_webhook(caller, field, config)).transpose()?;
+        let forwarded = forwarded::digests(caller, &hosted.policy);
+        let sent = ClientMessage {
             at: self.now(),
+            opens_context: message.task_id.is_empty() && message.context_id.is_empty(),
             message,
             metadata: request.metadata,
             output_modes: configuration.accepted_output_modes,
             extensions: caller.extensions.clone(),
             detached,
-            opens_context: false,
-            has_no_id: caller.task_alias.is_some(),
-            needs_credentials: hosted.has_credentials(&caller.headers),
+            needs_credentials: !forwarded.is_empty(),
+            forwarded,
+            supersedes: None,
         };
-
-        let claim = match &caller.task_alias {
-            None if turn.message.task_id.is_empty() => {
-                Claim { key: retry::key(&caller.namespace(), &turn.message), replaces: None }
-            }
-            None => {
-                let head = self.head(caller, "message.taskId", &turn.message.task_id).await?;
-                return self.follow_up(caller, head, turn, webhook).await;
-            }
-            Some(name) => {
-                let replaces = match self.head(caller, "id", name).await {
-                    Ok(head) => {
-                        match self.follow_up(caller, head.clone(), turn.clone(), webhook.clone()).await {
-                            // A2A 0.1 reopens a task that has ended. Here its name passes to a new one.
-                            Err(error)
-                                if error.kind == ErrorKind::UnsupportedOperation
-                                    && head.state.is_terminal() =>
-                            {
-                                if turn.message.context_id.is_empty() {
-                                    turn.message.context_id = head.context_id;
-                                }
-                                Some(Attempt { task: head.id, turn: 1 })
-                            }
-                            outcome => return outcome,
-                        }
-                    }
-                    Err(error) if error.kind == ErrorKind::TaskNotFound => None,
-                    Err(error) => return Err(error),
-                };
-                Claim { key: retry::alias_key(&caller.namespace(), name), replaces }
-            }
-        };
-        let task = TaskId::new();
-        let mut birth = self.birth(caller, task, turn).await?;
-        birth.claim = Some(claim);
-        birth.is_reachable = card.is_some();
-        birth.webhook = webhook.map(|webhook| Box::new(webhooks::for_task(webhook, task)));
-        self.open_task(caller, birth).await
-    }
-
-    /// Sends a task's first message again, as a new task of the same owner and in the same conversation.
-    ///
-    /// The new task's id follows from the old one's, so it runs once however many nodes are asked.
-    pub(crate) async fn rerun(&self, task: TaskId) -> Result<TaskId> {
-        let head = self.store().head(task).await?.ok_or_else(Error::task_not_found)?;
-        let mut reader = Reader::stored(self, task);
-        let Event::Received(turn) = reader.next().await? else { return Err(Error::task_not_found()) };
-        let mut turn = Turn { at: self.now(), detached: true, needs_credentials: false, ..Turn::clone(turn) };
-        if turn.opens_context {
-            turn.message.context_id.clear();
+        // With the agent away there is no card, yet a retry must still be answered and a message can wait.
+        match hosted.agent.card().await {
+            Ok(card) => cards::check_extensions(&card, &caller.extensions)?,
+            Err(_) => self.queue(&hosted.name).require_probe(Destination {
+                endpoint: "",
+                owner: &caller.owner,
+                message: &sent,
+            }),
         }
-        let again = TaskId(head.owner.uuid_for("rerun", task.0.as_bytes()));
-        let caller = Caller::new(head.owner);
-        let mut birth = self.birth(&caller, again, turn).await?;
-        if !birth.turn.opens_context && !head.link.context_id.is_empty() {
-            birth.link = head.link;
-        }
-        match self.open_task(&caller, birth).await {
-            Err(error) if self.store().head(again).await?.is_none() => Err(error),
-            _ => Ok(again),
-        }
-    }
-
-    async fn birth(&self, caller: &Caller, task: TaskId, mut turn: Turn) -> Result<Birth> {
-        turn.message.task_id = task.to_string();
-        turn.opens_context = turn.message.context_id.is_empty();
-        let link = if turn.opens_context {
-            turn.message.context_id = context::mint(&caller.owner, turn.at);
-            Link::default()
+        if sent.message.task_id.is_empty() {
+            self.admit_first_message(caller, hosted, sent, webhook).await
         } else {
-            self.context_link(caller, &turn.message.context_id).await?
-        };
-        Ok(Birth {
-            task,
-            owner: caller.owner.clone(),
-            hosted: self.hosted(&caller.owner.agent)?,
-            turn: turn.into(),
-            link,
-            is_reachable: false,
-            headers: caller.headers.clone(),
-            claim: None,
-            webhook: None,
-        })
-    }
-
-    /// The task's first append claims the retry key, so of any number of copies exactly one starts a task.
-    async fn open_task(&self, caller: &Caller, mut birth: Birth) -> Result<Admitted> {
-        let key = birth.claim.map(|claim| claim.key);
-        loop {
-            let permits = match self.permit_task(caller, &birth.hosted) {
-                Ok(permits) => permits,
-                // A retry starts nothing, so no limit stands in its way.
-                Err(limit) => {
-                    let Some(key) = key else { return Err(limit) };
-                    let Some(first) = self.store().claimed(key).await? else { return Err(limit) };
-                    return self.join(caller, first, birth.hosted.policy.retry_window).await?.ok_or(limit);
-                }
-            };
-            let reader = Reader::from_birth(self, birth.task)?;
-            let command = |reply| Command::Open(Box::new(birth.clone()), permits, reply);
-            let first = match self.ask(birth.task, command).await?.ok_or_else(shutting_down)? {
-                Ok(()) => {
-                    return Ok(Admitted {
-                        so_far: None,
-                        reader,
-                        attempt: Attempt { task: birth.task, turn: 1 },
-                        replayed: false,
-                    });
-                }
-                Err(StoreError::Claimed(first)) => first,
-                Err(StoreError::Fenced) => return Err(unavailable("this task is being created; try again")),
-                Err(error) => return Err(error.into()),
-            };
-            if let Some(joined) = self.join(caller, first, birth.hosted.policy.retry_window).await? {
-                return Ok(joined);
-            }
-            birth.claim = key.map(|key| Claim { key, replaces: Some(first) });
+            self.admit_follow_up(caller, sent, webhook).await
         }
     }
 
-    /// Joins the attempt, unless it was refused or its window has passed.
-    async fn join(&self, caller: &Caller, attempt: Attempt, window: Duration) -> Result<Option<Admitted>> {
-        let Some(head) = self.store().head(attempt.task).await? else { return Ok(None) };
-        let (mut reader, mut turns) = (Reader::stored(self, attempt.task), Turns::default());
-        for position in 1..=head.position {
-            turns.apply(position, reader.next().await?);
-        }
-        if !turns.first_stands(self.now(), window) {
-            return Ok(None);
-        }
-        if head.active {
-            // Its first append may have been reported as failed and yet gone through.
-            self.resume(attempt.task).await;
-            self.lend_credentials(caller, &head);
-        }
-        Ok(Some(Admitted {
-            so_far: None,
-            reader: Reader::following(self, attempt.task)?,
-            attempt,
-            replayed: true,
-        }))
-    }
-
-    async fn follow_up(
+    /// A task's first append claims its retry key, so of any number of copies exactly one starts a task.
+    async fn admit_first_message(
         &self,
         caller: &Caller,
-        head: Head,
-        mut turn: Turn,
+        hosted: Arc<HostedAgent>,
+        mut sent: ClientMessage,
         webhook: Option<Webhook>,
     ) -> Result<Admitted> {
-        let given = &turn.message.context_id;
-        // A2A 0.1 clients invent a session for every message that has none.
-        if !given.is_empty() && *given != head.context_id && caller.task_alias.is_none() {
+        let claim = match &caller.task_name {
+            Some(named) => {
+                Claim { key: retry::name_key(&caller.namespace(), &named.name), replaces: named.replaces }
+            }
+            None => Claim { key: retry::key(&caller.namespace(), &sent.message), replaces: None },
+        };
+        let (link, context) = if sent.opens_context {
+            sent.message.context_id = context::new_id(&caller.owner, sent.at);
+            (Link::default(), Context::default())
+        } else {
+            let stored = self.take_place_in_context(caller, &mut sent).await?;
+            (context::link(caller, &sent.message.context_id, stored.as_ref())?, stored.unwrap_or_default())
+        };
+        let id = TaskId::new();
+        sent.message.task_id = id.to_string();
+        let mut new = NewTask {
+            id,
+            owner: caller.owner.clone(),
+            hosted,
+            message: sent.into(),
+            link,
+            context,
+            requester: requester(caller),
+            claim,
+            webhook: webhook.map(|webhook| Box::new(webhooks::for_task(webhook, id))),
+        };
+        loop {
+            let holder = match self.create_task(caller.account(), &new).await? {
+                Creation::Created(admitted) => return Ok(admitted),
+                Creation::KeyHeldBy(holder) => holder,
+            };
+            // The holder of a task's name may have had other content.
+            if let Some((head, messages)) = self.read_messages(holder).await?
+                && let first = &messages.all()[0]
+                && first.sent.message.parts == new.message.message.parts
+            {
+                if retry::joins(first, &new.message, new.hosted.policy.retry_window)? {
+                    return self.join(caller, &head, new.webhook).await;
+                }
+                let supersedes = self.letter_to_supersede(holder, first).await?;
+                Arc::make_mut(&mut new.message).supersedes = supersedes;
+            }
+            new.claim.replaces = Some(holder);
+        }
+    }
+
+    pub(super) async fn create_task(&self, account: &Arc<str>, new: &NewTask) -> Result<Creation> {
+        let limit = self.settings().limits.open_tasks;
+        let permit = match self.quotas.permit_turn(account, &new.hosted, limit, self.nodes()) {
+            Ok(permit) => permit,
+            // A retry starts nothing, so no limit stands in its way.
+            Err(over_limit) => {
+                let holder = self.store().claimed(new.claim.key).await?;
+                return holder
+                    .filter(|it| Some(*it) != new.claim.replaces)
+                    .map(Creation::KeyHeldBy)
+                    .ok_or(over_limit);
+            }
+        };
+        let reader = LogReader::of_new_task(self, new.id)?;
+        let command = |client| Command::Create(Box::new(new.clone()), permit, client);
+        match runner::ask(self, new.id, command).await?.ok_or_else(shutting_down)? {
+            Ok(()) => Ok(Creation::Created(Admitted {
+                task: new.id,
+                position: 1,
+                is_retry: false,
+                so_far: Box::default(),
+                reader,
+            })),
+            Err(StoreError::Claimed(holder)) => Ok(Creation::KeyHeldBy(holder)),
+            // A write that is reported as failed may have gone through, and then the message is delivered.
+            Err(error) => Err(Error::from(error).with_unknown_outcome()),
+        }
+    }
+
+    /// Reads what the store knows of the message's context, and puts the message behind those that are queued
+    /// there. Their arrival times may come from another node's clock.
+    pub(super) async fn take_place_in_context(
+        &self,
+        caller: &Caller,
+        sent: &mut ClientMessage,
+    ) -> Result<Option<Context>> {
+        let context = self.store().context(&caller.owner, &sent.message.context_id, END_OF_QUEUE).await?;
+        if let Some((last_arrival, _)) = context.as_ref().and_then(|context| context.queued_ahead) {
+            sent.at = sent.at.max(last_arrival + 1);
+        }
+        Ok(context)
+    }
+
+    /// Answers a retry from the task of its first attempt.
+    pub(super) async fn join(
+        &self,
+        caller: &Caller,
+        head: &Head,
+        webhook: Option<Box<Webhook>>,
+    ) -> Result<Admitted> {
+        let joined = async {
+            if let Some(webhook) = webhook {
+                self.put_webhook(head.id, *webhook).await?;
+            }
+            if head.active {
+                // Its first append may have been reported as failed and yet gone through.
+                self.resume(head.id).await;
+                self.offer_credentials(caller, head);
+            }
+            LogReader::following(self, head.id, 0)
+        };
+        let reader = joined.await.map_err(Error::with_unknown_outcome)?;
+        Ok(Admitted { task: head.id, position: 1, is_retry: true, so_far: Box::default(), reader })
+    }
+
+    /// The task with the dead letter of a refused attempt at the same message, if there is one.
+    async fn letter_to_supersede(&self, holder: TaskId, first: &MessageEntry) -> Result<Option<TaskId>> {
+        if first.stage == Stage::Refused {
+            for task in [Some(holder), first.sent.supersedes].into_iter().flatten() {
+                if self.store().dead_letters().exists_for(task).await? {
+                    return Ok(Some(task));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn admit_follow_up(
+        &self,
+        caller: &Caller,
+        mut sent: ClientMessage,
+        webhook: Option<Webhook>,
+    ) -> Result<Admitted> {
+        let head = self.owned_task(caller, "message.taskId", &sent.message.task_id).await?;
+        if !sent.message.context_id.is_empty() && sent.message.context_id != head.context_id {
             return Err(Error::invalid("message.contextId", "is not the context of that task"));
         }
-        turn.message.task_id = head.id.to_string();
-        turn.message.context_id.clone_from(&head.context_id);
+        sent.message.task_id = head.id.to_string();
+        sent.message.context_id.clone_from(&head.context_id);
         if let Some(webhook) = webhook.filter(|_| !head.state.is_terminal()) {
             self.put_webhook(head.id, webhook).await?;
         }
-        let so_far = self.0.resting.fold(&head).map(Box::new);
-        let Receipt { position, replayed } =
-            self.request(head.id, Request::FollowUp(turn.into()), &caller.headers).await?;
-        let attempt = Attempt { task: head.id, turn: position };
-        let so_far = so_far.filter(|fold| fold.position() < position);
+        let context = self.take_place_in_context(caller, &mut sent).await?;
+        let cached = self.parked.task(&head);
+        let request = TaskRequest::FollowUp {
+            message: sent.into(),
+            account: caller.account().clone(),
+            is_first_in_line: context.is_none_or(|context| context.queued_ahead.is_none()),
+        };
+        let Receipt::Received { position, is_retry } =
+            self.request(&head, request, requester(caller)).await?
+        else {
+            unreachable!("a follow-up is answered with its position");
+        };
+        let so_far = Box::new(cached.filter(|task| task.position() < position).unwrap_or_default());
         let reader =
-            Reader::following(self, head.id)?.after(so_far.as_ref().map_or(0, |fold| fold.position()));
-        Ok(Admitted { so_far, reader, attempt, replayed })
+            LogReader::following(self, head.id, so_far.position()).map_err(Error::with_unknown_outcome)?;
+        Ok(Admitted { task: head.id, position, is_retry, so_far, reader })
     }
+}
+
+fn requester(caller: &Caller) -> Requester {
+    Requester::Local { headers: caller.headers.clone(), memory: caller.memory.clone() }
 }

@@ -3,28 +3,39 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 
-use crate::protocol::Dialect;
-use crate::task::{Owner, Position};
+use crate::protocol::NotificationFormat;
+use crate::task::{Owner, Position, TaskId};
 
 /// Who asks, and the service parameters of the request.
 #[derive(Clone)]
 pub(crate) struct Caller {
     pub owner: Owner,
     /// Set for an anonymous caller. All of those share one owner, so whoever holds an id that the gateway made
-    /// may use it; what a client makes up itself, and its limits, go by this address instead.
+    /// may use it. Ids that a client makes up itself, and its limits, go by this address instead.
     pub address: Option<Arc<str>>,
-    pub dialect: Dialect,
+    /// How a webhook that this request registers is notified.
+    pub notification_format: NotificationFormat,
     pub extensions: Vec<String>,
     /// The last event that a subscriber has seen.
     pub resume_after: Option<Position>,
-    /// The task id that an A2A 0.1 client chose. It stands in for the one in the request.
-    pub task_alias: Option<String>,
+    /// A name for the task that this request's message opens.
+    pub task_name: Option<TaskName>,
     /// Headers that go on to the agent and are never stored: trace context, and those that its policy forwards.
     pub headers: HeaderMap,
-    /// A large request's share of the memory budget. A task that it opens keeps it for the turn.
+    /// The header that authenticated this caller, if one did.
+    pub login_header: Option<HeaderName>,
+    /// A large request's share of the memory budget. The task keeps it for the turn.
     pub memory: Option<Arc<dyn Send + Sync>>,
+}
+
+/// A name that a client chose for a task. Messages that open a task under the same name are retries of each other.
+#[derive(Clone)]
+pub(crate) struct TaskName {
+    pub name: String,
+    /// The task that had the name so far, if the name is to pass to a new one.
+    pub replaces: Option<TaskId>,
 }
 
 impl Caller {
@@ -32,16 +43,17 @@ impl Caller {
         Self {
             owner,
             address: None,
-            dialect: Dialect::V1,
+            notification_format: NotificationFormat::default(),
             extensions: Vec::new(),
             resume_after: None,
-            task_alias: None,
+            task_name: None,
             headers: HeaderMap::new(),
+            login_header: None,
             memory: None,
         }
     }
 
-    /// Whose inventions the caller's message ids, context ids and task names are.
+    /// Keeps the message ids, context ids and task names that this caller makes up apart from other callers'.
     pub(super) fn namespace(&self) -> Cow<'_, Owner> {
         match &self.address {
             Some(address) => {

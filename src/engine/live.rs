@@ -1,23 +1,24 @@
-//! The tasks that are in memory: those that have a runner or a reader right now.
+//! The tasks that are in memory: those that have a runner or a listener right now.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, mpsc};
 
-use super::runner::Command;
-use super::shutting_down;
+use super::command::Command;
+use super::errors::shutting_down;
 use crate::protocol::{Error, Result};
 use crate::task::{Event, Position, TaskId};
 
-/// Appends that a reader may fall behind by before it has to catch up from the store.
-const BACKLOG: usize = 8;
+/// Appends that a listener may fall behind by before it has to catch up from the store.
+const NOTICE_BACKLOG: usize = 8;
 
 pub(super) type Mailbox = mpsc::UnboundedReceiver<Command>;
 
-/// What a task's readers are told.
+/// What a task's listeners are told.
 #[derive(Clone)]
 pub(super) enum Notice {
     /// These events are now stored after that position.
@@ -26,54 +27,63 @@ pub(super) enum Notice {
     Ended(Arc<Error>),
 }
 
-#[derive(Default)]
-pub(super) struct Live(Mutex<Table>);
+#[derive(Clone, Default)]
+pub(super) struct LiveTasks(Arc<Mutex<Registry>>);
 
 #[derive(Default)]
-struct Table {
-    slots: HashMap<TaskId, Slot>,
+struct Registry {
+    tasks: HashMap<TaskId, LiveTask>,
     is_stopping: bool,
 }
 
-struct Slot {
+struct LiveTask {
     notices: broadcast::Sender<Notice>,
     runner: Option<mpsc::UnboundedSender<Command>>,
     /// How far the store is known to have the log. `None` until a new task's first append is through.
-    known: Option<Position>,
+    known_end: Option<Position>,
 }
 
 /// What a new runner needs to be its task's one writer.
-pub(super) struct Post {
+pub(super) struct RunnerChannels {
     pub mailbox: Mailbox,
     pub notices: broadcast::Sender<Notice>,
 }
 
-impl Table {
-    fn slot(&mut self, task: TaskId, is_new: bool) -> Result<&mut Slot> {
+/// Hears of a task's appends, on whichever node they are made.
+pub(super) struct Listener {
+    // Fields drop in this order, so the receiver is gone when the task's entry is looked at.
+    notices: broadcast::Receiver<Notice>,
+    registration: Registration,
+}
+
+struct Registration(LiveTasks, TaskId);
+
+impl Registry {
+    fn entry(&mut self, task: TaskId, is_new: bool) -> Result<&mut LiveTask> {
         if self.is_stopping {
             return Err(shutting_down());
         }
-        let vacant =
-            || Slot { notices: broadcast::Sender::new(BACKLOG), runner: None, known: (!is_new).then_some(0) };
-        Ok(self.slots.entry(task).or_insert_with(vacant))
+        let (runner, known_end) = (None, (!is_new).then_some(0));
+        let vacant = || LiveTask { notices: broadcast::Sender::new(NOTICE_BACKLOG), runner, known_end };
+        Ok(self.tasks.entry(task).or_insert_with(vacant))
     }
 
-    fn tidy(&mut self, task: TaskId) {
-        if let Entry::Occupied(slot) = self.slots.entry(task)
-            && slot.get().runner.is_none()
-            && slot.get().notices.receiver_count() == 0
+    fn remove_if_unused(&mut self, task: TaskId) {
+        if let Entry::Occupied(live) = self.tasks.entry(task)
+            && live.get().runner.is_none()
+            && live.get().notices.receiver_count() == 0
         {
-            slot.remove();
+            live.remove();
         }
     }
 }
 
-impl Live {
-    /// Hands `command` to the task's runner. If it has none, the caller must start one on the returned post.
-    pub(super) fn command(&self, task: TaskId, command: Command) -> Result<Option<Post>> {
-        let mut table = self.0.lock();
-        let slot = table.slot(task, false)?;
-        let command = match &slot.runner {
+impl LiveTasks {
+    /// Gives `command` to the task's runner. If it has none, the caller must start one on the returned channels.
+    pub(super) fn send(&self, task: TaskId, command: Command) -> Result<Option<RunnerChannels>> {
+        let mut registry = self.0.lock();
+        let live = registry.entry(task, false)?;
+        let command = match &live.runner {
             Some(runner) => match runner.send(command) {
                 Ok(()) => return Ok(None),
                 Err(unsent) => unsent.0,
@@ -82,82 +92,107 @@ impl Live {
         };
         let (runner, mailbox) = mpsc::unbounded_channel();
         let _ = runner.send(command);
-        slot.runner = Some(runner);
-        Ok(Some(Post { mailbox, notices: slot.notices.clone() }))
+        live.runner = Some(runner);
+        Ok(Some(RunnerChannels { mailbox, notices: live.notices.clone() }))
     }
 
-    /// Lets a runner go, unless a command has come in the meantime.
-    pub(super) fn retire(&self, task: TaskId, mailbox: &Mailbox) -> bool {
-        let mut table = self.0.lock();
+    /// Lets a runner end, unless a command has come in the meantime. Returns whether it may.
+    pub(super) fn remove_runner(&self, task: TaskId, mailbox: &Mailbox) -> bool {
+        let mut registry = self.0.lock();
         if !mailbox.is_empty() {
             return false;
         }
-        if let Some(slot) = table.slots.get_mut(&task) {
-            slot.runner = None;
+        if let Some(live) = registry.tasks.get_mut(&task) {
+            live.runner = None;
         }
-        table.tidy(task);
+        registry.remove_if_unused(task);
         true
     }
 
-    /// Call [`Self::leave`] after dropping the receiver.
-    pub(super) fn listen(&self, task: TaskId, is_new: bool) -> Result<broadcast::Receiver<Notice>> {
-        Ok(self.0.lock().slot(task, is_new)?.notices.subscribe())
+    /// `is_new` for a task that is not in the store yet.
+    pub(super) fn listen(&self, task: TaskId, is_new: bool) -> Result<Listener> {
+        let notices = self.0.lock().entry(task, is_new)?.notices.subscribe();
+        Ok(Listener { notices, registration: Registration(self.clone(), task) })
     }
 
-    pub(super) fn leave(&self, task: TaskId) {
-        self.0.lock().tidy(task);
-    }
-
-    pub(super) fn mark_started(&self, task: TaskId) {
-        if let Some(slot) = self.0.lock().slots.get_mut(&task) {
-            slot.known = Some(0);
+    /// Notes that a new task's first append is through.
+    pub(super) fn note_created(&self, task: TaskId) {
+        if let Some(live) = self.0.lock().tasks.get_mut(&task) {
+            live.known_end = Some(0);
         }
     }
 
-    pub(super) fn started_tasks(&self) -> Vec<TaskId> {
-        self.0.lock().slots.iter().filter(|(_, slot)| slot.known.is_some()).map(|(task, _)| *task).collect()
+    pub(super) fn stored_tasks(&self) -> Vec<TaskId> {
+        self.0
+            .lock()
+            .tasks
+            .iter()
+            .filter(|(_, live)| live.known_end.is_some())
+            .map(|(task, _)| *task)
+            .collect()
     }
 
-    /// Sends readers to the store if the log there reaches further than they have read.
-    pub(super) fn hint(&self, task: TaskId, end: Position) {
-        if let Some(slot) = self.0.lock().slots.get_mut(&task).filter(|slot| slot.known < Some(end)) {
-            slot.known = Some(end);
-            let _ = slot.notices.send(Notice::Stored { after: end, events: Arc::default() });
+    /// Sends listeners to the store if the log there reaches further than they have heard.
+    pub(super) fn note_log_end(&self, task: TaskId, end: Position) {
+        if let Some(live) = self.0.lock().tasks.get_mut(&task).filter(|live| live.known_end < Some(end)) {
+            live.known_end = Some(end);
+            let _ = live.notices.send(Notice::Stored { after: end, events: Arc::default() });
         }
     }
 
-    /// Tells an erased task's runner and readers, if it has any.
-    pub(super) fn forget(&self, task: TaskId) {
-        if let Some(slot) = self.0.lock().slots.get(&task) {
-            let _ = slot.notices.send(Notice::Ended(Arc::new(Error::task_not_found())));
-            slot.tell_runner(Command::Abandon);
+    /// Tells an erased task's runner and listeners, if it has any.
+    pub(super) fn note_erased(&self, task: TaskId) {
+        if let Some(live) = self.0.lock().tasks.get(&task) {
+            let _ = live.notices.send(Notice::Ended(Arc::new(Error::task_not_found())));
+            live.tell_runner(Command::Erased);
         }
     }
 
-    /// From here on no runner or reader starts.
+    /// From here on no runner or listener starts.
     pub(super) fn stop_runners(&self) {
-        let mut table = self.0.lock();
-        table.is_stopping = true;
-        table.slots.values().for_each(|slot| slot.tell_runner(Command::Stop));
+        let mut registry = self.0.lock();
+        registry.is_stopping = true;
+        registry.tasks.values().for_each(|live| live.tell_runner(Command::Stop));
     }
 
-    pub(super) fn end_readers(&self) {
+    pub(super) fn end_listeners(&self) {
         let notice = Notice::Ended(Arc::new(shutting_down()));
-        for slot in self.0.lock().slots.values() {
-            let _ = slot.notices.send(notice.clone());
+        for live in self.0.lock().tasks.values() {
+            let _ = live.notices.send(notice.clone());
         }
     }
 
     #[cfg(test)]
     pub(super) fn is_empty(&self) -> bool {
-        self.0.lock().slots.is_empty()
+        self.0.lock().tasks.is_empty()
     }
 }
 
-impl Slot {
+impl LiveTask {
     fn tell_runner(&self, command: Command) {
         if let Some(runner) = &self.runner {
             let _ = runner.send(command);
         }
+    }
+}
+
+impl Listener {
+    pub(super) fn task(&self) -> TaskId {
+        self.registration.1
+    }
+
+    /// `None` if notices were missed.
+    pub(super) async fn next(&mut self) -> Option<Notice> {
+        match self.notices.recv().await {
+            Ok(notice) => Some(notice),
+            Err(RecvError::Lagged(_)) => None,
+            Err(RecvError::Closed) => Some(Notice::Ended(Arc::new(shutting_down()))),
+        }
+    }
+}
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.0.0.lock().remove_if_unused(self.1);
     }
 }

@@ -1,66 +1,46 @@
-//! Reads a task's log in order, at its own pace: from the runner while it keeps up, else from the store.
+//! Reads a task's log in order, at its own pace: from the runner while it keeps up, and otherwise from the store.
 
 use std::sync::Arc;
 
-use tokio::sync::broadcast::{Receiver, error::RecvError};
-
-use super::live::Notice;
-use super::{Engine, shutting_down};
+use super::handle::Engine;
+use super::live::{Listener, Notice};
 use crate::protocol::{Error, Result};
-use crate::task::{Event, Fold, Position, TaskId};
+use crate::store::{Head, Store};
+use crate::task::{Event, Fold, MessageLog, Position, TaskId};
 
-pub(super) struct Reader {
-    engine: Engine,
+pub(super) struct LogReader {
+    store: Arc<dyn Store>,
     task: TaskId,
-    /// Where it began. The log is known to go on from there.
-    start: Position,
-    /// The position of the last event handed out.
+    /// The position of the last event that was handed out.
     position: Position,
     batch: Arc<[Event]>,
     /// How much of `batch` has been handed out.
     taken: usize,
     /// `None` for a reader that only wants what is already stored.
-    notices: Option<Receiver<Notice>>,
+    listener: Option<Listener>,
     /// The store may hold events that no notice will bring.
     is_behind: bool,
 }
 
-impl Reader {
+impl LogReader {
     /// Reads what is stored. Reading past the end means that the task was erased meanwhile.
     pub(super) fn stored(engine: &Engine, task: TaskId) -> Self {
-        let engine = engine.clone();
-        Self {
-            engine,
-            task,
-            start: 0,
-            position: 0,
-            batch: Arc::default(),
-            taken: 0,
-            notices: None,
-            is_behind: true,
-        }
+        let store = engine.store().clone();
+        Self { store, task, position: 0, batch: Arc::default(), taken: 0, listener: None, is_behind: true }
     }
 
-    /// Reads what is stored, then waits for more.
-    pub(super) fn following(engine: &Engine, task: TaskId) -> Result<Self> {
-        Self::listening(engine, task, false)
+    /// Reads what is stored after `position`, and then waits for more.
+    pub(super) fn following(engine: &Engine, task: TaskId, position: Position) -> Result<Self> {
+        Ok(Self { listener: Some(engine.live.listen(task, false)?), position, ..Self::stored(engine, task) })
     }
 
     /// Follows a task that has no log yet, and so need not ask the store.
-    pub(super) fn from_birth(engine: &Engine, task: TaskId) -> Result<Self> {
-        Self::listening(engine, task, true)
-    }
-
-    fn listening(engine: &Engine, task: TaskId, is_new: bool) -> Result<Self> {
-        let mut reader = Self::stored(engine, task);
-        (reader.notices, reader.is_behind) = (Some(engine.0.live.listen(task, is_new)?), !is_new);
-        Ok(reader)
-    }
-
-    /// Passes over the events up to `position`, which is not the last.
-    pub(super) fn after(mut self, position: Position) -> Self {
-        (self.start, self.position) = (position, position);
-        self
+    pub(super) fn of_new_task(engine: &Engine, task: TaskId) -> Result<Self> {
+        Ok(Self {
+            listener: Some(engine.live.listen(task, true)?),
+            is_behind: false,
+            ..Self::stored(engine, task)
+        })
     }
 
     pub(super) fn position(&self) -> Position {
@@ -87,30 +67,36 @@ impl Reader {
     }
 
     async fn refill(&mut self) -> Result<()> {
-        // Let go first: a reader may wait for long, and the batch may be large.
+        // Dropped first, since a reader may wait for long and the batch may be large.
         (self.batch, self.taken) = (Arc::default(), 0);
         if self.is_behind {
-            self.batch = self.engine.store().read(self.task, self.position).await?.into();
+            self.batch = self.store.read(self.task, self.position).await?.into();
+            // No notice tells of a task that the memory store has evicted.
+            if self.batch.is_empty() && self.store.head(self.task).await?.is_none() {
+                return Err(Error::task_not_found());
+            }
             self.is_behind = !self.batch.is_empty();
-            let is_erased = self.position == self.start && self.batch.is_empty();
-            return if is_erased { Err(Error::task_not_found()) } else { Ok(()) };
+            return Ok(());
         }
-        match self.notices.as_mut().ok_or_else(Error::task_not_found)?.recv().await {
-            Ok(Notice::Stored { after, events }) if after <= self.position => {
+        match self.listener.as_mut().ok_or_else(Error::task_not_found)?.next().await {
+            Some(Notice::Stored { after, events }) if after <= self.position => {
                 (self.batch, self.taken) = (events, (self.position - after) as usize);
             }
-            Ok(Notice::Stored { .. }) | Err(RecvError::Lagged(_)) => self.is_behind = true,
-            Ok(Notice::Ended(reason)) => return Err(Error::clone(&reason)),
-            Err(RecvError::Closed) => return Err(shutting_down()),
+            Some(Notice::Stored { .. }) | None => self.is_behind = true,
+            Some(Notice::Ended(reason)) => return Err(Error::clone(&reason)),
         }
         Ok(())
     }
 }
 
-impl Drop for Reader {
-    fn drop(&mut self) {
-        if self.notices.take().is_some() {
-            self.engine.0.live.leave(self.task);
+impl Engine {
+    /// What has become of a stored task's messages. `None` if there is no such task.
+    pub(super) async fn read_messages(&self, task: TaskId) -> Result<Option<(Head, MessageLog)>> {
+        let Some(head) = self.store().head(task).await? else { return Ok(None) };
+        let (mut reader, mut messages) = (LogReader::stored(self, task), MessageLog::default());
+        for position in 1..=head.position {
+            messages.apply(position, reader.next().await?);
         }
+        Ok(Some((head, messages)))
     }
 }

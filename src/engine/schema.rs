@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jsonschema::{PatternOptions, Validator};
 use serde_json::{Value, json};
 
-use crate::protocol::{AgentExtension, Content, Part, Struct};
+use crate::protocol::{AgentExtension, Artifact, Content, Part, Struct};
 
 /// The extension through which a card declares its schemas.
 const EXTENSION: &str = "urn:a2a-gateway:artifact-schemas:v1";
@@ -42,8 +42,20 @@ impl Schemas {
         })
     }
 
+    /// Checks a new artifact, or a chunk that is appended to `extended`.
+    pub(super) fn check_chunk(&self, extended: Option<&Artifact>, chunk: &Artifact) -> Result<(), String> {
+        match extended {
+            Some(old) if chunk.name.is_empty() || chunk.name == old.name => {
+                self.check(&old.name, &chunk.parts)
+            }
+            // A chunk that names the artifact brings the earlier parts under that name's schema.
+            Some(old) => self.check(&chunk.name, &old.parts).and(self.check(&chunk.name, &chunk.parts)),
+            None => self.check(&chunk.name, &chunk.parts),
+        }
+    }
+
     /// Says which path breaks which rule, without quoting the data.
-    pub(super) fn check(&self, name: &str, parts: &[Part]) -> Result<(), String> {
+    fn check(&self, name: &str, parts: &[Part]) -> Result<(), String> {
         let Some(validator) = self.validators.get(name) else { return Ok(()) };
         for json in parts.iter().filter_map(json_of) {
             let data = serde_json::from_slice(json).map_err(|error| {

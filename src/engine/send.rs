@@ -1,24 +1,35 @@
-//! SendMessage and its streaming form: once the message is admitted, read its turn from the log.
+//! SendMessage and its streaming form: once the message is admitted, its turn is read from the log.
 
 use std::time::Duration;
 
-use futures_util::stream::{self, StreamExt, TryStreamExt};
+use futures_util::{StreamExt, TryStreamExt};
 use tokio::time::timeout;
 
 use super::admit::Admitted;
-use super::reader::Reader;
-use super::{Answer, Caller, Engine, Step, Steps, steps};
+use super::caller::Caller;
+use super::handle::Engine;
+use super::reader::LogReader;
+use super::stream::{self, StreamItem, TaskStream};
 use crate::protocol::send_message_response::Payload;
 use crate::protocol::*;
 use crate::task::{Event, Fold, Position};
 
 /// How long a stream's headers wait for its first event, so that an early refusal is a plain error.
-const PATIENCE: Duration = Duration::from_secs(1);
+const FIRST_EVENT_WAIT: Duration = Duration::from_secs(1);
+
+/// The answer to a send, with what its headers say.
+pub(crate) struct Answer<T> {
+    pub value: T,
+    /// The message was a retry, and joined its first attempt.
+    pub replayed: bool,
+    /// The extensions that the agent activated.
+    pub extensions: Vec<String>,
+}
 
 /// How the agent took a message.
-enum Opening {
+pub(super) enum Acceptance {
     /// As part of a task, which is folded up to that moment.
-    Task(Box<Fold>, Reader),
+    Task(Box<Fold>, LogReader),
     Reply(Position, Box<Message>),
 }
 
@@ -29,23 +40,22 @@ impl Engine {
         request: SendMessageRequest,
     ) -> Result<Answer<SendMessageResponse>> {
         let history = history_length(&request)?;
-        let detached = request.configuration.as_ref().is_some_and(|c| c.return_immediately);
-        let mut admitted = self.admit(caller, request, detached).await?;
-        let (attempt, replayed) = (admitted.attempt, admitted.replayed);
-
-        // A follow-up waits for the agent even when detached, or its client would see the old question.
-        let (payload, extensions) = if detached && attempt.turn == 1 {
-            let head = if replayed { self.store().head(attempt.task).await? } else { None };
-            let fold = admitted.reader.fold_to(head.map_or(1, |head| head.position)).await?;
-            (Payload::Task(fold.into_task(history)), Vec::new())
+        let detached = request.configuration.as_ref().is_some_and(|it| it.return_immediately);
+        let admitted = self.admit(caller, request, detached).await?;
+        let replayed = admitted.is_retry;
+        let (payload, extensions) = if detached && admitted.position == 1 {
+            let task = self.task_so_far(admitted).await.map_err(Error::with_unknown_outcome)?;
+            (Payload::Task(task.into_task(history)), Vec::new())
         } else {
-            match admitted.opening().await? {
-                (Opening::Reply(_, message), extensions) => (Payload::Message(*message), extensions),
-                (Opening::Task(mut fold, mut reader), extensions) => {
+            match admitted.acceptance(detached).await? {
+                (Acceptance::Reply(_, message), extensions) => (Payload::Message(*message), extensions),
+                (Acceptance::Task(mut task, mut reader), extensions) => {
                     if !detached {
-                        fold_to_end_of_turn(&mut fold, &mut reader).await?;
+                        fold_to_end_of_turn(&mut task, &mut reader)
+                            .await
+                            .map_err(Error::with_unknown_outcome)?;
                     }
-                    (Payload::Task(fold.into_task(history)), extensions)
+                    (Payload::Task(task.into_task(history)), extensions)
                 }
             }
         };
@@ -56,57 +66,75 @@ impl Engine {
         &self,
         caller: &Caller,
         request: SendMessageRequest,
-    ) -> Result<Answer<Steps>> {
+    ) -> Result<Answer<TaskStream>> {
         let history = history_length(&request)?;
         let permit = self.permit_stream(caller)?;
         let admitted = self.admit(caller, request, false).await?;
-        let replayed = admitted.replayed;
-        let into_steps = move |opening| match opening {
-            Opening::Task(fold, reader) => steps::follow(*fold, reader, history, TaskState::ends_turn),
-            Opening::Reply(position, message) => {
-                stream::iter([Ok(Step { position, update: Update::Message(*message) })]).boxed()
+        let replayed = admitted.is_retry;
+        let into_stream = move |acceptance| match acceptance {
+            Acceptance::Task(task, reader) => stream::follow(*task, reader, history, TaskState::ends_turn)
+                .map_err(Error::with_unknown_outcome)
+                .boxed(),
+            Acceptance::Reply(position, message) => {
+                futures_util::stream::iter([Ok(StreamItem { position, update: Update::Message(*message) })])
+                    .boxed()
             }
         };
-        let mut opening = Box::pin(admitted.opening());
-        let (value, extensions) = match timeout(PATIENCE, &mut opening).await {
-            Ok(opened) => opened.map(|(opening, extensions)| (into_steps(opening), extensions))?,
+        let mut acceptance = Box::pin(admitted.acceptance(false));
+        let (value, extensions) = match timeout(FIRST_EVENT_WAIT, &mut acceptance).await {
+            Ok(accepted) => accepted.map(|(acceptance, extensions)| (into_stream(acceptance), extensions))?,
             Err(_) => {
-                let steps = stream::once(opening).map_ok(move |(opening, _)| into_steps(opening));
-                (steps.try_flatten().boxed(), Vec::new())
+                let later = futures_util::stream::once(acceptance).map_ok(move |(it, _)| into_stream(it));
+                (later.try_flatten().boxed(), Vec::new())
             }
         };
-        Ok(Answer { value: steps::counted(value, permit), replayed, extensions })
+        Ok(Answer { value: stream::holding(value, permit), replayed, extensions })
+    }
+
+    async fn task_so_far(&self, mut admitted: Admitted) -> Result<Fold> {
+        let head = if admitted.is_retry { self.store().head(admitted.task).await? } else { None };
+        admitted.reader.fold_to(head.map_or(1, |head| head.position)).await
     }
 }
 
 impl Admitted {
-    /// Waits until the agent has taken the message, and says how and with which extensions.
-    async fn opening(self) -> Result<(Opening, Vec<String>)> {
-        let (mut reader, ours) = (self.reader, self.attempt.turn);
-        let mut fold = self.so_far.unwrap_or_default();
+    /// Waits until the agent has taken the message, and says how and with which extensions. A `detached`
+    /// follow-up waits only until it is acknowledged.
+    pub(super) async fn acceptance(self, detached: bool) -> Result<(Acceptance, Vec<String>)> {
+        let Self { position: ours, so_far: mut task, mut reader, .. } = self;
         loop {
-            let event = reader.next().await?;
-            match event {
-                Event::Refused { turn, error } if *turn == ours => return Err(Error::clone(error)),
-                Event::Replied { turn, message, extensions, .. } if *turn == ours => {
-                    return Ok((Opening::Reply(fold.position() + 1, message.clone()), extensions.clone()));
+            let event = reader.next().await.map_err(Error::with_unknown_outcome)?;
+            let extensions = match event {
+                Event::Refused { received, error } | Event::Errored { received, error, .. }
+                    if *received == ours =>
+                {
+                    return Err(Error::clone(error));
                 }
-                Event::Accepted { turn, extensions } if *turn == ours => {
-                    fold.apply(event);
-                    let extensions = extensions.clone();
-                    return Ok((Opening::Task(fold, reader), extensions));
+                Event::Replied { received, message, extensions, .. } if *received == ours => {
+                    return Ok((Acceptance::Reply(task.position() + 1, message.clone()), extensions.clone()));
                 }
-                _ => fold.apply(event),
+                Event::Accepted { received, extensions } if *received == ours => Some(extensions.clone()),
+                Event::Acknowledged { received } if *received == ours && detached => Some(Vec::new()),
+                _ => None,
+            };
+            let is_acknowledgement = matches!(event, Event::Acknowledged { .. });
+            task.apply(event);
+            if let Some(extensions) = extensions {
+                if is_acknowledgement && task.state().is_interrupted() {
+                    // The status that shows the task as working comes next.
+                    task.apply(reader.next().await.map_err(Error::with_unknown_outcome)?);
+                }
+                return Ok((Acceptance::Task(task, reader), extensions));
             }
         }
     }
 }
 
-async fn fold_to_end_of_turn(fold: &mut Fold, reader: &mut Reader) -> Result<()> {
+async fn fold_to_end_of_turn(task: &mut Fold, reader: &mut LogReader) -> Result<()> {
     loop {
         let event = reader.next().await?;
-        fold.apply(event);
-        if matches!(event, Event::Status(_)) && fold.state().ends_turn() {
+        task.apply(event);
+        if matches!(event, Event::Status(_)) && task.state().ends_turn() {
             return Ok(());
         }
     }

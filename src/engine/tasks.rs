@@ -1,22 +1,32 @@
-//! The operations on tasks that exist: get, list, subscribe and cancel.
+//! The operations on tasks that exist: get, list, subscribe and cancel, and an operator's.
+
+use std::time::Duration;
 
 use base64_simd::URL_SAFE_NO_PAD;
+use http::HeaderMap;
+use tokio::time::timeout;
 use uuid::Uuid;
 
-use super::reader::Reader;
-use super::requests::Request;
-use super::{Caller, Engine, Steps, context, steps};
+use super::caller::Caller;
+use super::command::{Receipt, Requester, TaskRequest};
+use super::context;
+use super::handle::Engine;
+use super::reader::LogReader;
+use super::stream::{self, TaskStream};
 use crate::protocol::*;
 use crate::store::{Detail, Head, ListQuery};
 use crate::task::{Event, Fold, Millis, TaskId};
 
 const DEFAULT_PAGE_SIZE: i32 = 50;
 
+/// How long an operator's request waits to hear from another node what its task waits for.
+const OTHER_NODE_TIMEOUT: Duration = Duration::from_secs(1);
+
 impl Engine {
     pub(crate) async fn get_task(&self, caller: &Caller, request: GetTaskRequest) -> Result<Task> {
         let history = validate::history_length("historyLength", request.history_length)?;
-        let head = self.head(caller, "id", &request.id).await?;
-        Ok(Reader::stored(self, head.id).fold_to(head.position).await?.into_task(history))
+        let head = self.owned_task(caller, "id", &request.id).await?;
+        Ok(LogReader::stored(self, head.id).fold_to(head.position).await?.into_task(history))
     }
 
     pub(crate) async fn list_tasks(
@@ -26,7 +36,7 @@ impl Engine {
     ) -> Result<ListTasksResponse> {
         self.hosted(&caller.owner.agent)?;
         validate::list(&request)?;
-        if caller.address.is_some() && !context::is_minted(&caller.owner, &request.context_id) {
+        if caller.address.is_some() && !context::is_ours(&caller.owner, &request.context_id) {
             let rule = "without credentials, only a context that the gateway handed out can be listed";
             return Err(Error::invalid("contextId", rule));
         }
@@ -36,6 +46,7 @@ impl Engine {
         let query = ListQuery {
             owner: caller.owner.clone(),
             state: Some(request.status()).filter(|state| *state != TaskState::Unspecified),
+            with_unlisted: false,
             updated_since: request.status_timestamp_after.map(Timestamp::as_millis),
             below: read_page_token(&request.page_token)?,
             context_id: Some(request.context_id).filter(|id| !id.is_empty()),
@@ -57,8 +68,12 @@ impl Engine {
     }
 
     /// Opens with the task as it is, or as the subscriber last saw it, and goes on to its end.
-    pub(crate) async fn subscribe(&self, caller: &Caller, request: SubscribeToTaskRequest) -> Result<Steps> {
-        let head = self.head(caller, "id", &request.id).await?;
+    pub(crate) async fn subscribe(
+        &self,
+        caller: &Caller,
+        request: SubscribeToTaskRequest,
+    ) -> Result<TaskStream> {
+        let head = self.owned_task(caller, "id", &request.id).await?;
         let start = match caller.resume_after {
             Some(seen) if seen > head.position => {
                 return Err(Error::invalid("Last-Event-ID", "is past the task's last event"));
@@ -71,23 +86,50 @@ impl Engine {
             None => head.position,
         };
         let permit = self.permit_stream(caller)?;
-        let mut reader = Reader::following(self, head.id)?;
-
+        let mut reader = LogReader::following(self, head.id, 0)?;
         let fold = reader.fold_to(start).await?;
-        Ok(steps::counted(steps::follow(fold, reader, usize::MAX, TaskState::is_terminal), permit))
+        Ok(stream::holding(stream::follow(fold, reader, usize::MAX, TaskState::is_terminal), permit))
     }
 
-    /// The task comes back still open if its agent is slow to stop; the wish is stored all the same.
+    /// The task comes back still open if its agent is slow to stop; the cancel is stored all the same.
     pub(crate) async fn cancel_task(&self, caller: &Caller, request: CancelTaskRequest) -> Result<Task> {
-        let head = self.head(caller, "id", &request.id).await?;
+        let head = self.owned_task(caller, "id", &request.id).await?;
         if head.state.is_terminal() {
             return Err(already_ended(head.state));
         }
-        self.request(head.id, Request::Cancel(request.metadata), &caller.headers).await?;
+        self.request(&head, TaskRequest::Cancel(request.metadata), Requester::local(caller.headers.clone()))
+            .await?;
         let task = self.get_task(caller, GetTaskRequest { id: request.id, ..Default::default() }).await?;
         match task.state() {
             state if state.is_terminal() && state != TaskState::Canceled => Err(already_ended(state)),
             _ => Ok(task),
+        }
+    }
+
+    /// Ends a task as failed, whatever its agent does. The agent is asked once to cancel it.
+    pub(crate) async fn force_failure(&self, head: &Head, reason: String) -> Result<()> {
+        if head.state.is_terminal() {
+            return Err(already_ended(head.state));
+        }
+        self.request(head, TaskRequest::Fail(reason), Requester::local(HeaderMap::new())).await.map(drop)
+    }
+
+    /// What keeps a task from moving on, in words for an operator. In a cluster the exact reason is known only to
+    /// the node that holds the task, which is asked if `ask_other_nodes`.
+    pub(crate) async fn waiting_for(&self, head: &Head, ask_other_nodes: bool) -> Option<String> {
+        let mut reason = self.queue(&head.owner.agent).waiting.reason(head.id).filter(|_| head.active);
+        if reason.is_none() && head.active && ask_other_nodes && self.store().cluster().is_some() {
+            let asking = self.request(head, TaskRequest::Resume, Requester::local(HeaderMap::new()));
+            if let Ok(Ok(Receipt::Running(at_holder))) = timeout(OTHER_NODE_TIMEOUT, asking).await {
+                reason = at_holder;
+            }
+        }
+        match (reason, head.state) {
+            (Some(reason), _) => Some(reason.describe(&self.hosted(&head.owner.agent).ok()?.policy)),
+            _ if head.queued_since.is_some() => Some("the agent to take its message".to_owned()),
+            (_, TaskState::InputRequired) => Some("input from its caller".to_owned()),
+            (_, TaskState::AuthRequired) => Some("its caller to authenticate".to_owned()),
+            _ => None,
         }
     }
 
@@ -106,7 +148,9 @@ impl Engine {
                 let end = heads[settled].position;
                 for event in events.iter().take((end - fold.position()) as usize) {
                     match event {
-                        Event::Artifact(_) | Event::Replied { turn: 1, .. } if detail == Detail::Outline => {
+                        Event::Artifact(_) | Event::Replied { received: 1, .. }
+                            if detail == Detail::Outline =>
+                        {
                             fold.skip();
                         }
                         event => fold.apply(event),

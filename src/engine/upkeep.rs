@@ -1,93 +1,134 @@
-//! Background work that leaves no open task without a runner, and no reader without news from other nodes.
+//! Starting and stopping the engine, and the background work that leaves no open task without a runner and no
+//! listener without news from other nodes.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use futures_util::{StreamExt, stream};
 use tokio::time::sleep;
 
-use super::Engine;
+use super::errors::shutting_down;
+use super::handle::Engine;
+use crate::protocol::Result;
 use crate::store::{Cluster, Signal};
-use crate::task::{Position, TaskId};
+use crate::task::TaskId;
 
-const TICK: Duration = Duration::from_millis(500);
+const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
 
-/// Open tasks that are read back at once. Few, so that requests are not kept from the store.
+/// Open tasks that are loaded at once. Few, so that requests are not kept from the store.
 const RESUMED_AT_ONCE: usize = 2;
 
-/// How many failed first appends are remembered. Past it, such a task waits for a retry or a restart.
-const DOUBTFUL: usize = 10_000;
-
 impl Engine {
-    pub(super) async fn resume_all(&self, tasks: Vec<TaskId>) {
-        stream::iter(tasks).for_each_concurrent(RESUMED_AT_ONCE, |task| self.resume(task)).await;
+    /// Re-attaches the open tasks and starts the upkeep, both in the background.
+    pub(crate) async fn start(&self) -> Result<()> {
+        // In a cluster, open tasks are adopted instead: most have a node already.
+        let open =
+            if self.store().cluster().is_none() { self.store().active_tasks().await? } else { Vec::new() };
+        let engine = self.clone();
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async move {
+            let adopting = OptionFuture::from(engine.store().cluster().map(|c| engine.adopt_forever(c)));
+            tokio::join!(
+                engine.resume_all(open),
+                adopting,
+                engine.confirm_new_tasks_forever(),
+                engine.expire_forever()
+            );
+        }));
+        let engine = self.clone();
+        tokio::spawn(self.stopped.clone().run_until_cancelled_owned(async move {
+            if let Some(cluster) = engine.store().cluster() {
+                tokio::join!(engine.receive_signals_forever(cluster), engine.catch_up_forever(cluster));
+            }
+        }));
+        Ok(())
     }
 
-    /// A first append that was reported as failed may have gone through, leaving a task that nobody runs. While
-    /// its log ends at `unsent_at`, its message has not left.
-    pub(super) fn doubt_birth(&self, task: TaskId, unsent_at: Position) {
-        let mut doubtful = self.0.doubtful.lock();
-        if doubtful.len() < DOUBTFUL {
-            doubtful.insert(task, unsent_at);
-            self.0.has_doubts.notify_one();
+    /// Hands every task over once what it holds is stored, then ends the calls that still wait.
+    pub(crate) async fn shutdown(&self) {
+        self.stopping.cancel();
+        self.live.stop_runners();
+        self.runners.close();
+        self.runners.wait().await;
+        self.live.end_listeners();
+        self.stopped.cancel();
+        if let Some(cluster) = self.store().cluster() {
+            // If this fails, the leases lapse by themselves.
+            let _ = cluster.leave().await;
         }
     }
 
-    pub(super) async fn settle_doubts_forever(&self) {
+    /// Whether new work would be taken: the gateway is not stopping, and its store answers.
+    pub(crate) async fn check_ready(&self) -> Result<()> {
+        if self.stopping.is_cancelled() {
+            return Err(shutting_down());
+        }
+        Ok(self.store().head(TaskId(uuid::Uuid::nil())).await.map(drop)?)
+    }
+
+    /// Oldest first, so that a backlog keeps its order.
+    async fn resume_all(&self, mut tasks: Vec<TaskId>) {
+        tasks.sort_unstable();
+        stream::iter(tasks).for_each_concurrent(RESUMED_AT_ONCE, |task| self.resume(task)).await;
+    }
+
+    /// A first append that was reported as failed may have gone through, and left a task that nobody runs.
+    async fn confirm_new_tasks_forever(&self) {
         loop {
-            self.0.has_doubts.notified().await;
-            sleep(TICK).await;
-            let tasks: Vec<_> = self.0.doubtful.lock().keys().copied().collect();
+            self.has_unconfirmed.notified().await;
+            sleep(UPKEEP_INTERVAL).await;
+            let tasks: Vec<_> = self.unconfirmed.lock().keys().copied().collect();
             for task in tasks {
                 match self.store().head(task).await {
                     Ok(Some(_)) => self.resume(task).await,
-                    Ok(None) => {}
+                    Ok(None) => _ = self.unconfirmed.lock().remove(&task),
                     Err(_) => {
-                        self.0.has_doubts.notify_one();
+                        self.has_unconfirmed.notify_one();
                         break;
                     }
                 }
-                self.0.doubtful.lock().remove(&task);
             }
         }
     }
 
-    pub(super) async fn adopt_forever(&self, cluster: &dyn Cluster) {
+    async fn adopt_forever(&self, cluster: &dyn Cluster) {
         loop {
             match cluster.adopt().await {
                 Ok(tasks) if !tasks.is_empty() => self.resume_all(tasks).await,
-                _ => sleep(TICK).await,
+                _ => sleep(UPKEEP_INTERVAL).await,
             }
         }
     }
 
     /// Notifications are only hints, so the ends of the logs in use are also looked up now and then.
-    pub(super) async fn catch_up_forever(&self, cluster: &dyn Cluster) {
+    async fn catch_up_forever(&self, cluster: &dyn Cluster) {
         loop {
-            sleep(2 * TICK).await;
-            let tasks = self.0.live.started_tasks();
+            sleep(2 * UPKEEP_INTERVAL).await;
+            let tasks = self.live.stored_tasks();
             for tasks in tasks.chunks(1000) {
                 let Ok(positions) = cluster.positions(tasks).await else { break };
                 let positions: HashMap<_, _> = positions.into_iter().collect();
                 for &task in tasks {
                     match positions.get(&task) {
-                        Some(&position) => self.0.live.hint(task, position),
-                        None => self.forget(task),
+                        Some(&position) => self.live.note_log_end(task, position),
+                        None => self.note_erased(task),
                     }
                 }
             }
         }
     }
 
-    pub(super) async fn hear_forever(&self, cluster: &dyn Cluster) {
+    async fn receive_signals_forever(&self, cluster: &dyn Cluster) {
         loop {
             match cluster.signal().await {
-                Signal::Grown(logs) => logs.into_iter().for_each(|(task, end)| self.0.live.hint(task, end)),
+                Signal::Grown(logs) => {
+                    logs.into_iter().for_each(|(task, end)| self.live.note_log_end(task, end))
+                }
                 Signal::Asked { ticket, task, request } => {
                     let engine = self.clone();
                     tokio::spawn(async move {
                         if let Some(cluster) = engine.store().cluster() {
-                            engine.answer_forwarded(cluster, ticket, task, &request).await;
+                            engine.answer_other_node(cluster, ticket, task, &request).await;
                         }
                     });
                 }

@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
-use super::{Caller, Engine};
+use super::caller::Caller;
+use super::handle::Engine;
 use crate::protocol::*;
 use crate::store::{StoreError, Webhook};
 use crate::task::TaskId;
 
 /// Webhooks on one task. Each multiplies the requests that its events cause.
-const PER_TASK: usize = 20;
+const WEBHOOKS_PER_TASK: usize = 20;
 
 impl Engine {
     pub(crate) async fn create_webhook(
@@ -16,8 +17,8 @@ impl Engine {
         caller: &Caller,
         config: TaskPushNotificationConfig,
     ) -> Result<TaskPushNotificationConfig> {
-        let head = self.head(caller, "taskId", &config.task_id).await?;
-        self.put_webhook(head.id, self.webhook(caller, "url", config)?).await
+        let head = self.owned_task(caller, "taskId", &config.task_id).await?;
+        self.put_webhook(head.id, self.checked_webhook(caller, "url", config)?).await
     }
 
     /// With no id, the task's first webhook: older versions knew only one.
@@ -39,7 +40,7 @@ impl Engine {
         request: ListTaskPushNotificationConfigsRequest,
     ) -> Result<ListTaskPushNotificationConfigsResponse> {
         let page_size = match usize::try_from(request.page_size) {
-            Ok(0) => PER_TASK,
+            Ok(0) => WEBHOOKS_PER_TASK,
             Ok(size) => size,
             Err(_) => return Err(Error::invalid("pageSize", "must not be negative")),
         };
@@ -56,13 +57,13 @@ impl Engine {
         caller: &Caller,
         request: DeleteTaskPushNotificationConfigRequest,
     ) -> Result<()> {
-        let head = self.head(caller, "taskId", &request.task_id).await?;
+        let head = self.owned_task(caller, "taskId", &request.task_id).await?;
         validate::required_id("id", &request.id)?;
         Ok(self.store().delete_webhook(head.id, &request.id).await?)
     }
 
     /// Checks a client's config, which stands at `field` in its request, and makes it fit to be stored.
-    pub(super) fn webhook(
+    pub(super) fn checked_webhook(
         &self,
         caller: &Caller,
         field: &str,
@@ -75,8 +76,11 @@ impl Engine {
             // Named after its URL, so that a repeated request registers it once.
             config.id = caller.owner.uuid_for("webhook", config.url.as_bytes()).to_string();
         }
-        let (dialect, task_alias) = (caller.dialect, caller.task_alias.clone());
-        Ok(self.settings().vault.seal(Webhook { config, dialect, task_alias, sealed: None }))
+        Ok(self.settings().vault.seal(Webhook {
+            config,
+            format: caller.notification_format.clone(),
+            sealed: None,
+        }))
     }
 
     pub(super) async fn put_webhook(
@@ -88,10 +92,10 @@ impl Engine {
         let config = self.config(&webhook)?;
         let others =
             self.store().webhooks(task).await?.into_iter().filter(|other| other.config.id != config.id);
-        if others.count() >= PER_TASK {
+        if others.count() >= WEBHOOKS_PER_TASK {
             return Err(Error::invalid(
                 "id",
-                format_args!("a task can have {PER_TASK} webhooks; delete one first"),
+                format_args!("a task can have {WEBHOOKS_PER_TASK} webhooks; delete one first"),
             ));
         }
         match self.store().put_webhook(task, webhook, self.now()).await {
@@ -102,7 +106,7 @@ impl Engine {
     }
 
     async fn webhooks(&self, caller: &Caller, task_id: &str) -> Result<Vec<Webhook>> {
-        let head = self.head(caller, "taskId", task_id).await?;
+        let head = self.owned_task(caller, "taskId", task_id).await?;
         Ok(self.store().webhooks(head.id).await?)
     }
 

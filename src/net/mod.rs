@@ -1,5 +1,6 @@
 //! Outbound connections, shared by calls to agents, webhooks and the database.
 
+mod backoff;
 mod coalesce;
 mod connector;
 mod provider;
@@ -16,6 +17,7 @@ use http::{HeaderMap, HeaderValue};
 use hyper_util::client::legacy::{Builder, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
+pub(crate) use backoff::Backoff;
 pub(crate) use coalesce::Coalesced;
 pub(crate) use connector::Connector;
 pub(crate) use provider::{client_login, provider_url};
@@ -55,6 +57,11 @@ pub(crate) fn causes<'a>(
         Some(error) => error.get_ref().map(|inner| inner as _),
         None => error.source(),
     })
+}
+
+/// A URL without the parts that can hold secrets.
+pub(crate) fn without_secrets(url: &url::Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
 /// What went wrong at the bottom, such as "Connection refused (os error 111)". It never holds the URL.

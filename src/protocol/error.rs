@@ -27,6 +27,31 @@ pub struct Error {
     /// When another attempt may succeed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_after: Option<Duration>,
+    /// For an error in answer to a message: what became of the message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<MessageOutcome>,
+}
+
+/// What became of a message whose send failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MessageOutcome {
+    /// It never reached the agent, so it is safe to send again.
+    NotDelivered,
+    /// It was turned down before any work began.
+    Refused,
+    /// It may have run.
+    Unknown,
+}
+
+impl MessageOutcome {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::NotDelivered => "not_delivered",
+            Self::Refused => "refused",
+            Self::Unknown => "unknown",
+        }
+    }
 }
 
 /// Longer messages are cut, since they can quote a request or an agent's reply.
@@ -39,7 +64,17 @@ impl Error {
         if message.len() > MESSAGE_LENGTH {
             message = format!("{}…", &message[..message.floor_char_boundary(MESSAGE_LENGTH)]);
         }
-        Self { kind, message, field: None, retry_after: None }
+        Self { kind, message, field: None, retry_after: None, outcome: None }
+    }
+
+    /// Something is away or busy for the moment, and the client may try again in a second.
+    pub(crate) fn unavailable(message: impl Into<String>) -> Self {
+        Self { retry_after: Some(Duration::from_secs(1)), ..Self::new(ErrorKind::Unavailable, message) }
+    }
+
+    /// The same error for a message that may have run. Proxies take a retry hint as proof that it did not.
+    pub(crate) fn with_unknown_outcome(self) -> Self {
+        Self { retry_after: None, outcome: Some(MessageOutcome::Unknown), ..self }
     }
 
     /// Invalid params: `field` has `problem`.
@@ -122,7 +157,7 @@ error_kinds! {
     InvalidParams = "INVALID_PARAMS", rpc::INVALID_PARAMS_CODE, BAD_REQUEST, InvalidArgument;
     /// A fault that the client cannot mend.
     Internal = "INTERNAL_ERROR", rpc::INTERNAL_ERROR_CODE, INTERNAL_SERVER_ERROR, Internal;
-    /// The agent or the store is away. Nothing was done, so a retry is safe.
+    /// The agent or the store is away. A retry with the same `messageId` is safe.
     Unavailable = "UNAVAILABLE", rpc::INTERNAL_ERROR_CODE, SERVICE_UNAVAILABLE, Unavailable;
     /// The client's own deadline passed. Its task runs on.
     DeadlineExceeded = "DEADLINE_EXCEEDED", rpc::INTERNAL_ERROR_CODE, GATEWAY_TIMEOUT, DeadlineExceeded;

@@ -1,11 +1,15 @@
 //! An [`Error`] on each binding's wire: written exactly, read leniently.
 
+use std::collections::HashMap;
+use std::time::Duration;
+
+use http::{HeaderMap, HeaderValue};
 use jsonrpsee::types::{ErrorObject, ErrorObjectOwned};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tonic_types::{ErrorDetails, StatusExt};
 
-use super::{Error, ErrorKind};
+use super::{Error, ErrorKind, headers};
 
 const DOMAIN: &str = "a2a-protocol.org";
 
@@ -29,10 +33,20 @@ impl Error {
         Some(Self::new(kind, status.message()))
     }
 
+    /// The response headers that go with the error, on every binding.
+    pub(crate) fn headers(&self) -> HeaderMap {
+        let outcome =
+            self.outcome.map(|outcome| (headers::OUTCOME, HeaderValue::from_static(outcome.name())));
+        outcome.into_iter().collect()
+    }
+
     fn details(&self) -> Vec<Value> {
         let of_type = |name: &str| format!("type.googleapis.com/google.rpc.{name}");
-        let info =
+        let mut info =
             json!({"@type": of_type("ErrorInfo"), "reason": self.kind.codes().reason, "domain": DOMAIN});
+        if let Some(outcome) = self.outcome {
+            info["metadata"] = json!({"outcome": outcome});
+        }
         let violation = self.field.as_ref().map(|field| {
             let violations = json!([{"field": field, "description": self.message}]);
             json!({"@type": of_type("BadRequest"), "fieldViolations": violations})
@@ -47,7 +61,8 @@ impl Error {
 impl From<Error> for tonic::Status {
     fn from(error: Error) -> Self {
         let codes = error.kind.codes();
-        let mut details = ErrorDetails::with_error_info(codes.reason, DOMAIN, []);
+        let metadata = error.outcome.map(|outcome| ("outcome".to_owned(), outcome.name().to_owned()));
+        let mut details = ErrorDetails::with_error_info(codes.reason, DOMAIN, HashMap::from_iter(metadata));
         if let Some(field) = &error.field {
             details.add_bad_request_violation(field, &error.message);
         }
@@ -87,6 +102,12 @@ impl WireError {
         details
             .find_map(|detail| ErrorKind::from_reason(detail["reason"].as_str()?))
             .or_else(|| ErrorKind::from_json_rpc(self.code.as_i64()?))
+    }
+
+    /// The delay in its `RetryInfo`, if it has one.
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        let delay = self.details.as_array()?.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+        Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
     }
 }
 

@@ -7,6 +7,9 @@ use super::Dialect;
 
 pub(crate) const VERSION: HeaderName = HeaderName::from_static("a2a-version");
 
+/// On an error in answer to a message: what became of the message.
+pub(crate) const OUTCOME: HeaderName = HeaderName::from_static("a2a-outcome");
+
 const EXTENSIONS: HeaderName = HeaderName::from_static("a2a-extensions");
 const LEGACY_EXTENSIONS: HeaderName = HeaderName::from_static("x-a2a-extensions");
 

@@ -29,8 +29,8 @@ mod generated {
 
 pub(crate) use binding::Binding;
 pub(crate) use card::CardForm;
-pub(crate) use dialect::{AgentCall, ClientCall, Dialect, Surrogates};
-pub use error::{Error, ErrorKind, Result};
+pub(crate) use dialect::{AgentCall, ClientCall, Dialect, NotificationFormat, Surrogates};
+pub use error::{Error, ErrorKind, MessageOutcome, Result};
 pub(crate) use error_wire::WireError;
 pub use generated::*;
 pub(crate) use operation::{Operation, Request, Response};

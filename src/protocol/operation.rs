@@ -140,9 +140,21 @@ impl Request {
             _ => self.path_field("taskId").or_else(|| self.path_field("id")).unwrap_or_default(),
         }
     }
+
+    /// Changes the task that a request other than a send is about.
+    pub(crate) fn set_task_id(&mut self, id: String) {
+        let placeholder = if self.path_field("taskId").is_some() { "taskId" } else { "id" };
+        if let Some(field) = self.path_field_mut(placeholder) {
+            *field = id;
+        }
+    }
 }
 
 impl Operation {
+    pub(crate) fn has_message(self) -> bool {
+        matches!(self, Self::SendMessage | Self::SendStreamingMessage)
+    }
+
     pub(crate) fn is_streaming(self) -> bool {
         matches!(self, Self::SendStreamingMessage | Self::SubscribeToTask)
     }

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-const FIRST: Duration = Duration::from_secs(1);
-const LONGEST: Duration = Duration::from_secs(3600);
+use crate::net::Backoff;
+
+const BACKOFF: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(3600) };
 
 /// A receiver cannot keep a task from expiring for ever.
 const LONGEST_ASKED: Duration = Duration::from_secs(6 * 3600);
@@ -11,8 +12,7 @@ const LONGEST_ASKED: Duration = Duration::from_secs(6 * 3600);
 /// The wait after the `failures`th failure in a row. `jitter`, from 0 to 1, keeps webhooks that failed
 /// together from returning together.
 pub(super) fn wait(failures: u32, asked: Duration, jitter: f64) -> Duration {
-    let doubled = FIRST.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(LONGEST);
-    doubled.mul_f64(0.75 + jitter / 2.0).max(asked.min(LONGEST_ASKED))
+    BACKOFF.delay(failures, jitter).max(asked.min(LONGEST_ASKED))
 }
 
 #[cfg(test)]

@@ -27,7 +27,7 @@ impl<'a> Notifications<'a> {
     /// Those after the cursor. `None` if the task is gone.
     pub(super) async fn open(store: &'a dyn Store, cursor: &'a Cursor) -> Result<Option<Self>> {
         let Some(head) = store.head(cursor.task).await? else { return Ok(None) };
-        let (fold, position) = if cursor.webhook.dialect.notifies_with_task() {
+        let (fold, position) = if cursor.webhook.format.has_whole_task() {
             (Fold::default(), 0)
         } else {
             (Fold::of_ids(head.id.to_string(), head.context_id), cursor.delivered)
@@ -41,7 +41,7 @@ impl<'a> Notifications<'a> {
     }
 
     pub(super) async fn next(&mut self) -> Result<Option<Notification>> {
-        let whole_task = self.cursor.webhook.dialect.notifies_with_task();
+        let whole_task = self.cursor.webhook.format.has_whole_task();
         while let Some(event) = self.next_event().await? {
             if whole_task {
                 self.fold.apply(&event);
@@ -73,7 +73,7 @@ impl<'a> Notifications<'a> {
 
     fn write(&self, response: Response, media_type: &'static str) -> Notification {
         let (webhook, mut body) = (&self.cursor.webhook, Vec::new());
-        webhook.dialect.write_notification(&mut body, response, webhook.task_alias.as_deref());
+        webhook.format.write(&mut body, response);
         Notification { position: self.position, media_type, body }
     }
 }

@@ -151,7 +151,9 @@ async fn a_legacy_webhook_gets_the_whole_task_as_of_each_position() {
     let (working, completed) = (status(TaskState::Working), status(TaskState::Completed));
     let events = [Event::Received(Arc::default()), working, chunk("a"), chunk("b"), chunk("c"), completed];
     store.append(next(&mut head, events)).await.unwrap();
-    let webhook = Webhook { dialect: Dialect::V01, task_alias: Some("theirs".into()), ..webhook("w", "") };
+    let format =
+        crate::protocol::NotificationFormat { dialect: Dialect::V01, task_alias: Some("theirs".into()) };
+    let webhook = Webhook { format, ..webhook("w", "") };
     let cursor = Cursor { task: head.id, webhook, delivered: 2, failures: 0 };
 
     let mut notifications = notification::Notifications::open(&store, &cursor).await.unwrap().unwrap();

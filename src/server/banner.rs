@@ -40,15 +40,17 @@ async fn print_agents(url: PublicUrl, members: Vec<Member>, credentials: String)
 /// Prints an agent's state once it is known, and tells whether the agent is ready.
 async fn report(url: &PublicUrl, member: &Member) -> bool {
     let (name, remote) = (&member.hosted.name, member.remote.as_deref());
-    let card = member.hosted.agent.card().await;
-    let state = match &card {
-        Ok(_) => {
+    let card = member.hosted.agent.card().await.map_err(|error| error.to_string());
+    // A card from the store does not show that the agent is there.
+    let problem = card.err().or_else(|| Remote::card_problem(remote?));
+    let state = match &problem {
+        None => {
             format!("ready, {}", remote.and_then(Remote::describe).as_deref().unwrap_or("in this process"))
         }
-        Err(error) => format!("not ready: {error}"),
+        Some(problem) => format!("not ready: {problem}"),
     };
     say(format_args!("agent {name} at {}: {}", url.of_agent(name), printable(&state)));
-    card.is_ok()
+    problem.is_none()
 }
 
 /// An agent's own words must not steer the terminal.

@@ -1,6 +1,7 @@
 //! Puts the parts together: settings, store, engine, webhooks and the two listeners.
 
 mod banner;
+mod cards;
 mod connection;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;

@@ -7,7 +7,7 @@ use tokio::time::{sleep, timeout};
 
 use super::signals::Hangups;
 use super::webhooks::Webhooks;
-use super::{Running, parts};
+use super::{Running, cards, parts};
 use crate::config::{Inputs, Revision};
 
 /// How often the files are looked at. Looking works on every file system, which notifications do not.
@@ -57,6 +57,7 @@ impl Running {
             self.webhooks.stop().await;
             self.webhooks = Webhooks::start(&self.engine, config.push.clone(), &self.stop);
         }
+        cards::keep_in(self.engine.store(), &roster);
         // In this order, an agent can be called only while its `allow` is in force.
         self.engine.reconfigure(parts::for_engine(&config, &roster));
         self.access.reconfigure(roster.rules);

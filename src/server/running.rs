@@ -11,7 +11,7 @@ use tokio_util::task::TaskTracker;
 
 use super::listener::Listener;
 use super::webhooks::Webhooks;
-use super::{Cause, StartError, parts, screen};
+use super::{Cause, StartError, cards, parts, screen};
 use crate::access::Access;
 use crate::bindings::{self, PublicUrl, Service};
 use crate::config::{ADMIN_LISTEN, Config, Member, Setting};
@@ -47,6 +47,7 @@ impl Running {
     pub(super) async fn start(mut config: Config) -> Result<Self, StartError> {
         let roster = config.resolve(&[])?;
         let store = store::open(&config.store).await.map_err(Cause::Store)?;
+        cards::keep_in(&store, &roster);
         let main = bind(config.listen.value, "--listen")?;
         let (admin, admin_moved) = bind_admin(config.admin_listen.as_ref())?;
         let (address, admin_address) = (main.address(), admin.address());

@@ -15,6 +15,9 @@ pub(crate) trait DeadLetters: Send + Sync {
 
     async fn letter(&self, id: LetterId) -> Result<Option<DeadLetter>>;
 
+    /// Whether the task itself, as opposed to one of its webhooks, has a letter.
+    async fn exists_for(&self, task: TaskId) -> Result<bool>;
+
     /// Removes a letter, and says whether it was there. A webhook's letter puts the webhook back to work.
     async fn remove(&self, id: LetterId, backlog: Backlog) -> Result<bool>;
 }

@@ -89,7 +89,7 @@ pub(crate) trait Store: Send + Sync + 'static {
     async fn list(&self, query: ListQuery) -> Result<Page>;
 
     /// What the owner's tasks, listed or not, say about a context. `None` if it has none there.
-    async fn context(&self, owner: &Owner, context_id: &str) -> Result<Option<Context>>;
+    async fn context(&self, owner: &Owner, context_id: &str, place: QueuePlace) -> Result<Option<Context>>;
 
     /// The owner's task in that context which the agent calls `agent_task_id`.
     async fn linked_task(
@@ -99,14 +99,17 @@ pub(crate) trait Store: Send + Sync + 'static {
         agent_task_id: &str,
     ) -> Result<Option<TaskId>>;
 
-    /// The attempt that holds a retry key.
-    async fn claimed(&self, key: RetryKey) -> Result<Option<Attempt>>;
+    /// The task that holds a retry key.
+    async fn claimed(&self, key: RetryKey) -> Result<Option<TaskId>>;
+
+    /// The retry key that a task claimed when it was created. Another task may hold it by now.
+    async fn retry_key(&self, task: TaskId) -> Result<Option<RetryKey>>;
 
     /// The tasks that need a runner, for a gateway that starts.
     async fn active_tasks(&self) -> Result<Vec<TaskId>>;
 
     /// Removes up to `limit` of the selected tasks, with their retry keys, webhooks and dead letters.
-    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<TaskId>>;
+    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>>;
 
     /// The name of every agent that has tasks here.
     async fn agents(&self) -> Result<Vec<String>>;
@@ -121,6 +124,10 @@ pub(crate) trait Store: Send + Sync + 'static {
     async fn webhooks(&self, task: TaskId) -> Result<Vec<Webhook>>;
 
     async fn delete_webhook(&self, task: TaskId, id: &str) -> Result<()>;
+
+    async fn document(&self, kind: DocumentKind, name: &str) -> Result<Option<Vec<u8>>>;
+
+    async fn put_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<()>;
 
     fn outbox(&self) -> &dyn Outbox;
 
@@ -142,5 +149,8 @@ pub(crate) enum StoreError {
     Fenced,
     /// The retry key is held by this earlier attempt.
     #[error("the message was sent before")]
-    Claimed(Attempt),
+    Claimed(TaskId),
+    /// What was stored cannot be decoded, so trying again does not help. It never quotes the content.
+    #[error("the store is damaged: {0}")]
+    Damaged(String),
 }

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Result, StoreError};
-use crate::protocol::{Dialect, TaskPushNotificationConfig, TaskState};
-use crate::task::{Event, Failure, Link, Millis, Owner, Position, TaskId};
+use crate::protocol::{NotificationFormat, TaskPushNotificationConfig, TaskState};
+use crate::task::{Event, Failure, Link, Millis, Owner, Position, TaskId, TaskRecord};
 
 /// What is indexed of a task. All of it follows from the log.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,6 +25,29 @@ pub(crate) struct Head {
     /// Whether it needs a runner. One that has ended or waits for input does not.
     pub active: bool,
     pub link: Link,
+    /// The arrival time of its oldest message that later messages of the context must wait for.
+    pub queued_since: Option<Millis>,
+    /// The arrival time of its latest follow-up, which renews its retention. Zero if it has had none.
+    pub renewed: Millis,
+}
+
+impl From<&TaskRecord> for Head {
+    fn from(record: &TaskRecord) -> Self {
+        let latest_follow_up = record.messages.all().last().filter(|entry| !entry.is_first());
+        Self {
+            id: record.id,
+            owner: record.owner.clone(),
+            context_id: record.context_id().to_owned(),
+            position: record.position(),
+            state: record.state(),
+            updated: record.task.updated(),
+            listed: record.is_listed,
+            active: record.is_active(),
+            link: record.link.clone(),
+            queued_since: record.messages.queued_since(),
+            renewed: latest_follow_up.map_or(0, |entry| entry.sent.at),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -37,14 +60,26 @@ pub(crate) struct Append {
     pub claim: Option<Claim>,
     /// Registers a webhook that is told of `events` and all later ones, or changes the one with its id.
     pub webhook: Option<Box<Webhook>>,
-    /// Makes the task a dead letter, as of `head.updated`.
+    /// Gives the task a dead letter, in place of any that it has. Those of its webhooks stay.
     pub failure: Option<Failure>,
+    /// Removes the dead letter of this earlier attempt at the same message.
+    pub supersedes: Option<TaskId>,
 }
 
 impl Append {
     /// Where the log must end for this append to fit.
     pub(crate) fn after(&self) -> Position {
         self.head.position - self.events.len() as Position
+    }
+
+    /// The time of its dead letter.
+    pub(super) fn failed_at(&self) -> Millis {
+        self.head.updated.max(self.head.renewed)
+    }
+
+    /// The tasks whose own dead letters it removes.
+    pub(super) fn replaced_letters(&self) -> impl Iterator<Item = TaskId> + use<> {
+        self.failure.as_ref().map(|_| self.head.id).into_iter().chain(self.supersedes)
     }
 }
 
@@ -55,24 +90,17 @@ pub(crate) type RetryKey = [u8; 16];
 pub(crate) struct Claim {
     pub key: RetryKey,
     /// The earlier attempt that may be put aside. Any other holder makes the append fail.
-    pub replaces: Option<Attempt>,
+    pub replaces: Option<TaskId>,
 }
 
 impl Claim {
     /// Whether the key may be taken from its present holder.
-    pub(super) fn check(&self, holder: Option<Attempt>) -> Result<()> {
+    pub(super) fn check(&self, holder: Option<TaskId>) -> Result<()> {
         match holder {
             Some(holder) if self.replaces != Some(holder) => Err(StoreError::Claimed(holder)),
             _ => Ok(()),
         }
     }
-}
-
-/// Where a message was received.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Attempt {
-    pub task: TaskId,
-    pub turn: Position,
 }
 
 /// How much of a log to read.
@@ -88,6 +116,8 @@ pub(crate) struct ListQuery {
     pub owner: Owner,
     pub context_id: Option<String>,
     pub state: Option<TaskState>,
+    /// Also the exchanges that no client knows as a task.
+    pub with_unlisted: bool,
     /// Inclusive.
     pub updated_since: Option<Millis>,
     /// The `(updated, id)` of the previous page's last task.
@@ -121,6 +151,21 @@ pub(crate) struct Context {
     pub link: Option<Link>,
     /// Only when no task knows it yet: the lowest id among the active tasks, which may be about to.
     pub first_active: Option<TaskId>,
+    /// The last of the queued messages that are ahead of the place that was asked about.
+    pub queued_ahead: Option<QueuePlace>,
+}
+
+/// A message's place among the queued messages of its context: its arrival time, and its task.
+pub(crate) type QueuePlace = (Millis, TaskId);
+
+/// Behind every queued message.
+pub(crate) const END_OF_QUEUE: QueuePlace = (Millis::MAX, TaskId(Uuid::max()));
+
+/// What a store keeps beside tasks, each under a name. The numbers are stored, so they never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum DocumentKind {
+    /// An agent's last good card.
+    Card = 1,
 }
 
 /// Which tasks to erase.
@@ -129,8 +174,8 @@ pub(crate) enum Selection {
     Task(TaskId),
     /// All of a caller's, with every agent.
     Caller(String),
-    /// An agent's tasks that are not active, have no notification to deliver, and whose status and dead
-    /// letters are all older than `before`.
+    /// An agent's tasks that are not active, have no notification to deliver, and whose status, follow-ups
+    /// and dead letters are all older than `before`.
     Idle {
         agent: String,
         before: Millis,
@@ -141,10 +186,8 @@ pub(crate) enum Selection {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Webhook {
     pub config: TaskPushNotificationConfig,
-    /// Notifications are written in the dialect that registered it.
-    pub dialect: Dialect,
-    /// What an A2A 0.1 client calls the task.
-    pub task_alias: Option<String>,
+    #[serde(flatten)]
+    pub format: NotificationFormat,
     /// The config's token and authentication, if a [`Vault`](super::Vault) has taken them out and encrypted them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sealed: Option<String>,

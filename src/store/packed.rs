@@ -59,7 +59,7 @@ pub(super) fn encode(value: &impl Serialize, capacity: usize) -> Vec<u8> {
 
 pub(super) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     // The parser's own message may quote a user's words, and this one is logged.
-    cbor4ii::serde::from_slice(bytes).map_err(|_| StoreError::Unavailable("a stored row is damaged".into()))
+    cbor4ii::serde::from_slice(bytes).map_err(|_| StoreError::Damaged("a row cannot be decoded".into()))
 }
 
 #[cfg(test)]
@@ -82,7 +82,10 @@ mod tests {
             {"status":{"status":{"state":"TASK_STATE_FAILED","message":MESSAGE,
                 "timestamp":"2027-01-02T03:04:05.123456789Z"},"mark":18446744073709551615}},
             {"artifact":{"artifact":{"artifactId":"b","parts":[]}}},
-            {"cancelRequested":{}}, "cancelAnswered", "parked"]"#;
+            {"cancelRequested":{}}, "cancelAnswered", "parked", "repeated", "unanswered",
+            {"acknowledged":{"turn":4}}, {"errored":{"turn":4,"at":5,"error":ERROR}},
+            {"received":{"at":1,"message":MESSAGE,"forwarded":{"a":1,"b":null},
+                "supersedes":"019c1355-5a18-7c30-9d2e-0b6f4f1c8a11"}}]"#;
         let error = crate::protocol::Error::from(StoreError::Fenced);
         let error = serde_json::to_string(&error).unwrap();
         let log = log.replace("MESSAGE", message).replace("PARTS", parts).replace("JSON", json);

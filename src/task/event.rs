@@ -1,41 +1,57 @@
 //! The entries of a task's log. Their serde names are the store's format: add to it, but never rename.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Millis, Position};
+use super::id::TaskId;
+use super::time::Millis;
 use crate::protocol::{Artifact, Content, Error, Message, Part, Struct, TaskStatus};
+
+/// An event's number in its task's log, from 1. Position 0 is before the first event.
+pub(crate) type Position = u64;
 
 /// Something that happened to a task. Task and context ids are the gateway's everywhere but in [`Link`].
 ///
-/// A client's message is `Received`, `Dispatched` (again after each `Undelivered`), and then settled by one
-/// of `Accepted`, `Replied` and `Refused`, which name it by the position of its `Received`.
+/// A client's message is `Received`, then `Dispatched` once for each attempt, and then settled by one of
+/// `Accepted`, `Replied`, `Refused` and `Errored`. Those name it by the position of its `Received`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Event {
     /// A client sent a message. Every log starts with this.
-    Received(Arc<Turn>),
-    /// The oldest unsettled message is about to leave, so from here on it may have arrived.
+    Received(Arc<ClientMessage>),
+    /// The sender of this follow-up was told that it is stored, before the agent had answered it.
+    Acknowledged {
+        #[serde(rename = "turn")]
+        received: Position,
+    },
+    /// The oldest unsettled message is about to be sent, so from here on it may have run.
     Dispatched,
-    /// It provably did not arrive.
+    /// That attempt provably did not reach the agent.
     Undelivered,
+    /// That attempt's outcome is unknown, and the message is queued again because its agent is idempotent.
+    Repeated,
+    /// That attempt has had no answer for a while, so later messages of the context no longer wait for it.
+    Unanswered,
     /// What the agent calls this task and its context.
     Linked(Link),
     /// The message is part of the task, with these extensions active.
     Accepted {
-        turn: Position,
+        #[serde(rename = "turn")]
+        received: Position,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         extensions: Vec<String>,
     },
-    /// The answer to the agent's question that was just accepted may not have arrived.
+    /// The follow-up that was just accepted may not have reached the agent.
     #[serde(rename_all = "camelCase")]
     InDoubt {
         message_id: String,
     },
-    /// The agent answered with a bare message.
+    /// The agent answered with a message instead of a task.
     Replied {
-        turn: Position,
+        #[serde(rename = "turn")]
+        received: Position,
         at: Millis,
         message: Box<Message>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -43,30 +59,39 @@ pub(crate) enum Event {
     },
     /// The message had no effect, so its retry is a fresh attempt.
     Refused {
-        turn: Position,
+        #[serde(rename = "turn")]
+        received: Position,
         error: Box<Error>,
     },
-    /// A message from the agent's own history.
+    /// The agent answered with an error, perhaps after doing the work, so a retry gets the same error.
+    Errored {
+        #[serde(rename = "turn")]
+        received: Position,
+        at: Millis,
+        error: Box<Error>,
+    },
+    /// A message from the history of the agent's own task.
     Noted(Box<Message>),
     /// The task's metadata was replaced.
     Metadata(Struct),
     Status(Box<StatusChange>),
     Artifact(Box<ArtifactChange>),
-    /// A client wants the task stopped.
+    /// A client asked to cancel the task.
     CancelRequested {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         metadata: Option<Struct>,
     },
-    /// The agent has answered that wish, one way or the other.
+    /// The agent has accepted or refused that cancel.
     CancelAnswered,
-    /// The task still waits for authentication, but its agent is no longer watched.
+    /// The task still waits for authentication, but the agent's task is no longer polled.
     Parked,
 }
 
 /// A client's message, with all that is needed to deliver it later.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Turn {
+pub(crate) struct ClientMessage {
+    /// When it arrived. The queued messages of a context are sent in this order.
     pub at: Millis,
     pub message: Message,
     /// The request's own metadata.
@@ -76,19 +101,26 @@ pub(crate) struct Turn {
     pub output_modes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extensions: Vec<String>,
-    /// The client does not wait, so it holds the task's id whatever the agent does.
+    /// The client set `returnImmediately`, so it holds the task's id whatever the agent does.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub detached: bool,
     /// The client named no context, so the agent is sent none.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub opens_context: bool,
-    /// It came with credentials for the agent, which are never stored.
+    /// It came with headers that are forwarded to the agent. Their values are never stored.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub needs_credentials: bool,
-    /// It is an A2A 0.1 message, so its id is not the client's own and tells nothing about retries.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub has_no_id: bool,
+    /// Those headers. Format 1 did not record them, so this may be empty although there were some.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub forwarded: HeaderDigests,
+    /// An earlier attempt at this message, whose dead letter is removed once this one has reached the agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub supersedes: Option<TaskId>,
 }
+
+/// A digest of each header's value, by name. The header that authenticated the caller has none, because a
+/// caller's token changes while the caller stays the same.
+pub(crate) type HeaderDigests = BTreeMap<String, Option<u64>>;
 
 /// The agent's ids, and the address at which they hold. Each is empty until it is known.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -105,9 +137,9 @@ pub(crate) struct StatusChange {
     pub status: TaskStatus,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Struct>,
-    /// A digest of the agent's own status when it interrupts the task, to know it again in the next turn.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mark: Option<u64>,
+    /// Set when the agent interrupts the task: a digest by which that status is recognized in the next turn.
+    #[serde(rename = "mark", default, skip_serializing_if = "Option::is_none")]
+    pub question_digest: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -118,54 +150,27 @@ pub(crate) struct ArtifactChange {
     pub append: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub last_chunk: bool,
-    /// It was found by reading the agent's task, not told by its stream.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_read: bool,
+    /// It was found by reading the agent's task, and did not come in its stream.
+    #[serde(rename = "isRead", default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_from_snapshot: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Struct>,
-}
-
-/// Why something became a dead letter.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Failure {
-    pub kind: FailureKind,
-    pub reason: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum FailureKind {
-    /// The agent itself reported the failure.
-    AgentFailed,
-    /// The message may have arrived, and there is no task to ask about.
-    InDoubt,
-    /// The agent no longer knows its task, or cannot be asked about it.
-    Forgotten,
-    TimedOut,
-    /// The agent's answer was not A2A, or was over a limit.
-    InvalidResponse,
-    /// The agent refused the gateway's credentials.
-    Credentials,
-    /// An artifact broke its schema.
-    SchemaViolation,
-    /// The agent or its address left the settings.
-    AgentRemoved,
-    /// A webhook's receiver never took a notification.
-    WebhookUndeliverable,
 }
 
 impl Event {
     /// About how many bytes the event takes in memory. Bounds on tasks, buffers and stores count in this.
     pub(crate) fn weight(&self) -> usize {
         let content = match self {
-            Self::Received(turn) => {
-                message_weight(&turn.message)
-                    + metadata_weight(&turn.metadata)
-                    + text_weight(turn.output_modes.iter().chain(&turn.extensions))
+            Self::Received(sent) => {
+                message_weight(&sent.message)
+                    + metadata_weight(&sent.metadata)
+                    + text_weight(sent.output_modes.iter().chain(&sent.extensions))
             }
             Self::Accepted { extensions, .. } => text_weight(extensions),
             Self::InDoubt { message_id } => message_id.len(),
-            Self::Refused { error, .. } => size_of::<Error>() + error.message.len(),
+            Self::Refused { error, .. } | Self::Errored { error, .. } => {
+                size_of::<Error>() + error.message.len()
+            }
             Self::CancelRequested { metadata } => metadata_weight(metadata),
             Self::Replied { message, .. } | Self::Noted(message) => message_weight(message),
             Self::Metadata(metadata) => metadata.as_str().len(),
@@ -184,7 +189,13 @@ impl Event {
                     + size_of::<ArtifactChange>()
             }
             Self::Linked(link) => text_weight([&link.task_id, &link.context_id, &link.endpoint]),
-            Self::Dispatched | Self::Undelivered | Self::CancelAnswered | Self::Parked => 0,
+            Self::Acknowledged { .. }
+            | Self::Dispatched
+            | Self::Undelivered
+            | Self::Repeated
+            | Self::Unanswered
+            | Self::CancelAnswered
+            | Self::Parked => 0,
         };
         size_of::<Self>() + content
     }

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use super::{ArtifactChange, Event, Position, Turn};
+use super::event::{ArtifactChange, ClientMessage, Event, Position};
+use super::time::Millis;
 use crate::protocol::*;
 
 /// Messages that a task's history keeps; the oldest go first.
@@ -19,15 +20,15 @@ pub(crate) struct Fold {
     /// All but the history.
     task: Task,
     artifact_index: HashMap<String, usize>,
-    history: VecDeque<Entry>,
+    history: VecDeque<HistoryEntry>,
     progress_reports: usize,
     status_message_is_in_history: bool,
-    /// Follow-ups join the history only when the agent takes them.
-    unsettled: Vec<(Position, Arc<Turn>)>,
+    /// Follow-ups that join the history once they are accepted or acknowledged.
+    pending_follow_ups: Vec<(Position, Arc<ClientMessage>)>,
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct HistoryEntry {
     message: Message,
     is_progress: bool,
 }
@@ -41,8 +42,12 @@ impl Fold {
         self.task.state()
     }
 
-    /// The task without its history, at no cost.
-    pub(crate) fn outline(&self) -> &Task {
+    /// The time of the task's status.
+    pub(crate) fn updated(&self) -> Millis {
+        self.task.status.as_ref().and_then(|status| status.timestamp).map_or(0, Timestamp::as_millis)
+    }
+
+    pub(crate) fn without_history(&self) -> &Task {
         &self.task
     }
 
@@ -65,7 +70,7 @@ impl Fold {
 
     /// Every message so far, the status's included.
     pub(crate) fn into_conversation(mut self) -> Vec<Message> {
-        self.retire_status_message();
+        self.move_status_message_to_history();
         self.into_task(usize::MAX).history
     }
 
@@ -78,28 +83,34 @@ impl Fold {
     pub(crate) fn apply(&mut self, event: &Event) {
         self.position += 1;
         match event {
-            Event::Received(turn) if self.position == 1 => self.open(turn),
-            Event::Received(turn) => self.unsettled.push((self.position, turn.clone())),
-            Event::Accepted { turn, .. } => self.accept(*turn),
-            Event::Refused { turn, .. } => self.unsettled.retain(|(position, _)| position != turn),
-            Event::Replied { turn: 1, message, .. } => self.change_artifact(&reply_artifact(message)),
-            Event::Replied { turn, message, .. } => {
-                self.accept(*turn);
-                self.remember(Message::clone(message), false);
+            Event::Received(sent) if self.position == 1 => self.open(sent),
+            Event::Received(sent) => self.pending_follow_ups.push((self.position, sent.clone())),
+            Event::Acknowledged { received }
+            | Event::Accepted { received, .. }
+            | Event::Errored { received, .. } => self.add_follow_up_to_history(*received),
+            Event::Refused { received, .. } => {
+                self.pending_follow_ups.retain(|(position, _)| position != received);
+            }
+            Event::Replied { received: 1, message, .. } => self.change_artifact(&reply_artifact(message)),
+            Event::Replied { received, message, .. } => {
+                self.add_follow_up_to_history(*received);
+                self.add_to_history(Message::clone(message), false);
             }
             Event::Noted(message) => {
-                self.retire_status_message();
-                self.remember(Message::clone(message), message.role() == Role::Agent);
+                self.move_status_message_to_history();
+                self.add_to_history(Message::clone(message), message.role() == Role::Agent);
             }
             Event::Metadata(metadata) => self.task.metadata = Some(metadata.clone()),
             Event::Status(change) => {
-                self.retire_status_message();
+                self.move_status_message_to_history();
                 self.task.status = Some(change.status.clone());
                 self.status_message_is_in_history = false;
             }
             Event::Artifact(change) => self.change_artifact(change),
             Event::Dispatched
             | Event::Undelivered
+            | Event::Repeated
+            | Event::Unanswered
             | Event::Linked(_)
             | Event::InDoubt { .. }
             | Event::CancelRequested { .. }
@@ -124,7 +135,7 @@ impl Fold {
                 Some(Update::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata }))
             }
             Event::Artifact(change) => artifact(ArtifactChange::clone(change)),
-            Event::Replied { turn: 1, message, .. } => artifact(reply_artifact(message)),
+            Event::Replied { received: 1, message, .. } => artifact(reply_artifact(message)),
             _ => None,
         }
     }
@@ -134,33 +145,33 @@ impl Fold {
         Self { task: Task { id, context_id, ..Task::default() }, ..Self::default() }
     }
 
-    fn open(&mut self, turn: &Turn) {
-        self.task.id.clone_from(&turn.message.task_id);
-        self.task.context_id.clone_from(&turn.message.context_id);
-        let timestamp = Some(Timestamp::from_millis(turn.at));
+    fn open(&mut self, first: &ClientMessage) {
+        self.task.id.clone_from(&first.message.task_id);
+        self.task.context_id.clone_from(&first.message.context_id);
+        let timestamp = Some(Timestamp::from_millis(first.at));
         self.task.status = Some(TaskStatus { timestamp, ..TaskStatus::new(TaskState::Submitted) });
-        self.remember(turn.message.clone(), false);
+        self.add_to_history(first.message.clone(), false);
     }
 
-    fn accept(&mut self, turn: Position) {
-        if let Some(index) = self.unsettled.iter().position(|(position, _)| *position == turn) {
-            let (_, turn) = self.unsettled.remove(index);
-            self.retire_status_message();
-            self.remember(turn.message.clone(), false);
+    fn add_follow_up_to_history(&mut self, received: Position) {
+        if let Some(index) = self.pending_follow_ups.iter().position(|(position, _)| *position == received) {
+            let (_, sent) = self.pending_follow_ups.remove(index);
+            self.move_status_message_to_history();
+            self.add_to_history(sent.message.clone(), false);
         }
     }
 
     /// A status message joins the history when something comes after it, as in the official SDKs.
-    fn retire_status_message(&mut self) {
+    fn move_status_message_to_history(&mut self) {
         let Some(status) = &self.task.status else { return };
         let Some(message) = &status.message else { return };
         if !std::mem::replace(&mut self.status_message_is_in_history, true) {
-            self.remember(message.clone(), !status.state().ends_turn());
+            self.add_to_history(message.clone(), !status.state().ends_turn());
         }
     }
 
-    fn remember(&mut self, message: Message, is_progress: bool) {
-        self.history.push_back(Entry { message, is_progress });
+    fn add_to_history(&mut self, message: Message, is_progress: bool) {
+        self.history.push_back(HistoryEntry { message, is_progress });
         self.progress_reports += usize::from(is_progress);
         let surplus = if self.progress_reports > PROGRESS_REPORTS {
             self.history.iter().position(|entry| entry.is_progress)

@@ -1,15 +1,18 @@
-//! A task as data: a log of events, and the pure fold that turns the log into a `Task`.
+//! A task as data: a log of events, and pure functions that read it. No I/O.
 
+pub(crate) mod diff;
 mod event;
+mod failure;
 mod fold;
 mod id;
+mod messages;
+mod record;
+mod time;
 
-pub(crate) use event::{ArtifactChange, Event, Failure, FailureKind, Link, StatusChange, Turn};
+pub(crate) use event::{ArtifactChange, ClientMessage, Event, HeaderDigests, Link, Position, StatusChange};
+pub(crate) use failure::{Failure, FailureKind};
 pub(crate) use fold::Fold;
 pub(crate) use id::{Owner, TaskId};
-
-/// An event's number in its task's log, from 1. Position 0 is before the first event.
-pub(crate) type Position = u64;
-
-/// Milliseconds since the Unix epoch.
-pub(crate) type Millis = i64;
+pub(crate) use messages::{MessageEntry, MessageLog, Stage};
+pub(crate) use record::{LatestMessage, TaskRecord};
+pub(crate) use time::{Millis, elapsed, time_before};

@@ -1,5 +1,6 @@
 //! One agent's series, looked up once so that counting is an atomic add.
 
+use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock};
 
 use prometheus::{Histogram, IntCounter, IntGauge};
@@ -27,6 +28,8 @@ pub(super) struct AgentMeters {
     pub running_tasks: IntGauge,
     pub first_event: Histogram,
     pub duration: Histogram,
+    /// Turns in a row that became dead letters through the agent's fault.
+    pub failures_in_a_row: AtomicU32,
     outcomes: [IntCounter; OUTCOMES.len()],
 }
 
@@ -41,6 +44,7 @@ impl AgentMeters {
             running_tasks: metrics.running_tasks.with_label_values(&[&name]),
             first_event: metrics.first_event.with_label_values(&[&name]),
             duration: metrics.duration.with_label_values(&[&name]),
+            failures_in_a_row: AtomicU32::default(),
             outcomes: OUTCOMES.map(|(_, label)| metrics.outcomes.with_label_values(&[&*name, label])),
             name,
         }
@@ -55,7 +59,7 @@ impl AgentMeters {
 }
 
 impl FailureKind {
-    const OF_TASKS: [Self; 8] = [
+    const OF_TASKS: [Self; 9] = [
         Self::AgentFailed,
         Self::InDoubt,
         Self::Forgotten,
@@ -64,6 +68,7 @@ impl FailureKind {
         Self::Credentials,
         Self::SchemaViolation,
         Self::AgentRemoved,
+        Self::Forced,
     ];
 
     /// As the admin API spells it.

@@ -103,11 +103,17 @@ fn add<M: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::
 
 /// What is looked up for each scrape.
 pub(crate) struct Readings {
-    /// Every agent in the settings, and whether it can be reached.
-    pub agents: Vec<(Arc<str>, bool)>,
+    /// Every agent in the settings.
+    pub agents: Vec<AgentReadings>,
     /// `None` if the store does not answer.
     pub webhook_backlog: Option<usize>,
     pub nodes: usize,
+}
+
+pub(crate) struct AgentReadings {
+    pub name: Arc<str>,
+    pub is_up: bool,
+    pub queued_messages: usize,
 }
 
 impl Telemetry {
@@ -120,11 +126,14 @@ impl Telemetry {
 
         let version = labeled("a2a_build_info", "Always 1, with the gateway's version.", "version");
         version.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
-        let up = labeled("a2a_agent_up", "Whether the agent could be reached when last tried.", "agent");
-        for (agent, is_up) in &readings.agents {
-            up.with_label_values(&[agent]).set((*is_up).into());
+        let up =
+            labeled("a2a_agent_up", "Whether the agent can be reached, and does not keep failing.", "agent");
+        let queued = labeled("a2a_queued_messages", "Messages that wait in the agent's queue.", "agent");
+        for AgentReadings { name, is_up, queued_messages } in &readings.agents {
+            up.with_label_values(&[name]).set((*is_up).into());
+            queued.with_label_values(&[name]).set(*queued_messages as i64);
             // Its series start at zero, or a rate would miss the first failure.
-            self.agent(agent);
+            self.agent(name);
         }
         gauge("a2a_nodes", "Gateways that share the store.", readings.nodes);
         gauge("a2a_store_up", "Whether the store answers.", readings.webhook_backlog.is_some().into());

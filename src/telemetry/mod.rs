@@ -19,7 +19,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use history::LONGEST_WINDOW;
-pub(crate) use metrics::Readings;
+pub(crate) use metrics::{AgentReadings, Readings};
 pub(crate) use request::{RequestFacts, RequestWatch};
 pub(crate) use task::TaskWatch;
 pub(crate) use webhooks::{Attempt, AttemptOutcome};

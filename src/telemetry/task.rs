@@ -1,6 +1,7 @@
 //! Measures, traces and logs a task by what reaches its log.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use http::HeaderMap;
@@ -10,7 +11,7 @@ use super::agent::AgentMeters;
 use super::trace::{Span, SpanKind, TraceId, TraceParent};
 use crate::protocol::TaskState;
 use crate::store::Append;
-use crate::task::{Event, Millis};
+use crate::task::{Event, FailureKind, Millis};
 
 /// Lives as long as a task's runner.
 pub(crate) struct TaskWatch {
@@ -36,6 +37,11 @@ impl Telemetry {
             trace: None,
             span: None,
         }
+    }
+
+    /// How many of the agent's latest turns on this node have failed in a row.
+    pub(crate) fn failures_in_a_row(&self, agent: &Arc<str>) -> u32 {
+        self.agent(agent).failures_in_a_row.load(Relaxed)
     }
 }
 
@@ -64,8 +70,8 @@ impl TaskWatch {
         }
         for event in append.events.iter() {
             match event {
-                Event::Received(turn) if self.turn_began.is_none() => {
-                    (self.turn_began, self.awaits_answer) = (Some(turn.at), true);
+                Event::Received(message) if self.turn_began.is_none() => {
+                    (self.turn_began, self.awaits_answer) = (Some(message.at), true);
                 }
                 // A task that ends before its agent has answered accepts its message by itself.
                 Event::Accepted { .. } if append.failure.is_some() && append.head.link.task_id.is_empty() => {
@@ -75,7 +81,7 @@ impl TaskWatch {
                     self.seconds_until(now).into_iter().for_each(|time| self.agent.first_event.observe(time));
                 }
                 // A refused follow-up leaves its task waiting, with no status to tell of it.
-                Event::Refused { turn: 2.., .. }
+                Event::Refused { received: 2.., .. }
                     if self.awaits_answer && append.head.state.is_interrupted() =>
                 {
                     self.end_turn(TaskState::Rejected, append, now);
@@ -99,6 +105,16 @@ impl TaskWatch {
 
     fn end_turn(&mut self, state: TaskState, Append { head, failure, .. }: &Append, now: Millis) {
         let Some(outcome) = self.agent.count_outcome(state) else { return };
+        match (state, failure.as_ref().map(|failure| failure.kind)) {
+            // The replica's own health covers outages and credentials, and the rest say nothing of the agent.
+            (
+                TaskState::Failed,
+                None | Some(FailureKind::Credentials | FailureKind::Forced | FailureKind::AgentRemoved),
+            ) => {}
+            (TaskState::Failed, Some(_)) => _ = self.agent.failures_in_a_row.fetch_add(1, Relaxed),
+            (TaskState::Canceled, _) => {}
+            _ => self.agent.failures_in_a_row.store(0, Relaxed),
+        }
         let seconds = self.seconds_until(now).inspect(|seconds| self.agent.duration.observe(*seconds));
         (self.turn_began, self.awaits_answer) = (None, false);
         let trace = self.trace.map(tracing::field::display);

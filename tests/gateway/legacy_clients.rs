@@ -128,6 +128,30 @@ async fn a_0_1_client_names_its_tasks_and_is_answered_in_0_1() {
 }
 
 #[tokio::test]
+async fn only_its_content_marks_a_0_1_message_as_a_retry() {
+    let rig = Rig::start().await;
+    let send = async |words| {
+        let response = rpc(&rig, "tasks/send", with(plain_text(words), "id", "mine")).send().await;
+        let task = response.json()["result"].take();
+        (state(&task).to_owned(), task["sessionId"].clone(), response.header("a2a-replayed") == "true")
+    };
+    let (_, session, _) = send("ask").await;
+    for (words, state, is_retry) in [
+        // The same words after a new question are a new answer.
+        ("ask", "input-required", false),
+        ("ask", "input-required", false),
+        ("this", "completed", false),
+        ("this", "completed", true),
+        // The name passes to a new task of the same session.
+        ("fail", "failed", false),
+        ("fail", "failed", true),
+    ] {
+        assert_eq!(send(words).await, (state.to_owned(), session.clone(), is_retry), "{words}");
+    }
+    assert_eq!(state(&result(rpc(&rig, "tasks/get", json!({"id": "mine"}))).await), "failed");
+}
+
+#[tokio::test]
 async fn a_0_1_task_without_an_id_is_continued_under_the_one_in_its_answer() {
     let rig = Rig::start().await;
     let id = result(rpc(&rig, "tasks/send", plain_text("ask"))).await["id"].take();

@@ -39,7 +39,7 @@ use super::budget::Budget;
 use super::context::{self, Context};
 use super::service::Outcome;
 use super::{Service, body, reply};
-use crate::engine::Step;
+use crate::engine::StreamItem;
 use crate::protocol::{self, Binding, DESCRIPTORS, Dialect, Error, ErrorKind, Result, Update, lists};
 
 /// The most bytes in a request for health or reflection, which need no credentials.
@@ -204,9 +204,9 @@ async fn call<Q, R>(
 }
 
 fn events<T: From<Update> + 'static>(dialect: Dialect, outcome: Outcome) -> Option<Events<T>> {
-    let Outcome::Stream(steps) = outcome else { return None };
-    let encode = move |step: Result<Step>| {
-        step.map(|step| step.update.into()).map_err(|error| dialect.grpc_error(error))
+    let Outcome::Stream(items) = outcome else { return None };
+    let encode = move |item: Result<StreamItem>| {
+        item.map(|item| item.update.into()).map_err(|error| dialect.grpc_error(error))
     };
-    Some(steps.map(encode).boxed())
+    Some(items.map(encode).boxed())
 }

@@ -1,6 +1,7 @@
 //! The one service behind every binding.
 
 mod catalog;
+mod v01;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -17,9 +18,10 @@ use super::cards::Listing;
 use super::context::{self, Context};
 use super::forwarded;
 use crate::access::{Access, Audit, Pass, Rules};
-use crate::engine::{Answer, Caller, Engine, Step, Steps};
+use crate::engine::{Answer, Caller, Engine, StreamItem, TaskStream};
 use crate::protocol::{
-    AgentCard, CardForm, ClientCall, Dialect, Error, ErrorKind, Operation, Request, Response, Result,
+    AgentCard, CardForm, ClientCall, Dialect, Error, ErrorKind, MessageOutcome, NotificationFormat,
+    Operation, Request, Response, Result,
 };
 use crate::protocol::{SendMessageResponse, send_message_response::Payload};
 use crate::task::Owner;
@@ -42,7 +44,7 @@ pub(crate) struct Service {
 #[expect(clippy::large_enum_variant, reason = "the large variant is the usual one, and lives briefly")]
 pub(super) enum Outcome {
     One(Response),
-    Stream(Steps),
+    Stream(TaskStream),
 }
 
 impl Service {
@@ -98,14 +100,17 @@ impl Service {
             let work = pin!(self.dispatch(&agent, context, headers, request, client, &mut watch));
             within(deadline, work).await.flatten()
         };
+        if operation.has_message() {
+            answer = answer.map_err(with_outcome);
+        }
         let dialect = client.map_or(dialect, |client| client.dialect);
         if let Some(audit) = audit {
             answer = audited(audit, answer);
         }
         let answer = answer.inspect(|_| watch.succeeded()).inspect_err(|error| watch.failed(error))?;
         Ok(map(answer, |outcome| match outcome {
-            Outcome::Stream(steps) => Outcome::Stream(
-                watch.streamed(until(deadline, in_dialect(dialect, operation, steps))).boxed(),
+            Outcome::Stream(items) => Outcome::Stream(
+                watch.streamed(until(deadline, in_dialect(dialect, operation, items))).boxed(),
             ),
             one => one,
         }))
@@ -116,7 +121,7 @@ impl Service {
         agent: &Listing,
         mut context: Context,
         headers: &HeaderMap,
-        request: Request,
+        mut request: Request,
         client: Option<&mut ClientCall>,
         watch: &mut RequestWatch<'_>,
     ) -> Result<Answer<Outcome>> {
@@ -133,24 +138,28 @@ impl Service {
         let mut caller = Caller {
             address: identity.address.clone(),
             headers: forwarded::pick(headers, &self.engine.hosted(&agent.name)?.policy.forward_headers),
-            dialect: context.dialect,
+            login_header: context.pass.login_header.clone(),
+            notification_format: NotificationFormat { dialect: context.dialect, task_alias: None },
             extensions: context.extensions,
             resume_after: context.resume_after,
-            task_alias: context.task_alias,
             memory: context.share.into_guard(),
             ..Caller::new(Owner { agent: agent.name.clone(), caller: identity.name.clone() })
         };
         watch.admitted(&caller.owner, &mut caller.headers);
         let (rules, host) = (&*context.pass.rules, context.host.as_deref());
+        if let Some(name) = &context.task_alias {
+            // Boxed, so that this rare path does not add to the size of every call's future.
+            Box::pin(v01::translate(&self.engine, &mut caller, name, &mut request)).await?;
+        }
         let again = client.filter(|client| client.possible_alias().is_some()).map(|it| (it, request.clone()));
         match (self.perform(agent, &caller, rules, host, request).await, again) {
             // An id that names no task of ours may be one that a 0.1 client chose.
-            (Err(error), Some((client, request))) if error.kind == ErrorKind::TaskNotFound => {
+            (Err(error), Some((client, mut request))) if error.kind == ErrorKind::TaskNotFound => {
                 client.assume_alias();
-                (caller.dialect, caller.task_alias) = (client.dialect, client.alias.clone());
-                // Boxed, so that this rare path does not add to the size of every call's future.
+                let name = request.task_id().to_owned();
+                Box::pin(v01::translate(&self.engine, &mut caller, &name, &mut request)).await?;
                 let answer = Box::pin(self.perform(agent, &caller, rules, host, request)).await;
-                answer.inspect(|_| watch.turned_out(caller.dialect))
+                answer.inspect(|_| watch.turned_out(client.dialect))
             }
             (answer, _) => answer,
         }
@@ -194,11 +203,12 @@ impl Service {
                 Response::Empty {}
             }
             Request::GetExtendedAgentCard(_) => {
-                let mut card = self.extended_card(caller).await?;
+                let dialect = caller.notification_format.dialect;
+                let mut card = self.extended_card(caller, dialect).await?;
                 let url = self.url(host);
-                card.supported_interfaces = agent.interfaces(&url, caller.dialect);
+                card.supported_interfaces = agent.interfaces(&url, dialect);
                 rules.declare(&agent.name, &mut card);
-                if caller.dialect == Dialect::V1 {
+                if dialect == Dialect::V1 {
                     rules.sign(&mut card, CardForm::V1, &url);
                 }
                 Response::Card(Box::new(card))
@@ -208,9 +218,9 @@ impl Service {
     }
 
     /// Where there is none, 0.3 has its own error, and its proto's `GetAgentCard` gives the public card.
-    async fn extended_card(&self, caller: &Caller) -> Result<AgentCard> {
+    async fn extended_card(&self, caller: &Caller, dialect: Dialect) -> Result<AgentCard> {
         match self.engine.extended_card(caller).await {
-            Err(error) if error.kind == ErrorKind::UnsupportedOperation => match caller.dialect {
+            Err(error) if error.kind == ErrorKind::UnsupportedOperation => match dialect {
                 Dialect::V1 => Err(error),
                 Dialect::V03Proto => self.engine.card(&caller.owner.agent).await,
                 _ => Err(Error { kind: ErrorKind::ExtendedAgentCardNotConfigured, ..error }),
@@ -220,12 +230,21 @@ impl Service {
     }
 
     /// Whether the store answers. Agents do not count: the others are served while one is down.
-    pub(super) async fn probe(&self) -> Result<()> {
+    pub(super) async fn check_ready(&self) -> Result<()> {
         if self.leaving.is_cancelled() {
             return Err(Error::new(ErrorKind::Unavailable, "the gateway is shutting down"));
         }
-        self.engine.probe().await
+        self.engine.check_ready().await
     }
+}
+
+/// The engine says what became of a message that it stored. Any other error came before that.
+fn with_outcome(error: Error) -> Error {
+    let before_storing = match error.kind {
+        ErrorKind::Unavailable | ErrorKind::RateLimited => MessageOutcome::NotDelivered,
+        _ => MessageOutcome::Refused,
+    };
+    Error { outcome: error.outcome.or(Some(before_storing)), ..error }
 }
 
 fn map<T>(answer: Answer<T>, wrap: impl FnOnce(T) -> Outcome) -> Answer<Outcome> {
@@ -246,14 +265,14 @@ fn audited(audit: Audit, answer: Result<Answer<Outcome>>) -> Result<Answer<Outco
             audit.end(Ok(sent_task(&response).unwrap_or_default()));
             Outcome::One(response)
         }
-        Outcome::Stream(steps) => {
+        Outcome::Stream(items) => {
             let mut audit = Some(audit);
-            let end = move |step: &Result<Step>| {
+            let end = move |item: &Result<StreamItem>| {
                 if let Some(audit) = audit.take() {
-                    audit.end(step.as_ref().map(|step| step.update.ids().0));
+                    audit.end(item.as_ref().map(|item| item.update.ids().0));
                 }
             };
-            Outcome::Stream(steps.inspect(end).boxed())
+            Outcome::Stream(items.inspect(end).boxed())
         }
     }))
 }
@@ -272,28 +291,31 @@ fn fresh(value: Outcome) -> Answer<Outcome> {
 /// `Unpin`, so that a large future is lent: taken by value, it would be held here three times over.
 async fn within<T>(deadline: Option<Instant>, work: impl Future<Output = T> + Unpin) -> Result<T> {
     let Some(deadline) = deadline else { return Ok(work.await) };
-    let late = |_| Error::new(ErrorKind::DeadlineExceeded, "the call's deadline passed; its task runs on");
+    let late = |_| {
+        Error::new(ErrorKind::DeadlineExceeded, "the call's deadline passed; its task runs on")
+            .with_unknown_outcome()
+    };
     timeout_at(deadline, work).await.map_err(late)
 }
 
-fn in_dialect(dialect: Dialect, operation: Operation, steps: Steps) -> Steps {
+fn in_dialect(dialect: Dialect, operation: Operation, items: TaskStream) -> TaskStream {
     if dialect == Dialect::V1 {
-        return steps;
+        return items;
     }
-    let updates = dialect.restream(operation, steps.map_ok(|step| (step.position, step.update)));
-    updates.map_ok(|(position, update)| Step { position, update }).boxed()
+    let updates = dialect.restream(operation, items.map_ok(|item| (item.position, item.update)));
+    updates.map_ok(|(position, update)| StreamItem { position, update }).boxed()
 }
 
-fn until(deadline: Option<Instant>, steps: Steps) -> Steps {
+fn until(deadline: Option<Instant>, items: TaskStream) -> TaskStream {
     if deadline.is_none() {
-        return steps;
+        return items;
     }
-    let next = move |steps: Option<Steps>| async move {
-        let mut steps = steps?;
-        match within(deadline, steps.next()).await {
-            Ok(step) => Some((step?, Some(steps))),
+    let next = move |items: Option<TaskStream>| async move {
+        let mut items = items?;
+        match within(deadline, items.next()).await {
+            Ok(item) => Some((item?, Some(items))),
             Err(late) => Some((Err(late), None)),
         }
     };
-    stream::unfold(Some(steps), next).boxed()
+    stream::unfold(Some(items), next).boxed()
 }

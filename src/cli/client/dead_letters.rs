@@ -1,5 +1,6 @@
 //! `a2a-gateway dead-letters`.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use http::Method;
@@ -51,7 +52,7 @@ enum Action {
         #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = config::nonzero_duration)]
         interval: Duration,
     },
-    /// Run a task again, or resume a webhook, and print the task's id
+    /// Run tasks again, oldest first, or resume webhooks, and print each task's id
     Replay(Letters),
     /// Remove dead letters, and leave their tasks as they are
     Discard(Letters),
@@ -105,8 +106,8 @@ impl DeadLetters {
         match &self.action {
             Action::List { filter, paging } => self.list(filter, paging).await.map(|()| Exit::Done),
             Action::Groups { filter, interval } => self.groups(filter, *interval).await.map(|()| Exit::Done),
-            Action::Replay(letters) => self.settle(letters, Method::POST, ":replay").await,
-            Action::Discard(letters) => self.settle(letters, Method::DELETE, "").await,
+            Action::Replay(letters) => self.replay(letters).await,
+            Action::Discard(letters) => self.discard(letters).await,
         }
     }
 
@@ -142,25 +143,83 @@ impl DeadLetters {
         )
     }
 
-    /// A letter that is refused does not hold up the others.
-    async fn settle(&self, letters: &Letters, method: Method, verb: &str) -> Result<Exit> {
-        let mut exit = Exit::Done;
-        for id in &letters.ids {
-            match self.admin.call(method.clone(), &[PATH, &format!("{id}{verb}")], &[]).await {
-                Ok(mut answer) if self.json => {
-                    answer["id"] = id.to_string().into();
-                    output::json(&answer)?;
+    /// Oldest message first. One that fails holds up the later ones of its context, and no others.
+    async fn replay(&self, Letters { ids }: &Letters) -> Result<Exit> {
+        let (mut exit, mut letters) = (Exit::Done, Vec::new());
+        for id in ids {
+            letters.extend(unless_refused(*id, self.place_of(*id).await, &mut exit)?);
+        }
+        letters.sort();
+        let mut failed_contexts = HashMap::new();
+        for Place { letter: id, context, .. } in letters {
+            let answer = match failed_contexts.get(&context).filter(|_| context.is_some()) {
+                Some(earlier) => Err(Exit::Refused.because(format_args!(
+                    "not replayed, since the earlier letter {earlier} of its context was not"
+                ))),
+                None => self.admin.call(Method::POST, &[PATH, &format!("{id}:replay")], &[]).await,
+            };
+            match unless_refused(id, answer, &mut exit)? {
+                Some(answer) if self.json => print_json(id, answer)?,
+                Some(answer) => {
+                    output::line(cell(&answer["taskId"]))?;
+                    if answer["accepted"] == false {
+                        output::note(format_args!(
+                            "letter {id} stays until the agent has accepted its message"
+                        ));
+                    }
                 }
-                Ok(_) if method == Method::DELETE => output::note(format_args!("discarded {id}")),
-                Ok(answer) => output::line(cell(&answer["taskId"]))?,
-                Err(Stop { exit: Exit::Refused, reason }) => {
-                    exit = Exit::Refused.because(format_args!("{id}: {reason}")).report();
-                }
-                Err(stop) => return Err(stop),
+                None => _ = failed_contexts.entry(context).or_insert(id),
             }
         }
         Ok(exit)
     }
+
+    async fn discard(&self, Letters { ids }: &Letters) -> Result<Exit> {
+        let mut exit = Exit::Done;
+        for &id in ids {
+            let answer = self.admin.call(Method::DELETE, &[PATH, &id.to_string()], &[]).await;
+            match unless_refused(id, answer, &mut exit)? {
+                Some(answer) if self.json => print_json(id, answer)?,
+                Some(_) => output::note(format_args!("discarded {id}")),
+                None => {}
+            }
+        }
+        Ok(exit)
+    }
+
+    async fn place_of(&self, id: u64) -> Result<Place> {
+        let letter = self.admin.call(Method::GET, &[PATH, &id.to_string()], &[]).await?;
+        let task = self.admin.call(Method::GET, &["tasks", &cell(&letter["taskId"])], &[]).await?;
+        let context = letter["webhookId"]
+            .is_null()
+            .then(|| ["agent", "caller", "contextId"].map(|key| cell(&task[key])));
+        Ok(Place { task: cell(&task["id"]), letter: id, context })
+    }
+}
+
+/// Where a letter stands among others. Task ids sort by the time of arrival.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Place {
+    task: String,
+    letter: u64,
+    /// `None` for a webhook's letter.
+    context: Option<[String; 3]>,
+}
+
+/// Reports a refusal that concerns one letter alone, so that the command can go on with the others.
+fn unless_refused<T>(id: u64, result: Result<T>, exit: &mut Exit) -> Result<Option<T>> {
+    match result {
+        Err(Stop { exit: Exit::Refused, reason }) => {
+            *exit = Exit::Refused.because(format_args!("{id}: {reason}")).report();
+            Ok(None)
+        }
+        result => result.map(Some),
+    }
+}
+
+fn print_json(id: u64, mut answer: Value) -> Result {
+    answer["id"] = id.to_string().into();
+    output::json(&answer)
 }
 
 fn items(list: &Value) -> &[Value] {

@@ -11,7 +11,7 @@ use futures_util::TryStreamExt;
 use super::proxy::{Ids, Proxy};
 use super::{Exit, Result, Stop};
 use crate::agents::{AgentError, Remote};
-use crate::engine::{Caller, Engine, Hosted, Policy, Settings, Steps};
+use crate::engine::{Caller, Engine, HostedAgent, Policy, Settings, TaskStream};
 use crate::protocol::{
     Error, GetTaskRequest, Message, Part, Role, SendMessageRequest, Task, TaskState, Update,
 };
@@ -31,7 +31,7 @@ pub(super) struct Follower {
     proxy: Arc<Proxy>,
     /// The engine's id of the task.
     local_id: String,
-    steps: Option<Steps>,
+    items: Option<TaskStream>,
 }
 
 impl Follower {
@@ -39,7 +39,8 @@ impl Follower {
     pub(super) fn new(remote: Remote, ids: Ids, extensions: Vec<String>) -> Self {
         let (proxy, name) = (Arc::new(Proxy::new(remote, ids)), Arc::<str>::from("server"));
         let policy = Policy { timeout: NO_TIMEOUT, ..Policy::default() };
-        let agents = vec![Arc::new(Hosted { name: name.clone(), agent: proxy.clone(), policy })];
+        let agents =
+            vec![Arc::new(HostedAgent { name: name.clone(), agent: proxy.clone(), policy: policy.into() })];
         Self {
             engine: Engine::new(
                 Arc::new(Memory::new()),
@@ -49,7 +50,7 @@ impl Follower {
             caller: Caller { extensions, ..Caller::new(Owner { agent: name, caller: "".into() }) },
             proxy,
             local_id: String::new(),
-            steps: None,
+            items: None,
         }
     }
 
@@ -71,14 +72,14 @@ impl Follower {
         if let Some(message) = &mut request.message {
             message.task_id.clone_from(&self.local_id);
         }
-        self.steps = Some(self.engine.send_streaming(&self.caller, request).await?.value);
+        self.items = Some(self.engine.send_streaming(&self.caller, request).await?.value);
         Ok(())
     }
 
     /// The turn's next update, or `None` at its end. Only a `Message` has the server's ids.
     pub(super) async fn next(&mut self) -> Result<Option<Update>> {
-        let Some(steps) = &mut self.steps else { return Ok(None) };
-        let mut update = steps.try_next().await?.map(|step| step.update);
+        let Some(items) = &mut self.items else { return Ok(None) };
+        let mut update = items.try_next().await?.map(|item| item.update);
         match &mut update {
             Some(Update::Task(task)) => self.local_id.clone_from(&task.id),
             Some(Update::Message(message)) => self.rename(message),

@@ -80,7 +80,12 @@ impl Agent for Proxy {
         let outcome = self.remote.get_task(id, call).await;
         let mut away_since = self.away_since.lock();
         match &outcome {
-            Err(error @ (AgentError::Undelivered { .. } | AgentError::Broken(_))) => {
+            Err(
+                error @ (AgentError::Undelivered { .. }
+                | AgentError::Throttled { .. }
+                | AgentError::Failed(_)
+                | AgentError::Broken(_)),
+            ) => {
                 if away_since.is_none() {
                     note(format_args!("lost the server; trying again for {} s", OUTAGE.as_secs()));
                 }

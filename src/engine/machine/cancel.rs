@@ -1,132 +1,106 @@
-//! A cancel is a stored wish, passed to the agent as soon as its task is known. CANCELED is recorded only when
-//! it is true.
+//! A cancel is stored, and passed to the agent as soon as its task is known. The task becomes CANCELED only when
+//! that is true.
 
-use super::turns::Stage;
-use super::{Action, Backoff, Machine};
+use std::time::Duration;
+
+use super::io::Action;
+use super::phase::Canceling;
+use super::state::Machine;
+use super::timers::{CANCEL_WAIT, Timer, WATCH};
 use crate::agents::AgentError;
-use crate::engine::clock::millis;
-use crate::protocol::{Error, ErrorKind, Result, Struct, Task, TaskState, TaskStatus};
-use crate::task::{Event, Millis, Position};
+use crate::net::Backoff;
+use crate::protocol::{Error, ErrorKind, Result, Struct, Task, TaskState};
+use crate::task::Event;
 
-/// How long a client waits for the agent, before it gets the task as it is.
-const PATIENCE: Millis = 10_000;
-
-/// The bounds on the pause before an agent that was away is asked again.
-const FIRST_PAUSE: Millis = 200;
-const LONGEST_PAUSE: Millis = 10_000;
-
-#[derive(Default)]
-pub(super) struct Canceling {
-    is_calling: bool,
-    /// Whether the agent has been asked if it has tasks at all.
-    has_asked: bool,
-    retry_at: Option<Millis>,
-    backoff: Backoff,
-    /// When the agent was first found to be away.
-    away_since: Option<Millis>,
-    /// Clients are waiting, until then at most.
-    answer_by: Option<Millis>,
-    /// Their answer, to be given once the log is stored this far.
-    answer: Option<(Position, Result<()>)>,
-}
-
-impl Canceling {
-    pub(super) fn due(&self) -> Option<Millis> {
-        self.retry_at.into_iter().chain(self.answer_by).min()
-    }
-
-    pub(super) fn is_idle(&self) -> bool {
-        self.answer_by.is_none() && self.answer.is_none()
-    }
-}
+const RETRIES: Backoff = Backoff { first: Duration::from_millis(200), longest: Duration::from_secs(8) };
 
 impl Machine {
-    /// An [`Action::AnswerCancel`] follows.
-    pub(in crate::engine) fn cancel(&mut self, metadata: Option<Struct>, now: Millis) {
-        self.canceling.answer_by.get_or_insert(now + PATIENCE);
-        self.canceling.retry_at = None;
-        if self.ledger.cancel.is_none() && !self.ledger.state().is_terminal() {
+    pub(super) fn on_cancel_requested(&mut self, metadata: Option<Struct>) {
+        if !self.timers.is_running(Timer::CancelReply) {
+            self.start_timer(Timer::CancelReply, CANCEL_WAIT);
+        }
+        if self.timers.is_running(Timer::CancelRetry) {
+            // This client should hear how a fresh try goes.
+            self.start_timer(Timer::CancelRetry, Duration::ZERO);
+        }
+        if self.record.pending_cancel.is_none() {
             // A task at its size limit can still be canceled, but takes no more content.
-            self.record(Event::CancelRequested { metadata: metadata.filter(|_| self.check_size().is_ok()) });
+            self.emit(Event::CancelRequested { metadata: metadata.filter(|_| self.check_size().is_ok()) });
         }
     }
 
-    pub(super) fn plan_cancel(&mut self, stored: Position) {
-        self.canceling.retry_at.take_if(|at| self.now >= *at);
-        let is_free = !self.canceling.is_calling
-            && self.canceling.retry_at.is_none()
-            && !(self.is_dormant() && self.ledger.is_linked());
-        if let Some(metadata) =
-            self.ledger.cancel.clone().filter(|_| is_free && !self.ledger.state().is_terminal())
-        {
-            self.pass_on(metadata);
+    /// Takes the next step with a cancel that the agent has yet to answer.
+    pub(super) fn pass_on_cancel(&mut self) {
+        if self.record.pending_cancel.is_none() {
+            return;
         }
-        if self.ledger.state().is_terminal() || self.canceling.answer_by.is_some_and(|by| self.now >= by) {
-            self.answer(Ok(()));
-        }
-        if let Some((_, answer)) = self.canceling.answer.take_if(|(position, _)| stored >= *position) {
-            self.actions.push_back(Action::AnswerCancel(answer));
+        let may_get_task =
+            self.phase.is_sending() && self.record.messages.next().is_some_and(|next| next.is_first());
+        match self.canceling {
+            Canceling::Calling { .. } => {}
+            Canceling::No | Canceling::AwaitingTaskId if self.record.is_linked() => {
+                self.canceling = Canceling::Calling { since: self.now.instant, failures: 0 };
+                self.call_cancel();
+            }
+            Canceling::No if may_get_task => {
+                self.canceling = Canceling::AwaitingTaskId;
+                self.actions.push_back(Action::AskIfCancelable);
+            }
+            Canceling::AwaitingTaskId if may_get_task => {}
+            Canceling::No | Canceling::AwaitingTaskId => self.end(TaskState::Canceled, None, None),
         }
     }
 
-    pub(super) fn on_canceled(&mut self, outcome: Result<Task, AgentError>) {
-        self.canceling.is_calling = false;
-        if let Err(error @ (AgentError::Undelivered { .. } | AgentError::Broken(_))) = &outcome
-            && self.now
-                < *self.canceling.away_since.get_or_insert(self.now) + millis(self.hosted.policy.timeout)
+    pub(super) fn call_cancel(&mut self) {
+        self.actions.extend(self.record.pending_cancel.clone().map(Action::Cancel));
+    }
+
+    /// For an agent without tasks, dropping the call is the only cancel there is.
+    pub(super) fn on_may_open_task(&mut self, may_open_task: bool) {
+        if !may_open_task && !self.record.is_linked() {
+            self.end(TaskState::Canceled, None, None);
+        }
+    }
+
+    pub(super) fn on_canceled(&mut self, result: Result<Task, AgentError>) {
+        let Canceling::Calling { since, failures } = self.canceling else { return };
+        if let Err(error) = &result
+            && (error.is_not_delivered() || matches!(error, AgentError::Broken(_)))
+            && self.time_since(since) < self.policy.timeout
         {
-            let pause = self.canceling.backoff.next(FIRST_PAUSE, LONGEST_PAUSE);
-            self.canceling.retry_at = Some(self.now + pause);
+            self.canceling = Canceling::Calling { since, failures: failures + 1 };
+            let pause = RETRIES.delay(failures + 1, self.random.f64());
+            self.start_timer(Timer::CancelRetry, pause);
             let promise = "the cancel is stored, and will reach the agent when it is back";
             let message = format!("{promise}: {}", error.cause().for_callers());
-            return self.answer(Err(Error::new(ErrorKind::Unavailable, message)));
+            return self.answer_cancel(Err(Error::new(ErrorKind::Unavailable, message)));
         }
-        self.canceling.away_since = None;
-        self.record(Event::CancelAnswered);
-        let answer = match outcome {
+        self.canceling = Canceling::No;
+        self.emit(Event::CancelAnswered);
+        let answer = match result {
+            // Clients are answered when the task has ended, which may wait for a follow-up in flight.
             Ok(task) if task.state().is_terminal() => {
-                self.relay_snapshot(task);
-                // It may be held for a follow-up in flight. The client is answered when the task has ended.
+                self.apply_snapshot(task);
                 return;
             }
             Ok(_) => {
-                self.keep_an_eye();
+                self.start_timer(Timer::Watch, WATCH);
                 Ok(())
             }
-            // Only reading the task can establish that the agent forgot it.
-            Err(AgentError::Refused(error)) if error.kind != ErrorKind::Internal => Err(Error::new(
+            // Even "not found" is passed on so, because only a read can establish that the agent forgot the task.
+            Err(AgentError::Refused(error)) => Err(Error::new(
                 ErrorKind::TaskNotCancelable,
                 format!("the agent did not cancel the task: {error}"),
             )),
             Err(error) => Err(error.into_error()),
         };
-        self.check_once();
-        self.answer(answer);
+        self.poll_now();
+        self.answer_cancel(answer);
     }
 
-    fn pass_on(&mut self, metadata: Option<Struct>) {
-        if self.ledger.is_linked() {
-            self.canceling.is_calling = true;
-            self.actions.push_back(Action::Cancel(self.ledger.link.task_id.clone(), metadata, self.call()));
-            return;
-        }
-        let first = self.ledger.turns.next().filter(|next| next.position == 1);
-        if !first.is_some_and(|first| first.stage == Stage::Dispatched && self.delivery.is_sending()) {
-            self.finish(TaskStatus::new(TaskState::Canceled));
-        } else if !std::mem::replace(&mut self.canceling.has_asked, true) {
-            self.actions.push_back(Action::AskForTask(self.call()));
-        }
-    }
-
-    pub(super) fn on_asked_for_task(&mut self, may_open_one: bool) {
-        if !may_open_one && !self.ledger.is_linked() {
-            self.finish(TaskStatus::new(TaskState::Canceled));
-        }
-    }
-
-    fn answer(&mut self, answer: Result<()>) {
-        if self.canceling.answer_by.take().is_some() {
-            self.canceling.answer = Some((self.ledger.position(), answer));
+    pub(super) fn answer_cancel(&mut self, answer: Result<()>) {
+        if self.timers.stop(Timer::CancelReply) {
+            self.actions.push_back(Action::AnswerCancel(answer));
         }
     }
 }

@@ -1,333 +1,349 @@
-//! Gets clients' messages to the agent: one at a time, in order, and never twice.
+//! Gets clients' messages to the agent: one at a time, in order, and at most once.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use http::HeaderMap;
-
-use super::turns::Stage;
-use super::{Action, Backoff, Ledger, Machine};
-use crate::agents::{AgentError, Call};
-use crate::engine::clock::millis;
-use crate::engine::{Hosted, unavailable};
+use super::content::OUTCOME_UNKNOWN;
+use super::ending::task_has_ended;
+use super::io::{Action, AgentAnswer, OutgoingMessage, Release};
+use super::phase::{Delivery, Phase, Source, StreamOrigin};
+use super::state::Machine;
+use super::timers::{ANSWER_WAIT, RESTART_GRACE, Timer, WATCH};
+use crate::agents::{AgentError, Cause};
 use crate::protocol::*;
-use crate::task::{Event, FailureKind, Link, Millis, Position, TaskId, Turn};
-
-/// The bounds on the pause before an undelivered message is tried again.
-const FIRST_PAUSE: Millis = 100;
-const LONGEST_PAUSE: Millis = 5_000;
+use crate::task::{ClientMessage, Event, FailureKind, Link, MessageEntry, Position, Stage};
 
 /// Follow-ups that may wait for one task's agent.
-const QUEUE: usize = 100;
+const PENDING_FOLLOW_UPS: usize = 100;
 
-/// What must happen before a message can leave.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(in crate::engine) struct Needs {
-    /// An earlier task has to learn what the agent calls the context.
-    pub context: bool,
-    /// The agent was away, and has to be found again.
-    pub probe: bool,
-    /// The agent takes only so many turns at once.
-    pub place: bool,
-}
-
-/// The agent's ids for those in a message.
-#[derive(Default)]
-pub(in crate::engine) struct Prepared {
-    pub context: Option<Link>,
-    pub references: Vec<(TaskId, String)>,
-}
-
-/// How an agent's answer to a message begins.
-pub(in crate::engine) struct Opening {
-    /// A `Message` here is the whole answer.
-    pub first: Update,
-    /// After a bare reply to a follow-up: the agent's task, if it could be read.
-    pub task: Option<Box<Task>>,
-    pub extensions: Vec<String>,
-    /// Where the message went.
-    pub endpoint: String,
-}
-
-#[derive(Default)]
-pub(super) struct Delivery {
-    step: Step,
-    backoff: Backoff,
-    /// The agent was away, so check for it first: a crash while the message is out would leave it in doubt.
-    must_probe: bool,
-}
-
-#[derive(Default)]
-enum Step {
-    #[default]
-    Idle,
-    Pausing(Millis),
-    Preparing,
-    /// The message leaves once the log is stored this far.
-    Committing(Position, Vec<String>),
-    Sending,
-}
-
-impl Delivery {
-    pub(super) fn due(&self) -> Option<Millis> {
-        match self.step {
-            Step::Pausing(until) => Some(until),
-            _ => None,
-        }
-    }
-
-    pub(super) fn is_sending(&self) -> bool {
-        matches!(self.step, Step::Sending)
-    }
-
-    pub(super) fn is_under_way(&self) -> bool {
-        matches!(self.step, Step::Committing(..) | Step::Sending)
-    }
-}
+/// How often a message goes to an idempotent agent again. It may be the message itself that crashes the agent.
+const REPEATS: u32 = 4;
 
 impl Machine {
-    /// A new task. Its first events are ready to be stored; no action follows until they are.
-    pub(in crate::engine) fn open(
-        hosted: Arc<Hosted>,
-        ledger: Ledger,
-        turn: Arc<Turn>,
-        context: Link,
-        headers: HeaderMap,
-        is_reachable: bool,
-    ) -> Self {
-        let mut machine = Self::new(hosted, ledger, turn.at);
-        machine.record(Event::Received(turn));
-        machine.headers = headers;
-        machine.join_context(context);
-        machine.delivery.must_probe = !is_reachable;
-        machine.plan_delivery(0);
-        machine
+    /// Whether the task can take one more message.
+    pub fn check_follow_up(&self) -> Result<()> {
+        if matches!(self.phase, Phase::Ended) {
+            return Err(task_has_ended(self.record.state()));
+        }
+        if self.record.messages.unsettled().count() >= PENDING_FOLLOW_UPS {
+            return Err(Error::unavailable("too many messages wait for this task's agent; try again"));
+        }
+        self.check_size().map_err(|reason| Error::new(ErrorKind::TooLarge, reason))
     }
 
-    /// Queues a follow-up. Returns where it was received, and whether that was by an earlier attempt.
-    pub(in crate::engine) fn follow_up(&mut self, turn: Arc<Turn>) -> Result<(Position, bool)> {
-        let window = self.hosted.policy.retry_window;
-        let is_over = self.ledger.state().is_terminal();
-        if let Some(first) = self.ledger.turns.repeated_by(&turn, &self.ledger.owner, is_over, window) {
-            return Ok((first, true));
-        }
-        if is_over {
-            return Err(task_has_ended(self.ledger.state()));
-        }
-        if self.ledger.turns.unsettled().count() >= QUEUE {
-            return Err(unavailable("too many messages wait for this task's agent; try again"));
-        }
-        self.check_size().map_err(|reason| Error::new(ErrorKind::TooLarge, reason))?;
-        self.record(Event::Received(turn));
-        Ok((self.ledger.position(), false))
+    pub(super) fn on_message(&mut self, message: Arc<ClientMessage>) {
+        self.emit(Event::Received(message));
+        self.restart_turn_timer(Duration::ZERO);
     }
 
-    /// Takes back a follow-up whose client was told that it could not be stored.
-    pub(in crate::engine) fn withdraw(&mut self, turn: Position, error: Error) {
-        if self.ledger.turns.next().is_some_and(|next| next.position == turn) {
-            self.delivery = Delivery::default();
-        }
-        if self.ledger.turns.unsettled().any(|entry| entry.position == turn) {
-            self.record(Event::Refused { turn, error: Box::new(error) });
+    /// A new task goes where the earlier ones of its context are.
+    pub(super) fn join_context(&mut self, Link { context_id, endpoint, .. }: Link) {
+        let link = Link { task_id: String::new(), context_id, endpoint };
+        if !link.context_id.is_empty() && !self.record.is_linked() && link != self.record.link {
+            self.emit(Event::Linked(link));
         }
     }
 
-    pub(super) fn resume_delivery(&mut self) {
-        match self.ledger.turns.next().map(|next| next.stage) {
-            Some(Stage::Dispatched) => self.in_doubt(&"the gateway restarted".into()),
-            Some(_) => self.delivery.must_probe = true,
-            None => {}
-        }
-    }
-
-    pub(super) fn plan_delivery(&mut self, stored: Position) {
-        let Some(next) = self.ledger.turns.next() else { return };
-        let (turn, is_first) = (next.turn.clone(), next.position == 1);
-        match &mut self.delivery.step {
-            Step::Pausing(until) if self.now < *until => {}
-            // An agent without tasks can take a follow-up only between turns.
-            Step::Idle if !(is_first || self.ledger.is_linked() || self.ledger.state().is_interrupted()) => {}
-            Step::Idle if self.held.is_some() => {}
-            Step::Idle | Step::Pausing(_) => {
-                let needs = Needs {
-                    context: !turn.opens_context && self.ledger.link.context_id.is_empty(),
-                    probe: self.delivery.must_probe,
-                    place: self.hosted.policy.concurrency.is_some() && !self.occupies_agent(),
-                };
-                if needs != Needs::default() || !turn.message.reference_task_ids.is_empty() {
-                    self.delivery.step = Step::Preparing;
-                    self.actions.push_back(Action::Prepare(turn, needs));
-                } else {
-                    self.dispatch(Prepared::default());
-                }
+    /// Calls that were in flight when the log ended are lost, along with their answers.
+    pub(super) fn on_resumed(&mut self, was_never_sent: bool) {
+        self.restart_turn_timer(if self.record.is_linked() { RESTART_GRACE } else { Duration::ZERO });
+        let cause = Cause::from("the gateway restarted");
+        match self.record.messages.next().cloned() {
+            Some(next) if next.stage == Stage::Queued && next.is_first() => {}
+            Some(next) if next.stage != Stage::Queued && was_never_sent => self.emit(Event::Undelivered),
+            Some(next) if next.stage != Stage::Queued => {
+                self.phase.set_delivery(Some(Delivery::Sending));
+                self.on_unknown_outcome(&next, AgentError::Broken(cause));
             }
-            Step::Committing(position, references) if stored >= *position => {
-                let references = std::mem::take(references);
-                self.send(&turn, is_first, references);
-            }
-            Step::Preparing | Step::Committing(..) | Step::Sending => {}
+            _ if !self.record.is_linked() => self.lose_stream(&cause, None),
+            _ if self.record.agent_may_continue() => self.poll_now(),
+            _ => {}
         }
     }
 
-    pub(super) fn on_prepared(&mut self, outcome: Result<Prepared, AgentError>) {
-        if !matches!(self.delivery.step, Step::Preparing) {
+    pub(super) fn on_withdrawn(&mut self, received: Position, error: Error) {
+        if self.record.messages.next().is_some_and(|next| next.position == received) {
+            self.phase.set_delivery(None);
+            self.actions.push_back(Action::DropMessage);
+        }
+        if self.record.messages.unsettled().any(|entry| entry.position == received) {
+            self.emit(Event::Refused { received, error: Box::new(error) });
+        }
+    }
+
+    /// Puts the next message in the agent's queue, if there is one and the task can take it.
+    pub(super) fn deliver_next_message(&mut self) {
+        let Some(next) = self.record.messages.next() else { return };
+        // An agent without tasks can take a follow-up only between turns.
+        let can_take =
+            next.is_first() || self.record.is_linked() || self.record.state_at_agent().is_interrupted();
+        let is_ending =
+            matches!(self.phase.source(), Some(Source::ReadingResult { .. } | Source::AwaitingAnswer { .. }));
+        if can_take && !is_ending && self.phase.delivery().is_none() {
+            self.phase.set_delivery(Some(Delivery::Queued));
+            self.actions.push_back(Action::Enqueue);
+        }
+        if !self.timers.is_running(Timer::Acknowledge) && self.unacknowledged().next().is_some() {
+            self.start_timer(Timer::Acknowledge, ANSWER_WAIT);
+        }
+    }
+
+    /// Lets `returnImmediately` follow-ups be answered. The task shows as working, or they would see the old question.
+    pub(super) fn on_acknowledge_due(&mut self) {
+        for received in self.unacknowledged().collect::<Vec<_>>() {
+            let is_between_turns = self.record.state().is_interrupted();
+            self.emit(Event::Acknowledged { received });
+            if is_between_turns {
+                self.set_source(None);
+                self.set_status(TaskState::Working, None, None);
+            }
+        }
+    }
+
+    pub(super) fn on_unanswered(&mut self) {
+        if self.phase.is_sending() {
+            self.emit(Event::Unanswered);
+        }
+    }
+
+    /// The log says that the message may have run before it is sent, so that a crash cannot lead to a second copy.
+    pub(super) fn on_released(&mut self, result: Result<Release, AgentError>) {
+        let (Some(Delivery::Queued), Some(next)) =
+            (self.phase.delivery(), self.record.messages.next().cloned())
+        else {
             return;
-        }
-        match outcome {
-            Ok(prepared) => self.dispatch(prepared),
-            Err(error @ AgentError::Credentials(_)) => self.refuse(error),
-            Err(error) => self.postpone(error),
-        }
-    }
-
-    pub(super) fn on_sent(&mut self, outcome: Result<Opening, AgentError>) {
-        match outcome {
-            Ok(Opening { first: Update::Message(message), task, extensions, endpoint }) => {
-                self.link("", &message.context_id, &endpoint);
-                self.on_bare_reply(message, task.map(|task| *task), extensions);
+        };
+        match result {
+            Ok(Release { context, references }) => {
+                self.join_context(context);
+                self.emit(Event::Dispatched);
+                self.phase
+                    .set_delivery(Some(Delivery::Storing { until: self.record.position(), references }));
             }
-            Ok(Opening { first, extensions, endpoint, .. }) => self.on_taken(first, extensions, &endpoint),
-            Err(error @ AgentError::Undelivered { .. }) => {
-                self.record(Event::Undelivered);
-                self.postpone(error);
+            Err(error) => self.refuse(&next, error),
+        }
+    }
+
+    pub(super) fn on_stored(&mut self, stored: Position) {
+        if let Some(Delivery::Storing { until, references }) = self.phase.delivery()
+            && stored >= *until
+            && let Some(next) = self.record.messages.next().cloned()
+        {
+            self.send(&next, references.clone());
+        }
+    }
+
+    pub(super) fn on_answered(&mut self, result: Result<AgentAnswer, AgentError>) {
+        let Some(next) = self.record.messages.next().cloned().filter(|_| self.phase.is_sending()) else {
+            return;
+        };
+        self.timers.stop(Timer::Unanswered);
+        self.last_news = self.now.instant;
+        let error = match result {
+            Ok(answer) => return self.on_taken(&next, answer),
+            Err(error) => error,
+        };
+        match error.outcome() {
+            MessageOutcome::NotDelivered => {
+                self.emit(Event::Undelivered);
+                if next.sent.detached { self.phase.set_delivery(None) } else { self.refuse(&next, error) }
             }
-            Err(error @ (AgentError::Refused(_) | AgentError::Credentials(_))) => self.refuse(error),
-            Err(AgentError::Broken(cause)) => self.in_doubt(&cause),
-            Err(AgentError::Invalid(reason)) => self.fail(FailureKind::InvalidResponse, reason),
+            MessageOutcome::Refused => self.refuse(&next, error),
+            MessageOutcome::Unknown => self.on_unknown_outcome(&next, error),
         }
     }
 
-    /// Marks the message as gone before it goes, so that a crash cannot lead to a second copy.
-    fn dispatch(&mut self, prepared: Prepared) {
-        self.join_context(prepared.context.unwrap_or_default());
-        self.record(Event::Dispatched);
-        self.references
-            .extend(prepared.references.iter().map(|(ours, theirs)| (theirs.clone(), Some(*ours))));
-        let references = prepared.references.into_iter().map(|(_, theirs)| theirs).collect();
-        self.delivery.step = Step::Committing(self.ledger.position(), references);
-    }
-
-    fn send(&mut self, turn: &Turn, is_first: bool, reference_task_ids: Vec<String>) {
-        let is_between_turns = self.ledger.state().is_interrupted();
-        if is_between_turns {
-            self.make_way_for_answer();
+    fn send(&mut self, next: &MessageEntry, reference_task_ids: Vec<String>) {
+        let opens_turn = next.is_first() || self.record.state_at_agent().is_interrupted();
+        if opens_turn {
+            self.set_source(None);
+            self.timers.stop(Timer::Watch);
         }
-        let Link { mut task_id, context_id, .. } = self.ledger.link.clone();
-        let mut call = Call { extensions: turn.extensions.clone(), ..self.call() };
-        call.context_id =
-            if context_id.is_empty() { self.ledger.context_id() } else { &context_id }.to_owned();
-        if !is_first && !self.hosted.agent.keeps_tasks() && !self.ledger.is_linked() {
-            task_id.clone_from(&turn.message.task_id);
-            call.history = self.ledger.task.clone().into_conversation();
+        self.phase.set_delivery(Some(Delivery::Sending));
+        self.last_send = self.now.instant;
+        if next.sent.detached {
+            self.start_timer(Timer::Unanswered, ANSWER_WAIT);
         }
+        let Link { task_id, context_id, .. } = self.record.link.clone();
         let configuration = SendMessageConfiguration {
-            accepted_output_modes: turn.output_modes.clone(),
+            accepted_output_modes: next.sent.output_modes.clone(),
             // A working task is already being followed, and a second stream would repeat its events.
-            return_immediately: !is_first && !is_between_turns,
+            return_immediately: !opens_turn,
             ..Default::default()
         };
         let request = SendMessageRequest {
-            message: Some(Message { task_id, context_id, reference_task_ids, ..turn.message.clone() }),
+            message: Some(Message { task_id, context_id, reference_task_ids, ..next.sent.message.clone() }),
             configuration: Some(configuration),
-            metadata: turn.metadata.clone(),
+            metadata: next.sent.metadata.clone(),
             tenant: String::new(),
         };
-        self.delivery.step = Step::Sending;
-        self.actions.push_back(Action::Send(Box::new(request), call));
+        let history = (!next.is_first() && !self.record.is_linked()).then(|| {
+            let mut history = self.record.task.clone().into_conversation();
+            // Acknowledged follow-ups are in the history already.
+            let is_pending = |id: &str| {
+                self.record
+                    .messages
+                    .unsettled()
+                    .any(|it| it.is_acknowledged && it.sent.message.message_id == id)
+            };
+            history.retain(|message| !is_pending(&message.message_id));
+            history
+        });
+        self.actions.push_back(Action::Send(Box::new(OutgoingMessage {
+            entry: next.clone(),
+            request,
+            history,
+        })));
     }
 
-    /// The agent has made the message part of a task.
-    fn on_taken(&mut self, mut first: Update, extensions: Vec<String>, endpoint: &str) {
+    fn on_taken(
+        &mut self,
+        next: &MessageEntry,
+        AgentAnswer { first, task, extensions, endpoint }: AgentAnswer,
+    ) {
+        self.unstored.supersedes = self.unstored.supersedes.or(next.sent.supersedes);
+        let mut first = match first {
+            Update::Message(message) => {
+                self.link("", &message.context_id, &endpoint);
+                return self.on_lone_reply(next, message, task, extensions);
+            }
+            first => first,
+        };
         let (task_id, context_id) = first.ids();
-        let is_same_task = !self.link(task_id, context_id, endpoint);
-        if is_same_task && (self.watch.has_stream() || self.held.is_some()) {
-            // The stream goes on telling the story. It may end the old turn before the agent turns to this one.
-            self.accept(extensions);
-            return self.keep_an_eye();
+        let is_same_task = !self.link(task_id, context_id, &endpoint);
+        if is_same_task
+            && !matches!(self.phase.source(), None | Some(Source::Polling(_) | Source::Subscribing))
+        {
+            // The open stream will also carry this message's events, so keep it. It may end the old turn before
+            // the agent starts on this message.
+            self.accept(next, extensions);
+            return self.start_timer(Timer::Watch, WATCH);
         }
         if let Update::Task(task) = &mut first {
-            self.relay_metadata(task.metadata.take());
+            self.apply_metadata(task.metadata.take());
         }
-        self.held = None;
-        self.accept(extensions);
-        self.listen();
-        self.relay(first);
+        self.accept(next, extensions);
+        self.listen(StreamOrigin::Answer);
+        self.apply_update(first);
     }
 
-    fn on_bare_reply(&mut self, message: Message, task: Option<Task>, extensions: Vec<String>) {
-        let Some(turn) = self.settle() else { return };
-
-        let mut message = Box::new(self.localize(message));
-        if turn == 1 {
+    fn on_lone_reply(
+        &mut self,
+        next: &MessageEntry,
+        message: Message,
+        task: Option<Box<Task>>,
+        extensions: Vec<String>,
+    ) {
+        let mut message = Box::new(self.with_our_ids(message));
+        if next.is_first() {
             // Its client knows of no task.
             message.task_id.clear();
         }
-        self.record(Event::Replied { turn, at: self.now, message, extensions });
-        if turn == 1 {
-            return self.finish(TaskStatus::new(TaskState::Completed));
+        self.phase.set_delivery(None);
+        self.emit(Event::Replied { received: next.position, at: self.now.wall, message, extensions });
+        if next.is_first() {
+            return self.end(TaskState::Completed, None, None);
         }
-        if self.ledger.is_linked() && !self.watch.has_stream() {
-            match task {
-                Some(task) => self.relay(Update::Task(task)),
-                None => self.keep_an_eye(),
-            }
-            self.lose_stream("the agent answered with a message");
+        if self.record.state() != self.record.state_at_agent() {
+            self.set_status(self.record.state_at_agent(), None, None);
+        }
+        match task {
+            _ if self.phase.stream().is_some() => {}
+            Some(task) => self.apply_update(Update::Task(*task)),
+            None => self.start_timer(Timer::Watch, WATCH),
         }
     }
 
-    /// Records the next message as part of the task. A task that was waiting for it is working again.
-    pub(super) fn accept(&mut self, extensions: Vec<String>) {
-        let Some(turn) = self.settle() else { return };
-        if self.ledger.state().is_interrupted() {
-            self.watch.failing_since = None;
-            self.record_own_status(TaskStatus::new(TaskState::Working));
+    /// Records the message as part of the task. A task that was waiting for it is working again.
+    fn accept(&mut self, next: &MessageEntry, extensions: Vec<String>) {
+        self.phase.set_delivery(None);
+        if self.record.state().is_interrupted() {
+            self.set_status(TaskState::Working, None, None);
         }
-        self.record(Event::Accepted { turn, extensions });
-    }
-
-    /// The message never arrived. A client that holds the new task can leave it queued; any other is told.
-    fn postpone(&mut self, error: AgentError) {
-        if !self.ledger.turns.next().is_some_and(|next| next.position == 1 && next.turn.detached) {
-            return self.refuse(error);
-        }
-        let asked = error.into_error().retry_after.map_or(0, millis);
-        let pause = self.delivery.backoff.next(FIRST_PAUSE, LONGEST_PAUSE).max(asked);
-        self.delivery.step = Step::Pausing(self.now + pause);
-        self.delivery.must_probe = true;
+        self.emit(Event::Accepted { received: next.position, extensions });
     }
 
     /// The message had no effect. A refused follow-up leaves its task as it was.
-    fn refuse(&mut self, cause: AgentError) {
-        let Some(turn) = self.settle() else { return };
-        let error = cause.clone().into_error();
-        let (kind, reason) = (error.kind, error.message.clone());
-        self.record(Event::Refused { turn, error: Box::new(error) });
-        if turn > 1 {
-            use ErrorKind::{InvalidParams, TaskNotFound, UnsupportedOperation};
-            if matches!(kind, TaskNotFound | UnsupportedOperation | InvalidParams) {
-                // The agent's task may have ended or vanished while ours was parked.
-                self.check_once();
+    fn refuse(&mut self, next: &MessageEntry, cause: AgentError) {
+        let outcome = if next.repeats > 0 { MessageOutcome::Unknown } else { cause.outcome() };
+        let error = Error { outcome: Some(outcome), ..cause.clone().into_error() };
+        self.phase.set_delivery(None);
+        self.emit(Event::Refused { received: next.position, error: Box::new(error.clone()) });
+        match cause {
+            _ if !next.is_first() => {
+                self.tell_acknowledged_sender(next, &error);
+                use ErrorKind::{InvalidParams, TaskNotFound, UnsupportedOperation};
+                if matches!(error.kind, TaskNotFound | UnsupportedOperation | InvalidParams) {
+                    // The agent's task may have ended or vanished while ours was waiting.
+                    self.poll_now();
+                }
             }
-            self.lose_stream_unless_watched();
-        } else {
-            match cause {
-                AgentError::Credentials(cause) => self.fail(FailureKind::Credentials, cause),
-                AgentError::Refused(_) => self.finish(TaskStatus::saying(TaskState::Rejected, reason)),
-                _ => self.finish(TaskStatus::saying(TaskState::Failed, reason)),
+            AgentError::Credentials(cause) => self.fail(FailureKind::Credentials, cause),
+            AgentError::Refused(_) => self.end(TaskState::Rejected, Some(&error.message), error.outcome),
+            _ => self.end(TaskState::Failed, Some(&error.message), error.outcome),
+        }
+    }
+
+    /// The message may have run. Unless the operator has said that repeating is safe, it is never sent again.
+    fn on_unknown_outcome(&mut self, next: &MessageEntry, error: AgentError) {
+        if self.policy.idempotent && next.repeats < REPEATS {
+            self.emit(Event::Repeated);
+            return self.phase.set_delivery(None);
+        }
+        match error {
+            AgentError::Failed(error) => self.on_agent_error(next, error.with_unknown_outcome()),
+            AgentError::Invalid(reason) => self.fail(FailureKind::InvalidResponse, reason),
+            error => {
+                self.on_no_answer(next, &error.cause().map(|cause| format!("{OUTCOME_UNKNOWN}: {cause}")))
             }
         }
     }
 
-    /// Ends the delivery of the next message, and returns its position.
-    fn settle(&mut self) -> Option<Position> {
-        self.delivery = Delivery::default();
-        self.ledger.turns.next().map(|next| next.position)
+    fn on_agent_error(&mut self, next: &MessageEntry, error: Error) {
+        self.phase.set_delivery(None);
+        self.emit(Event::Errored {
+            received: next.position,
+            at: self.now.wall,
+            error: Box::new(error.clone()),
+        });
+        let for_operators =
+            format!("the agent answered with an error, and may have done some of the work: {error}");
+        if next.is_first() {
+            return self.fail(FailureKind::AgentFailed, Cause::new(error.message, for_operators));
+        }
+        self.add_dead_letter(FailureKind::AgentFailed, &for_operators);
+        self.tell_acknowledged_sender(next, &error);
+        self.start_timer(Timer::Watch, WATCH);
+        self.poll_now();
     }
-}
 
-pub(super) fn task_has_ended(state: TaskState) -> Error {
-    let advice = "send the message without taskId to start a new task in the same context";
-    Error::new(
-        ErrorKind::UnsupportedOperation,
-        format!("the task has ended as {}; {advice}", state.as_str_name()),
-    )
+    /// Nothing came back, so only the agent's task can tell what became of the message.
+    fn on_no_answer(&mut self, next: &MessageEntry, reason: &Cause) {
+        if !self.record.is_linked() {
+            return self.fail(FailureKind::InDoubt, reason.clone());
+        }
+        self.last_send = self.now.instant;
+        if self.record.state_at_agent().is_interrupted() {
+            self.accept(next, Vec::new());
+            self.emit(Event::InDoubt { message_id: next.sent.message.message_id.clone() });
+        } else {
+            // Work that goes on either way proves nothing, and is not worth ending. So the client is told.
+            self.add_dead_letter(FailureKind::InDoubt, &reason.to_string());
+            self.set_status(self.record.state(), Some(reason.for_callers()), Some(MessageOutcome::Unknown));
+            self.accept(next, Vec::new());
+        }
+    }
+
+    /// A client that has already been answered finds the error in the task's status.
+    fn tell_acknowledged_sender(&mut self, next: &MessageEntry, error: &Error) {
+        if next.is_acknowledged {
+            let text = format!("the message {} was not taken: {error}", next.sent.message.message_id);
+            self.set_status(self.record.state_at_agent(), Some(&text), error.outcome);
+        }
+    }
+
+    fn unacknowledged(&self) -> impl Iterator<Item = Position> {
+        let waits = |entry: &&MessageEntry| entry.sent.detached && !entry.is_acknowledged;
+        self.record.messages.unsettled().filter(waits).map(|entry| entry.position)
+    }
 }

@@ -1,143 +1,173 @@
-//! Records statuses, and sees to all that goes with the end of a turn or of the task.
+//! Records statuses, and does all that goes with the end of a turn or of the task.
 
-use super::delivery::task_has_ended;
-use super::turns::Stage;
-use super::{Action, Delivery, Machine};
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::io::Action;
+use super::phase::{Delivery, Phase, Source};
+use super::state::Machine;
+use super::timers::Timer;
 use crate::agents::Cause;
-use crate::engine::clock::millis;
-use crate::protocol::{Error, ErrorKind, Part, TaskState, TaskStatus, Timestamp};
-use crate::task::{Event, Failure, FailureKind, Millis, Position, StatusChange};
+use crate::protocol::{
+    Error, ErrorKind, Message, MessageOutcome, Part, Role, Struct, TaskState, TaskStatus, Timestamp,
+};
+use crate::task::{self, Event, Failure, FailureKind, Stage, StatusChange};
 
 impl Machine {
-    /// Records a status of the agent's.
+    /// Records a status that the agent reported.
     pub(super) fn take_status(&mut self, change: StatusChange) {
-        if change.status.state().is_terminal() && self.delivery.is_sending() {
+        if change.status.state().is_terminal() && self.phase.source().is_some() && self.phase.is_sending() {
             // Only the answer to the follow-up in flight can tell whether that came too late.
-            self.drop_stream();
-            self.held = Some(change);
-            return;
+            return self.set_source(Some(Source::AwaitingAnswer { status: change.into() }));
         }
         if change.status.state() == TaskState::Failed {
             let parts = change.status.message.iter().flat_map(|message| &message.parts);
-            let said = parts.filter_map(Part::as_text).find(|text| !text.is_empty());
-            self.mark_failed(
-                FailureKind::AgentFailed,
-                said.unwrap_or("the agent's task failed, with no reason given"),
-            );
+            let reason = parts.filter_map(Part::as_text).find(|text| !text.is_empty());
+            let reason = reason.unwrap_or("the agent's task failed, with no reason given");
+            self.add_dead_letter(FailureKind::AgentFailed, reason);
         }
-        self.record_status(change);
+        self.emit_status(change);
     }
 
-    /// Ends the task on the gateway's own word, and stops the agent's work on it.
-    pub(super) fn finish(&mut self, status: TaskStatus) {
-        if self.ledger.state().is_terminal() {
+    /// Records a status of the gateway's own, with an explanation for the client.
+    pub(super) fn set_status(
+        &mut self,
+        state: TaskState,
+        text: Option<&str>,
+        outcome: Option<MessageOutcome>,
+    ) {
+        let (id, position) = (self.record.id, self.record.position());
+        let message = text.map(|text| Message {
+            message_id: self
+                .record
+                .owner
+                .uuid_for("status", format!("{id}/{position}").as_bytes())
+                .to_string(),
+            task_id: id.to_string(),
+            context_id: self.record.context_id().to_owned(),
+            role: Role::Agent.into(),
+            parts: vec![Part::text(text)],
+            metadata: outcome.and_then(|outcome| Struct::new(&json!({"outcome": outcome})).ok()),
+            ..Message::default()
+        });
+        let status = TaskStatus { message, ..TaskStatus::new(state) };
+        self.emit_status(StatusChange { status, ..StatusChange::default() });
+    }
+
+    /// Ends the task on the gateway's own decision, and stops the agent's work on it.
+    pub(super) fn end(&mut self, state: TaskState, text: Option<&str>, outcome: Option<MessageOutcome>) {
+        if matches!(self.phase, Phase::Ended) {
             return;
         }
-        let is_forgotten = self.failure.as_ref().is_some_and(|failure| {
-            matches!(failure.kind, FailureKind::Forgotten | FailureKind::AgentRemoved)
-        });
+        let is_gone =
+            |letter: &Failure| matches!(letter.kind, FailureKind::Forgotten | FailureKind::AgentRemoved);
+        let cancel_at_agent =
+            self.record.is_linked() && !self.unstored.dead_letter.as_ref().is_some_and(is_gone);
         self.actions.clear();
-        self.actions.push_back(Action::HangUp);
-        self.record_own_status(status);
-        // Only once the end is stored: a node that has lost the task must not stop its new holder's work.
-        self.stop_agent_after = (self.ledger.is_linked() && !is_forgotten).then(|| self.ledger.position());
+        self.actions.push_back(Action::Abort { cancel_at_agent });
+        self.set_status(state, text, outcome);
     }
 
-    pub(in crate::engine) fn fail(&mut self, kind: FailureKind, cause: impl Into<Cause>) {
-        if self.ledger.state().is_terminal() {
+    /// Ends the task as failed, with a dead letter.
+    pub(super) fn fail(&mut self, kind: FailureKind, cause: impl Into<Cause>) {
+        if matches!(self.phase, Phase::Ended) {
             return;
         }
         let cause = cause.into();
-        self.mark_failed(kind, &cause.to_string());
-        self.finish(TaskStatus::saying(TaskState::Failed, cause.for_callers()));
+        let outcome = match self.record.messages.all().last().map(|entry| (entry.stage, entry.repeats)) {
+            Some((Stage::Refused, 0)) if kind == FailureKind::Credentials => MessageOutcome::Refused,
+            Some((Stage::Queued, 0)) => MessageOutcome::NotDelivered,
+            _ => MessageOutcome::Unknown,
+        };
+        self.add_dead_letter(kind, &cause.to_string());
+        self.end(TaskState::Failed, Some(cause.for_callers()), Some(outcome));
     }
 
-    /// Stops work on a task that has been erased.
-    pub(in crate::engine) fn abandon(&mut self) {
-        self.finish(TaskStatus::new(TaskState::Canceled));
-        self.stop_agent_after = self.stop_agent_after.map(|_| 0);
-    }
-
-    /// When the agent's time for this turn is up.
-    pub(super) fn deadline(&self) -> Option<Millis> {
-        let since =
-            if self.is_waiting_for_auth() { self.ledger.updated() } else { self.ledger.working_since };
-        let is_timed =
-            self.ledger.agent_may_act() || (self.ledger.turns.next().is_some() && self.ledger.is_active());
-        is_timed.then(|| (since + millis(self.hosted.policy.timeout)).max(self.spared_until))
-    }
-
-    pub(super) fn plan_ending(&mut self, stored: Position) {
-        if self.stop_agent_after.take_if(|position| stored >= *position).is_some() {
-            self.actions.push_back(Action::Stop(self.ledger.link.task_id.clone(), self.call()));
+    /// A message has one letter. One that was refused needs none if its client got the error, or if the letter
+    /// of an earlier attempt still stands.
+    pub(super) fn add_dead_letter(&mut self, kind: FailureKind, reason: &str) {
+        let first = &self.record.messages.all()[0];
+        if first.stage != Stage::Refused || (first.sent.detached && first.sent.supersedes.is_none()) {
+            self.unstored.supersedes = first.sent.supersedes;
+            // Cut to the length of an error, since the agent's words may be long.
+            self.unstored.dead_letter =
+                Some(Failure { kind, reason: Error::new(ErrorKind::Internal, reason).message });
         }
-        let is_overdue = self.deadline().is_some_and(|deadline| self.now >= deadline);
-        let is_quiet = self.watch.is_off() && !self.delivery.is_sending();
-        if let Some(change) = self.held.take_if(|_| is_quiet || is_overdue) {
-            if self.delivery.is_sending() {
-                self.accept(Vec::new());
-                self.actions.push_back(Action::HangUp);
-            }
-            self.take_status(change);
-        } else if is_overdue && self.is_waiting_for_auth() {
-            self.stop_watching();
-            self.record(Event::Parked);
-        } else if is_overdue {
-            let timeout = self.hosted.policy.timeout;
-            let is_unsent = self
-                .ledger
-                .turns
-                .next()
-                .is_some_and(|next| next.position == 1 && next.stage == Stage::Queued);
+    }
+
+    /// Starts the turn's time-out afresh, from when the task last began to work or to wait for authentication.
+    pub(super) fn restart_turn_timer(&mut self, at_least: Duration) {
+        let since =
+            if self.waits_for_auth() { self.record.task.updated() } else { self.record.working_since };
+        let left = self.policy.timeout.saturating_sub(task::elapsed(since, self.now.wall));
+        self.start_timer(Timer::Turn, left.max(at_least));
+    }
+
+    pub(super) fn on_turn_timeout(&mut self) {
+        if let Some(Source::ReadingResult { status, .. } | Source::AwaitingAnswer { status }) =
+            self.phase.source()
+        {
+            // The agent finished in time, and only our own calls are late.
+            let status = StatusChange::clone(status);
+            self.set_source(None);
+            self.take_status(status);
+        } else if self.waits_for_auth() {
+            self.timers.stop(Timer::Watch);
+            self.set_source(None);
+            self.emit(Event::Parked);
+        } else if self.record.has_open_turn() {
+            let is_unsent = self.record.messages.next().is_some_and(|next| next.stage == Stage::Queued);
+            let is_unsent = is_unsent && self.phase.source().is_none();
             let what = if is_unsent { "could not be reached" } else { "did not finish the turn" };
+            let timeout = self.policy.timeout;
             self.fail(FailureKind::TimedOut, format!("the agent {what} within the timeout of {timeout:?}"));
         }
     }
 
-    pub(super) fn record_own_status(&mut self, mut status: TaskStatus) {
-        status.message = status.message.map(|message| self.localize(message));
-        self.record_status(StatusChange { status, ..StatusChange::default() });
-    }
-
-    fn record_status(&mut self, mut change: StatusChange) {
-        let state = change.status.state();
+    fn emit_status(&mut self, mut change: StatusChange) {
+        let (earlier, state) = (self.record.state(), change.status.state());
         if state.is_terminal() {
-            self.settle_every_turn(state);
-            self.held = None;
+            self.settle_all_messages(state);
         }
         // Never before the last one, or a task could come up twice while a client pages.
-        change.status.timestamp = Some(Timestamp::from_millis(self.now.max(self.ledger.updated())));
-        self.record(Event::Status(Box::new(change)));
+        change.status.timestamp = Some(Timestamp::from_millis(self.now.wall.max(self.record.task.updated())));
+        self.emit(Event::Status(Box::new(change)));
+        if state.is_terminal() || state == TaskState::InputRequired {
+            self.set_source(None);
+        }
         if state.is_terminal() {
-            self.stop_watching();
-        } else if state == TaskState::InputRequired {
-            self.rest();
+            self.phase = Phase::Ended;
+        } else if earlier.is_interrupted() || state.is_interrupted() {
+            self.restart_turn_timer(Duration::ZERO);
         }
     }
 
-    /// No client is left waiting: a message that may have arrived is part of the task, and the rest are refused.
-    fn settle_every_turn(&mut self, state: TaskState) {
-        let has_left = self.delivery.is_sending() || !self.delivery.is_under_way();
-        self.delivery = Delivery::default();
-        while let Some(next) = self.ledger.turns.next() {
-            let turn = next.position;
-            self.record(if turn == 1 || (next.stage == Stage::Dispatched && has_left) {
-                Event::Accepted { turn, extensions: Vec::new() }
+    /// Leaves no client waiting. A message that may have arrived is part of the task, and the rest are refused.
+    fn settle_all_messages(&mut self, state: TaskState) {
+        let mut may_have_arrived = matches!(self.phase.delivery(), Some(Delivery::Sending));
+        if self.phase.delivery().is_some() {
+            self.actions.push_back(Action::DropMessage);
+        }
+        while let Some(next) = self.record.messages.next() {
+            let received = next.position;
+            self.emit(if std::mem::take(&mut may_have_arrived) || received == 1 {
+                Event::Accepted { received, extensions: Vec::new() }
             } else {
-                Event::Refused { turn, error: Box::new(task_has_ended(state)) }
+                Event::Refused { received, error: Box::new(task_has_ended(state)) }
             });
         }
     }
 
-    /// A dead letter is for a failure that someone may hold a task for, not one that was answered with an error.
-    fn mark_failed(&mut self, kind: FailureKind, reason: &str) {
-        if self.ledger.turns.latest().is_some() || self.ledger.is_listed {
-            // Cut to the length of an error, since the agent's words may be long.
-            self.failure = Some(Failure { kind, reason: Error::new(ErrorKind::Internal, reason).message });
-        }
+    fn waits_for_auth(&self) -> bool {
+        self.record.state() == TaskState::AuthRequired && self.record.messages.next().is_none()
     }
+}
 
-    fn is_waiting_for_auth(&self) -> bool {
-        self.ledger.state() == TaskState::AuthRequired && self.ledger.turns.next().is_none()
-    }
+pub(super) fn task_has_ended(state: TaskState) -> Error {
+    let advice = "send the message without taskId to start a new task in the same context";
+    Error::new(
+        ErrorKind::UnsupportedOperation,
+        format!("the task has ended as {}; {advice}", state.as_str_name()),
+    )
 }

@@ -26,6 +26,7 @@ impl FaultyStore {
 impl Store for FaultyStore {
     async fn append(&self, append: Append) -> Result<()> {
         self.hazard().await?;
+        self.faults.appends.fetch_add(1, Relaxed);
         self.inner.append(append).await?;
         // A write can also take effect and still be reported as failed.
         self.hazard().await
@@ -43,9 +44,9 @@ impl Store for FaultyStore {
     async fn list(&self, query: ListQuery) -> Result<Page> {
         self.inner.list(query).await
     }
-    async fn context(&self, owner: &Owner, context_id: &str) -> Result<Option<Context>> {
+    async fn context(&self, owner: &Owner, context_id: &str, place: QueuePlace) -> Result<Option<Context>> {
         self.hazard().await?;
-        self.inner.context(owner, context_id).await
+        self.inner.context(owner, context_id, place).await
     }
     async fn linked_task(
         &self,
@@ -55,13 +56,13 @@ impl Store for FaultyStore {
     ) -> Result<Option<TaskId>> {
         self.inner.linked_task(owner, context_id, agent_task_id).await
     }
-    async fn claimed(&self, key: RetryKey) -> Result<Option<Attempt>> {
+    async fn claimed(&self, key: RetryKey) -> Result<Option<TaskId>> {
         self.inner.claimed(key).await
     }
     async fn active_tasks(&self) -> Result<Vec<TaskId>> {
         self.inner.active_tasks().await
     }
-    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<TaskId>> {
+    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>> {
         self.inner.erase(selection, limit).await
     }
     async fn agents(&self) -> Result<Vec<String>> {
@@ -78,6 +79,15 @@ impl Store for FaultyStore {
     }
     async fn delete_webhook(&self, task: TaskId, id: &str) -> Result<()> {
         self.inner.delete_webhook(task, id).await
+    }
+    async fn retry_key(&self, task: TaskId) -> Result<Option<RetryKey>> {
+        self.inner.retry_key(task).await
+    }
+    async fn document(&self, kind: DocumentKind, name: &str) -> Result<Option<Vec<u8>>> {
+        self.inner.document(kind, name).await
+    }
+    async fn put_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<()> {
+        self.inner.put_document(kind, name, content).await
     }
     fn outbox(&self) -> &dyn Outbox {
         self.inner.outbox()

@@ -98,24 +98,3 @@ async fn an_agent_without_tasks_is_given_the_conversation() {
     assert!(requests.iter().all(|(_, call)| call.context_id == asked.context_id));
     assert_eq!(requests[1].1.history.iter().map(|m| text(&m.parts)).collect::<Vec<_>>(), ["hi", "which?"]);
 }
-
-#[tokio::test(start_paused = true)]
-async fn a_name_that_a_0_1_client_chose_leads_to_its_latest_task() {
-    let asks = || vec![opens(Working), say(TaskStatus::saying(InputRequired, "sure?"))];
-    let agent = Scripted::new([asks(), asks(), vec![opens(Completed)], vec![opens(Completed)]]);
-    let world = World::new(agent.clone()).await;
-    let named = crate::engine::Caller { task_alias: Some("task-1".into()), ..caller("") };
-    let send = async |text| {
-        let answer = world.engine().send(&named, request(says(text))).await.unwrap();
-        (Update::from(answer.value.payload.unwrap()).ids().0.to_owned(), answer.replayed)
-    };
-    let (first, _) = send("go").await;
-    // The same words answer two questions, and are then a retry.
-    for is_retry in [false, false, true] {
-        assert_eq!(send("yes").await, (first.clone(), is_retry));
-    }
-    let (second, _) = send("something new").await;
-    assert_ne!(second, first);
-    assert_eq!(world.engine().get_task(&named, Default::default()).await.unwrap().id, second);
-    assert_eq!(agent.message(3).context_id, "their-context");
-}

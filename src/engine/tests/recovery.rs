@@ -79,7 +79,7 @@ async fn a_task_that_waits_for_input_costs_no_memory_and_no_polling() {
     let job = Job { chunks: 2, asks: true, ..Job::default() };
     let asked = world.send(request(job.message())).await.unwrap();
     sleep(Duration::from_secs(3 * 24 * 3600)).await;
-    assert!(world.engine().0.live.is_empty());
+    assert!(world.engine().live.is_empty());
     assert_eq!(model.state.lock().reads, 0);
     assert_eq!(result(&world.send(request(answers(&asked, "yes"))).await.unwrap()), job.result());
 }

@@ -16,7 +16,7 @@ use crate::protocol::*;
 const SCHEDULES: u64 = 2_000;
 
 /// Far below the turn's timeout, so that a task which only the timeout would end counts as hanging.
-const PATIENCE: Duration = Duration::from_secs(3 * 3600);
+const HANG_LIMIT: Duration = Duration::from_secs(3 * 3600);
 
 #[derive(Clone, Copy, Debug)]
 enum Style {
@@ -37,7 +37,7 @@ fn the_promises_hold_on_every_schedule() {
         let runtime =
             tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         let run =
-            || runtime.block_on(async { timeout(PATIENCE, schedule(seed)).await.expect("a task hangs") });
+            || runtime.block_on(async { timeout(HANG_LIMIT, schedule(seed)).await.expect("a task hangs") });
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
         endings.extend(outcome.unwrap_or_else(|_| panic!("repeat this with A2A_GATEWAY_SEED={seed}")));
     }
@@ -86,7 +86,7 @@ async fn schedule(seed: u64) -> Vec<TaskState> {
 
     *world.faults.store.lock() = 0.0;
     sleep(Duration::from_secs(700)).await;
-    assert!(world.engine().0.live.is_empty(), "a task is still in memory");
+    assert!(world.engine().live.is_empty(), "a task is still in memory");
     assert_eq!(world.store.active_tasks().await.unwrap(), []);
     world.restart().await;
     let told: Vec<_> = told.into_iter().flatten().collect();

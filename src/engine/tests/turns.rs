@@ -128,13 +128,16 @@ async fn a_turn_of_a_long_conversation_reads_only_its_own_events() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_follow_up_that_fails_leaves_the_task_waiting_as_before() {
-    let world = World::new(Scripted::new([asks(), vec![Line::Fail(turned_away())], done()])).await;
+async fn a_follow_up_that_is_not_delivered_leaves_the_task_waiting_or_stays_queued() {
+    let not_delivered = || vec![Line::Fail(turned_away())];
+    let world = World::new(Scripted::new([asks(), not_delivered(), not_delivered(), done()])).await;
     let asked = world.send(request(says("hi"))).await.unwrap();
     let answer = answers(&asked, "this");
-    assert_eq!(world.send(detached(answer.clone())).await.unwrap_err().kind, ErrorKind::Unavailable);
+    let error = world.send(request(answer.clone())).await.unwrap_err();
+    assert_eq!((error.kind, error.outcome), (ErrorKind::Unavailable, Some(MessageOutcome::NotDelivered)));
     assert_eq!(world.get(&asked.id).await.unwrap(), asked);
     assert_eq!(world.send(detached(answer)).await.unwrap().state(), Working);
+    assert_eq!(world.settled(&asked.id).await.state(), Completed);
 }
 
 #[tokio::test(start_paused = true)]

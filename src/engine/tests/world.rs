@@ -1,18 +1,20 @@
 //! A gateway that can be crashed and restarted, while its store and its agent live on.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicUsize};
 use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::TryStreamExt;
 use parking_lot::Mutex;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::faulty_store::FaultyStore;
 use crate::agents::{Agent, AgentError, Call, Reply};
-use crate::engine::{Caller, Engine, Hosted, Limits, Policy, Settings, Step};
+use crate::engine::clock::WallClock;
+use crate::engine::{Caller, Engine, HostedAgent, Limits, Policy, Settings, StreamItem};
 use crate::protocol::send_message_response::Payload;
 use crate::protocol::*;
 use crate::store::{Store, memory::Memory};
@@ -25,6 +27,7 @@ pub(super) struct Faults {
     pub agent: Mutex<f32>,
     /// No fault, but what the store has been asked to do.
     pub events_read: AtomicUsize,
+    pub appends: AtomicUsize,
 }
 
 impl Faults {
@@ -50,12 +53,33 @@ impl Life {
     }
 }
 
+/// A wall clock that follows tokio's paused one, and can be set back or forward.
+#[derive(Clone)]
+pub(super) struct SimulatedClock {
+    started: Instant,
+    pub time_at_start: Arc<AtomicI64>,
+}
+
+impl Default for SimulatedClock {
+    fn default() -> Self {
+        Self { started: Instant::now(), time_at_start: Arc::new(1_800_000_000_000.into()) }
+    }
+}
+
+impl SimulatedClock {
+    fn read(&self) -> WallClock {
+        let clock = self.clone();
+        Arc::new(move || clock.time_at_start.load(Relaxed) + clock.started.elapsed().as_millis() as i64)
+    }
+}
+
 pub(super) struct World {
     pub faults: Arc<Faults>,
     pub store: Arc<dyn Store>,
     pub policy: Mutex<Policy>,
     pub limits: Mutex<Limits>,
     pub endpoint: Mutex<&'static str>,
+    pub clock: SimulatedClock,
     agent: Arc<dyn Agent>,
     running: Mutex<Option<(Engine, Life)>>,
 }
@@ -73,6 +97,7 @@ impl World {
             policy: policy.into(),
             limits: Mutex::default(),
             endpoint,
+            clock: SimulatedClock::default(),
             agent,
             running: Mutex::default(),
         };
@@ -90,15 +115,16 @@ impl World {
             life: life.clone(),
             endpoint: *self.endpoint.lock(),
         });
-        let agents =
-            vec![Arc::new(Hosted { name: "agent".into(), agent, policy: self.policy.lock().clone() })];
+        let agents = vec![Arc::new(HostedAgent {
+            name: "agent".into(),
+            agent,
+            policy: self.policy.lock().clone().into(),
+        })];
         let settings = Settings { agents, limits: *self.limits.lock(), ..Settings::default() };
-        let mut engine = Engine::new(Arc::new(store), settings, Arc::default());
+        let engine = Engine::with_clock(Arc::new(store), settings, Arc::default(), self.clock.read());
         let crashed = self.running.lock().take();
         if let Some((crashed, life)) = crashed {
             life.0.cancel();
-            // The system's clock does not know how much time the paused one has skipped.
-            Arc::get_mut(&mut engine.0).unwrap().clock = crashed.0.clock.clone();
             tokio::spawn(async move { crashed.shutdown().await });
         }
         engine.start().await.unwrap();
@@ -129,7 +155,7 @@ impl World {
         }
     }
 
-    pub async fn stream(&self, request: SendMessageRequest) -> Result<Vec<Step>> {
+    pub async fn stream(&self, request: SendMessageRequest) -> Result<Vec<StreamItem>> {
         self.request(async |engine| {
             engine.send_streaming(&caller(""), request).await?.value.try_collect().await
         })

@@ -3,6 +3,7 @@
 use http::StatusCode;
 use jsonrpsee::types::{ErrorObject, ErrorObjectOwned};
 use serde_json::{Value, json};
+use tonic::metadata::MetadataMap;
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
@@ -36,20 +37,21 @@ impl Dialect {
 
     /// The status of a failed gRPC call.
     pub(crate) fn grpc_error(self, error: Error) -> Status {
-        let kind = error.kind;
-        let status = Status::from(error);
-        if self == Self::V1 {
-            return status;
+        let (kind, metadata) = (error.kind, MetadataMap::from_headers(error.headers()));
+        let mut status = Status::from(error);
+        if self != Self::V1 {
+            let code = match kind {
+                ErrorKind::PushNotificationNotSupported
+                | ErrorKind::UnsupportedOperation
+                | ErrorKind::ExtendedAgentCardNotConfigured => Code::Unimplemented,
+                _ => status.code(),
+            };
+            let message = format!("{}: {}", kind.legacy_name(), status.message());
+            // The details repeat the code and the message, and gRPC's libraries check that they agree.
+            status = Status::with_error_details(code, message, status.get_error_details());
         }
-        let code = match kind {
-            ErrorKind::PushNotificationNotSupported
-            | ErrorKind::UnsupportedOperation
-            | ErrorKind::ExtendedAgentCardNotConfigured => Code::Unimplemented,
-            _ => status.code(),
-        };
-        let message = format!("{}: {}", kind.legacy_name(), status.message());
-        // The details repeat the code and the message, and gRPC's libraries check that they agree.
-        Status::with_error_details(code, message, status.get_error_details())
+        *status.metadata_mut() = metadata;
+        status
     }
 
     /// The error that an agent's gRPC status names, if it names one.
@@ -68,7 +70,7 @@ impl Dialect {
         let is_about_task = || error.message.as_str().is_some_and(|it| it.to_lowercase().starts_with("task"));
         match (self, error.code.as_i64()) {
             (Self::V01, Some(-32006 | -32009)) => Some(ErrorKind::UnsupportedOperation),
-            (Self::V01, Some(-32007 | -32008)) => None,
+            (Self::V01, Some(-32007 | -32008)) => Some(ErrorKind::PermissionDenied),
             (Self::V01, Some(-32010 | -32011)) => Some(ErrorKind::Unavailable),
             (Self::V03Proto, _) if error.message.is_string() => error.kind().or(match status {
                 StatusCode::NOT_FOUND if is_about_task() => Some(ErrorKind::TaskNotFound),
@@ -80,11 +82,6 @@ impl Dialect {
             }),
             _ => error.kind(),
         }
-    }
-
-    /// Whether an agent's error is about the gateway's credentials. Only 0.1 has codes for that.
-    pub(crate) fn refuses_credentials(self, error: &WireError) -> bool {
-        self == Self::V01 && matches!(error.code.as_i64(), Some(-32007 | -32008))
     }
 }
 

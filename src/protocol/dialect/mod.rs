@@ -20,7 +20,7 @@
 //!    the value of [`Dialect::version`]. Legacy agents need `application/json`.
 //! 3. [`AgentCall::read_update`] reads a send's result or an event, and [`Dialect::read_task`] a task. Both go by
 //!    shape, so they understand an agent that answers in another dialect than it was asked in.
-//! 4. [`Dialect::error_kind`] and [`Dialect::refuses_credentials`] read its errors.
+//! 4. [`Dialect::error_kind`] reads its errors.
 //!
 //! 0.3 over gRPC is in [`super::v03`], and cards are in [`super::card`].
 
@@ -63,6 +63,32 @@ pub(crate) enum Dialect {
     /// What tutorials teach: 0.3 without ids, where every answer has `parts`. Toward an agent it is `V03`.
     #[serde(rename = "plain")]
     Plain,
+}
+
+/// How a webhook is notified: in the dialect that registered it. The serde names are stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct NotificationFormat {
+    pub dialect: Dialect,
+    /// The id that an A2A 0.1 client chose for the task.
+    pub task_alias: Option<String>,
+}
+
+impl NotificationFormat {
+    /// Whether a notification holds the whole task, rather than the event that changed it.
+    pub(crate) fn has_whole_task(&self) -> bool {
+        self.dialect != Dialect::V1
+    }
+
+    /// Appends a notification's body.
+    pub(crate) fn write(&self, out: &mut Vec<u8>, mut body: Response) {
+        if let Some(alias) = &self.task_alias {
+            body.put_alias(alias);
+        }
+        // 0.3 has one form of notification, whichever binding the webhook was set over.
+        let dialect = if self.dialect == Dialect::V03Proto { Dialect::V03 } else { self.dialect };
+        dialect.write_response(out, &body);
+    }
 }
 
 /// The id of a webhook that a legacy client gave none. Setting it again replaces it, as in the old SDKs.
@@ -122,21 +148,6 @@ impl Dialect {
     /// The `A2A-Version` for an agent. Those that check it take only these two; older ones ignore it.
     pub(crate) fn version(self) -> &'static str {
         if self == Self::V1 { "1.0" } else { "0.3" }
-    }
-
-    /// Whether a webhook gets the whole task, rather than the event that changed it.
-    pub(crate) fn notifies_with_task(self) -> bool {
-        self != Self::V1
-    }
-
-    /// Appends a webhook's body. `alias` is the id that a 0.1 client chose for the task.
-    pub(crate) fn write_notification(self, out: &mut Vec<u8>, mut body: Response, alias: Option<&str>) {
-        if let Some(alias) = alias {
-            body.put_alias(alias);
-        }
-        // 0.3 has one form of notification, whichever binding the webhook was set over.
-        let dialect = if self == Self::V03Proto { Self::V03 } else { self };
-        dialect.write_response(out, &body);
     }
 
     /// Appends the params or body for an agent.

@@ -34,7 +34,7 @@ impl Response {
 
 impl Update {
     /// The task id and the context id.
-    pub(super) fn ids_mut(&mut self) -> (&mut String, &mut String) {
+    pub(crate) fn ids_mut(&mut self) -> (&mut String, &mut String) {
         match self {
             Self::Task(task) => (&mut task.id, &mut task.context_id),
             Self::Message(message) => (&mut message.task_id, &mut message.context_id),

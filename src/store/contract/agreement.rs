@@ -77,7 +77,8 @@ impl Run<'_> {
             4..8 => {
                 let rare = [Selection::Caller("billing".into()), idle(at), idle(at)];
                 let selection = self.maybe(|run| run.pick(&rare)).unwrap_or(Selection::Task(task));
-                self.both(async |store| sorted(store.erase(selection.clone(), 100).await)).await;
+                let ids = |heads: Vec<Head>| heads.iter().map(|head| head.id).collect();
+                self.both(async |store| sorted(store.erase(selection.clone(), 100).await.map(ids))).await;
             }
             8..14 => {
                 let Some((_, id)) = self.model.outbox().queue(&hook.receiver(), 1).await.unwrap().pop()
@@ -107,6 +108,8 @@ impl Run<'_> {
         if self.rng.bool() {
             (head.state, head.updated) = (self.pick(&STATES), self.time());
             (head.active, head.listed) = (self.rng.bool(), self.rng.u8(..4) > 0);
+            head.queued_since = self.maybe(Self::time).filter(|_| head.active);
+            head.renewed = self.maybe(Self::time).unwrap_or(0);
         }
         if let Some(name) = self.maybe(|run| run.pick(&["", "x", "y"])) {
             head.link = Link { task_id: name.into(), context_id: name.into(), endpoint: name.into() };
@@ -115,7 +118,10 @@ impl Run<'_> {
         let choices = [chunk(self.step.to_string()), Event::Undelivered];
         let events: Vec<_> = (0..self.rng.u8(1..3)).map(|_| self.pick(&choices)).collect();
         let mut append = Append {
-            claim: self.maybe(|run| Claim { key: [run.rng.u8(..20); 16], replaces: None }),
+            claim: self
+                .maybe(|run| Claim { key: [run.rng.u8(..20); 16], replaces: None })
+                .filter(|_| head.position == 0),
+            supersedes: self.maybe(Self::task).filter(|other| *other != id && self.rng.u8(..4) == 0),
             webhook: self.maybe(Self::webhook).map(Box::new),
             failure: self.maybe(|run| failure(run.pick(&[FailureKind::InDoubt, FailureKind::Forgotten]))),
             ..next(&mut head, events)
@@ -134,11 +140,12 @@ impl Run<'_> {
             owner: owner.clone(),
             context_id: self.rng.bool().then(|| context.clone()),
             state: self.maybe(|run| run.pick(&STATES)),
+            with_unlisted: self.rng.bool(),
             updated_since: self.maybe(Self::time),
             below: self.maybe(|run| (run.time(), run.task())),
             limit: self.rng.usize(..6),
         };
-        let receiver = self.pick(&RECEIVERS);
+        let (receiver, place) = (self.pick(&RECEIVERS), (self.time(), self.task()));
         self.both(async |store| {
             let outbox = store.outbox();
             let queue = outbox.queue(receiver, 5).await.unwrap();
@@ -147,8 +154,11 @@ impl Run<'_> {
             (
                 (store.head(task).await, store.read(task, after).await, store.webhooks(task).await),
                 store.list(query.clone()).await.map(|page| (page.heads, page.total)),
-                (store.context(&owner, &context).await, store.linked_task(&owner, &context, "x").await),
-                (sorted(store.active_tasks().await), store.agents().await),
+                (
+                    store.context(&owner, &context, place).await,
+                    store.linked_task(&owner, &context, "x").await,
+                ),
+                (sorted(store.active_tasks().await), store.agents().await, store.retry_key(task).await),
                 (queue, cursor, outbox.receivers().await, letters(store).await, groups),
             )
         })

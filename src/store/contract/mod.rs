@@ -7,7 +7,7 @@ pub(super) mod webhooks;
 use std::sync::Arc;
 
 use super::*;
-use crate::protocol::{Artifact, Dialect, Part, TaskPushNotificationConfig, TaskState, TaskStatus};
+use crate::protocol::{Artifact, Part, TaskPushNotificationConfig, TaskState, TaskStatus};
 use crate::task::{ArtifactChange, Failure, FailureKind, Link, StatusChange};
 
 /// Makes a test of each case. `$open` gives a new store, and whatever must outlive it.
@@ -23,12 +23,15 @@ macro_rules! suite {
             tasks::erasing_frees_only_the_keys_that_a_task_holds
             tasks::lists_by_time_with_filters_and_totals
             tasks::knows_contexts_by_owner
+            tasks::knows_which_message_is_queued_ahead
+            tasks::keeps_documents
             tasks::erases_a_caller_in_steps
             tasks::expires_only_idle_tasks
             webhooks::an_append_makes_its_webhooks_due
             webhooks::a_changed_webhook_keeps_its_place
             webhooks::giving_up_makes_a_letter_that_resumes
             webhooks::letters_are_filtered_and_grouped
+            webhooks::a_message_has_one_letter
             agreement::agrees_with_the_memory_store
         );
     };
@@ -59,6 +62,8 @@ pub(crate) fn new_task() -> Head {
         listed: true,
         active: true,
         link: Link::default(),
+        queued_since: None,
+        renewed: 0,
     }
 }
 
@@ -77,7 +82,7 @@ pub(crate) fn chunk(text: impl Into<String>) -> Event {
 
 pub(crate) fn webhook(id: &str, url: &str) -> Webhook {
     let config = TaskPushNotificationConfig { id: id.into(), url: url.into(), ..Default::default() };
-    Webhook { config, dialect: Dialect::V1, task_alias: None, sealed: None }
+    Webhook { config, format: Default::default(), sealed: None }
 }
 
 pub(crate) fn failure(kind: FailureKind) -> Failure {
@@ -88,7 +93,7 @@ pub(crate) fn failure(kind: FailureKind) -> Failure {
 pub(crate) fn next(head: &mut Head, events: impl Into<Arc<[Event]>>) -> Append {
     let events = events.into();
     head.position += events.len() as Position;
-    Append { head: head.clone(), events, claim: None, webhook: None, failure: None }
+    Append { head: head.clone(), events, claim: None, webhook: None, failure: None, supersedes: None }
 }
 
 /// Stores a task with one event.
@@ -100,7 +105,15 @@ pub(crate) async fn add(store: &dyn Store, mut head: Head) -> Head {
 
 pub(crate) fn everything() -> ListQuery {
     let owner = new_task().owner;
-    ListQuery { owner, context_id: None, state: None, updated_since: None, below: None, limit: 100 }
+    ListQuery {
+        owner,
+        context_id: None,
+        state: None,
+        with_unlisted: false,
+        updated_since: None,
+        below: None,
+        limit: 100,
+    }
 }
 
 pub(crate) fn idle(before: Millis) -> Selection {

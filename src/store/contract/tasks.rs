@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 
 use super::*;
 
-fn claiming(key: u8, replaces: Option<Attempt>, head: &mut Head) -> Append {
+fn claiming(key: u8, replaces: Option<TaskId>, head: &mut Head) -> Append {
     Append { claim: Some(Claim { key: [key; 16], replaces }), ..next(head, [chunk("hello")]) }
 }
 
@@ -81,7 +81,7 @@ pub(crate) async fn fences_a_stale_writer(store: &dyn Store) {
     assert_eq!(store.head(head.id).await, Ok(Some(head.clone())));
     assert_eq!(store.append(claiming(1, None, &mut new_task())).await, Ok(()), "the key was left free");
 
-    assert_eq!(store.erase(Selection::Task(head.id), 1).await, Ok(vec![head.id]));
+    assert_eq!(store.erase(Selection::Task(head.id), 1).await, Ok(vec![head.clone()]));
     assert_eq!(store.append(next(&mut head.clone(), [chunk("late")])).await, Err(StoreError::Fenced));
     assert_eq!(store.put_webhook(head.id, webhook("w", "http://a"), 0).await, Err(StoreError::Fenced));
 }
@@ -90,19 +90,21 @@ pub(crate) async fn gives_a_retry_key_to_one_of_many(store: &dyn Store) {
     let appends: Vec<_> = (0..50).map(|_| claiming(1, None, &mut new_task())).collect();
     let results = join_all(appends.iter().map(|append| store.append(append.clone()))).await;
     let winner = &appends[results.iter().position(Result::is_ok).unwrap()].head;
-    let claimed = Err(StoreError::Claimed(Attempt { task: winner.id, turn: 1 }));
+    let claimed = Err(StoreError::Claimed(winner.id));
     assert_eq!(results.iter().filter(|result| **result == claimed).count(), 49);
     assert_eq!(store.list(everything()).await.unwrap().heads, std::slice::from_ref(winner));
 }
 
 pub(crate) async fn erasing_frees_only_the_keys_that_a_task_holds(store: &dyn Store) {
-    let (mut first, mut second) = (new_task(), add(store, new_task()).await);
+    let (mut first, mut second, mut other) = (new_task(), new_task(), new_task());
     store.append(claiming(1, None, &mut first)).await.unwrap();
-    store.append(claiming(2, None, &mut first)).await.unwrap();
-    store.append(claiming(1, Some(Attempt { task: first.id, turn: 1 }), &mut second)).await.unwrap();
+    store.append(claiming(2, None, &mut other)).await.unwrap();
+    store.append(claiming(1, Some(first.id), &mut second)).await.unwrap();
+    assert_eq!(store.retry_key(first.id).await, Ok(Some([1; 16])), "it is remembered after it has passed on");
+    store.erase(Selection::Task(other.id), 1).await.unwrap();
     store.erase(Selection::Task(first.id), 1).await.unwrap();
 
-    let held = Err(StoreError::Claimed(Attempt { task: second.id, turn: 2 }));
+    let held = Err(StoreError::Claimed(second.id));
     assert_eq!(store.append(claiming(1, None, &mut new_task())).await, held);
     assert_eq!(store.append(claiming(2, None, &mut new_task())).await, Ok(()));
 }
@@ -112,7 +114,7 @@ pub(crate) async fn lists_by_time_with_filters_and_totals(store: &dyn Store) {
     let old = add(store, shared(ended_task(10))).await.id;
     let tied = add(store, ended_task(20)).await.id;
     let running = add(store, shared(Head { updated: 20, ..new_task() })).await.id;
-    add(store, shared(Head { listed: false, ..ended_task(30) })).await;
+    let unlisted = add(store, shared(Head { listed: false, ..ended_task(30) })).await.id;
     add(store, shared(Head { owner: owner("review", "other"), ..ended_task(30) })).await;
 
     for (query, ids, total) in [
@@ -122,6 +124,7 @@ pub(crate) async fn lists_by_time_with_filters_and_totals(store: &dyn Store) {
         (ListQuery { updated_since: Some(20), ..everything() }, vec![running, tied], 2),
         (ListQuery { context_id: Some("shared".into()), ..everything() }, vec![running, old], 2),
         (ListQuery { context_id: Some(tied.to_string()), ..everything() }, vec![tied], 1),
+        (ListQuery { with_unlisted: true, ..everything() }, vec![unlisted, running, tied, old], 4),
         (ListQuery { owner: owner("other", "billing"), ..everything() }, vec![], 0),
     ] {
         let page = store.list(query.clone()).await.unwrap();
@@ -134,19 +137,43 @@ pub(crate) async fn knows_contexts_by_owner(store: &dyn Store) {
     let mut first = add(store, new_task()).await;
     let Head { owner: ours, context_id: context, .. } = first.clone();
     add(store, Head { context_id: context.clone(), updated: 5000, ..new_task() }).await;
-    let unknown = Context { link: None, first_active: Some(first.id) };
-    assert_eq!(store.context(&ours, &context).await, Ok(Some(unknown)));
+    let unknown = Context { link: None, first_active: Some(first.id), queued_ahead: None };
+    assert_eq!(store.context(&ours, &context, END_OF_QUEUE).await, Ok(Some(unknown)));
 
     first.link =
         Link { task_id: "their task".into(), context_id: "their context".into(), endpoint: "there".into() };
     store.append(next(&mut first, [chunk("linked")])).await.unwrap();
-    let known = Context { link: Some(first.link.clone()), first_active: None };
-    assert_eq!(store.context(&ours, &context).await, Ok(Some(known)));
+    let known = Context { link: Some(first.link.clone()), first_active: None, queued_ahead: None };
+    assert_eq!(store.context(&ours, &context, END_OF_QUEUE).await, Ok(Some(known)));
     assert_eq!(store.linked_task(&ours, &context, "their task").await, Ok(Some(first.id)));
 
     let stranger = owner("review", "other");
-    assert_eq!(store.context(&stranger, &context).await, Ok(None));
+    assert_eq!(store.context(&stranger, &context, END_OF_QUEUE).await, Ok(None));
     assert_eq!(store.linked_task(&stranger, &context, "their task").await, Ok(None));
+}
+
+pub(crate) async fn knows_which_message_is_queued_ahead(store: &dyn Store) {
+    let queued = |since| Head { context_id: "shared".into(), queued_since: Some(since), ..new_task() };
+    let [mut first, second, third] =
+        [add(store, queued(10)).await, add(store, queued(20)).await, add(store, queued(20)).await];
+    add(store, Head { owner: owner("review", "other"), ..queued(15) }).await;
+    let ahead_of =
+        async |place| store.context(&second.owner, "shared", place).await.unwrap().unwrap().queued_ahead;
+    assert_eq!(ahead_of(END_OF_QUEUE).await, Some((20, third.id)));
+    assert_eq!(ahead_of((20, third.id)).await, Some((20, second.id)));
+    assert_eq!(ahead_of((20, second.id)).await, Some((10, first.id)));
+
+    first.queued_since = None;
+    store.append(next(&mut first, [Event::Dispatched])).await.unwrap();
+    assert_eq!(ahead_of((20, second.id)).await, None);
+}
+
+pub(crate) async fn keeps_documents(store: &dyn Store) {
+    for content in [b"old", b"new"] {
+        store.put_document(DocumentKind::Card, "review", content.to_vec()).await.unwrap();
+    }
+    assert_eq!(store.document(DocumentKind::Card, "review").await, Ok(Some(b"new".to_vec())));
+    assert_eq!(store.document(DocumentKind::Card, "other").await, Ok(None));
 }
 
 pub(crate) async fn erases_a_caller_in_steps(store: &dyn Store) {
@@ -169,17 +196,18 @@ pub(crate) async fn erases_a_caller_in_steps(store: &dyn Store) {
 pub(crate) async fn expires_only_idle_tasks(store: &dyn Store) {
     let expired = add(store, ended_task(99)).await;
     add(store, ended_task(100)).await;
+    add(store, Head { state: TaskState::InputRequired, renewed: 200, ..ended_task(1) }).await;
     add(store, Head { updated: 1, ..new_task() }).await;
     add(store, Head { owner: owner("other", "billing"), ..ended_task(1) }).await;
     let mut notifying = ended_task(1);
     let hook = Some(Box::new(webhook("w", "http://a")));
     store.append(Append { webhook: hook, ..next(&mut notifying, [chunk("news")]) }).await.unwrap();
-    assert_eq!(store.erase(idle(100), 10).await, Ok(vec![expired.id]));
+    assert_eq!(store.erase(idle(100), 10).await, Ok(vec![expired]));
 
     let (_, cursor) = store.outbox().queue("http://a", 1).await.unwrap()[0];
     store.outbox().advance(cursor, 0, Next::GiveUp { at: 100, reason: "gone".into() }).await.unwrap();
     assert_eq!(store.erase(idle(100), 10).await, Ok(vec![]), "its dead letter is new");
-    assert!(store.erase(idle(101), 10).await.unwrap().contains(&notifying.id));
+    assert!(store.erase(idle(101), 10).await.unwrap().contains(&notifying));
     assert_eq!(letters(store).await, []);
     assert_eq!(store.outbox().cursor(cursor).await, Ok(None));
 }

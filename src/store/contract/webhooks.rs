@@ -109,3 +109,24 @@ pub(crate) async fn letters_are_filtered_and_grouped(store: &dyn Store) {
         [group(0, "a", TimedOut, 2), group(0, "b", AgentFailed, 1), group(100, "a", TimedOut, 1)]
     );
 }
+
+pub(crate) async fn a_message_has_one_letter(store: &dyn Store) {
+    let (mut first, mut second) = (new_task(), new_task());
+    let failing = |head: &mut Head, kind| Append { failure: Some(failure(kind)), ..next(head, [chunk("a")]) };
+    let kinds = async || letters(store).await.iter().map(|it| (it.task, it.failure.kind)).collect::<Vec<_>>();
+    store.append(failing(&mut first, FailureKind::InDoubt)).await.unwrap();
+    store.append(failing(&mut first, FailureKind::TimedOut)).await.unwrap();
+    assert_eq!(kinds().await, [(first.id, FailureKind::TimedOut)]);
+
+    let retry = Append { supersedes: Some(first.id), ..failing(&mut second, FailureKind::AgentFailed) };
+    store.append(retry).await.unwrap();
+    assert_eq!(kinds().await, [(second.id, FailureKind::AgentFailed)]);
+    assert_eq!(store.dead_letters().exists_for(first.id).await, Ok(false));
+    assert_eq!(store.dead_letters().exists_for(second.id).await, Ok(true));
+
+    store
+        .append(Append { supersedes: Some(second.id), ..next(&mut new_task(), [chunk("a")]) })
+        .await
+        .unwrap();
+    assert_eq!(kinds().await, []);
+}

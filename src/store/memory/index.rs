@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::protocol::TaskState;
-use crate::store::Head;
+use crate::store::{Head, QueuePlace};
 use crate::task::{Millis, Owner, TaskId};
 
 /// Tasks by the time of their status.
@@ -14,6 +14,8 @@ pub(super) struct Index {
     pub owners: HashMap<Owner, Owned>,
     /// Tasks that have ended, and then those that wait for input.
     evictable: [Timeline; 2],
+    /// Queued messages, by context.
+    queued: BTreeSet<(Owner, String, QueuePlace)>,
 }
 
 #[derive(Default)]
@@ -41,6 +43,12 @@ impl Index {
     pub(super) fn shift(&mut self, from: Option<&Head>, to: Option<&Head>) {
         let place = |head: &Head| (Shelf::of(head), head.updated);
         let Some(Head { owner, context_id, id, .. }) = from.or(to) else { return };
+        let queued = |head: Option<&Head>| head?.queued_since;
+        if queued(from) != queued(to) {
+            let entry = |since| (owner.clone(), context_id.clone(), (since, *id));
+            queued(from).inspect(|&since| _ = self.queued.remove(&entry(since)));
+            self.queued.extend(queued(to).map(entry));
+        }
         if from.map(place) == to.map(place) {
             return;
         }
@@ -73,6 +81,16 @@ impl Index {
                 self.owners.remove(owner);
             }
         }
+    }
+
+    pub(super) fn queued_ahead(
+        &self,
+        owner: &Owner,
+        context_id: &str,
+        place: QueuePlace,
+    ) -> Option<QueuePlace> {
+        let ahead = self.queued.range(..(owner.clone(), context_id.to_owned(), place)).next_back()?;
+        (ahead.0 == *owner && ahead.1 == context_id).then_some(ahead.2)
     }
 
     /// The tasks that are not active, in the order in which they make room.

@@ -34,6 +34,10 @@ impl DeadLetters for Memory {
         Ok(self.state.lock().letters.get(&id).cloned())
     }
 
+    async fn exists_for(&self, task: TaskId) -> Result<bool> {
+        Ok(self.state.lock().own_letter(task).is_some())
+    }
+
     async fn remove(&self, id: LetterId, backlog: Backlog) -> Result<bool> {
         let mut state = self.state.lock();
         let Some(letter) = state.take_letter(id) else { return Ok(false) };
@@ -59,6 +63,16 @@ impl State {
         self.letters
             .insert(id, DeadLetter { id, at, task, owner: stored.head.owner.clone(), failure, webhook });
         Some(id)
+    }
+
+    fn own_letter(&self, task: TaskId) -> Option<LetterId> {
+        self.tasks.get(&task)?.letters.iter().copied().find(|id| self.letters[id].webhook.is_none())
+    }
+
+    pub(super) fn remove_own_letter(&mut self, task: TaskId) {
+        if let Some(id) = self.own_letter(task) {
+            self.take_letter(id);
+        }
     }
 
     pub(super) fn take_letter(&mut self, id: LetterId) -> Option<DeadLetter> {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::outbox::Wakeups;
-use super::{Attempt, CursorId, DeadLetter, Head, LetterId, RetryKey};
+use super::{CursorId, DeadLetter, DocumentKind, Head, LetterId, RetryKey};
 use crate::task::{Event, Millis, Position, TaskId};
 
 /// In bytes, as [`Event::weight`] counts them.
@@ -30,7 +30,8 @@ struct State {
     weight: usize,
     tasks: HashMap<TaskId, Box<Stored>>,
     index: index::Index,
-    retry_keys: HashMap<RetryKey, Attempt>,
+    retry_keys: HashMap<RetryKey, TaskId>,
+    documents: HashMap<(DocumentKind, String), Vec<u8>>,
     hooks: HashMap<CursorId, webhooks::Hook>,
     /// The hooks that are due, by receiver.
     queues: BTreeMap<String, BTreeSet<(Millis, CursorId)>>,

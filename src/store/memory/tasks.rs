@@ -47,14 +47,16 @@ impl Store for Memory {
         Ok(self.state.lock().list(&query))
     }
 
-    async fn context(&self, owner: &Owner, context_id: &str) -> Result<Option<Context>> {
+    async fn context(&self, owner: &Owner, context_id: &str, place: QueuePlace) -> Result<Option<Context>> {
         let state = self.state.lock();
         let heads = || state.in_context(owner, context_id);
-        if let Some(head) = heads().find(|head| !head.link.context_id.is_empty()) {
-            return Ok(Some(Context { link: Some(head.link.clone()), first_active: None }));
-        }
-        let first_active = heads().filter(|head| head.active).map(|head| head.id).min();
-        Ok(heads().next().map(|_| Context { link: None, first_active }))
+        let link = heads().find(|head| !head.link.context_id.is_empty()).map(|head| head.link.clone());
+        let first_active = || heads().filter(|head| head.active).map(|head| head.id).min();
+        Ok(heads().next().map(|_| Context {
+            first_active: link.is_none().then(first_active).flatten(),
+            link,
+            queued_ahead: state.index.queued_ahead(owner, context_id, place),
+        }))
     }
 
     async fn linked_task(
@@ -68,8 +70,12 @@ impl Store for Memory {
         Ok(linked.map(|head| head.id))
     }
 
-    async fn claimed(&self, key: RetryKey) -> Result<Option<Attempt>> {
+    async fn claimed(&self, key: RetryKey) -> Result<Option<TaskId>> {
         Ok(self.state.lock().retry_keys.get(&key).copied())
+    }
+
+    async fn retry_key(&self, task: TaskId) -> Result<Option<RetryKey>> {
+        Ok(self.state.lock().tasks.get(&task).and_then(|stored| stored.retry_keys.first().copied()))
     }
 
     async fn active_tasks(&self) -> Result<Vec<TaskId>> {
@@ -78,11 +84,9 @@ impl Store for Memory {
         Ok(active.flat_map(|(_, _, timeline)| timeline).map(|&(_, id)| id).collect())
     }
 
-    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<TaskId>> {
+    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>> {
         let mut state = self.state.lock();
-        let tasks = state.select(&selection, limit);
-        tasks.iter().for_each(|&task| state.remove(task));
-        Ok(tasks)
+        Ok(state.select(&selection, limit).into_iter().filter_map(|task| state.remove(task)).collect())
     }
 
     async fn agents(&self) -> Result<Vec<String>> {
@@ -117,6 +121,15 @@ impl Store for Memory {
         Ok(())
     }
 
+    async fn document(&self, kind: DocumentKind, name: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.state.lock().documents.get(&(kind, name.to_owned())).cloned())
+    }
+
+    async fn put_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<()> {
+        self.state.lock().documents.insert((kind, name.to_owned()), content);
+        Ok(())
+    }
+
     fn outbox(&self) -> &dyn Outbox {
         self
     }
@@ -148,8 +161,9 @@ impl State {
         };
         self.make_room(id, weight, slack)?;
 
-        let Append { head, events, claim, webhook, failure } = append;
-        let (position, updated) = (head.position, head.updated);
+        append.replaced_letters().for_each(|task| self.remove_own_letter(task));
+        let (position, failed_at) = (append.head.position, append.failed_at());
+        let Append { head, events, claim, webhook, failure, .. } = append;
         let stored = match self.tasks.get_mut(&id) {
             Some(stored) => {
                 self.index.shift(Some(&stored.head), Some(&head));
@@ -166,7 +180,7 @@ impl State {
         self.weight += weight;
         if let Some(Claim { key, .. }) = claim {
             stored.retry_keys.push(key);
-            self.retry_keys.insert(key, Attempt { task: id, turn: after + 1 });
+            self.retry_keys.insert(key, id);
         }
         if let Some(webhook) = webhook {
             self.put_hook(id, *webhook, after);
@@ -175,7 +189,7 @@ impl State {
             self.mark_due(id);
         }
         if let Some(failure) = failure {
-            self.add_letter(id, updated, failure, None);
+            self.add_letter(id, failed_at, failure, None);
         }
         Ok(())
     }
@@ -192,12 +206,12 @@ impl State {
         Ok(())
     }
 
-    fn remove(&mut self, task: TaskId) {
-        let Some(stored) = self.tasks.remove(&task) else { return };
+    fn remove(&mut self, task: TaskId) -> Option<Head> {
+        let stored = self.tasks.remove(&task)?;
         self.index.shift(Some(&stored.head), None);
         self.weight -= stored.weight;
         for key in &stored.retry_keys {
-            if self.retry_keys.get(key).is_some_and(|attempt| attempt.task == task) {
+            if self.retry_keys.get(key) == Some(&task) {
                 self.retry_keys.remove(key);
             }
         }
@@ -207,6 +221,7 @@ impl State {
         for letter in &stored.letters {
             self.letters.remove(letter);
         }
+        Some(stored.head)
     }
 
     /// The most recently updated comes first.
@@ -216,7 +231,9 @@ impl State {
     }
 
     fn list(&self, query: &ListQuery) -> Page {
-        let shown = |listed, state| listed && query.state.is_none_or(|wanted| wanted == state);
+        let shown = |listed, state| {
+            (listed || query.with_unlisted) && query.state.is_none_or(|wanted| wanted == state)
+        };
         let since = query.updated_since.unwrap_or(Millis::MIN);
         let below = query.upper_bound();
         let (mut keys, mut total) = (Vec::new(), 0);
@@ -262,9 +279,10 @@ impl State {
         }
     }
 
-    /// Whether a notification or a dead letter from `since` on keeps the task from expiring.
+    /// Whether a notification, or a follow-up or dead letter from `since` on keeps the task from expiring.
     fn is_held(&self, stored: &Stored, since: Millis) -> bool {
-        stored.hooks.values().any(|id| self.hooks[id].due.is_some())
+        stored.head.renewed >= since
+            || stored.hooks.values().any(|id| self.hooks[id].due.is_some())
             || stored.letters.iter().any(|id| self.letters[id].at >= since)
     }
 }

@@ -70,7 +70,7 @@ impl Columns for Row {
 
 /// The parser's own message may quote a user's words, and this one is logged.
 fn damaged(column: &str) -> StoreError {
-    StoreError::Unavailable(format!("a stored row is damaged in its column `{column}`"))
+    StoreError::Damaged(format!("the column `{column}` of a row cannot be decoded"))
 }
 
 pub(super) fn id(row: &Row) -> Result<TaskId> {
@@ -89,5 +89,7 @@ pub(super) fn head(row: &Row) -> Result<Head> {
         listed: row.try_get("listed")?,
         active: row.try_get::<_, Option<i64>>("node")?.is_some(),
         link: row.link()?,
+        queued_since: row.try_get("queued")?,
+        renewed: row.try_get("renewed")?,
     })
 }

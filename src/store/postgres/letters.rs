@@ -7,7 +7,7 @@ use super::Node;
 use super::columns::{Columns, to_json};
 use super::connection::Params;
 use crate::store::{Backlog, DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterId, Result, integer};
-use crate::task::{Failure, Millis};
+use crate::task::{Failure, Millis, TaskId};
 
 /// A query over the letters that pass the filter in its first five parameters.
 macro_rules! filtered {
@@ -43,6 +43,11 @@ impl DeadLetters for Node {
 
     async fn letter(&self, id: LetterId) -> Result<Option<DeadLetter>> {
         self.pool.one("SELECT * FROM dead_letters WHERE id = $1", &[&id], letter).await
+    }
+
+    async fn exists_for(&self, task: TaskId) -> Result<bool> {
+        let sql = "SELECT FROM dead_letters WHERE task = $1 AND webhook IS NULL";
+        Ok(!self.pool.query(sql, &[&task.0]).await?.is_empty())
     }
 
     async fn remove(&self, id: LetterId, backlog: Backlog) -> Result<bool> {

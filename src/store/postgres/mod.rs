@@ -153,8 +153,8 @@ impl Store for Postgres {
         queries::list(self.pool(), &query).await
     }
 
-    async fn context(&self, owner: &Owner, context_id: &str) -> Result<Option<Context>> {
-        queries::context(self.pool(), owner, context_id).await
+    async fn context(&self, owner: &Owner, context_id: &str, place: QueuePlace) -> Result<Option<Context>> {
+        queries::context(self.pool(), owner, context_id, place).await
     }
 
     async fn linked_task(
@@ -167,18 +167,26 @@ impl Store for Postgres {
         self.pool().one(sql, &[&context_key(owner, context_id), &agent_task_id.as_bytes()], columns::id).await
     }
 
-    async fn claimed(&self, key: RetryKey) -> Result<Option<Attempt>> {
-        let attempt = |row: &Row| Ok(Attempt { task: row.task("task")?, turn: row.position("turn")? });
-        self.pool()
-            .one("SELECT task, turn FROM retry_keys WHERE key = $1", &[&Uuid::from_bytes(key)], attempt)
-            .await
+    async fn claimed(&self, key: RetryKey) -> Result<Option<TaskId>> {
+        let sql = "SELECT task FROM retry_keys WHERE key = $1";
+        self.pool().one(sql, &[&Uuid::from_bytes(key)], columns::id).await
+    }
+
+    async fn retry_key(&self, task: TaskId) -> Result<Option<RetryKey>> {
+        let sql = "SELECT retry_key FROM appends WHERE task = $1 ORDER BY position LIMIT 1";
+        Ok(self
+            .pool()
+            .one(sql, &[&task.0], Row::value::<Option<Uuid>>)
+            .await?
+            .flatten()
+            .map(Uuid::into_bytes))
     }
 
     async fn active_tasks(&self) -> Result<Vec<TaskId>> {
         self.pool().all("SELECT id FROM tasks WHERE node IS NOT NULL", &[], columns::id).await
     }
 
-    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<TaskId>> {
+    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>> {
         queries::erase(self.pool(), &selection, limit).await
     }
 
@@ -203,6 +211,17 @@ impl Store for Postgres {
 
     async fn delete_webhook(&self, task: TaskId, id: &str) -> Result<()> {
         self.pool().query("SELECT delete_webhook($1, $2)", &[&task.0, &id.as_bytes()]).await.map(drop)
+    }
+
+    async fn document(&self, kind: DocumentKind, name: &str) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT content FROM documents WHERE kind = $1 AND name = $2";
+        self.pool().one(sql, &[&(kind as i16), &name.as_bytes()], Row::value).await
+    }
+
+    async fn put_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<()> {
+        let sql =
+            "INSERT INTO documents VALUES ($1, $2, $3) ON CONFLICT (kind, name) DO UPDATE SET content = $3";
+        self.pool().query(sql, &[&(kind as i16), &name.as_bytes(), &content]).await.map(drop)
     }
 
     fn outbox(&self) -> &dyn Outbox {

@@ -7,7 +7,9 @@ use super::connection::Params;
 use super::pool::Pool;
 use crate::protocol::TaskState;
 use crate::store::packed::Packed;
-use crate::store::{Context, Detail, ListQuery, Page, READ_SIZE, Result, Selection, integer};
+use crate::store::{
+    Context, Detail, Head, ListQuery, Page, QueuePlace, READ_SIZE, Result, Selection, integer,
+};
 use crate::task::{Event, Millis, Owner, Position, TaskId};
 
 /// Whole rows, up to the one that passes `$4` bytes. `log` counts the tasks in `$1` from 1.
@@ -20,27 +22,29 @@ const EVENTS: &str = "SELECT log, position, outline, artifacts FROM (
             ORDER BY log, position LIMIT 1024) next
     ) sized WHERE before < $4 ORDER BY log, position";
 
-const NEWEST: &str = "SELECT t.* FROM unnest($2::int2[]) s, LATERAL (
-        SELECT * FROM tasks WHERE owner = $1 AND state = s AND listed AND updated >= $3 AND (updated, id) < ($4, $5)
-        ORDER BY updated DESC, id DESC LIMIT $6
-    ) t ORDER BY updated DESC, id DESC LIMIT $6";
+const NEWEST: &str = "SELECT t.* FROM unnest($2::int2[]) s, unnest($3::bool[]) l, LATERAL (
+        SELECT * FROM tasks WHERE owner = $1 AND state = s AND listed = l AND updated >= $4 AND (updated, id) < ($5, $6)
+        ORDER BY updated DESC, id DESC LIMIT $7
+    ) t ORDER BY updated DESC, id DESC LIMIT $7";
 
-const NEWEST_IN_CONTEXT: &str = "SELECT t.* FROM unnest($2::int2[]) s, unnest('{t,f}'::bool[]) c, LATERAL (
-        SELECT * FROM tasks WHERE context = $1 AND counted = c AND state = s AND listed
-            AND updated >= $3 AND (updated, id) < ($4, $5)
-        ORDER BY updated DESC, id DESC LIMIT $6
-    ) t ORDER BY updated DESC, id DESC LIMIT $6";
+const NEWEST_IN_CONTEXT: &str = "SELECT t.*
+    FROM unnest($2::int2[]) s, unnest($3::bool[]) l, unnest('{t,f}'::bool[]) c, LATERAL (
+        SELECT * FROM tasks WHERE context = $1 AND counted = c AND state = s AND listed = l
+            AND updated >= $4 AND (updated, id) < ($5, $6)
+        ORDER BY updated DESC, id DESC LIMIT $7
+    ) t ORDER BY updated DESC, id DESC LIMIT $7";
 
 /// `$1` is an owner or a context. No task has an owner's key as its context.
 const TOTAL: &str = "SELECT
-    (SELECT coalesce(sum(tasks), 0)::int8 FROM counts WHERE scope = $1 AND state = ANY ($2) AND listed)
-    + (SELECT count(*) FROM tasks WHERE context = $1 AND NOT counted AND state = ANY ($2) AND listed)";
+    (SELECT coalesce(sum(tasks), 0)::int8 FROM counts WHERE scope = $1 AND state = ANY ($2) AND listed = ANY ($3))
+    + (SELECT count(*) FROM tasks WHERE context = $1 AND NOT counted AND state = ANY ($2) AND listed = ANY ($3))";
 
-const TOTAL_SINCE: &str =
-    "SELECT count(*) FROM tasks WHERE owner = $1 AND state = ANY ($2) AND listed AND updated >= $3";
+const TOTAL_SINCE: &str = "SELECT count(*) FROM tasks WHERE owner = $1 AND state = ANY ($2) AND listed = ANY ($3) AND updated >= $4";
 
-const TOTAL_IN_CONTEXT_SINCE: &str =
-    "SELECT count(*) FROM tasks WHERE context = $1 AND state = ANY ($2) AND listed AND updated >= $3";
+const TOTAL_IN_CONTEXT_SINCE: &str = "SELECT count(*) FROM tasks WHERE context = $1 AND state = ANY ($2) AND listed = ANY ($3) AND updated >= $4";
+
+const QUEUED_AHEAD: &str = "SELECT queued, id FROM tasks
+    WHERE context = $1 AND queued IS NOT NULL AND (queued, id) < ($2, $3) ORDER BY queued DESC, id DESC LIMIT 1";
 
 const LATEST_LINK: &str = "SELECT agent_task, agent_context, endpoint FROM (
         SELECT * FROM tasks WHERE context = $1 AND NOT counted AND agent_context <> ''
@@ -54,16 +58,17 @@ const LATEST_LINK: &str = "SELECT agent_task, agent_context, endpoint FROM (
 const ACTIVE_FIRST: &str =
     "SELECT id, node IS NOT NULL AS active FROM tasks WHERE context = $1 ORDER BY 2 DESC, 1 LIMIT 1";
 
-const ERASE_CALLER: &str = "SELECT erase_all(ARRAY(
+const ERASE_CALLER: &str = "SELECT * FROM erase_tasks(ARRAY(
     SELECT t.id FROM (SELECT DISTINCT scope FROM counts WHERE agent IS NOT NULL AND caller = $1) s,
         LATERAL (SELECT id FROM tasks WHERE owner = s.scope LIMIT $2) t
     LIMIT $2))";
 
 /// Every node expires tasks, and each passes over those that another has in hand.
-const ERASE_IDLE: &str = "SELECT erase_all(ARRAY(
+const ERASE_IDLE: &str = "SELECT * FROM erase_tasks(ARRAY(
     SELECT t.id FROM (SELECT DISTINCT scope, state, listed FROM counts WHERE agent = $1 AND tasks > 0) s, LATERAL (
         SELECT id FROM tasks t
-        WHERE owner = s.scope AND state = s.state AND listed = s.listed AND updated < $2 AND node IS NULL
+        WHERE owner = s.scope AND state = s.state AND listed = s.listed AND updated < $2
+            AND renewed < $2 AND node IS NULL
             AND (SELECT count(due) FROM webhooks WHERE task = t.id) = 0
             AND (SELECT count(*) FILTER (WHERE at >= $2) FROM dead_letters WHERE task = t.id) = 0
         LIMIT $3 FOR UPDATE SKIP LOCKED) t
@@ -97,35 +102,48 @@ pub(super) async fn list(pool: &Pool, query: &ListQuery) -> Result<Page> {
         None => (owner_key(&query.owner), NEWEST, TOTAL_SINCE),
     };
     let (since, (below, below_id)) = (query.updated_since.unwrap_or(Millis::MIN), query.upper_bound());
-    let params: &Params = &[&scope, &states, &since, &below, &below_id.0, &integer(query.limit)];
+    let listed: &[bool] = if query.with_unlisted { &[true, false] } else { &[true] };
+    let params: &Params = &[&scope, &states, &listed, &since, &below, &below_id.0, &integer(query.limit)];
     // Only a filter by time makes us count tasks one by one.
     let total = match query.updated_since {
-        Some(_) => pool.one(total_since, &params[..3], Row::value::<i64>),
-        None => pool.one(TOTAL, &params[..2], Row::value::<i64>),
+        Some(_) => pool.one(total_since, &params[..4], Row::value::<i64>),
+        None => pool.one(TOTAL, &params[..3], Row::value::<i64>),
     };
     let (heads, total) = tokio::try_join!(pool.all(newest, params, columns::head), total)?;
     Ok(Page { heads, total: total.unwrap_or(0).unsigned_abs() })
 }
 
-pub(super) async fn context(pool: &Pool, owner: &Owner, context_id: &str) -> Result<Option<Context>> {
+pub(super) async fn context(
+    pool: &Pool,
+    owner: &Owner,
+    context_id: &str,
+    (arrival, task): QueuePlace,
+) -> Result<Option<Context>> {
     let key = context_key(owner, context_id);
+    let place = |row: &Row| Ok((row.value()?, row.task("id")?));
+    // First, so that a message which stops being queued meanwhile has left its link behind.
+    let queued_ahead = pool.one(QUEUED_AHEAD, &[&key, &arrival, &task.0], place).await?;
     if let link @ Some(_) = pool.one(LATEST_LINK, &[&key], Row::link).await? {
-        return Ok(Some(Context { link, first_active: None }));
+        return Ok(Some(Context { link, first_active: None, queued_ahead }));
     }
     let unlinked = |row: &Row| {
         let first_active = row.try_get::<_, bool>("active")?.then_some(row.task("id")?);
-        Ok(Context { link: None, first_active })
+        Ok(Context { link: None, first_active, queued_ahead })
     };
     pool.one(ACTIVE_FIRST, &[&key], unlinked).await
 }
 
-pub(super) async fn erase(pool: &Pool, selection: &Selection, limit: usize) -> Result<Vec<TaskId>> {
+pub(super) async fn erase(pool: &Pool, selection: &Selection, limit: usize) -> Result<Vec<Head>> {
     let limit = integer(limit);
     match selection {
-        Selection::Task(id) => pool.all("SELECT erase_all(ARRAY[$1::uuid])", &[&id.0], columns::id).await,
-        Selection::Caller(caller) => pool.all(ERASE_CALLER, &[&caller.as_bytes(), &limit], columns::id).await,
+        Selection::Task(id) => {
+            pool.all("SELECT * FROM erase_tasks(ARRAY[$1::uuid])", &[&id.0], columns::head).await
+        }
+        Selection::Caller(caller) => {
+            pool.all(ERASE_CALLER, &[&caller.as_bytes(), &limit], columns::head).await
+        }
         Selection::Idle { agent, before } => {
-            pool.all(ERASE_IDLE, &[&agent.as_bytes(), before, &limit], columns::id).await
+            pool.all(ERASE_IDLE, &[&agent.as_bytes(), before, &limit], columns::head).await
         }
     }
 }

@@ -5,12 +5,15 @@ use tokio_postgres::Client;
 use super::Refusal;
 
 /// The schema's version is the number of these that have run. Never change one that was released.
-const MIGRATIONS: [&str; 1] = [concat!(
-    include_str!("migrations/001/tables.sql"),
-    include_str!("migrations/001/tasks.sql"),
-    include_str!("migrations/001/webhooks.sql"),
-    include_str!("migrations/001/nodes.sql"),
-)];
+const MIGRATIONS: [&str; 2] = [
+    concat!(
+        include_str!("migrations/001/tables.sql"),
+        include_str!("migrations/001/tasks.sql"),
+        include_str!("migrations/001/webhooks.sql"),
+        include_str!("migrations/001/nodes.sql"),
+    ),
+    include_str!("migrations/002/tasks.sql"),
+];
 
 pub(super) const VERSION: i32 = MIGRATIONS.len() as i32;
 

@@ -11,7 +11,7 @@ use super::columns::{Columns, context_key, owner_key, to_json};
 use super::connection::Params;
 use super::pool::Pool;
 use crate::store::packed::Packed;
-use crate::store::{Append, Attempt, Result, StoreError, Webhook, integer};
+use crate::store::{Append, Result, StoreError, Webhook, integer};
 
 /// The bounds on a batch, and so on how long its first append waits for its last.
 const BATCH: usize = 256;
@@ -23,9 +23,10 @@ const APPEND_ALL: &str = "SELECT * FROM append_all($1, ARRAY(SELECT ROW(a.*)::ad
     $9::bool[], $10::bool[], $11::bool[],
     $12::bytea[], $13::bytea[], $14::bytea[], $15::bytea[], $16::bytea[], $17::bytea[],
     $18::bytea[], $19::bytea[],
-    $20::uuid[], $21::uuid[], $22::int8[],
-    $23::bytea[], $24::text[], $25::bytea[],
-    $26::bytea[], $27::bytea[]) a))";
+    $20::uuid[], $21::uuid[],
+    $22::bytea[], $23::text[], $24::bytea[],
+    $25::bytea[], $26::bytea[], $27::uuid[],
+    $28::int8[], $29::int8[]) a))";
 
 pub(super) struct Job {
     append: Append,
@@ -75,7 +76,6 @@ async fn commit(pool: &Pool, node: &Node, batch: &[Job]) -> Result<Vec<Result<()
     fn column<'a, T>(batch: &'a [Job], field: impl Fn(&'a Append) -> T) -> Vec<T> {
         batch.iter().map(|job| field(&job.append)).collect()
     }
-    let replaced = |append: &Append| append.claim.and_then(|claim| claim.replaces);
     let params: &Params = &[
         &node.id,
         &column(batch, |a| a.head.id.0),
@@ -97,13 +97,15 @@ async fn commit(pool: &Pool, node: &Node, batch: &[Job]) -> Result<Vec<Result<()
         &batch.iter().map(|job| &job.events.outline[..]).collect::<Vec<_>>(),
         &batch.iter().map(|job| job.events.artifacts.as_deref()).collect::<Vec<_>>(),
         &column(batch, |a| a.claim.map(|claim| Uuid::from_bytes(claim.key))),
-        &column(batch, |a| replaced(a).map(|attempt| attempt.task.0)),
-        &column(batch, |a| replaced(a).map(|attempt| integer(attempt.turn))),
+        &column(batch, |a| a.claim.and_then(|claim| claim.replaces).map(|task| task.0)),
         &column(batch, |a| a.webhook.as_ref().map(|webhook| webhook.config.id.as_bytes())),
         &column(batch, |a| a.webhook.as_deref().map(Webhook::receiver)),
         &column(batch, |a| a.webhook.as_ref().map(to_json)),
         &column(batch, |a| a.failure.as_ref().map(|failure| to_json(&failure.kind))),
         &column(batch, |a| a.failure.as_ref().map(|failure| failure.reason.as_bytes())),
+        &column(batch, |a| a.supersedes.map(|task| task.0)),
+        &column(batch, |a| a.head.queued_since),
+        &column(batch, |a| a.head.renewed),
     ];
     let mut verdicts = vec![Ok(()); batch.len()];
     for row in pool.query(APPEND_ALL, params).await? {
@@ -119,5 +121,5 @@ fn refusal(row: &Row) -> Result<StoreError> {
     if row.try_get::<_, Option<Uuid>>("holder")?.is_none() {
         return Ok(StoreError::Fenced);
     }
-    Ok(StoreError::Claimed(Attempt { task: row.task("holder")?, turn: row.position("holder_turn")? }))
+    Ok(StoreError::Claimed(row.task("holder")?))
 }

@@ -8,7 +8,7 @@ use super::sql::Sql;
 use super::unindexed::Tip;
 use super::{log, queries};
 use crate::store::packed::Packed;
-use crate::store::{self, Append, Attempt, StoreError, integer};
+use crate::store::{self, Append, StoreError, integer};
 use crate::task::TaskId;
 
 impl Batch<'_> {
@@ -57,7 +57,7 @@ impl Batch<'_> {
         let end = log::End { position: head.position, last: Some(id) };
         self.unindexed.newest = id;
         self.unindexed.tips.insert(head.id, Tip { end, place: Some(place), hooked });
-        self.unindexed.keys.extend(key.map(|key| (key, Attempt { task: head.id, turn: after + 1 })));
+        self.unindexed.keys.extend(key.map(|key| (key, head.id)));
 
         let notifies = (hooked || append.webhook.is_some()) && append.notifies();
         if notifies || append.webhook.is_some() || append.failure.is_some() {
@@ -69,8 +69,11 @@ impl Batch<'_> {
         if notifies {
             self.mark_due(head.id)?;
         }
+        for task in append.replaced_letters() {
+            self.db.run("DELETE FROM dead_letters WHERE task = ? AND webhook IS NULL", [task])?;
+        }
         if let Some(failure) = &append.failure {
-            self.add_letter(head.id, head.updated, failure, None)?;
+            self.add_letter(head.id, append.failed_at(), failure, None)?;
         }
         Ok(Ok(()))
     }

@@ -6,10 +6,10 @@ use rusqlite::Result;
 
 use super::committer::Batch;
 use super::index::TaskRow;
-use super::log;
 use super::shelves::count_in_context;
 use super::sql::{Sql, value};
-use crate::store::{Selection, integer};
+use super::{log, queries};
+use crate::store::{Head, Selection, integer};
 use crate::task::{Position, TaskId};
 
 /// Each append is erased by itself while all writes wait, so one erasure stops after about this many events.
@@ -19,13 +19,13 @@ pub(super) const OF_CALLER: &str =
     "SELECT t.id FROM shelves s CROSS JOIN tasks t ON t.shelf = s.id WHERE s.caller = ? LIMIT ?";
 
 pub(super) const IDLE: &str = "SELECT t.id FROM shelves s CROSS JOIN tasks t ON t.shelf = s.id
-    WHERE s.agent = ?1 AND NOT s.active AND t.updated < ?2
+    WHERE s.agent = ?1 AND NOT s.active AND t.updated < ?2 AND t.renewed < ?2
         AND NOT EXISTS (SELECT 1 FROM webhooks w WHERE w.task = t.id AND w.due IS NOT NULL)
         AND NOT EXISTS (SELECT 1 FROM dead_letters d WHERE d.task = t.id AND d.at >= ?2)
     LIMIT ?3";
 
 impl Batch<'_> {
-    pub(super) fn erase(&mut self, selection: &Selection, limit: usize) -> Result<Vec<TaskId>> {
+    pub(super) fn erase(&mut self, selection: &Selection, limit: usize) -> Result<Vec<Head>> {
         let limit = integer(limit);
         let selected = match selection {
             Selection::Task(id) => {
@@ -38,9 +38,10 @@ impl Batch<'_> {
         for task in selected {
             if events < EVENTS
                 && let Some(row) = TaskRow::find(self.db, task)?
+                && let Some(head) = queries::head(self.db, task)?
             {
-                events += log::end(self.db, task)?.position;
-                tasks.push(task);
+                events += head.position;
+                tasks.push(head);
                 self.remove(task, &row)?;
                 shelves.insert(row.place.shelf);
             }

@@ -11,7 +11,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::sql::{Sql, value};
 
 /// The schema's version is the number of these that have run. Never change one that was released.
-const MIGRATIONS: [&str; 1] = [include_str!("migrations/001.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("migrations/001.sql"), include_str!("migrations/002.sql")];
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"A2AG");
 

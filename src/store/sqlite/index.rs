@@ -21,27 +21,34 @@ pub(super) struct Place {
     updated: Millis,
     pub context: String,
     link: Link,
+    queued: Option<Millis>,
+    renewed: Millis,
 }
 
 impl Place {
     pub(super) fn new(shelf: ShelfId, head: &Head) -> Self {
-        Self { shelf, updated: head.updated, context: head.context_id.clone(), link: head.link.clone() }
+        let Head { updated, queued_since: queued, renewed, .. } = *head;
+        Self { shelf, updated, context: head.context_id.clone(), link: head.link.clone(), queued, renewed }
     }
 }
 
 impl ToSql for Place {
     fn to_sql(&self, column: Assign) -> Result<()> {
-        let Self { shelf, updated, context, link } = self;
-        let fields = (shelf, updated, context, &link.task_id, &link.context_id, &link.endpoint);
+        let Self { shelf, updated, context, link, queued, renewed } = self;
+        let fields =
+            (shelf, updated, context, &link.task_id, &link.context_id, &link.endpoint, queued, renewed);
         packed::encode(&fields, 256).to_sql(column)
     }
 }
 
 impl FromSql for Place {
     fn column_result(value: ValueRef) -> FromSqlResult<Self> {
-        let (shelf, updated, context, task_id, context_id, endpoint) =
-            packed::decode(value.as_blob()?).map_err(FromSqlError::other)?;
-        Ok(Self { shelf, updated, context, link: Link { task_id, context_id, endpoint } })
+        let bytes = value.as_blob()?;
+        // Format 1 wrote only the first six.
+        let first_six = |_| packed::decode(bytes).map(|(a, b, c, d, e, f)| (a, b, c, d, e, f, None, 0));
+        let (shelf, updated, context, task_id, context_id, endpoint, queued, renewed) =
+            packed::decode(bytes).or_else(first_six).map_err(FromSqlError::other)?;
+        Ok(Self { shelf, updated, context, link: Link { task_id, context_id, endpoint }, queued, renewed })
     }
 }
 
@@ -54,11 +61,19 @@ pub(super) struct TaskRow {
 
 impl TaskRow {
     pub(super) fn find(db: &Connection, task: TaskId) -> Result<Option<Self>> {
-        let find = "SELECT shelf, updated, context, agent_task, agent_context, endpoint, counted, hooked
-            FROM tasks WHERE id = ?";
+        let find = "SELECT shelf, updated, context, agent_task, agent_context, endpoint, counted, hooked,
+            queued, renewed FROM tasks WHERE id = ?";
         db.one(find, [task], |row| {
-            let (shelf, updated, context, task_id, context_id, endpoint, counted, hooked) = row.try_into()?;
-            let place = Place { shelf, updated, context, link: Link { task_id, context_id, endpoint } };
+            let (shelf, updated, context, task_id, context_id, endpoint, counted, hooked, queued, renewed) =
+                row.try_into()?;
+            let place = Place {
+                shelf,
+                updated,
+                context,
+                link: Link { task_id, context_id, endpoint },
+                queued,
+                renewed,
+            };
             Ok(Self { place, counted, hooked })
         })
     }
@@ -121,11 +136,23 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn insert_task(&mut self, id: TaskId, Place { shelf, updated, context, link }: &Place) -> Result<()> {
+    fn insert_task(&mut self, id: TaskId, place: &Place) -> Result<()> {
+        let Place { shelf, updated, context, link, queued, renewed } = place;
         self.shelves.count(*shelf, 1);
         let counted = self.join_context(context, *shelf)?;
-        let task = (id, shelf, updated, context, &link.task_id, &link.context_id, &link.endpoint, counted);
-        self.db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)", task).map(drop)
+        let task = (
+            id,
+            shelf,
+            updated,
+            context,
+            &link.task_id,
+            &link.context_id,
+            &link.endpoint,
+            counted,
+            queued,
+            renewed,
+        );
+        self.db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?)", task).map(drop)
     }
 
     /// Counts a new task in its context if it is not the first there, and says whether it did.
@@ -141,11 +168,13 @@ impl Batch<'_> {
         Ok(true)
     }
 
-    fn move_task(&mut self, id: TaskId, Place { shelf, updated, context, link }: &Place) -> Result<()> {
+    fn move_task(&mut self, id: TaskId, place: &Place) -> Result<()> {
+        let Place { shelf, updated, context, link, queued, renewed } = place;
         let row = TaskRow::find(self.db, id)?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
         self.db.run(
-            "UPDATE tasks SET shelf = ?, updated = ?, agent_task = ?, agent_context = ?, endpoint = ? WHERE id = ?",
-            (shelf, updated, &link.task_id, &link.context_id, &link.endpoint, id),
+            "UPDATE tasks SET shelf = ?, updated = ?, agent_task = ?, agent_context = ?, endpoint = ?,
+                queued = ?, renewed = ? WHERE id = ?",
+            (shelf, updated, &link.task_id, &link.context_id, &link.endpoint, queued, renewed, id),
         )?;
         if *shelf != row.place.shelf {
             for (shelf, change) in [(row.place.shelf, -1), (*shelf, 1)] {

@@ -49,6 +49,11 @@ impl DeadLetters for Sqlite {
         self.readers.read(move |db| db.one(&sql, [id], letter)).await
     }
 
+    async fn exists_for(&self, task: TaskId) -> store::Result<bool> {
+        let sql = "SELECT 1 FROM dead_letters WHERE task = ? AND webhook IS NULL";
+        Ok(self.readers.read(move |db| db.one(sql, [task], |_| Ok(()))).await?.is_some())
+    }
+
     async fn remove(&self, id: LetterId, backlog: Backlog) -> store::Result<bool> {
         self.writer.write(move |batch| batch.remove_letter(id, backlog)).await
     }

@@ -6,7 +6,7 @@
 use rusqlite::types::FromSqlError;
 use rusqlite::{Connection, Result};
 
-use super::sql::{Sql, pair};
+use super::sql::{Sql, pair, value};
 use crate::store::packed::Packed;
 use crate::store::{Detail, READ_SIZE, RetryKey, integer};
 use crate::task::{Event, Position, TaskId};
@@ -106,6 +106,13 @@ fn chain(db: &Connection, last: AppendId, after: Position) -> Result<Vec<(Append
         next = previous;
     }
     Ok(chain)
+}
+
+/// The retry key in the task's first append.
+pub(super) fn retry_key(db: &Connection, task: TaskId) -> Result<Option<RetryKey>> {
+    let Some(last) = db.one(STRETCHES, (task, 0, 0), value)? else { return Ok(None) };
+    let first = chain(db, last, 0)?.pop().map(|(id, _)| id);
+    Ok(db.one("SELECT retry_key FROM appends WHERE id = ?", [first], value)?.flatten())
 }
 
 /// Returns the retry keys that the log has claimed.

@@ -27,6 +27,7 @@ use super::outbox::Wakeups;
 use super::*;
 use crate::task::{Event, Millis, Owner, Position, TaskId};
 pub(super) use file::Refusal;
+use sql::{Sql, value};
 use unindexed::{Stale, Topic};
 
 pub(super) struct Sqlite {
@@ -82,10 +83,10 @@ impl Store for Sqlite {
         self.find(self.stale.includes(Topic::AllTasks), move |db| queries::list(db, &query)).await
     }
 
-    async fn context(&self, owner: &Owner, context_id: &str) -> Result<Option<Context>> {
+    async fn context(&self, owner: &Owner, context_id: &str, place: QueuePlace) -> Result<Option<Context>> {
         let is_stale = self.stale.includes(Topic::Context(context_id));
         let (owner, context_id) = (owner.clone(), context_id.to_owned());
-        self.find(is_stale, move |db| queries::context(db, &owner, &context_id)).await
+        self.find(is_stale, move |db| queries::context(db, &owner, &context_id, place)).await
     }
 
     async fn linked_task(
@@ -99,15 +100,19 @@ impl Store for Sqlite {
         self.find(is_stale, move |db| queries::linked_task(db, &owner, &context_id, &linked)).await
     }
 
-    async fn claimed(&self, key: RetryKey) -> Result<Option<Attempt>> {
+    async fn claimed(&self, key: RetryKey) -> Result<Option<TaskId>> {
         self.find(self.stale.includes(Topic::Key(key)), move |db| queries::claimed(db, key)).await
+    }
+
+    async fn retry_key(&self, task: TaskId) -> Result<Option<RetryKey>> {
+        self.find(self.stale.includes(Topic::Task(task)), move |db| log::retry_key(db, task)).await
     }
 
     async fn active_tasks(&self) -> Result<Vec<TaskId>> {
         self.find(self.stale.includes(Topic::AllTasks), queries::active_tasks).await
     }
 
-    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<TaskId>> {
+    async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>> {
         let on_request = !matches!(selection, Selection::Idle { .. });
         let erased = self.writer.write(move |batch| batch.erase(&selection, limit)).await?;
         if on_request && !erased.is_empty() {
@@ -136,6 +141,17 @@ impl Store for Sqlite {
     async fn delete_webhook(&self, task: TaskId, id: &str) -> Result<()> {
         let id = id.to_owned();
         self.writer.write(move |batch| batch.delete_webhook(task, &id)).await
+    }
+
+    async fn document(&self, kind: DocumentKind, name: &str) -> Result<Option<Vec<u8>>> {
+        let (sql, key) =
+            ("SELECT content FROM documents WHERE kind = ? AND name = ?", (kind as i64, name.to_owned()));
+        self.readers.read(move |db| db.one(sql, key, value)).await
+    }
+
+    async fn put_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<()> {
+        let (sql, name) = ("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", name.to_owned());
+        self.writer.write(move |batch| batch.db.run(sql, (kind as i64, &name, &content)).map(drop)).await
     }
 
     fn outbox(&self) -> &dyn Outbox {

@@ -6,18 +6,18 @@ use super::log;
 use super::shelves::ShelfId;
 use super::sql::{Sql, pair, value};
 use crate::protocol::TaskState;
-
-use crate::store::{Attempt, Context, Head, ListQuery, Page, RetryKey, integer};
+use crate::store::{Context, Head, ListQuery, Page, QueuePlace, RetryKey, integer};
 use crate::task::{Link, Millis, Owner, TaskId};
 
 pub(super) const HEAD: &str = "SELECT agent, caller, context, state, updated, listed, active,
-    agent_task, agent_context, endpoint FROM tasks t CROSS JOIN shelves s ON s.id = t.shelf WHERE t.id = ?";
+    agent_task, agent_context, endpoint, queued, renewed
+    FROM tasks t CROSS JOIN shelves s ON s.id = t.shelf WHERE t.id = ?";
 
 pub(super) const ACTIVE: &str =
     "SELECT t.id FROM shelves s CROSS JOIN tasks t ON t.shelf = s.id WHERE s.active AND s.tasks > 0";
 
 pub(super) const LISTED_SHELVES: &str = "SELECT id, tasks FROM shelves
-    WHERE agent = ?1 AND caller = ?2 AND listed AND tasks > 0 AND (?3 IS NULL OR state = ?3)";
+    WHERE agent = ?1 AND caller = ?2 AND (listed OR ?4) AND tasks > 0 AND (?3 IS NULL OR state = ?3)";
 
 pub(super) const NEWEST: &str = "SELECT updated, id FROM tasks
     WHERE shelf = ? AND updated >= ? AND (updated, id) < (?, ?) ORDER BY updated DESC, id DESC LIMIT ?";
@@ -41,6 +41,11 @@ pub(super) const FIRST_ACTIVE_IN_CONTEXT: &str = "SELECT min(t.id)
     FROM shelves s CROSS JOIN tasks t INDEXED BY tasks_by_context ON t.context = ?3 AND t.shelf = s.id
     WHERE s.agent = ?1 AND s.caller = ?2 AND s.active";
 
+pub(super) const QUEUED_AHEAD: &str = "SELECT t.queued, t.id
+    FROM tasks t INDEXED BY tasks_queued CROSS JOIN shelves s ON s.id = t.shelf
+    WHERE s.agent = ?1 AND s.caller = ?2 AND t.context = ?3 AND t.queued <= ?4 AND (t.queued, t.id) < (?4, ?5)
+    ORDER BY t.queued DESC, t.id DESC LIMIT 1";
+
 pub(super) const LINKED: &str = "SELECT t.updated, t.id
     FROM shelves s CROSS JOIN tasks t INDEXED BY tasks_by_context ON t.context = ?3 AND t.shelf = s.id
     WHERE s.agent = ?1 AND s.caller = ?2 AND t.agent_task = ?4";
@@ -57,6 +62,8 @@ pub(super) fn head(db: &Connection, id: TaskId) -> Result<Option<Head>> {
             listed: row.get(5)?,
             active: row.get(6)?,
             link: Link { task_id: row.get(7)?, context_id: row.get(8)?, endpoint: row.get(9)? },
+            queued_since: row.get(10)?,
+            renewed: row.get(11)?,
         })
     })
 }
@@ -66,7 +73,9 @@ pub(super) fn list(db: &Connection, query: &ListQuery) -> Result<Page> {
     let (since, limit) = (query.updated_since.unwrap_or(Millis::MIN), integer(query.limit));
     let (below, below_id) = query.upper_bound();
     let (mut candidates, mut total) = (Vec::new(), 0);
-    for (shelf, size) in db.all(LISTED_SHELVES, (agent, caller, query.state.map(i32::from)), pair)? {
+    for (shelf, size) in
+        db.all(LISTED_SHELVES, (agent, caller, query.state.map(i32::from), query.with_unlisted), pair)?
+    {
         candidates.extend(match &query.context_id {
             Some(context) => {
                 db.all(NEWEST_IN_CONTEXT, (context, shelf, since, below, below_id, limit), pair)?
@@ -97,21 +106,27 @@ fn count(db: &Connection, query: &ListQuery, shelf: ShelfId, size: i64) -> Resul
     Ok(count.unwrap_or(0))
 }
 
-pub(super) fn context(db: &Connection, owner: &Owner, context_id: &str) -> Result<Option<Context>> {
+pub(super) fn context(
+    db: &Connection,
+    owner: &Owner,
+    context_id: &str,
+    place: QueuePlace,
+) -> Result<Option<Context>> {
     let key = (&owner.agent, &owner.caller, context_id);
     let latest = db.all(LATEST_IN_CONTEXT, key, |row| <(Millis, TaskId, String)>::try_from(row))?;
     if latest.is_empty() {
         return Ok(None);
     }
-    Ok(Some(match latest.into_iter().filter(|(.., known)| !known.is_empty()).max() {
-        Some((_, task, _)) => Context { link: head(db, task)?.map(|head| head.link), first_active: None },
-        None => Context { link: None, first_active: db.one(FIRST_ACTIVE_IN_CONTEXT, key, value)?.flatten() },
-    }))
+    let queued_ahead = db.one(QUEUED_AHEAD, (key.0, key.1, context_id, place.0, place.1), pair)?;
+    let (link, first_active) = match latest.into_iter().filter(|(.., known)| !known.is_empty()).max() {
+        Some((_, task, _)) => (head(db, task)?.map(|head| head.link), None),
+        None => (None, db.one(FIRST_ACTIVE_IN_CONTEXT, key, value)?.flatten()),
+    };
+    Ok(Some(Context { link, first_active, queued_ahead }))
 }
 
-pub(super) fn claimed(db: &Connection, key: RetryKey) -> Result<Option<Attempt>> {
-    let holder = db.one("SELECT task, turn FROM retry_keys WHERE key = ?", [key], pair)?;
-    Ok(holder.map(|(task, turn): (_, u32)| Attempt { task, turn: turn.into() }))
+pub(super) fn claimed(db: &Connection, key: RetryKey) -> Result<Option<TaskId>> {
+    db.one("SELECT task FROM retry_keys WHERE key = ?", [key], value)
 }
 
 pub(super) fn linked_task(

@@ -1,7 +1,7 @@
 //! Short forms for prepared statements, and the columns that our types are kept in.
 
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, Error, OptionalExtension, Params, Result, Row, ToSql};
+use rusqlite::{Connection, Error, ErrorCode, OptionalExtension, Params, Result, Row, ToSql};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use uuid::Uuid;
@@ -54,7 +54,15 @@ pub(super) fn pair<A: FromSql, B: FromSql>(row: &Row) -> Result<(A, B)> {
 
 impl From<Error> for StoreError {
     fn from(error: Error) -> Self {
-        Self::Unavailable(error.to_string())
+        match error {
+            Error::FromSqlConversionFailure(..) | Error::InvalidColumnType(..) => {
+                Self::Damaged("a row cannot be decoded".into())
+            }
+            _ if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) => {
+                Self::Damaged(error.to_string())
+            }
+            _ => Self::Unavailable(error.to_string()),
+        }
     }
 }
 

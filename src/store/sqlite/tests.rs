@@ -66,7 +66,6 @@ async fn the_backlog_fences_holds_keys_and_outlives_a_crash() {
     (head.state, head.active) = (TaskState::Completed, false);
     store.append(first).await.unwrap();
     store.append(next(&mut head, [chunk("b")])).await.unwrap();
-    let attempt = Attempt { task: head.id, turn: 1 };
 
     // As a crash or a backup leaves it, whether or not a lull has come meanwhile.
     let copy = folder.path().join("copy.db");
@@ -77,10 +76,10 @@ async fn the_backlog_fences_holds_keys_and_outlives_a_crash() {
     let recovered = Sqlite::open(&copy).unwrap();
     assert_eq!(recovered.list(everything()).await.unwrap().heads, std::slice::from_ref(&head));
     assert_eq!(recovered.read(head.id, 0).await, Ok(vec![chunk("a"), chunk("b")]));
-    assert_eq!(recovered.claimed(key).await, Ok(Some(attempt)));
+    assert_eq!(recovered.claimed(key).await, Ok(Some(head.id)));
 
     let retry = claiming(key, next(&mut new_task(), [chunk("a")]));
-    assert_eq!(store.append(retry).await, Err(StoreError::Claimed(attempt)));
+    assert_eq!(store.append(retry).await, Err(StoreError::Claimed(head.id)));
     let stale = next(&mut head.clone(), [chunk("late")]);
     store.append(next(&mut head, [chunk("c")])).await.unwrap();
     assert_eq!(store.append(stale).await, Err(StoreError::Fenced));
@@ -220,7 +219,7 @@ async fn queries_seek_in_their_indexes_and_never_sort() {
         (queries::LINKED, "tasks_by_context (context=? AND shelf=?)"),
         (index::OTHER_IN_CONTEXT, "COVERING INDEX tasks_by_context (context=?)"),
         (erase::OF_CALLER, "COVERING INDEX tasks_by_shelf (shelf=?)"),
-        (erase::IDLE, "COVERING INDEX tasks_by_shelf (shelf=? AND updated<?)"),
+        (erase::IDLE, "INDEX tasks_by_shelf (shelf=? AND updated<?)"),
         (super::webhooks::QUEUE, "COVERING INDEX webhooks_due (receiver=?"),
         (super::webhooks::MARK_DUE, "(task=?)"),
     ] {

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::index::Place;
 use super::log::{AppendId, End};
-use crate::store::{Append, Attempt, RetryKey};
+use crate::store::{Append, RetryKey};
 use crate::task::TaskId;
 
 /// Bounds how long indexing holds up the next commit, and what a start after a crash has to do.
@@ -24,7 +24,7 @@ pub(super) struct Unindexed {
     pub after: Option<AppendId>,
     pub newest: AppendId,
     pub tips: HashMap<TaskId, Tip>,
-    pub keys: HashMap<RetryKey, Attempt>,
+    pub keys: HashMap<RetryKey, TaskId>,
 }
 
 /// A task as its last append left it.

@@ -125,7 +125,9 @@ async fn an_agent_that_knows_only_an_older_method_than_its_card_says_is_asked_in
     })
     .await;
     assert_completes(&agent.gateway().await, "ok").await;
-    assert_eq!((agent.heard("message/send").len(), agent.heard("tasks/send").len()), (1, 6));
+    let has_message: Vec<_> =
+        agent.heard("message/send").iter().map(|it| it.params["message"]["parts"].is_array()).collect();
+    assert_eq!((has_message, agent.heard("tasks/send").len()), (vec![true, false], 6));
 }
 
 #[tokio::test]

@@ -22,7 +22,7 @@ async fn a_scrape_asks_only_after_an_agent_that_has_failed() {
     let client = gateway.client(Binding::Rest);
     client.send(text("hi")).await;
     is_away.store(true, Relaxed);
-    client.fault("SendMessage", text("hi")).await.is("UNAVAILABLE", "503");
+    assert_eq!(state(&client.send(text("hi")).await), "FAILED");
     assert!(!is_up(&gateway).await);
     is_away.store(false, Relaxed);
     eventually(async || is_up(&gateway).await.then_some(())).await;

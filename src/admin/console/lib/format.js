@@ -55,6 +55,7 @@ const CAUSES = {
   credentials: ["Credentials refused", "The agent refused the gateway's credentials. Check its headers."],
   schema_violation: ["Schema violation", "An artifact broke the schema that the settings give it."],
   agent_removed: ["Agent removed", "The agent or its address left the settings."],
+  forced: ["Ended by an operator", "Its agent was asked once to cancel it, and may have gone on."],
   webhook_undeliverable: ["Webhook undeliverable", "A replay resumes at the first notification that was missed."],
 };
 

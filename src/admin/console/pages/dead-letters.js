@@ -29,17 +29,32 @@ export default function deadLetters({ query, signal }) {
   async function replayOne(letter) {
     const { name, advice } = causeOf(letter.kind);
     if (letter.kind === "in_doubt" && !(await confirm(name, advice, "Replay"))) return;
-    await settle(async () => ["Replayed. ", taskLink((await replay(letter)).taskId, "Open its task")]);
+    await settle(async () => {
+      const { taskId, accepted } = await replay(letter);
+      return [accepted ? "Replayed. " : "Sent. The letter stays until the agent has accepted it. ", taskLink(taskId, "Open its task")];
+    });
   }
 
   async function replayShown() {
-    const letters = shown;
-    const consequence = "Each task's first message goes to its agent again, even if the agent may have done the work.";
+    // Task ids sort by the time of arrival.
+    const letters = shown.toSorted((a, b) => Number(a.taskId > b.taskId) - Number(a.taskId < b.taskId));
+    const consequence = "Each message goes to its agent again, oldest first, even if the agent may have done the work.";
     if (!(await confirm(`Replay ${plural(letters.length, "dead letter")}?`, consequence, "Replay"))) return;
     await settle(async () => {
-      // One that is refused must not hold up the others.
-      const reasons = [];
-      for (const letter of letters) await replay(letter).catch(({ message }) => reasons.push(message));
+      // One that fails holds up the later ones of its context, and no others.
+      const [reasons, failedContexts] = [[], new Set()];
+      for (const letter of letters) {
+        let context;
+        try {
+          const { agent, caller, contextId } = await call(`tasks/${letter.taskId}`);
+          context = letter.webhookId ? letter.id : JSON.stringify([agent, caller, contextId]);
+          if (failedContexts.has(context)) throw new Error("an earlier letter of its context was not replayed");
+          await replay(letter);
+        } catch ({ message }) {
+          reasons.push(message);
+          failedContexts.add(context);
+        }
+      }
       const done = `Replayed ${plural(letters.length - reasons.length, "dead letter")}`;
       if (reasons.length > 0) throw new Error(`${done}, and ${reasons.length} failed: ${reasons[0]}`);
       return `${done}.`;

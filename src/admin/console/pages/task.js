@@ -10,13 +10,14 @@ import { badge, empty, facts, heading, panel, stateBadge, when } from "../views/
 const OUTCOMES = { delivered: ["Delivered", "good"], failed: ["Will retry", "warn"], given_up: ["Given up", "bad"] };
 const SHOWN_ATTEMPTS = 10;
 
-function about({ agent, caller, contextId, updated, atAgent }) {
+function about({ agent, caller, contextId, updated, waitingFor, atAgent }) {
   const filtered = (filter, text) => h("a", { href: `#/tasks${search(filter)}` }, text);
   const mono = (text) => text && h("span.mono", null, text);
   return facts([
     ["Agent", filtered({ agent }, agent)],
     ["Caller", caller ? filtered({ caller }, caller) : callerName(caller)],
     ["Updated", when(updated)],
+    ["Waiting for", waitingFor],
     ["Context", filtered({ id: contextId }, mono(contextId))],
     ["The agent's task", mono(atAgent.taskId)],
     ["The agent's context", mono(atAgent.contextId)],

@@ -22,6 +22,8 @@ export function timeline() {
     received: ({ at, message }) => ({ title: "Message received", tone: "busy", time: at, content: quoted(message) }),
     dispatched: () => ({ title: "Sent to the agent" }),
     undelivered: () => ({ title: "It did not reach the agent", tone: "warn" }),
+    repeated: () => ({ title: "Its outcome is unknown, and it is queued again", tone: "warn" }),
+    errored: ({ at, error }) => ({ title: "The agent answered with an error", tone: "bad", time: at, content: h("p.quote", null, error.message) }),
     inDoubt: () => ({ title: "It may not have reached the agent", tone: "warn" }),
     linked: ({ taskId, contextId, endpoint }) => ({
       title: "The agent named its ids",

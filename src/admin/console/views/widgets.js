@@ -3,7 +3,7 @@
 import { h, icon, search } from "../lib/dom.js";
 import { ago, callerName, causeOf, count, shortId, stateOf } from "../lib/format.js";
 
-const HEALTH = { up: ["Up", "good"], down: ["Down", "bad"], unknown: ["Checking", "plain"] };
+const HEALTH = { up: ["Up", "good"], degraded: ["Degraded", "warn"], down: ["Down", "bad"], unknown: ["Checking", "plain"] };
 
 export const badge = (text, tone) => h(`span.badge.${tone}`, null, text);
 export const stateBadge = (state) => badge(stateOf(state).name, stateOf(state).tone);

@@ -8,10 +8,9 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use quick_cache::sync::Cache;
 use serde_json::json;
 
-use super::secret;
+use super::secrets::sensitive;
 use crate::signing::Signer;
 
-pub(super) const NAME: HeaderName = HeaderName::from_static("a2a-caller");
 pub(super) const TOKEN: HeaderName = HeaderName::from_static("a2a-caller-token");
 
 /// With these escaped, two names never give one header value.
@@ -31,7 +30,7 @@ pub(super) fn name(caller: &str) -> HeaderValue {
 }
 
 /// Signs short-lived JWTs that name a caller to one agent.
-pub(crate) struct Voucher {
+pub(crate) struct CallerTokenSigner {
     signer: Arc<Signer>,
     issuer: String,
     audience: String,
@@ -39,7 +38,7 @@ pub(crate) struct Voucher {
     signed: Cache<Arc<str>, (u64, HeaderValue)>,
 }
 
-impl Voucher {
+impl CallerTokenSigner {
     pub(crate) fn new(signer: Arc<Signer>, issuer: String, audience: String) -> Self {
         Self { signer, issuer, audience, signed: Cache::new(CALLERS) }
     }
@@ -57,7 +56,7 @@ impl Voucher {
         let expiry = now + LIFETIME.as_secs();
         let claims =
             json!({"iss": self.issuer, "sub": caller, "aud": self.audience, "iat": now, "exp": expiry});
-        let token = secret(&self.signer.jwt(&claims)).expect("a JWT is base64url");
+        let token = sensitive(&self.signer.jwt(&claims)).expect("a JWT is base64url");
         self.signed.insert(caller.clone(), (now, token.clone()));
         token
     }
@@ -76,14 +75,14 @@ mod tests {
     #[test]
     fn a_token_is_kept_for_its_caller_and_replaced_well_before_it_expires() {
         let signer = Signer::from_pem(&Signer::generate()).unwrap();
-        let voucher = Voucher::new(signer.into(), "gateway".into(), "review".into());
-        let token = |caller: &str, now| voucher.token_at(&caller.into(), now);
+        let tokens = CallerTokenSigner::new(signer.into(), "gateway".into(), "review".into());
+        let token = |caller: &str, now| tokens.token_at(&caller.into(), now);
         let first = token("ann", 1000);
         assert_ne!(token("bob", 1000), first);
         assert_eq!(token("ann", 1119), first);
         assert_ne!(token("ann", 1120), first);
 
         (0..2 * CALLERS).for_each(|caller| drop(token(&caller.to_string(), 1200)));
-        assert!(voucher.signed.len() <= CALLERS);
+        assert!(tokens.signed.len() <= CALLERS);
     }
 }

@@ -10,12 +10,12 @@ use hyper_util::client::legacy::Client;
 use serde_json::Value;
 use tower::BoxError;
 
-use super::secret;
-use crate::agents::remote::address::shown;
-use crate::agents::{AgentError, Cause, ClientCredentials};
+use super::secrets::sensitive;
+use crate::agents::remote::settings::ClientCredentials;
+use crate::agents::{AgentError, Cause};
 use crate::net::{self, Connector, Tls};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TOKEN_TIMEOUT: Duration = Duration::from_secs(10);
 const REPLY_SIZE: usize = 256 << 10;
 
 /// For a token that comes without `expires_in`. If it ends sooner, the agent's 401 says so.
@@ -32,16 +32,16 @@ const KNOWN_ERRORS: [&str; 7] = [
     "invalid_target",
 ];
 
-pub(super) struct Grant {
+pub(super) struct TokenRequest {
     client: Client<Connector, Full<Bytes>>,
     uri: Uri,
     /// The URL without secrets.
-    place: String,
+    shown_url: String,
     headers: HeaderMap,
     form: Bytes,
 }
 
-impl Grant {
+impl TokenRequest {
     pub(super) fn new(settings: &ClientCredentials) -> Result<Self, String> {
         // A variable that was filled from a file often ends in a newline.
         let (client_id, client_secret) = (settings.client_id.trim(), settings.client_secret.trim());
@@ -68,29 +68,29 @@ impl Grant {
         Ok(Self {
             client: net::client().build(Connector::new(Tls::from_files(settings.ca.as_deref(), None, None)?)),
             uri: url.as_str().parse().map_err(|error| format!("token_url: {error}"))?,
-            place: shown(&url),
+            shown_url: net::without_secrets(&url),
             headers,
             form: form.finish().into(),
         })
     }
 
     /// An `Authorization` value, and how long it lives.
-    pub(super) async fn request(&self) -> Result<(HeaderValue, Duration), AgentError> {
+    pub(super) async fn send(&self) -> Result<(HeaderValue, Duration), AgentError> {
         let reason = |why: &str| {
-            let for_operators = format!("getting a token for the agent from {}: {why}", self.place);
+            let for_operators = format!("getting a token for the agent from {}: {why}", self.shown_url);
             Cause::new("the gateway could not get a token for the agent", for_operators)
         };
         let away = |why: &str, retry_after| AgentError::Undelivered { reason: reason(why), retry_after };
-        let response = match tokio::time::timeout(PATIENCE, self.exchange()).await {
+        let response = match tokio::time::timeout(TOKEN_TIMEOUT, self.exchange()).await {
             Ok(response) => response.map_err(|error| away(&net::root_cause(&*error), None))?,
-            Err(_) => return Err(away(&format!("no answer within {} s", PATIENCE.as_secs()), None)),
+            Err(_) => return Err(away(&format!("no answer within {} s", TOKEN_TIMEOUT.as_secs()), None)),
         };
         let (status, reply) = (response.status(), response.body());
         if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
             return Err(away(&format!("HTTP {status}"), net::retry_after(response.headers())));
         }
         let token = reply["access_token"].as_str().filter(|token| status.is_success() && !token.is_empty());
-        let Some(header) = token.and_then(|token| secret(&format!("Bearer {token}"))) else {
+        let Some(header) = token.and_then(|token| sensitive(&format!("Bearer {token}"))) else {
             let error = KNOWN_ERRORS.into_iter().find(|known| reply["error"] == *known).unwrap_or("no token");
             let why = format!("HTTP {status} with {error}: check the agent's `oauth` settings");
             return Err(AgentError::Credentials(reason(&why)));

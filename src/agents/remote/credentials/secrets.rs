@@ -1,7 +1,7 @@
 //! Keeps credentials out of errors, in which an agent may quote them back.
 
-use http::HeaderMap;
 use http::header::COOKIE;
+use http::{HeaderMap, HeaderName, HeaderValue};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -11,16 +11,26 @@ use crate::agents::AgentError;
 const SHORTEST: usize = 6;
 
 /// A quotation may be cut short, so a long secret is known by this many of its first characters.
-const TELLING: usize = 16;
+const RECOGNIZABLE_PREFIX: usize = 16;
+
+/// The one header for an agent whose value is no secret.
+pub(super) const CALLER_NAME: HeaderName = HeaderName::from_static("a2a-caller");
+
+/// A header value that logs and HTTP/2's compression leave alone. `None` if the text cannot be one.
+pub(super) fn sensitive(text: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::from_str(text).ok()?;
+    value.set_sensitive(true);
+    Some(value)
+}
 
 #[derive(Clone)]
-pub(in crate::agents::remote) struct Secrets(Vec<String>);
+pub struct Secrets(Vec<String>);
 
 impl Secrets {
     /// Each value without its scheme, and each cookie's.
-    pub(in crate::agents::remote) fn of_headers(headers: &HeaderMap) -> Self {
+    pub fn of_headers(headers: &HeaderMap) -> Self {
         let mut secrets = Vec::new();
-        for (name, value) in headers.iter().filter(|(name, _)| **name != super::caller::NAME) {
+        for (name, value) in headers.iter().filter(|(name, _)| **name != CALLER_NAME) {
             let value = String::from_utf8_lossy(value.as_bytes());
             if name == COOKIE {
                 secrets.extend(values(&value, ';').map(str::to_owned));
@@ -39,7 +49,7 @@ impl Secrets {
         self
     }
 
-    pub(in crate::agents::remote) fn scrub(&self, text: &str) -> String {
+    pub fn scrub(&self, text: &str) -> String {
         let secrets = || self.0.iter().filter(|secret| secret.len() >= SHORTEST);
         let (mut scrubbed, mut rest) = (String::new(), text);
         while let Some(next) = rest.chars().next() {
@@ -54,7 +64,7 @@ impl Secrets {
         scrubbed
     }
 
-    pub(in crate::agents::remote) fn scrub_error(&self, error: AgentError) -> AgentError {
+    pub fn scrub_error(&self, error: AgentError) -> AgentError {
         error.reworded(|cause| cause.map(|words| self.scrub(words)))
     }
 }
@@ -63,7 +73,7 @@ impl Secrets {
 fn quoted_length(secret: &str, text: &str) -> Option<usize> {
     let shared = secret.chars().zip(text.chars()).take_while(|(ours, theirs)| ours == theirs);
     let length = shared.map(|(letter, _)| letter.len_utf8()).sum();
-    (length >= secret.len().min(TELLING)).then_some(length)
+    (length >= secret.len().min(RECOGNIZABLE_PREFIX)).then_some(length)
 }
 
 fn values(pairs: &str, separator: char) -> impl Iterator<Item = &str> {

@@ -8,8 +8,9 @@ use http::{HeaderMap, HeaderValue};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::grant::Grant;
-use crate::agents::{AgentError, ClientCredentials};
+use super::grant::TokenRequest;
+use crate::agents::AgentError;
+use crate::agents::remote::settings::ClientCredentials;
 
 /// For how long a provider's failure answers further calls, so that they do not add to its trouble.
 const FAILURE_PAUSE: Duration = Duration::from_secs(1);
@@ -17,15 +18,15 @@ const FAILURE_PAUSE: Duration = Duration::from_secs(1);
 /// An agent that refuses every token gets a new one no more often than this.
 const REPLACEMENT_PAUSE: Duration = Duration::from_secs(5);
 
-pub(in crate::agents::remote) struct Tokens {
-    grant: Grant,
-    state: Mutex<State>,
+pub struct Tokens {
+    request: TokenRequest,
+    state: Mutex<TokenState>,
     /// Held while the provider is asked.
     asking: Arc<tokio::sync::Mutex<()>>,
 }
 
 #[derive(Default)]
-struct State {
+struct TokenState {
     token: Option<Token>,
     failure: Option<(Instant, AgentError)>,
     /// When a token was last given up because the agent had refused it.
@@ -40,16 +41,13 @@ struct Token {
 }
 
 impl Tokens {
-    pub(in crate::agents::remote) fn new(settings: &ClientCredentials) -> Result<Arc<Self>, String> {
-        let grant = Grant::new(settings).map_err(|problem| format!("oauth: {problem}"))?;
-        Ok(Arc::new(Self { grant, state: Mutex::default(), asking: Arc::default() }))
+    pub fn new(settings: &ClientCredentials) -> Result<Arc<Self>, String> {
+        let request = TokenRequest::new(settings).map_err(|problem| format!("oauth: {problem}"))?;
+        Ok(Arc::new(Self { request, state: Mutex::default(), asking: Arc::default() }))
     }
 
     /// Puts a live token in `headers`. Only a call that finds none waits for the provider.
-    pub(in crate::agents::remote) async fn authorize(
-        self: &Arc<Self>,
-        headers: &mut HeaderMap,
-    ) -> Result<(), AgentError> {
+    pub async fn authorize(self: &Arc<Self>, headers: &mut HeaderMap) -> Result<(), AgentError> {
         let (now, known) = (Instant::now(), self.state.lock().token.clone());
         let token = match known.filter(|token| now < token.last_use) {
             Some(token) => {
@@ -59,7 +57,7 @@ impl Tokens {
                 token
             }
             None => {
-                let _turn = self.asking.lock().await;
+                let _guard = self.asking.lock().await;
                 Box::pin(self.renew()).await?
             }
         };
@@ -68,10 +66,7 @@ impl Tokens {
     }
 
     /// After a 401: puts another token in `headers`, if one can be had. Says whether it did.
-    pub(in crate::agents::remote) async fn replace(
-        self: &Arc<Self>,
-        headers: &mut HeaderMap,
-    ) -> Result<bool, AgentError> {
+    pub async fn replace(self: &Arc<Self>, headers: &mut HeaderMap) -> Result<bool, AgentError> {
         let refused = headers.get(AUTHORIZATION).cloned();
         {
             let mut state = self.state.lock();
@@ -85,21 +80,21 @@ impl Tokens {
     }
 
     fn renew_in_background(self: &Arc<Self>) {
-        let Ok(turn) = self.asking.clone().try_lock_owned() else { return };
+        let Ok(guard) = self.asking.clone().try_lock_owned() else { return };
         let tokens = self.clone();
         tokio::spawn(async move {
             // A failure is logged, and the old token serves meanwhile.
             tokens.renew().await.ok();
-            drop(turn);
+            drop(guard);
         });
     }
 
-    /// Asks the provider, unless whoever had the turn before has just done so.
+    /// Asks the provider, unless whoever held the lock before has just done so.
     async fn renew(&self) -> Result<Token, AgentError> {
         let now = Instant::now();
         match &*self.state.lock() {
-            State { token: Some(token), .. } if now < token.renew_at => return Ok(token.clone()),
-            State { failure: Some((at, error)), .. } if now < *at + FAILURE_PAUSE => {
+            TokenState { token: Some(token), .. } if now < token.renew_at => return Ok(token.clone()),
+            TokenState { failure: Some((at, error)), .. } if now < *at + FAILURE_PAUSE => {
                 return Err(error.clone());
             }
             _ => {}
@@ -110,7 +105,7 @@ impl Tokens {
             renew_at: now + life * 3 / 4,
             last_use: now + life * 9 / 10,
         };
-        let outcome = self.grant.request().await.map(token);
+        let outcome = self.request.send().await.map(token);
         let mut state = self.state.lock();
         match &outcome {
             Ok(token) => (state.token, state.failure) = (Some(token.clone()), None),

@@ -1,79 +1,128 @@
-//! When a replica is taken out, and when it is probed. No I/O.
+//! What calls and probes have shown about one replica. No I/O.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::agents::AgentError;
+use crate::agents::Health;
+use crate::net::Backoff;
 
-/// Broken or invalid answers in a row that take a replica out. One such answer may be the request's fault.
-const STRIKES: u32 = 3;
+/// Failed messages in a row after which new conversations prefer other replicas. One may be the request's fault.
+const FAILURES_TO_AVOID: u32 = 3;
 
-/// Before the first probe. It doubles until a call has worked.
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// Between the probes of a replica that is down, and before one that keeps failing gets new conversations again.
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(10) };
+
+/// What one call has shown. A reason never quotes a message.
+pub enum Observation {
+    /// The agent took a message, or refused it for a fault of the request.
+    Works,
+    /// The agent is there, but did not take a message.
+    Fails(String),
+    /// A message met something that suggests an outage, although it may have reached the agent.
+    FailsAndMayBeAway(String),
+    /// The agent seems to be away.
+    Away(String),
+}
 
 #[derive(Default)]
-pub(super) struct Health {
-    standing: Standing,
-    strikes: u32,
-    last_pause: Duration,
+pub(super) struct HealthRecord {
+    /// Only a probe ends an outage, because a server that is shutting down still answers its older calls.
+    outage: Option<Outage>,
+    failures: Option<Failures>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Standing {
-    #[default]
-    In,
-    OutUntil(Instant),
-    Probing,
+struct Outage {
+    reason: String,
+    since: Instant,
+    last_sign: Instant,
+    failed_probes: u32,
+    next_probe: Instant,
 }
 
-impl Health {
-    pub(super) fn is_in(&self) -> bool {
-        self.standing == Standing::In
-    }
+/// Messages that failed in a row.
+struct Failures {
+    reason: String,
+    count: u32,
+    avoided_until: Instant,
+}
 
-    pub(super) fn note(&mut self, error: Option<&AgentError>, now: impl Fn() -> Instant) {
-        match error {
-            None | Some(AgentError::Refused(_)) => *self = Self::default(),
-            // The credentials may be one caller's, and say nothing of the replica.
-            Some(AgentError::Credentials(_)) => {}
-            Some(_) if !self.is_in() => {}
-            Some(AgentError::Undelivered { retry_after, .. }) => self.take_out(now(), *retry_after),
-            Some(AgentError::Broken(_) | AgentError::Invalid(_)) => {
-                self.strikes = self.strikes.saturating_add(1);
-                if self.strikes >= STRIKES {
-                    self.take_out(now(), None);
-                }
+impl HealthRecord {
+    pub(super) fn note(&mut self, observation: Observation, now: impl Fn() -> Instant) {
+        match observation {
+            Observation::Works => self.failures = None,
+            Observation::Fails(reason) => self.note_failure(reason, now()),
+            Observation::FailsAndMayBeAway(reason) => {
+                self.note_failure(reason.clone(), now());
+                self.note_outage(reason, now());
             }
+            Observation::Away(reason) => _ = self.note_outage(reason, now()),
         }
     }
 
-    /// Whether a probe is due. If so, the caller makes it, and reports to [`end_probe`](Self::end_probe).
-    pub(super) fn start_probe(&mut self, now: impl Fn() -> Instant) -> bool {
-        let is_due = matches!(self.standing, Standing::OutUntil(until) if until <= now());
-        if is_due {
-            self.standing = Standing::Probing;
-        }
-        is_due
+    pub(super) fn note_failed_probe(&mut self, reason: String, now: Instant) {
+        let outage = self.note_outage(reason, now);
+        outage.failed_probes = outage.failed_probes.saturating_add(1);
+        outage.next_probe = now + BACKOFF.delay(outage.failed_probes, fastrand::f64());
     }
 
-    /// Says whether the probe has brought the replica back. Its record stays until a call has worked.
-    pub(super) fn end_probe(&mut self, has_passed: bool, now: Instant) -> bool {
-        if self.standing != Standing::Probing {
-            return false;
+    /// Ends the outage, unless there has been a new sign of it since the probe `started`.
+    pub(super) fn note_passed_probe(&mut self, started: Instant) {
+        let ended = self.outage.take_if(|outage| outage.last_sign <= started);
+        // A real outage explains the messages that failed as it began.
+        if ended.is_some_and(|outage| outage.failed_probes > 0) {
+            self.failures = None;
         }
-        match has_passed {
-            true => self.standing = Standing::In,
-            false => self.take_out(now, None),
-        }
-        has_passed
     }
 
-    fn take_out(&mut self, now: Instant, asked: Option<Duration>) {
-        self.last_pause =
-            (self.last_pause * 2).max(asked.unwrap_or_default()).clamp(FIRST_PAUSE, LONGEST_PAUSE);
-        self.standing = Standing::OutUntil(now + self.last_pause);
+    /// When the outage began, if there is one.
+    pub(super) fn down_since(&self) -> Option<Instant> {
+        self.outage.as_ref().map(|outage| outage.since)
+    }
+
+    pub(super) fn is_probe_due(&self) -> bool {
+        self.outage.as_ref().is_some_and(|outage| outage.next_probe <= Instant::now())
+    }
+
+    pub(super) fn takes_new_conversations(&self) -> bool {
+        self.outage.is_none() && self.failures.as_ref().is_none_or(|it| it.avoided_until <= Instant::now())
+    }
+
+    pub(super) fn keeps_failing(&self) -> bool {
+        self.failures.as_ref().is_some_and(|failures| failures.count >= FAILURES_TO_AVOID)
+    }
+
+    pub(super) fn summary(&self) -> (Health, Option<String>) {
+        match (&self.outage, &self.failures) {
+            (Some(outage), _) => (Health::Down, Some(outage.reason.clone())),
+            (None, Some(Failures { count: 1, reason, .. })) => {
+                (Health::Degraded, Some(format!("its last message failed: {reason}")))
+            }
+            (None, Some(Failures { count, reason, .. })) => {
+                (Health::Degraded, Some(format!("its last {count} messages failed: {reason}")))
+            }
+            (None, None) => (Health::Up, None),
+        }
+    }
+
+    fn note_failure(&mut self, reason: String, now: Instant) {
+        let count = self.failures.as_ref().map_or(1, |failures| failures.count.saturating_add(1));
+        let over = count.checked_sub(FAILURES_TO_AVOID);
+        let pause = over.map_or(Duration::ZERO, |over| BACKOFF.delay(over + 1, fastrand::f64()));
+        self.failures = Some(Failures { reason, count, avoided_until: now + pause });
+    }
+
+    fn note_outage(&mut self, reason: String, now: Instant) -> &mut Outage {
+        let new = || Outage {
+            reason: String::new(),
+            since: now,
+            last_sign: now,
+            failed_probes: 0,
+            next_probe: now,
+        };
+        let outage = self.outage.get_or_insert_with(new);
+        (outage.reason, outage.last_sign) = (reason, now);
+        outage
     }
 }
 
@@ -81,28 +130,36 @@ impl Health {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_replica_that_passes_its_probe_but_fails_its_calls_stays_out_ever_longer() {
-        let (mut health, mut now) = (Health::default(), Instant::now());
-        let broken = AgentError::Broken("".into());
-        (0..2).for_each(|_| health.note(Some(&broken), || now));
-        for millis in [500, 1000, 2000, 4000, 8000, 10_000, 10_000] {
-            assert!(health.is_in());
-            health.note(Some(&broken), || now);
-            now += Duration::from_millis(millis);
-            assert!(!health.start_probe(|| now - Duration::from_millis(1)));
-            assert!(health.start_probe(|| now) && !health.start_probe(|| now));
-            assert!(health.end_probe(true, now));
-        }
-        health.note(None, || now);
-        health.note(Some(&broken), || now);
-        assert!(health.is_in());
+    fn health(record: &HealthRecord) -> Health {
+        record.summary().0
     }
 
-    #[test]
-    fn a_callers_bad_credentials_take_no_replica_out() {
-        let (mut health, refused) = (Health::default(), AgentError::Credentials("".into()));
-        (0..10).for_each(|_| health.note(Some(&refused), Instant::now));
-        assert!(health.is_in());
+    #[tokio::test(start_paused = true)]
+    async fn a_replica_that_passes_its_probes_but_fails_its_messages_is_never_up() {
+        let mut record = HealthRecord::default();
+        for failures in 1..=5 {
+            record.note(Observation::FailsAndMayBeAway("HTTP 502".into()), Instant::now);
+            assert_eq!(health(&record), Health::Down);
+            record.note_passed_probe(Instant::now());
+            assert_eq!(health(&record), Health::Degraded);
+            assert_eq!(record.takes_new_conversations(), failures < FAILURES_TO_AVOID);
+        }
+        tokio::time::advance(2 * BACKOFF.longest).await;
+        assert!(record.takes_new_conversations());
+        record.note(Observation::Works, Instant::now);
+        assert_eq!(record.summary(), (Health::Up, None));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_probe_that_began_after_the_last_sign_of_an_outage_ends_it() {
+        let (mut record, too_early) = (HealthRecord::default(), Instant::now());
+        tokio::time::advance(Duration::from_millis(1)).await;
+        record.note(Observation::FailsAndMayBeAway("HTTP 502".into()), Instant::now);
+        record.note_passed_probe(too_early);
+        assert!(record.is_probe_due());
+        record.note_failed_probe("HTTP 502".into(), Instant::now());
+        assert!(!record.is_probe_due() && health(&record) == Health::Down);
+        record.note_passed_probe(Instant::now());
+        assert_eq!(health(&record), Health::Up);
     }
 }

@@ -86,7 +86,8 @@ async fn a_false_promise_of_streaming_is_tried_once() {
             );
             assert_eq!(
                 server.calls().iter().map(Seen::wants_stream).collect::<Vec<_>>(),
-                [true, false, false]
+                // The second has no message, and shows that the refusal came before any work.
+                [true, true, false, false]
             );
         }
     }

@@ -4,6 +4,7 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 
 use super::*;
+use crate::agents::remote::discovery::REFRESH_INTERVAL;
 
 /// A JSON-RPC agent with its card at `card_at`, that says it is at `named` and takes calls at `calls_at`.
 async fn placed(card_at: &'static str, named: &str, calls_at: &'static str) -> Server {
@@ -175,16 +176,16 @@ async fn an_idle_agent_is_left_alone_and_its_next_use_reads_its_card_again() {
     let (server, remote, current) = changing(card(Binding::Rest, true)).await;
     let mut renamed = std::mem::take(&mut *current.lock());
     let before = server.seen().len();
-    pass(directory::REFRESH_EVERY * 10).await;
-    remote.status();
+    pass(REFRESH_INTERVAL * 10).await;
+    remote.replicas();
     tokio::time::sleep(Duration::from_millis(50)).await;
     assert_eq!(server.seen().len(), before);
 
     assert_eq!(remote.card().await.unwrap().name, "test", "the last good card stays");
-    eventually(async || remote.status()[0].problem.is_some()).await;
+    eventually(async || remote.replicas()[0].problem.is_some()).await;
 
     renamed["name"] = json!("renamed");
     *current.lock() = renamed;
-    pass(directory::REFRESH_EVERY * 10).await;
+    pass(REFRESH_INTERVAL * 10).await;
     eventually(async || remote.card().await.unwrap().name == "renamed").await;
 }

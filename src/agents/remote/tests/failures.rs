@@ -8,14 +8,23 @@ use tonic::Status;
 use super::*;
 use crate::protocol::StreamResponse;
 
+fn envoy(reason: &str) -> String {
+    format!("upstream connect error or disconnect/reset before headers. reset reason: {reason}")
+}
+
 #[tokio::test]
 async fn only_a_refusal_to_begin_makes_a_message_undelivered() {
     for binding in BINDINGS {
         for (status, body, expected, words) in [
-            (429, "", "Undelivered", "429"),
-            (503, r#"{"error":{"code":-32603}}"#, "Undelivered", "503"),
-            (503, "reset before headers. reset reason: remote connection failure", "Undelivered", "503"),
-            (503, "reset before headers. reset reason: connection termination", "Broken", "behind a proxy"),
+            (429, "", "Throttled", "429"),
+            (503, "", "Broken", "503"),
+            (503, r#"{"error":{"code":-32603,"message":"no"}}"#, "Failed Internal", "no"),
+            (503, "no healthy upstream", "Undelivered", "503"),
+            (503, "no available server\n", "Undelivered", "503"),
+            (503, &*envoy("remote connection failure"), "Undelivered", "503"),
+            (503, &*envoy("connection termination"), "Broken", "connection termination"),
+            (424, "", "Broken", "424"),
+            (499, "", "Broken", "499"),
             (401, "", "Credentials", "`headers`"),
             (403, "", "Credentials", "403"),
             (500, "it\nbroke", "Broken", "it broke"),
@@ -26,7 +35,8 @@ async fn only_a_refusal_to_begin_makes_a_message_undelivered() {
             (422, r#"{"detail":[{"loc":"parts"}]}"#, "InvalidParams", "parts"),
             (500, r#"{"code":-32005,"message":"text only"}"#, "ContentTypeNotSupported", "text only"),
         ] {
-            let (server, remote) = agent(card(binding, true), move |_| text(status, body)).await;
+            let body = body.to_owned();
+            let (server, remote) = agent(card(binding, true), move |_| text(status, body.clone())).await;
             assert_error(&send_error(&remote).await, expected, words);
             assert_eq!(server.calls().len(), 1, "{binding} {status}");
         }
@@ -83,8 +93,7 @@ async fn a_reset_stream_is_undelivered_only_if_it_was_refused() {
 async fn the_agents_wish_for_a_pause_is_passed_on() {
     let (_server, remote) =
         agent(card(Binding::Rest, true), |_| with_header(text(429, ""), "retry-after", "7")).await;
-    let AgentError::Undelivered { retry_after, .. } = send_error(&remote).await else { panic!("delivered") };
-    assert_eq!(retry_after, Some(Duration::from_secs(7)));
+    assert_eq!(send_error(&remote).await.retry_after(), Some(Duration::from_secs(7)));
 }
 
 #[tokio::test]
@@ -96,7 +105,8 @@ async fn an_a2a_error_keeps_its_kind_and_words_before_or_inside_a_stream() {
                 (before.iter().cloned().map(StreamResponse::from).collect(), error.clone());
             let (_server, remote) =
                 agent(card(binding, true), move |seen| seen.answer(&events, Some(sent.clone()))).await;
-            let expected: Vec<_> = before.into_iter().map(Ok).chain([Err(error.clone().into())]).collect();
+            let variant = if before.is_empty() { AgentError::Refused } else { AgentError::Failed };
+            let expected: Vec<_> = before.into_iter().map(Ok).chain([Err(variant(error.clone()))]).collect();
             assert_eq!(outcomes(&remote).await, expected, "{binding}");
         }
     }
@@ -119,10 +129,10 @@ async fn a_plain_404_means_a_missing_task_only_on_get() {
 #[tokio::test]
 async fn a_grpc_status_without_details_is_read_by_its_code() {
     for (status, expected) in [
-        (Status::unavailable("draining"), "Undelivered"),
-        (Status::unavailable("reset reason: overflow"), "Undelivered"),
-        (Status::unavailable("reset reason: remote reset"), "Broken"),
-        (Status::resource_exhausted("busy"), "Undelivered"),
+        (Status::unavailable("draining"), "Broken"),
+        (Status::unavailable(envoy("overflow")), "Undelivered"),
+        (Status::unavailable(envoy("remote reset")), "Broken"),
+        (Status::resource_exhausted("busy"), "Broken"),
         (Status::resource_exhausted("Received message larger than max (5 vs. 4)"), "TooLarge"),
         (Status::resource_exhausted("Sent message larger than max (5 vs. 4)"), "Broken"),
         (Status::unauthenticated("who"), "Credentials"),
@@ -179,7 +189,7 @@ async fn errors_never_hold_the_gateways_secrets() {
         let url = format!("{}/?key=secret-query", server.url.replace("//", "//user:secret-password@"));
         let headers = [("X-Key".to_owned(), "Key secret-header".to_owned())].into();
         let remote = Remote::new(RemoteSettings { headers, ..settings(url) }).unwrap();
-        let told = format!("{:?} {:?} {:?}", send_error(&remote).await, remote.describe(), remote.status());
+        let told = format!("{:?} {:?} {:?}", send_error(&remote).await, remote.describe(), remote.replicas());
         assert!(!told.contains("secret") && !told.contains("dXNlcj"), "{told}");
         assert_eq!(server.calls()[0].line, "POST /a2a?key=secret-query");
         assert_eq!(server.calls()[0].headers["authorization"], "Basic dXNlcjpzZWNyZXQtcGFzc3dvcmQ=");

@@ -9,11 +9,20 @@ mod server;
 mod streams;
 mod versions;
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use futures_util::StreamExt;
+use http::header::AUTHORIZATION;
 use serde_json::{Value as Json, json};
 
 use super::*;
-use crate::protocol::{Binding, Error, ErrorKind, Message, Part, Role, TaskState, TaskStatus};
+use crate::agents::{Agent, AgentError, Call, Reply};
+use crate::net::Resolver;
+use crate::protocol::{
+    AgentCard, Binding, CancelTaskRequest, Error, ErrorKind, GetTaskRequest, Message, Part, Role,
+    SendMessageRequest, Struct, SubscribeToTaskRequest, Task, TaskState, TaskStatus, Update,
+};
 use server::*;
 
 const BINDINGS: [Binding; 3] = [Binding::JsonRpc, Binding::Rest, Binding::Grpc];
@@ -65,10 +74,11 @@ async fn send_error(remote: &Remote) -> AgentError {
     outcomes(remote).await.pop().unwrap().unwrap_err()
 }
 
-/// The error's variant, or the kind of a refusal.
+/// The error's variant, with the kind of the agent's own error. A refusal is only its kind.
 fn class(error: &AgentError) -> String {
     match error {
         AgentError::Refused(error) => format!("{:?}", error.kind),
+        AgentError::Failed(error) => format!("Failed {:?}", error.kind),
         other => format!("{other:?}").split(['(', ' ']).next().unwrap().to_owned(),
     }
 }

@@ -132,6 +132,12 @@ pub(super) fn grpc_frame(message: &impl prost::Message) -> Bytes {
 pub(super) fn grpc(messages: &[impl prost::Message], status: &tonic::Status) -> Scripted {
     let mut trailers = HeaderMap::new();
     status.add_header(&mut trailers).unwrap();
+    if messages.is_empty() {
+        // Servers send an error that precedes any result as the only headers of the response.
+        let mut response = Response::new(stream::empty().boxed());
+        *response.headers_mut() = trailers;
+        return Ok(response);
+    }
     let frames =
         messages.iter().map(|message| Frame::data(grpc_frame(message))).chain([Frame::trailers(trailers)]);
     Ok(Response::new(stream::iter(frames.map(Ok).collect::<Vec<_>>()).boxed()))

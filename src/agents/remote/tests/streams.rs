@@ -39,21 +39,21 @@ async fn an_error_or_garbage_ends_a_stream_and_keeps_what_came_before() {
     for (template, expected, words) in [
         (
             "data: @\n\ndata: {\"error\":{\"code\":-32001,\"message\":\"gone\"}}\n\ndata: @\n\n",
-            "TaskNotFound",
+            "Failed TaskNotFound",
             "gone",
         ),
         (
             "data: @\n\nevent: error\ndata: {\"error\":{\"code\":500,\"message\":\"oops\"}}\n\n",
-            "Internal",
+            "Failed Internal",
             "oops",
         ),
         (
             "data: @\n\nevent: error\ndata: {\"code\":-32004,\"message\":\"no\"}\n\n",
-            "UnsupportedOperation",
+            "Failed UnsupportedOperation",
             "no",
         ),
-        ("data: @\n\nevent: error\ndata: it broke\n\n", "Internal", "it broke"),
-        ("@\n{\"error\":\"it broke\"}\n", "Internal", "it broke"),
+        ("data: @\n\nevent: error\ndata: it broke\n\n", "Failed Internal", "it broke"),
+        ("@\n{\"error\":\"it broke\"}\n", "Failed Internal", "it broke"),
         ("data: @\n\ndata: {oops}\n\n", "Invalid", "not A2A"),
         ("data: @\n\ndata: {\"task\":{\"id\":[]}}\n\n", "Invalid", "id"),
         ("data: @\n\ndata: {\"task\":{\"i", "Broken", "middle of an event"),

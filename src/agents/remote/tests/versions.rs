@@ -18,8 +18,18 @@ fn error(status: u16, code: i32) -> Scripted {
     text(status, json!({"jsonrpc": "2.0", "id": null, "error": {"code": code, "message": "no"}}).to_string())
 }
 
+/// A send with no message only confirms that a method is missing, and is left out.
+fn real_calls(server: &Server) -> Vec<Seen> {
+    let is_empty_send = |seen: &Seen| {
+        let method = seen.method().to_lowercase();
+        (method.contains("send") || method.contains("stream"))
+            && seen.json()["params"]["message"]["parts"].is_null()
+    };
+    server.calls().into_iter().filter(|seen| !is_empty_send(seen)).collect()
+}
+
 fn methods(server: &Server) -> Vec<String> {
-    server.calls().iter().map(Seen::method).collect()
+    real_calls(server).iter().map(Seen::method).collect()
 }
 
 #[tokio::test]
@@ -65,7 +75,7 @@ async fn a_0_1_agent_gets_its_ids_from_the_gateway_and_is_remembered() {
             methods(&server),
             ["message/stream", "message/send", "tasks/sendSubscribe", "tasks/sendSubscribe"]
         );
-        let params = &server.calls()[2].json()["params"];
+        let params = &real_calls(&server)[2].json()["params"];
         assert_eq!(first.ids(), (params["id"].as_str().unwrap(), params["sessionId"].as_str().unwrap()));
         assert_ne!(first.ids().0, second.ids().0);
         assert!(remote.keeps_tasks());
@@ -80,7 +90,7 @@ async fn ids_that_were_made_up_for_0_1_reach_no_other_version() {
     let (server, remote) = agent(legacy_card(None, "JSONRPC", false), answer).await;
     assert_eq!(outcomes(&remote).await, [Ok(done())]);
     assert_eq!(methods(&server), ["message/send", "tasks/send", "SendMessage"]);
-    assert_eq!(server.calls()[2].request::<SendMessageRequest>().message, hello().message);
+    assert_eq!(real_calls(&server)[2].request::<SendMessageRequest>().message, hello().message);
     assert!(remote.keeps_tasks());
 }
 

@@ -206,9 +206,11 @@ fn a_get_that_names_no_webhook_is_answered_with_the_first() {
 #[test]
 fn a_notification_is_the_json_rpc_task_whatever_the_binding() {
     let task = || Response::Task(model(&json!({"id": "ours", "status": {"state": "completed"}})));
-    let body = json_of(|out| Dialect::V03Proto.write_notification(out, task(), None));
+    let body =
+        json_of(|out| NotificationFormat { dialect: Dialect::V03Proto, task_alias: None }.write(out, task()));
     assert_eq!([&body["kind"], &body["status"]["state"]], ["task", "completed"]);
-    assert_eq!(json_of(|out| Dialect::V01.write_notification(out, task(), Some("mine")))["id"], "mine");
+    let of_v01 = NotificationFormat { dialect: Dialect::V01, task_alias: Some("mine".into()) };
+    assert_eq!(json_of(|out| of_v01.write(out, task()))["id"], "mine");
 }
 
 #[test]

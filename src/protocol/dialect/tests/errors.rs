@@ -21,7 +21,6 @@ fn an_agents_code_is_read_in_its_dialect() {
         (Dialect::V03, json!({"code": -32006}), 200, Some(ErrorKind::InvalidAgentResponse)),
         (Dialect::V01, json!({"code": -32006}), 200, Some(ErrorKind::UnsupportedOperation)),
         (Dialect::V01, json!({"code": -32010}), 200, Some(ErrorKind::Unavailable)),
-        (Dialect::V01, json!({"code": -32007}), 200, None),
         (
             Dialect::V03Proto,
             json!({"code": -32004, "message": "no"}),
@@ -32,12 +31,11 @@ fn an_agents_code_is_read_in_its_dialect() {
         (Dialect::V03Proto, json!({"message": "Task not found"}), 404, Some(ErrorKind::TaskNotFound)),
         (Dialect::V03Proto, json!({"message": "Not Found"}), 404, None),
         (Dialect::V03Proto, json!({"detail": "Not Found"}), 404, None),
+        (Dialect::V01, json!({"code": -32007}), 200, Some(ErrorKind::PermissionDenied)),
     ] {
         let status = StatusCode::from_u16(status).unwrap();
         assert_eq!(dialect.error_kind(&model(&error), status), kind, "{error}");
     }
-    let refusal = model(&json!({"code": -32007}));
-    assert!(Dialect::V01.refuses_credentials(&refusal) && !Dialect::V03.refuses_credentials(&refusal));
 }
 
 #[test]

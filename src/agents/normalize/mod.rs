@@ -1,0 +1,37 @@
+//! Turns whatever an agent sends into well-formed updates, so that the state machine knows no quirks.
+//!
+//! Each file is one rule, and says which agents need it. No rule changes what a correct agent sends.
+
+mod artifact_ids;
+mod message_pieces;
+mod missing_fields;
+
+use futures_util::{StreamExt, TryStreamExt};
+
+use super::agent::Updates;
+use super::error::AgentError;
+use crate::protocol::{Task, Update};
+
+pub(crate) use artifact_ids::for_position as artifact_id_at;
+
+/// The first update of an answer to a message and, unless that is a whole message, the rest.
+pub(crate) async fn answer(updates: Updates) -> Result<(Update, Option<Updates>), AgentError> {
+    message_pieces::first_update(stream(updates)).await
+}
+
+pub(crate) fn stream(updates: Updates) -> Updates {
+    let normalize = |mut update| {
+        missing_fields::in_update(&mut update);
+        if let Update::Task(task) = &mut update {
+            artifact_ids::make_distinct(&mut task.artifacts);
+        }
+        update
+    };
+    updates.map_ok(normalize).boxed()
+}
+
+pub(crate) fn task(mut task: Task) -> Task {
+    missing_fields::in_task(&mut task);
+    artifact_ids::make_distinct(&mut task.artifacts);
+    task
+}

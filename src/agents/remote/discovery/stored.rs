@@ -1,0 +1,57 @@
+//! Keeps an agent's last good card across restarts of the gateway.
+
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::address::{Address, CardLocation};
+use crate::protocol::AgentCard;
+
+/// A place for one agent's card. A failure loses only that convenience, so neither method reports one.
+#[async_trait]
+pub(crate) trait CardStore: Send + Sync {
+    async fn load(&self) -> Option<Vec<u8>>;
+
+    async fn save(&self, content: Vec<u8>);
+}
+
+/// Shared by an agent's replicas.
+pub struct StoredCard {
+    /// Unset in the command line, which has no store.
+    pub store: OnceLock<Arc<dyn CardStore>>,
+    /// A digest of each configured URL. A card from any other URL is not this agent's.
+    sources: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Document {
+    source: String,
+    /// An index into [`Address::card_locations`]. The URL itself may hold a secret.
+    location: usize,
+    card: AgentCard,
+}
+
+impl StoredCard {
+    pub fn new<'a>(addresses: impl Iterator<Item = &'a Address>) -> Self {
+        Self { store: OnceLock::new(), sources: addresses.map(source).collect() }
+    }
+
+    pub(super) async fn load(&self, address: &Address) -> Option<(AgentCard, CardLocation)> {
+        let document: Document = serde_json::from_slice(&self.store.get()?.load().await?).ok()?;
+        let location = address.card_locations().into_iter().nth(document.location)?;
+        self.sources.contains(&document.source).then_some((document.card, location))
+    }
+
+    pub(super) async fn save(&self, address: &Address, card: &AgentCard, location: &CardLocation) {
+        let Some(store) = self.store.get() else { return };
+        let location = address.card_locations().iter().position(|it| it == location).unwrap_or_default();
+        let document = Document { source: source(address), location, card: card.clone() };
+        store.save(serde_json::to_vec(&document).expect("a card can be written as JSON")).await;
+    }
+}
+
+/// The query is part of it, because it can choose among the agents of one server.
+fn source(address: &Address) -> String {
+    blake3::hash(address.card_locations()[0].url.as_str().as_bytes()).to_string()
+}

@@ -1,0 +1,103 @@
+//! The connections to one server, and the credentials that go with each request.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::LOCATION;
+use http::{HeaderMap, Method, Request, Response, StatusCode, Uri};
+use http_body_util::Full;
+use url::{Position, Url};
+
+use super::evidence::Evidence;
+use super::pool::{Pool, PooledBody};
+use crate::agents::remote::credentials::{FixedHeaders, Tokens};
+use crate::net::{self, Connector, Resolver, Tls};
+
+const REDIRECTS: usize = 5;
+
+/// HTTP/2 servers announce a close, so their connections can safely idle for long.
+const GRPC_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// What is needed to connect to a server.
+#[derive(Clone)]
+pub struct ConnectionSettings {
+    pub fixed: FixedHeaders,
+    pub tokens: Option<Arc<Tokens>>,
+    pub tls: Tls,
+    pub resolver: Resolver,
+}
+
+pub struct Connections {
+    http: Pool<Full<Bytes>>,
+    pub(super) grpc: Arc<Pool<tonic::body::Body>>,
+    pub connector: Connector,
+    pub fixed: FixedHeaders,
+    pub tokens: Option<Arc<Tokens>>,
+}
+
+impl Connections {
+    pub fn new(ConnectionSettings { fixed, tokens, tls, resolver }: ConnectionSettings) -> Self {
+        let connector = Connector::with_resolver(resolver, tls);
+        // Some hand-written servers look for "Content-Length" in exactly that spelling.
+        let http = Pool::new(net::client().http1_title_case_headers(true), connector.clone());
+        let grpc =
+            Pool::new(net::client().http2_only(true).pool_idle_timeout(GRPC_IDLE_TIMEOUT), connector.clone());
+        Self { http, grpc: grpc.into(), connector, fixed, tokens }
+    }
+
+    /// Makes a request, following redirects within its host. Also returns where they led, if anywhere.
+    pub async fn request(
+        &self,
+        method: Method,
+        uri: &Uri,
+        headers: impl Fn() -> HeaderMap,
+        body: Bytes,
+    ) -> Result<(Response<PooledBody>, Option<Uri>), Evidence> {
+        let mut moved = None;
+        for _ in 0..=REDIRECTS {
+            let uri = moved.as_ref().unwrap_or(uri);
+            let mut request = Request::new(Full::new(body.clone()));
+            (*request.method_mut(), *request.uri_mut()) = (method.clone(), uri.clone());
+            *request.headers_mut() = headers();
+            let response = self.http.request(request).await?;
+            let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+            let Some(location) = location else { return Ok((response, moved)) };
+            moved = Some(follow(&method, uri, response.status(), location.to_str().unwrap_or_default())?);
+        }
+        Err(Evidence::Redirect(StatusCode::TEMPORARY_REDIRECT, format!("more than {REDIRECTS} redirects")))
+    }
+}
+
+/// Where a redirect leads, if it may be followed.
+///
+/// Credentials stay with the configured origin. A server behind a TLS proxy gets its own scheme wrong, so only
+/// host and port are compared, and the scheme stays ours.
+fn follow(method: &Method, from: &Uri, status: StatusCode, location: &str) -> Result<Uri, Evidence> {
+    let invalid = || Evidence::Redirect(status, "a redirect to an invalid URL".into());
+    let from = Url::parse(&from.to_string()).map_err(|_| invalid())?;
+    let to = from.join(location).map_err(|_| invalid())?;
+    let target = &to[Position::BeforePath..Position::AfterQuery];
+    let stays =
+        (to.host(), to.port()) == (from.host(), from.port()) && target != &from[Position::BeforePath..];
+    // A 302 or 303 can also point to the result of a POST that was carried out.
+    let is_repeatable = method == Method::GET
+        || matches!(status.as_u16(), 301 | 307 | 308)
+        || (status == StatusCode::FOUND && differs_only_in_final_slash(from.path(), to.path()));
+    if !(stays && is_repeatable) {
+        let advice = "which is not followed: if the agent is there, put that address in its `url`";
+        return Err(Evidence::Redirect(
+            status,
+            format!("a redirect to {}, {advice}", net::without_secrets(&to)),
+        ));
+    }
+    format!("{}{target}", &from[..Position::BeforePath]).parse().map_err(|_| invalid())
+}
+
+pub(super) fn differs_only_in_final_slash(path: &str, other: &str) -> bool {
+    path != other && path.trim_end_matches('/') == other.trim_end_matches('/')
+}
+
+pub(super) fn uri(text: &str) -> Result<Uri, Evidence> {
+    text.parse().map_err(|error| Evidence::Unreadable(format!("no URL can be made for the call: {error}")))
+}

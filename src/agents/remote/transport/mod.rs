@@ -1,0 +1,21 @@
+//! One HTTP or gRPC call to an agent. It reports what it saw, and draws no conclusions.
+
+mod call;
+mod connections;
+mod documents;
+mod error_body;
+mod evidence;
+mod frames;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
+mod grpc;
+mod json;
+mod pool;
+mod replies;
+mod route;
+
+pub(super) use call::{AgentResponse, OpenReply};
+pub(super) use connections::{ConnectionSettings, Connections};
+pub(super) use error_body::read_error;
+pub(super) use evidence::{ErrorReply, Evidence, ReplyCode};
+pub(super) use route::{Route, Target};

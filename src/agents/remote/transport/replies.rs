@@ -1,0 +1,171 @@
+//! Reads the results in an HTTP body. One reply and a stream of them are read alike.
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http_body::Body;
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::error_body::error_in_result;
+use super::evidence::{ErrorReply, Evidence};
+use super::frames::{EventName, Frame, Frames};
+use super::route::{Results, Target};
+use crate::protocol::limits::MESSAGE_SIZE;
+use crate::protocol::{self, AgentCall, Binding, Dialect, ErrorKind, Request, Surrogates, Update, json};
+
+pub(super) fn results<B>(body: B, decoder: ReplyDecoder) -> Results
+where
+    B: Body<Data = Bytes, Error = hyper::Error> + Send + Unpin + 'static,
+{
+    let replies =
+        Replies { body, decoder, frames: Frames::default(), pending: 0, has_result: false, has_noise: false };
+    let next = async |mut replies: Replies<B>| Ok(replies.next().await?.map(|update| (update, replies)));
+    stream::try_unfold(replies, next).boxed()
+}
+
+struct Replies<B> {
+    body: B,
+    decoder: ReplyDecoder,
+    frames: Frames,
+    /// Bytes since the last result. It bounds an endless event, and endless noise too.
+    pending: usize,
+    has_result: bool,
+    has_noise: bool,
+}
+
+impl<B: Body<Data = Bytes, Error = hyper::Error> + Unpin> Replies<B> {
+    async fn next(&mut self) -> Result<Option<Update>, Evidence> {
+        loop {
+            while let Some(frame) = self.frames.next() {
+                if let Some(update) = self.decoder.read(&frame)? {
+                    (self.pending, self.has_result) = (self.frames.buffered(), true);
+                    return Ok(Some(update));
+                }
+                self.has_noise = true;
+            }
+            if self.frames.is_ended() {
+                let is_garbage = !self.has_result && (self.has_noise || self.frames.has_stray_lines);
+                return if is_garbage {
+                    Err(Evidence::not_a2a("it holds no task and no message"))
+                } else {
+                    Ok(None)
+                };
+            }
+            if self.pending > MESSAGE_SIZE {
+                return Err(Evidence::over_the_limit(MESSAGE_SIZE));
+            }
+            match self.body.frame().await.transpose().map_err(|error| Evidence::broken(&error))? {
+                Some(frame) => {
+                    let chunk = frame.data_ref().map_or(&[][..], |chunk| chunk);
+                    self.pending += chunk.len();
+                    self.frames.push(chunk);
+                }
+                None => self.frames.end(),
+            }
+        }
+    }
+}
+
+/// Decodes the JSON documents in the reply to one call.
+pub(super) struct ReplyDecoder {
+    call: AgentCall,
+    dialect: Dialect,
+    is_json_rpc: bool,
+    wants_task: bool,
+    surrogates: Surrogates,
+}
+
+#[expect(
+    clippy::large_enum_variant,
+    reason = "nearly all are results, and a box would cost each an allocation"
+)]
+enum Document {
+    Result(Update),
+    Error,
+    /// Such as a heartbeat.
+    Other,
+}
+
+/// The members that tell a result from an error.
+#[derive(Deserialize)]
+struct ResultOrError<'a> {
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
+    error: Option<IgnoredAny>,
+    code: Option<IgnoredAny>,
+    message: Option<IgnoredAny>,
+}
+
+impl ReplyDecoder {
+    /// Also completes `request` as its dialect needs, so this comes before the request is written.
+    pub(super) fn new(target: &Target, request: &mut Request) -> Self {
+        Self {
+            call: AgentCall::new(target.dialect, request),
+            dialect: target.dialect,
+            is_json_rpc: target.binding == Binding::JsonRpc,
+            wants_task: matches!(request, Request::GetTask(_) | Request::CancelTask(_)),
+            surrogates: Surrogates::default(),
+        }
+    }
+
+    fn read(&mut self, frame: &Frame) -> Result<Option<Update>, Evidence> {
+        if frame.data.len() > MESSAGE_SIZE {
+            return Err(Evidence::over_the_limit(MESSAGE_SIZE));
+        }
+        let document = match frame.name {
+            EventName::Error => Ok(Document::Error),
+            _ => json::text(&frame.data).and_then(|text| {
+                let mut surrogates = self.surrogates;
+                let document = surrogates.read(text, |text| self.read_document(text));
+                self.surrogates = surrogates;
+                document
+            }),
+        };
+        match document {
+            Ok(Document::Result(update)) => Ok(Some(update)),
+            Ok(Document::Error) => {
+                let is_in_stream = frame.name != EventName::NoEvent;
+                Err(ErrorReply { is_in_stream, ..error_in_result(&frame.data, self.dialect) }.into())
+            }
+            Ok(Document::Other) => Ok(None),
+            // Other protocols' end marks and named heartbeats need not be JSON.
+            Err(_) if frame.name == EventName::Other || frame.data.trim_ascii() == b"[DONE]" => Ok(None),
+            Err(error) if frame.is_cut && error.kind == ErrorKind::Parse && frame.data.starts_with(b"{") => {
+                Err(Evidence::Broken("the answer ended in the middle of an event".into()))
+            }
+            Err(error) => Err(Evidence::not_a2a(error)),
+        }
+    }
+
+    fn read_document(&mut self, text: &str) -> protocol::Result<Document> {
+        // What the binding prescribes takes one pass. Only what is left is looked at again.
+        let expected = match (self.wants_task, self.is_json_rpc) {
+            (false, true) => self.call.read_json_rpc_update(text)?,
+            (false, false) => self.call.read_update(text).unwrap_or_default(),
+            (true, _) => None,
+        };
+        if let Some(update) = expected {
+            return Ok(Document::Result(update));
+        }
+        let members: ResultOrError = json::read(text)?;
+        let is_bare_error = members.code.is_some() && members.message.is_some();
+        let result = match members.result {
+            Some(result) if self.is_json_rpc => result.get(),
+            // A hand-written task may have a `result` or an `error` of its own.
+            _ if self.wants_task
+                && let Ok(task) = self.dialect.read_task(text) =>
+            {
+                return Ok(Document::Result(Update::Task(task)));
+            }
+            Some(result) => result.get(),
+            None if members.error.is_some() || is_bare_error => return Ok(Document::Error),
+            None => text,
+        };
+        if self.wants_task {
+            return self.dialect.read_task(result).map(Update::Task).map(Document::Result);
+        }
+        Ok(self.call.read_update(result)?.map_or(Document::Other, Document::Result))
+    }
+}

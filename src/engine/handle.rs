@@ -1,0 +1,148 @@
+//! The engine's shared state. The other files add their operations to [`Engine`].
+
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::agent_queue::AgentQueue;
+use super::clock::{self, Now, WallClock};
+use super::hosted::HostedAgent;
+use super::live::LiveTasks;
+use super::parked::ParkedTaskCache;
+use super::quota::Quotas;
+use super::settings::Settings;
+use crate::protocol::{Error, ErrorKind, Result};
+use crate::store::{Cluster, Store};
+use crate::task::{Millis, Position, TaskId};
+use crate::telemetry::Telemetry;
+
+/// A handle on the engine. Dropping one of its futures or streams never affects a task.
+#[derive(Clone)]
+pub(crate) struct Engine(Arc<EngineState>);
+
+pub(crate) struct EngineState {
+    store: Arc<dyn Store>,
+    settings: RwLock<Arc<Settings>>,
+    telemetry: Arc<Telemetry>,
+    wall_clock: WallClock,
+    /// By agent. They outlive a reload.
+    queues: RwLock<HashMap<Arc<str>, Arc<AgentQueue>>>,
+    pub(super) live: LiveTasks,
+    pub(super) parked: ParkedTaskCache,
+    pub(super) quotas: Quotas,
+    /// New tasks whose first append was reported as failed and may yet have gone through, each with the end of
+    /// that append. While the log ends there, the task's message has not been sent.
+    pub(super) unconfirmed: Mutex<HashMap<TaskId, Position>>,
+    pub(super) has_unconfirmed: Notify,
+    pub(super) runners: TaskTracker,
+    pub(super) stopping: CancellationToken,
+    pub(super) stopped: CancellationToken,
+}
+
+impl Deref for Engine {
+    type Target = EngineState;
+
+    fn deref(&self) -> &EngineState {
+        &self.0
+    }
+}
+
+impl Engine {
+    pub(crate) fn new(store: Arc<dyn Store>, settings: Settings, telemetry: Arc<Telemetry>) -> Self {
+        Self::with_clock(store, settings, telemetry, clock::system())
+    }
+
+    pub(super) fn with_clock(
+        store: Arc<dyn Store>,
+        settings: Settings,
+        telemetry: Arc<Telemetry>,
+        wall_clock: WallClock,
+    ) -> Self {
+        let engine = Self(Arc::new(EngineState {
+            store,
+            settings: RwLock::default(),
+            telemetry,
+            wall_clock,
+            queues: RwLock::default(),
+            live: LiveTasks::default(),
+            parked: ParkedTaskCache::default(),
+            quotas: Quotas::default(),
+            unconfirmed: Mutex::default(),
+            has_unconfirmed: Notify::new(),
+            runners: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+            stopped: CancellationToken::new(),
+        }));
+        engine.reconfigure(settings);
+        engine
+    }
+
+    /// Takes effect for new and queued messages. A turn under way ends with the settings that it began with.
+    pub(crate) fn reconfigure(&self, mut settings: Settings) {
+        settings.agents.sort_by(|a, b| a.name.cmp(&b.name));
+        *self.0.settings.write() = Arc::new(settings);
+    }
+
+    /// By name.
+    pub(crate) fn agents(&self) -> Vec<Arc<HostedAgent>> {
+        self.settings().agents.clone()
+    }
+
+    pub(crate) fn hosted(&self, agent: &str) -> Result<Arc<HostedAgent>> {
+        let agents = &self.0.settings.read().agents;
+        let index = agents.binary_search_by(|hosted| (*hosted.name).cmp(agent)).map_err(|_| {
+            Error::new(
+                ErrorKind::AgentNotFound,
+                format!("there is no agent {agent:?}; GET /agents lists them"),
+            )
+        })?;
+        Ok(agents[index].clone())
+    }
+
+    /// How many gateways share the store.
+    pub(crate) fn nodes(&self) -> usize {
+        self.store().cluster().map_or(1, Cluster::nodes)
+    }
+
+    pub(crate) fn store(&self) -> &Arc<dyn Store> {
+        &self.0.store
+    }
+
+    pub(crate) fn telemetry(&self) -> &Arc<Telemetry> {
+        &self.0.telemetry
+    }
+
+    /// How many messages wait in the agent's queue on this node.
+    pub(crate) fn queue_length(&self, agent: &Arc<str>) -> usize {
+        self.queue(agent).waiting.queue_length()
+    }
+
+    pub(crate) fn now(&self) -> Millis {
+        (self.wall_clock)()
+    }
+
+    pub(super) fn both_clocks(&self) -> Now {
+        Now { instant: Instant::now(), wall: self.now() }
+    }
+
+    pub(super) fn settings(&self) -> Arc<Settings> {
+        self.0.settings.read().clone()
+    }
+
+    pub(super) fn queue(&self, agent: &Arc<str>) -> Arc<AgentQueue> {
+        let known = self.queues.read().get(agent).cloned();
+        known.unwrap_or_else(|| self.queues.write().entry(agent.clone()).or_default().clone())
+    }
+
+    /// Drops all that is in memory of a task that was erased.
+    pub(super) fn note_erased(&self, task: TaskId) {
+        self.live.note_erased(task);
+        self.parked.remove(task);
+    }
+}

@@ -1,0 +1,43 @@
+//! The operator's rules for one agent.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use http::HeaderName;
+
+use super::schema::Schemas;
+
+#[derive(Clone)]
+pub(crate) struct Policy {
+    /// For one turn of a task.
+    pub timeout: Duration,
+    /// How long after its turn has ended a repeated message still joins it.
+    pub retry_window: Duration,
+    pub retention: Option<Duration>,
+    pub schemas: Schemas,
+    /// How many turns the agent works on at once.
+    pub concurrency: Option<NonZeroUsize>,
+    /// How many more may wait for it.
+    pub queue: usize,
+    /// Whether a message may be sent again when its outcome is unknown.
+    pub idempotent: bool,
+    /// The caller's own headers that the agent needs.
+    pub forward_headers: Vec<HeaderName>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        // Agents work for hours, and a client that lost a reply may not notice until the next day.
+        let day = Duration::from_secs(24 * 3600);
+        Self {
+            timeout: day,
+            retry_window: day,
+            retention: None,
+            schemas: Schemas::default(),
+            concurrency: None,
+            queue: 1000,
+            idempotent: false,
+            forward_headers: Vec::new(),
+        }
+    }
+}

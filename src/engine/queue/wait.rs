@@ -1,0 +1,60 @@
+//! One message's way through the queue.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::sleep;
+
+use super::order;
+use super::ticket::QueueTicket;
+use crate::agents::AgentError;
+use crate::engine::hosted::HostedAgent;
+use crate::engine::quota;
+use crate::engine::waiting::WaitReason;
+use crate::net::Backoff;
+use crate::store::Context;
+use crate::task::{Link, TaskId};
+
+/// Before a message with an unknown outcome goes to an idempotent agent again.
+const REPEAT_BACKOFF: Backoff =
+    Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
+
+/// What a message leaves the queue with.
+pub struct Clearance {
+    pub hosted: Arc<HostedAgent>,
+    /// What the agent calls the message's context, and where that lives.
+    pub link: Link,
+    /// The tasks that it refers to, each with the agent's id.
+    pub references: Vec<(TaskId, String)>,
+    /// To be held for as long as the agent works on the turn.
+    pub slot: Option<OwnedSemaphorePermit>,
+}
+
+/// Waits until the message may be sent. It fails only for a waiting client's message, which is then dropped.
+/// `context` is what the store said of the message's context a moment ago, if it was asked.
+pub async fn wait(mut ticket: QueueTicket, context: Option<Context>) -> Result<Clearance, AgentError> {
+    if ticket.entry.repeats > 0 {
+        sleep(REPEAT_BACKOFF.delay(ticket.entry.repeats, fastrand::f64())).await;
+    }
+    order::wait_for_context(&mut ticket, context).await?;
+    let references = order::wait_for_references(&ticket).await?;
+    let pacers = || if ticket.is_awaited() { Vec::new() } else { ticket.queue.pacers(ticket.destination()) };
+    loop {
+        for pacer in pacers() {
+            ticket.queue.waiting.during(ticket.task, WaitReason::Agent, pacer.wait(|| ticket.probe())).await;
+        }
+        // Last, so that a message which cannot leave holds no slot that another could use.
+        let slot = take_slot(&ticket).await;
+        // The agent may have gone away during that wait.
+        if slot.is_none() || !pacers().iter().any(|pacer| pacer.is_paused()) {
+            return Ok(Clearance { hosted: ticket.current_agent(), link: ticket.link, references, slot });
+        }
+    }
+}
+
+async fn take_slot(ticket: &QueueTicket) -> Option<OwnedSemaphorePermit> {
+    let concurrency = ticket.hosted.policy.concurrency.filter(|_| ticket.needs_slot)?;
+    let slots = ticket.queue.slots(quota::share(concurrency.get(), ticket.engine.nodes()));
+    ticket.queue.waiting.during(ticket.task, WaitReason::Concurrency, slots.acquire_owned()).await.ok()
+}

@@ -1,0 +1,256 @@
+//! Gives the machine its inputs, and carries out the actions that follow.
+
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use http::HeaderMap;
+use tokio::time::Instant;
+
+use super::calls::{self, AgentCalls, CallResult, CallSlot};
+use super::state::{Runner, TurnResources};
+use crate::agents::{AgentError, Call, Updates};
+use crate::engine::agent_queue::Destination;
+use crate::engine::machine::{Action, Input, OutgoingMessage, Release};
+use crate::engine::queue::{self, Clearance, QueueTicket};
+use crate::engine::waiting::WaitReason;
+use crate::engine::{forwarded, quota};
+use crate::protocol::Error;
+use crate::task::{ClientMessage, Link};
+
+/// See [`Runner::gather_until`].
+const GATHER_TIME: Duration = Duration::from_millis(2);
+
+impl Runner {
+    pub(super) fn handle(&mut self, input: Input) {
+        self.handle_with_stream(input, None);
+    }
+
+    pub(super) async fn on_call_result(&mut self, result: CallResult) {
+        let (mut input, stream) = match result {
+            CallResult::Input(input, stream) => (input, stream),
+            CallResult::Cleared(result) => {
+                let release = result.map(|clearance| self.take_clearance(clearance));
+                (Input::Released(release), None)
+            }
+        };
+        self.references.translate(&mut input, self.machine.record(), &**self.engine.store()).await;
+        let is_linked = self.record().is_linked();
+        match &mut input {
+            Input::Answered(result) => {
+                self.tell_queue(result.as_ref().err());
+                self.gather_until = result.is_ok().then(|| Instant::now() + GATHER_TIME);
+            }
+            Input::Read(Err(error @ AgentError::Credentials(_))) if self.uses_forwarded_headers() => {
+                // The caller's token has expired. Its next request brings a new one.
+                self.headers.forget_those_of_task();
+                *error = AgentError::undelivered(error.cause());
+            }
+            _ => {}
+        }
+        // An agent that keeps no tasks cannot be asked about the task that it names.
+        match &mut input {
+            _ if is_linked || self.hosted.agent.keeps_tasks() => {}
+            Input::Answered(Ok(answer)) => answer.first.ids_mut().0.clear(),
+            Input::Streamed(Some(Ok(update))) => update.ids_mut().0.clear(),
+            _ => {}
+        }
+        self.handle_with_stream(input, stream);
+    }
+
+    /// Tries again the actions that lacked the caller's forwarded headers.
+    pub(super) fn retry_with_new_headers(&mut self) {
+        self.credentials_wait = None;
+        let waiting = self.calls.slots().map(|slot| slot.needs_credentials().then(|| std::mem::take(slot)));
+        for slot in waiting.into_iter().flatten() {
+            if let CallSlot::NeedsCredentials(action) = slot {
+                self.perform(action, &mut None);
+            }
+        }
+        self.note_credentials_wait();
+    }
+
+    /// Cancels the agent's task once, without waiting for its answer.
+    pub(super) fn cancel_at_agent_if_due(&mut self) {
+        if std::mem::take(&mut self.must_cancel_at_agent)
+            && let Some(call) = self.call_about_task()
+        {
+            tokio::spawn(calls::cancel(
+                self.hosted.agent.clone(),
+                self.record().link.task_id.clone(),
+                None,
+                call,
+            ));
+        }
+    }
+
+    pub(super) fn destination<'a>(&'a self, message: &'a ClientMessage) -> Destination<'a> {
+        Destination { endpoint: &self.record().link.endpoint, owner: &self.record().owner, message }
+    }
+
+    /// `stream` is what follows the input. It is dropped unless the machine asks to listen to it.
+    fn handle_with_stream(&mut self, input: Input, mut stream: Option<Updates>) {
+        self.machine.handle(self.engine.both_clocks(), input);
+        self.perform_all(&mut stream);
+    }
+
+    pub(super) fn perform_all(&mut self, stream: &mut Option<Updates>) {
+        while let Some(action) = self.machine.next_action() {
+            self.perform(action, stream);
+        }
+        self.note_credentials_wait();
+        self.adjust_resources();
+    }
+
+    fn perform(&mut self, action: Action, stream: &mut Option<Updates>) {
+        let (agent, task_id) = (self.hosted.agent.clone(), || self.record().link.task_id.clone());
+        let or_wait =
+            |call: Option<_>, action| call.map_or(CallSlot::NeedsCredentials(action), CallSlot::Running);
+        match action {
+            Action::Enqueue => {
+                let context = self.known_context.take();
+                let wait =
+                    self.ticket().map(|ticket| queue::wait(ticket, context).map(CallResult::Cleared).boxed());
+                self.calls.message = or_wait(wait, action);
+            }
+            Action::Send(message) => self.send(*message),
+            Action::DropMessage => self.calls.message = CallSlot::Empty,
+            Action::Read => {
+                let read = self.call_about_task().map(|call| calls::read(agent, task_id(), call).boxed());
+                self.calls.read = or_wait(read, action);
+            }
+            Action::Subscribe => {
+                let subscribe =
+                    self.call_about_task().map(|call| calls::subscribe(agent, task_id(), call).boxed());
+                self.calls.read = or_wait(subscribe, action);
+            }
+            Action::DropRead => self.calls.read = CallSlot::Empty,
+            Action::Listen => self.calls.stream = stream.take(),
+            Action::StopListening => self.calls.stop_listening(),
+            Action::Cancel(ref metadata) => {
+                let cancel = |call| calls::cancel(agent, task_id(), metadata.clone(), call).boxed();
+                self.calls.cancel = or_wait(self.call_about_task().map(cancel), action);
+            }
+            Action::AskIfCancelable => {
+                let ask = self.call_about_task().map(|call| calls::may_open_task(agent, call).boxed());
+                self.calls.cancel = or_wait(ask, action);
+            }
+            Action::AnswerCancel(result) => self.answer_cancels(&result),
+            Action::Abort { cancel_at_agent } => {
+                self.calls = AgentCalls::default();
+                self.must_cancel_at_agent = cancel_at_agent;
+            }
+        }
+    }
+
+    /// `None` if the next message needs forwarded headers that are not here.
+    fn ticket(&self) -> Option<QueueTicket> {
+        let (record, entry) = (self.record(), self.record().messages.next()?);
+        Some(QueueTicket {
+            engine: self.engine.clone(),
+            queue: self.queue.clone(),
+            hosted: self.hosted.clone(),
+            task: record.id,
+            owner: record.owner.clone(),
+            entry: entry.clone(),
+            link: record.link.clone(),
+            call: self.call(&entry.sent, self.headers.for_message(entry, &self.hosted.policy)?),
+            needs_slot: !self.machine.occupies_agent(),
+        })
+    }
+
+    fn take_clearance(&mut self, Clearance { hosted, mut link, references, slot }: Clearance) -> Release {
+        self.hosted = hosted;
+        self.resources.slot = slot.or(self.resources.slot.take());
+        if !self.hosted.agent.is_at(&link.endpoint) {
+            // The context's replica has left the settings, so the conversation goes on with another.
+            link.endpoint.clear();
+        }
+        references.iter().for_each(|(task, at_agent)| self.references.add(at_agent.clone(), *task));
+        Release { context: link, references: references.into_iter().map(|(_, at_agent)| at_agent).collect() }
+    }
+
+    fn send(&mut self, OutgoingMessage { entry, mut request, history }: OutgoingMessage) {
+        let headers = self.headers.for_message(&entry, &self.hosted.policy).unwrap_or_default();
+        self.headers.note_sent(entry.position, &headers, &self.hosted.policy);
+        let (record, agent) = (self.record(), self.hosted.agent.clone());
+        let Link { task_id, context_id, .. } = &record.link;
+        let mut call = Call {
+            context_id: if context_id.is_empty() { record.context_id() } else { context_id }.to_owned(),
+            is_awaited: !entry.sent.detached,
+            ..self.call(&entry.sent, headers)
+        };
+        if let (Some(history), Some(message), false) = (history, &mut request.message, agent.keeps_tasks()) {
+            (message.task_id, call.history) = (record.id.to_string(), history);
+        }
+        let linked_task = record.is_linked().then(|| task_id.clone());
+        self.calls.message = CallSlot::Running(calls::send(agent, request, call, linked_task).boxed());
+    }
+
+    fn tell_queue(&self, error: Option<&AgentError>) {
+        let Some(entry) = self.record().messages.next() else { return };
+        match error {
+            Some(error) if error.is_not_delivered() => {
+                self.queue.note_not_delivered(self.destination(&entry.sent), error)
+            }
+            // This may be the start of an outage, so it is no reason to let the queue go on.
+            Some(AgentError::Broken(_)) => {}
+            _ => self.queue.note_delivered(self.destination(&entry.sent)),
+        }
+    }
+
+    /// `None` if it needs forwarded headers that are not here.
+    fn call_about_task(&self) -> Option<Call> {
+        let headers = self.headers.for_task(self.record(), &self.hosted.policy)?;
+        Some(self.call(self.record().messages.latest().unwrap_or(&ClientMessage::default()), headers.clone()))
+    }
+
+    fn call(&self, message: &ClientMessage, headers: HeaderMap) -> Call {
+        Call {
+            caller: self.record().owner.caller.clone(),
+            extensions: message.extensions.clone(),
+            endpoint: self.record().link.endpoint.clone(),
+            has_own_credentials: forwarded::any_in(&headers, &self.hosted.policy),
+            headers,
+            ..Call::default()
+        }
+    }
+
+    fn uses_forwarded_headers(&self) -> bool {
+        let policy = &self.hosted.policy;
+        self.headers.for_task(self.record(), policy).is_some_and(|headers| forwarded::any_in(headers, policy))
+    }
+
+    fn note_credentials_wait(&mut self) {
+        if !self.calls.slots().iter().any(|slot| slot.needs_credentials()) {
+            self.credentials_wait = None;
+        } else if self.credentials_wait.is_none() {
+            self.credentials_wait = Some(self.queue.waiting.add(self.record().id, WaitReason::Credentials));
+        }
+        if self.calls.cancel.needs_credentials() && !self.cancel_clients.is_empty() {
+            let reason = WaitReason::Credentials.describe(&self.hosted.policy);
+            self.answer_cancels(&Err(Error::unavailable(format!(
+                "the cancel is stored, but the task waits for {reason}"
+            ))));
+        }
+    }
+
+    /// This happens before the end of a turn is stored, so that a client who sees the end finds the room free.
+    fn adjust_resources(&mut self) {
+        if !self.record().has_open_turn() {
+            self.resources = TurnResources::default();
+        } else if !self.machine.occupies_agent() {
+            self.resources.slot = None;
+        }
+        if self.resources.permit.is_none() && self.record().has_open_turn() {
+            // A turn that no request opened, as after a restart, counts whatever the limits are.
+            self.resources.permit =
+                Some(self.engine.quotas.count_turn(&self.record().owner.caller, &self.hosted));
+            if let Some(concurrency) =
+                self.hosted.policy.concurrency.filter(|_| self.machine.occupies_agent())
+            {
+                let slots = self.queue.slots(quota::share(concurrency.get(), self.engine.nodes()));
+                self.resources.slot = slots.try_acquire_owned().ok();
+            }
+        }
+    }
+}

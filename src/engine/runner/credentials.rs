@@ -1,0 +1,70 @@
+//! The headers that a task's caller sent along for the agent. They are in no log, so after a restart or a
+//! handover the task waits until its caller brings them again.
+
+use http::HeaderMap;
+
+use crate::engine::forwarded;
+use crate::engine::policy::Policy;
+use crate::task::{MessageEntry, Position, TaskRecord};
+
+#[derive(Default)]
+pub(super) struct CallerHeaders {
+    /// For reads and cancels.
+    of_task: HeaderMap,
+    /// Each unsettled message keeps its own, so that it never runs under another request's identity.
+    of_messages: Vec<(Position, HeaderMap)>,
+}
+
+impl CallerHeaders {
+    pub(super) fn add_message(&mut self, position: Position, headers: HeaderMap) {
+        if !headers.is_empty() {
+            self.of_messages.push((position, headers));
+        }
+    }
+
+    /// The message has been sent, so the task is followed with its headers from here on.
+    pub(super) fn note_sent(&mut self, position: Position, headers: &HeaderMap, policy: &Policy) {
+        self.of_messages.retain(|(other, _)| *other >= position);
+        if forwarded::any_in(headers, policy) || !forwarded::any_in(&self.of_task, policy) {
+            self.of_task.clone_from(headers);
+        }
+    }
+
+    /// Takes the forwarded headers of a later request about the task, for whatever they can stand in for.
+    pub(super) fn offer(&mut self, headers: &HeaderMap, record: &TaskRecord, policy: &Policy) {
+        if !forwarded::any_in(headers, policy) {
+            return;
+        }
+        let matching = |message| forwarded::matching(message, &record.owner, headers, policy);
+        for entry in record.messages.unsettled().filter(|entry| entry.sent.needs_credentials) {
+            if let Some(headers) = matching(&entry.sent) {
+                self.of_messages.retain(|(position, _)| *position != entry.position);
+                self.of_messages.push((entry.position, headers));
+            }
+        }
+        if !forwarded::any_in(&self.of_task, policy) || record.messages.latest().and_then(matching).is_some()
+        {
+            self.of_task.clone_from(headers);
+        }
+    }
+
+    /// The agent has refused the task's headers, probably because a token has expired.
+    pub(super) fn forget_those_of_task(&mut self) {
+        self.of_task.clear();
+    }
+
+    /// `None` if the message needs headers that are not here.
+    pub(super) fn for_message(&self, entry: &MessageEntry, policy: &Policy) -> Option<HeaderMap> {
+        match self.of_messages.iter().find(|(position, _)| *position == entry.position) {
+            Some((_, headers)) => Some(headers.clone()),
+            None => (!forwarded::are_needed(&entry.sent, policy)).then(HeaderMap::new),
+        }
+    }
+
+    /// `None` if calls about the task need headers that are not here.
+    pub(super) fn for_task(&self, record: &TaskRecord, policy: &Policy) -> Option<&HeaderMap> {
+        let are_needed =
+            record.messages.latest().is_some_and(|message| forwarded::are_needed(message, policy));
+        (!are_needed || forwarded::any_in(&self.of_task, policy)).then_some(&self.of_task)
+    }
+}

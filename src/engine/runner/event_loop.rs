@@ -1,0 +1,116 @@
+//! Waits for the next thing that can happen to a task, until nothing more will.
+
+use std::future::pending;
+use std::pin::{Pin, pin};
+use std::time::Duration;
+
+use tokio::time::{Instant, Sleep, sleep_until, timeout};
+
+use super::calls;
+use super::state::{Exit, Runner};
+use crate::engine::live::Mailbox;
+use crate::engine::machine::Input;
+use crate::protocol::Error;
+use crate::store::StoreError;
+
+/// How long a stopping gateway goes on with a turn whose client is waiting, so that short calls finish.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
+
+/// How long a runner that hands its task over waits for the store.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
+
+impl Runner {
+    pub(super) async fn run(&mut self, mailbox: &mut Mailbox) -> Exit {
+        let mut alarm = pin!(sleep_until(Instant::now()));
+        loop {
+            // An agent and a store that are always ready must not keep other tasks from running.
+            tokio::task::coop::consume_budget().await;
+            let now = Instant::now();
+            while let Some(timer) = self.machine.due_timer(now) {
+                self.handle(Input::Timer(timer));
+            }
+            self.send_stored_replies();
+            if self.is_all_stored() {
+                self.cancel_at_agent_if_due();
+                if self.machine.is_idle() && mailbox.is_empty() {
+                    return Exit::Idle;
+                }
+            }
+            let hand_over_at = self.hand_over_at();
+            if hand_over_at.is_some_and(|at| now >= at) {
+                return Exit::HandedOver;
+            }
+            let has_room = self.writer.has_room(self.record());
+            let gather_until =
+                self.gather_until.filter(|until| now < *until && has_room && self.record().has_open_turn());
+            let can_write =
+                gather_until.is_none() && !self.writer.is_writing() && self.machine.has_unstored_events();
+            let wake_at =
+                [self.machine.next_deadline(), hand_over_at, gather_until].into_iter().flatten().min();
+
+            tokio::select! {
+                // Whatever is ready goes in before a write starts, so that one write carries it all.
+                biased;
+                written = self.writer.written(), if self.writer.is_writing() => match written {
+                    Ok(()) => self.handle(Input::Stored(self.writer.stored())),
+                    Err(StoreError::Fenced | StoreError::Claimed(_)) => return Exit::Fenced,
+                    Err(error) => self.refuse_held_replies(&Error::from(error).with_unknown_outcome()),
+                },
+                Some(command) = mailbox.recv() => {
+                    if let Some(exit) = self.on_command(command) {
+                        return exit;
+                    }
+                }
+                result = self.calls.message.result() => self.on_call_result(result).await,
+                result = self.calls.cancel.result() => self.on_call_result(result).await,
+                result = calls::next_item(&mut self.calls.stream), if has_room => self.on_call_result(result).await,
+                result = self.calls.read.result(), if has_room => self.on_call_result(result).await,
+                () = async {}, if can_write => self.write(),
+                () = ring(alarm.as_mut(), now, wake_at) => {}
+            }
+        }
+    }
+
+    /// Stores what is left, if the store takes it soon. What it does not take is recovered from the agent later.
+    pub(super) async fn flush(&mut self) {
+        let flush = async {
+            self.writer.written().await?;
+            if self.machine.has_unstored_events() {
+                self.write();
+            }
+            self.writer.written().await
+        };
+        if let Ok(Ok(())) = timeout(FLUSH_TIMEOUT, flush).await {
+            self.send_stored_replies();
+            self.cancel_at_agent_if_due();
+        }
+    }
+
+    fn write(&mut self) {
+        let append = self.machine.take_append();
+        self.writer.write(append, self.machine.record());
+    }
+
+    /// When a stopping gateway lets go of the task.
+    fn hand_over_at(&self) -> Option<Instant> {
+        let (since, drain) = (self.stopping_since?, self.engine.settings().drain);
+        let record = self.record();
+        let is_awaited = record.has_open_turn() && record.messages.latest().is_some_and(|it| !it.detached);
+        if self.machine.needs_its_connection() {
+            Some(since + drain)
+        } else if is_awaited && self.writer.has_listeners() {
+            Some(since + drain.min(SHUTDOWN_GRACE))
+        } else {
+            Some(since)
+        }
+    }
+}
+
+/// Returns at `at` or earlier. Each chunk of a stream moves the deadline back, and that need not cost a new timer.
+async fn ring(mut alarm: Pin<&mut Sleep>, now: Instant, at: Option<Instant>) {
+    let Some(at) = at else { return pending().await };
+    if at < alarm.deadline() || alarm.deadline() <= now {
+        alarm.as_mut().reset(at);
+    }
+    alarm.await;
+}

@@ -1,0 +1,126 @@
+//! What a runner holds.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, broadcast, oneshot};
+use tokio::time::Instant;
+
+use super::calls::AgentCalls;
+use super::credentials::CallerHeaders;
+use super::references::TaskReferences;
+use super::writer::LogWriter;
+use crate::engine::agent_queue::AgentQueue;
+use crate::engine::command::{Receipt, RunnerReply};
+use crate::engine::handle::Engine;
+use crate::engine::hosted::HostedAgent;
+use crate::engine::live::Notice;
+use crate::engine::machine::Machine;
+use crate::engine::quota::TurnPermit;
+use crate::engine::waiting::WaitListEntry;
+use crate::protocol::Result;
+use crate::store::Context;
+use crate::task::{Position, TaskRecord};
+
+pub(super) struct Runner {
+    pub engine: Engine,
+    pub hosted: Arc<HostedAgent>,
+    pub queue: Arc<AgentQueue>,
+    pub machine: Machine,
+    pub writer: LogWriter,
+    pub calls: AgentCalls,
+    pub headers: CallerHeaders,
+    pub references: TaskReferences,
+    /// What the store said of the context when the next message arrived, if that is still fresh.
+    pub known_context: Option<Context>,
+    /// Clients that wait for the machine to answer their cancel.
+    pub cancel_clients: Vec<oneshot::Sender<RunnerReply>>,
+    pub held_replies: Vec<HeldReply>,
+    pub resources: TurnResources,
+    /// Set while a call waits for the caller's forwarded headers.
+    pub credentials_wait: Option<WaitListEntry>,
+    /// Until then a turn's first events are not written, so that a quick agent's whole answer takes one sync.
+    pub gather_until: Option<Instant>,
+    /// Set when the agent's task is to be canceled as soon as the log is stored.
+    pub must_cancel_at_agent: bool,
+    /// When the gateway began to shut down.
+    pub stopping_since: Option<Instant>,
+}
+
+/// A reply that is given once the log is stored up to `position`.
+pub(super) struct HeldReply {
+    pub position: Position,
+    pub result: Result<Receipt>,
+    pub client: oneshot::Sender<RunnerReply>,
+}
+
+/// What an open turn holds of the things that are limited.
+#[derive(Default)]
+pub(super) struct TurnResources {
+    pub permit: Option<TurnPermit>,
+    /// One of the agent's `concurrency` slots.
+    pub slot: Option<OwnedSemaphorePermit>,
+    pub memory: Vec<Arc<dyn Send + Sync>>,
+}
+
+/// Why a runner ended.
+pub(super) enum Exit {
+    /// All is stored, and nothing will happen until a client asks for it.
+    Idle,
+    Erased,
+    /// The task is open, and some other runner is to go on with it.
+    HandedOver,
+    /// The stored log is not the one in memory.
+    Fenced,
+}
+
+impl Runner {
+    /// For a task whose log is stored as far as `record`.
+    pub(super) fn new(
+        engine: &Engine,
+        hosted: Arc<HostedAgent>,
+        record: TaskRecord,
+        notices: broadcast::Sender<Notice>,
+    ) -> Box<Self> {
+        Box::new(Self {
+            engine: engine.clone(),
+            queue: engine.queue(&hosted.name),
+            writer: LogWriter::new(engine, &record, notices),
+            machine: Machine::new(hosted.policy.clone(), record, engine.both_clocks(), fastrand::u64(..)),
+            hosted,
+            calls: AgentCalls::default(),
+            headers: CallerHeaders::default(),
+            references: TaskReferences::default(),
+            known_context: None,
+            cancel_clients: Vec::new(),
+            held_replies: Vec::new(),
+            resources: TurnResources::default(),
+            credentials_wait: None,
+            gather_until: None,
+            must_cancel_at_agent: false,
+            stopping_since: None,
+        })
+    }
+
+    pub(super) fn record(&self) -> &TaskRecord {
+        self.machine.record()
+    }
+
+    pub(super) fn is_all_stored(&self) -> bool {
+        self.writer.stored() == self.record().position()
+    }
+
+    /// Replies once all that the machine has recorded so far is stored.
+    pub(super) fn reply_when_stored(
+        &mut self,
+        client: oneshot::Sender<RunnerReply>,
+        result: Result<Receipt>,
+    ) {
+        self.held_replies.push(HeldReply { position: self.record().position(), result, client });
+    }
+
+    pub(super) fn answer_cancels(&mut self, result: &Result<()>) {
+        for client in std::mem::take(&mut self.cancel_clients) {
+            self.reply_when_stored(client, result.clone().map(|()| Receipt::Done));
+        }
+    }
+}

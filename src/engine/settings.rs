@@ -1,0 +1,57 @@
+//! What the engine is told at the start, and at every reload.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::hosted::HostedAgent;
+use crate::protocol::TaskPushNotificationConfig;
+use crate::store::Vault;
+
+pub(crate) type WebhookCheck = dyn Fn(&TaskPushNotificationConfig) -> Result<(), String> + Send + Sync;
+
+pub(crate) struct Settings {
+    pub agents: Vec<Arc<HostedAgent>>,
+    /// How long idle tasks are kept, for agents that have no retention of their own.
+    pub retention: Duration,
+    /// How long a stopping gateway waits for a call that could not be re-attached.
+    pub drain: Duration,
+    pub limits: Limits,
+    /// Whether callers can prove who they are, which an extended card requires.
+    pub authenticates: bool,
+    /// Says why a webhook may not be registered.
+    pub check_webhook: Arc<WebhookCheck>,
+    pub vault: Vault,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            agents: Vec::new(),
+            retention: Self::RETENTION,
+            // Within the 30 s that Kubernetes allows by default.
+            drain: Duration::from_secs(20),
+            limits: Limits::default(),
+            authenticates: false,
+            check_webhook: Arc::new(|_| Ok(())),
+            vault: Vault::default(),
+        }
+    }
+}
+
+impl Settings {
+    pub(crate) const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
+}
+
+/// What each caller may have at once, with all agents together.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    /// Tasks that are being worked on. One that waits for input costs nothing, and does not count.
+    pub open_tasks: usize,
+    pub streams: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { open_tasks: 10_000, streams: 10_000 }
+    }
+}

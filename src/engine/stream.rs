@@ -1,0 +1,72 @@
+//! A log as a client's stream: the task so far, and then the updates that follow it.
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+
+use super::caller::Caller;
+use super::handle::Engine;
+use super::quota::Permit;
+use super::reader::LogReader;
+use crate::protocol::{Result, TaskState, Update};
+use crate::task::{Event, Fold, Position, TaskId};
+
+/// One event of a stream.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StreamItem {
+    /// Where in the log it stands, and so where a subscriber can resume.
+    pub position: Position,
+    pub update: Update,
+}
+
+/// Ends by itself. An error is the last item.
+pub(crate) type TaskStream = BoxStream<'static, Result<StreamItem>>;
+
+/// The task as folded so far, then the reader's updates up to a state that `is_last`.
+pub(super) fn follow(
+    fold: Fold,
+    reader: LogReader,
+    history: usize,
+    is_last: fn(TaskState) -> bool,
+) -> TaskStream {
+    let (position, task) = (fold.position(), fold.into_task(history));
+    let ids = Box::new(Fold::of_ids(task.id.clone(), task.context_id.clone()));
+    let rest = (!task.state().is_terminal()).then_some((reader, ids));
+    let updates = stream::try_unfold(rest, move |rest| async move {
+        let Some((mut reader, ids)) = rest else { return Ok(None) };
+        loop {
+            if let Some(update) = ids.update(reader.next().await?) {
+                let item = StreamItem { position: reader.position(), update };
+                let goes_on = !item.update.state().is_some_and(is_last);
+                return Ok(Some((item, goes_on.then_some((reader, ids)))));
+            }
+        }
+    });
+    stream::iter([Ok(StreamItem { position, update: Update::Task(task) })]).chain(updates).boxed()
+}
+
+impl Engine {
+    pub(super) fn permit_stream(&self, caller: &Caller) -> Result<Permit> {
+        self.quotas.permit_stream(caller.account(), self.settings().limits.streams, self.nodes())
+    }
+
+    /// Any task's whole log, for its operator. It goes on with each new event until the task has ended.
+    pub(crate) fn log(&self, task: TaskId) -> Result<BoxStream<'static, Result<Event>>> {
+        let next = move |(engine, mut reader, mut end): (Self, LogReader, Position)| async move {
+            if reader.position() >= end {
+                return Ok(None);
+            }
+            let event = reader.next().await?.clone();
+            if matches!(&event, Event::Status(change) if change.status.state().is_terminal()) {
+                // The append that ends a task may hold more after its status.
+                end = engine.store().head(task).await?.map_or(0, |head| head.position);
+            }
+            Ok(Some((event, (engine, reader, end))))
+        };
+        Ok(stream::try_unfold((self.clone(), LogReader::following(self, task, 0)?, Position::MAX), next)
+            .boxed())
+    }
+}
+
+/// A stream counts against its caller's limit until it is dropped, not just until it has begun.
+pub(super) fn holding(items: TaskStream, permit: Permit) -> TaskStream {
+    items.inspect(move |_| _ = &permit).boxed()
+}

@@ -1,0 +1,172 @@
+//! Everything that the gateway knows about a task. Applying the task's log from the start restores all of it.
+
+use std::collections::HashSet;
+
+use super::diff::ArtifactOrigins;
+use super::event::{Event, Link, Position};
+use super::fold::Fold;
+use super::id::{Owner, TaskId};
+use super::messages::MessageLog;
+use super::time::Millis;
+use crate::protocol::{Struct, TaskState};
+
+pub(crate) struct TaskRecord {
+    pub id: TaskId,
+    pub owner: Owner,
+    /// The task as clients see it.
+    pub task: Fold,
+    pub messages: MessageLog,
+    pub link: Link,
+    /// The id of every message so far, even of those that the history has dropped.
+    pub message_ids: HashSet<String>,
+    /// The digest of the status with which the agent last interrupted the task.
+    pub last_question: Option<u64>,
+    pub latest_message: LatestMessage,
+    pub artifact_origins: ArtifactOrigins,
+    /// When the task last went from waiting for its client to being worked on.
+    pub working_since: Millis,
+    /// A cancel that the agent has yet to answer, with its metadata.
+    pub pending_cancel: Option<Option<Struct>>,
+    /// The sum of the events' weights.
+    pub weight: usize,
+    /// Whether a client has been given the task's id, so that ListTasks shows it.
+    pub is_listed: bool,
+    /// Set while clients see the task as working only because a follow-up is queued.
+    interrupted_as: Option<TaskState>,
+    is_parked: bool,
+}
+
+/// What the agent has shown of the latest message that it accepted.
+#[derive(Debug, PartialEq)]
+pub(crate) enum LatestMessage {
+    /// It has reported a status since.
+    Reported,
+    /// It has reported no status since, so its task may still show the previous question.
+    AwaitingStatus,
+    /// The message with this id may not have arrived at all.
+    InDoubt(String),
+}
+
+impl TaskRecord {
+    pub(crate) fn new(id: TaskId, owner: Owner) -> Self {
+        Self {
+            id,
+            owner,
+            task: Fold::default(),
+            messages: MessageLog::default(),
+            link: Link::default(),
+            message_ids: HashSet::new(),
+            last_question: None,
+            latest_message: LatestMessage::Reported,
+            artifact_origins: ArtifactOrigins::default(),
+            working_since: 0,
+            pending_cancel: None,
+            weight: 0,
+            is_listed: false,
+            interrupted_as: None,
+            is_parked: false,
+        }
+    }
+
+    pub(crate) fn apply(&mut self, event: &Event) {
+        let earlier_state = self.state();
+        self.task.apply(event);
+        self.messages.apply(self.position(), event);
+        self.weight += event.weight();
+        match event {
+            Event::Received(sent) => {
+                self.message_ids.insert(sent.message.message_id.clone());
+                self.is_listed |= sent.detached;
+                self.working_since = sent.at;
+            }
+            Event::Acknowledged { .. } if earlier_state.is_interrupted() => {
+                self.interrupted_as = Some(earlier_state);
+            }
+            Event::Linked(link) => self.link.clone_from(link),
+            Event::Accepted { .. } => {
+                self.is_listed = true;
+                self.interrupted_as = None;
+                self.latest_message = LatestMessage::AwaitingStatus;
+                self.artifact_origins.start_turn();
+            }
+            Event::InDoubt { message_id } => self.latest_message = LatestMessage::InDoubt(message_id.clone()),
+            Event::Replied { message, .. } | Event::Noted(message) => {
+                self.message_ids.insert(message.message_id.clone());
+            }
+            Event::Status(change) => {
+                self.message_ids.extend(change.status.message.iter().map(|it| it.message_id.clone()));
+                self.last_question = change.question_digest.or(self.last_question);
+                self.latest_message = LatestMessage::Reported;
+                self.is_parked = false;
+                self.interrupted_as.take_if(|_| change.status.state().ends_turn());
+                if earlier_state.is_interrupted() {
+                    self.working_since = self.task.updated();
+                }
+            }
+            Event::Artifact(change) => {
+                self.artifact_origins.note(change);
+                if let LatestMessage::InDoubt(_) = self.latest_message {
+                    self.latest_message = LatestMessage::AwaitingStatus;
+                }
+            }
+            Event::CancelRequested { metadata } => self.pending_cancel = Some(metadata.clone()),
+            Event::CancelAnswered => self.pending_cancel = None,
+            Event::Parked => self.is_parked = true,
+            Event::Acknowledged { .. }
+            | Event::Dispatched
+            | Event::Undelivered
+            | Event::Repeated
+            | Event::Unanswered
+            | Event::Refused { .. }
+            | Event::Errored { .. }
+            | Event::Metadata(_) => {}
+        }
+    }
+
+    pub(crate) fn position(&self) -> Position {
+        self.task.position()
+    }
+
+    /// The state that clients see.
+    pub(crate) fn state(&self) -> TaskState {
+        self.task.state()
+    }
+
+    /// The state that the agent last reported. It differs while an acknowledged follow-up is on its way.
+    pub(crate) fn state_at_agent(&self) -> TaskState {
+        self.interrupted_as.unwrap_or(self.state())
+    }
+
+    pub(crate) fn context_id(&self) -> &str {
+        &self.task.without_history().context_id
+    }
+
+    /// Whether the agent has a task that can be read and canceled.
+    pub(crate) fn is_linked(&self) -> bool {
+        !self.link.task_id.is_empty()
+    }
+
+    /// Whether the agent may move the task on without a further message.
+    pub(crate) fn agent_may_continue(&self) -> bool {
+        match self.state_at_agent() {
+            TaskState::AuthRequired => !self.is_parked,
+            state => !state.ends_turn(),
+        }
+    }
+
+    /// Whether a message is with the gateway or the agent, and its turn has not ended.
+    pub(crate) fn has_open_turn(&self) -> bool {
+        !self.state().ends_turn() || self.messages.next().is_some()
+    }
+
+    /// Whether the task needs a runner.
+    pub(crate) fn is_active(&self) -> bool {
+        let has_work = self.messages.next().is_some() || self.pending_cancel.is_some();
+        self.agent_may_continue() || (has_work && !self.state().is_terminal())
+    }
+
+    /// Whether a follow-up was accepted, and the agent has yet to move on from its previous question.
+    pub(crate) fn may_show_old_question(&self) -> bool {
+        self.latest_message != LatestMessage::Reported && self.last_question.is_some()
+    }
+}
