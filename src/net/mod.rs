@@ -5,6 +5,8 @@ mod coalesce;
 mod connector;
 mod provider;
 mod resolver;
+#[cfg(test)]
+pub(crate) mod simulated;
 mod tls;
 mod trust;
 
@@ -19,9 +21,12 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 pub(crate) use backoff::Backoff;
 pub(crate) use coalesce::Coalesced;
+#[cfg(not(test))]
 pub(crate) use connector::Connector;
 pub(crate) use provider::{client_login, provider_url};
 pub(crate) use resolver::Resolver;
+#[cfg(test)]
+pub(crate) use simulated::Connector;
 pub(crate) use tls::Tls;
 pub(crate) use trust::Trust;
 

@@ -116,7 +116,10 @@ fn meaning_of_refusal(
         (Operation::SubscribeToTask, _) if is_wrong_route => {
             (ErrorKind::UnsupportedOperation, "cannot subscribe")
         }
-        (Operation::ListTasks, _) if is_wrong_route => (ErrorKind::UnsupportedOperation, "cannot list tasks"),
+        (Operation::ListTasks, _) if is_wrong_route => (
+            ErrorKind::UnsupportedOperation,
+            "cannot list tasks, which came with A2A 1.0 (a gateway in front of it can)",
+        ),
         (Operation::GetExtendedAgentCard, _) if is_wrong_route => {
             (ErrorKind::ExtendedAgentCardNotConfigured, "serves no extended card")
         }

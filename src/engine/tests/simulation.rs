@@ -6,17 +6,15 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::future::join_all;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::agent::{Habits, Job, Model};
+use super::seeds::{self, one_in};
 use super::world::*;
 use crate::engine::{Caller, Policy};
 use crate::protocol::*;
 
 const SCHEDULES: u64 = 2_000;
-
-/// Far below the turn's timeout, so that a task which only the timeout would end counts as hanging.
-const HANG_LIMIT: Duration = Duration::from_secs(3 * 3600);
 
 #[derive(Clone, Copy, Debug)]
 enum Style {
@@ -27,26 +25,13 @@ enum Style {
 
 #[test]
 fn the_promises_hold_on_every_schedule() {
-    let seeds = match std::env::var("A2A_GATEWAY_SEED") {
-        Ok(seed) => seed.parse().map(|seed| seed..=seed).unwrap(),
-        Err(_) => 1..=SCHEDULES,
-    };
-    let mut endings = HashSet::new();
-    for seed in seeds.clone() {
-        fastrand::seed(seed);
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-        let run =
-            || runtime.block_on(async { timeout(HANG_LIMIT, schedule(seed)).await.expect("a task hangs") });
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
-        endings.extend(outcome.unwrap_or_else(|_| panic!("repeat this with A2A_GATEWAY_SEED={seed}")));
+    if let Some(endings) = seeds::run_each(SCHEDULES, schedule) {
+        let endings: HashSet<_> = endings.into_iter().flatten().collect();
+        assert_eq!(endings, [TaskState::Completed, TaskState::Failed, TaskState::Canceled].into());
     }
-    let expected = [TaskState::Completed, TaskState::Failed, TaskState::Canceled];
-    assert!(seeds.count() == 1 || endings == expected.into(), "the schedules ended in {endings:?}");
 }
 
 async fn schedule(seed: u64) -> Vec<TaskState> {
-    let one_in = |n| fastrand::u8(0..n) == 0;
     let habits = Habits {
         cannot_stream: one_in(4),
         cannot_subscribe: one_in(4),

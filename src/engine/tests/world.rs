@@ -80,7 +80,8 @@ pub(super) struct World {
     pub limits: Mutex<Limits>,
     pub endpoint: Mutex<&'static str>,
     pub clock: SimulatedClock,
-    agent: Arc<dyn Agent>,
+    /// Makes the agent as one run of the gateway knows it.
+    agent: Box<dyn Fn() -> Arc<dyn Agent>>,
     running: Mutex<Option<(Engine, Life)>>,
 }
 
@@ -90,6 +91,14 @@ impl World {
     }
 
     pub async fn with(agent: Arc<dyn Agent>, faults: Arc<Faults>, policy: Policy) -> Self {
+        Self::with_factory(Box::new(move || agent.clone()), faults, policy).await
+    }
+
+    pub async fn with_factory(
+        agent: Box<dyn Fn() -> Arc<dyn Agent>>,
+        faults: Arc<Faults>,
+        policy: Policy,
+    ) -> Self {
         let (store, endpoint) = (Arc::new(Memory::new()), Mutex::new("here"));
         let world = Self {
             faults,
@@ -111,7 +120,7 @@ impl World {
         let store =
             FaultyStore { inner: self.store.clone(), faults: self.faults.clone(), life: life.clone() };
         let agent = Arc::new(Connection {
-            agent: self.agent.clone(),
+            agent: (self.agent)(),
             life: life.clone(),
             endpoint: *self.endpoint.lock(),
         });
@@ -238,7 +247,14 @@ impl Agent for Connection {
     }
     async fn send(&self, request: SendMessageRequest, call: Call) -> Result<Reply, AgentError> {
         self.life.latency().await;
-        Ok(Reply { endpoint: self.endpoint.into(), ..self.agent.send(request, call).await? })
+        let Some(reply) = self.life.0.run_until_cancelled(self.agent.send(request, call)).await else {
+            return std::future::pending().await;
+        };
+        let mut reply = reply?;
+        if reply.endpoint.is_empty() {
+            reply.endpoint = self.endpoint.into();
+        }
+        Ok(reply)
     }
     fn keeps_tasks(&self) -> bool {
         self.agent.keeps_tasks()
@@ -261,6 +277,6 @@ impl Agent for Connection {
         self.agent.probe(call).await
     }
     fn is_at(&self, endpoint: &str) -> bool {
-        endpoint == self.endpoint
+        endpoint == self.endpoint || self.agent.is_at(endpoint)
     }
 }

@@ -138,7 +138,7 @@ async fn a_grpc_status_without_details_is_read_by_its_code() {
         (Status::unauthenticated("who"), "Credentials"),
         (Status::not_found("what"), "TaskNotFound"),
         (Status::unimplemented("ContentTypeNotSupportedError: text only"), "ContentTypeNotSupported"),
-        (Status::unknown("exception"), "Broken"),
+        (Status::unknown("exception"), "Failed Internal"),
     ] {
         let words = status.message().rsplit(": ").next().unwrap().to_owned();
         let (_server, remote) =

@@ -1,0 +1,110 @@
+//! A network in memory, for tests on a paused clock. That clock would run on while a real socket is being read.
+
+use std::cell::RefCell;
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_util::future::{BoxFuture, FutureExt, TryFutureExt, ready};
+use http::Uri;
+use hyper::rt::{Read, ReadBufCursor, Write};
+use hyper_util::client::legacy::connect::{Connected, Connection};
+use hyper_util::rt::TokioIo;
+use tokio::io::DuplexStream;
+use tower::{BoxError, Service};
+
+use super::{Resolver, Tls, connector};
+
+type Network = Box<dyn Fn(&Uri) -> io::Result<DuplexStream>>;
+
+thread_local! {
+    static NETWORK: RefCell<Option<Network>> = const { RefCell::new(None) };
+}
+
+/// From now on, every connection that this thread makes comes from `connect`.
+pub(crate) fn take_over(connect: impl Fn(&Uri) -> io::Result<DuplexStream> + 'static) {
+    NETWORK.set(Some(Box::new(connect)));
+}
+
+/// The real connector, on every thread whose network has not been taken over.
+#[derive(Clone)]
+pub(crate) struct Connector<R = Resolver>(connector::Connector<R>);
+
+impl Connector {
+    pub(crate) fn new(tls: Tls) -> Self {
+        Self(connector::Connector::new(tls))
+    }
+}
+
+impl<R> Connector<R> {
+    pub(crate) fn with_resolver(resolver: R, tls: Tls) -> Self {
+        Self(connector::Connector::with_resolver(resolver, tls))
+    }
+}
+
+impl<R, S> Service<Uri> for Connector<R>
+where
+    connector::Connector<R>: Service<Uri, Response = S, Error = BoxError, Future: Send + 'static>,
+    S: Send + 'static,
+{
+    type Response = Socket<S>;
+    type Error = BoxError;
+    type Future = BoxFuture<'static, Result<Socket<S>, BoxError>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        self.0.poll_ready(context)
+    }
+
+    fn call(&mut self, uri: Uri) -> Self::Future {
+        match NETWORK.with_borrow(|network| network.as_ref().map(|connect| connect(&uri))) {
+            Some(stream) => {
+                ready(stream.map(|it| Socket::InMemory(TokioIo::new(it))).map_err(Into::into)).boxed()
+            }
+            None => self.0.call(uri).map_ok(Socket::Real).boxed(),
+        }
+    }
+}
+
+pub(crate) enum Socket<S> {
+    Real(S),
+    InMemory(TokioIo<DuplexStream>),
+}
+
+trait Io: Read + Write + Unpin {}
+
+impl<T: Read + Write + Unpin> Io for T {}
+
+impl<S: Read + Write + Unpin> Socket<S> {
+    fn io(self: Pin<&mut Self>) -> Pin<&mut dyn Io> {
+        Pin::new(match self.get_mut() {
+            Self::Real(io) => io,
+            Self::InMemory(io) => io,
+        })
+    }
+}
+
+impl<S: Read + Write + Unpin> Read for Socket<S> {
+    fn poll_read(self: Pin<&mut Self>, context: &mut Context, buffer: ReadBufCursor) -> Poll<io::Result<()>> {
+        self.io().poll_read(context, buffer)
+    }
+}
+
+impl<S: Read + Write + Unpin> Write for Socket<S> {
+    fn poll_write(self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.io().poll_write(context, bytes)
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        self.io().poll_flush(context)
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        self.io().poll_shutdown(context)
+    }
+}
+
+impl<S: Connection> Connection for Socket<S> {
+    fn connected(&self) -> Connected {
+        if let Self::Real(socket) = self { socket.connected() } else { Connected::new() }
+    }
+}
