@@ -38,7 +38,7 @@ groups:
         for: 3m
         labels: { severity: critical }
         annotations:
-          summary: "No gateway reaches the agent {{ $labels.agent }}."
+          summary: "The agent {{ $labels.agent }} is down, or fails every call."
           description: The console's Agents page says what was tried.
 
       - alert: A2ATasksFailing

@@ -132,6 +132,14 @@ impl LiveTasks {
             .collect()
     }
 
+    /// Those that are only listened to, such as tasks that wait for input.
+    pub(super) fn tasks_without_runner(&self) -> Vec<TaskId> {
+        let registry = self.0.lock();
+        let idle =
+            registry.tasks.iter().filter(|(_, live)| live.known_end.is_some() && live.runner.is_none());
+        idle.map(|(task, _)| *task).collect()
+    }
+
     /// Sends listeners to the store if the log there reaches further than they have heard.
     pub(super) fn note_log_end(&self, task: TaskId, end: Position) {
         if let Some(live) = self.0.lock().tasks.get_mut(&task).filter(|live| live.known_end < Some(end)) {

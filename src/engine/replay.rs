@@ -12,10 +12,11 @@ use super::admit::{Admitted, Creation};
 use super::caller::Caller;
 use super::command::{NewTask, Requester};
 use super::handle::Engine;
+use super::send::Acceptance;
 use super::{context, retry};
 use crate::protocol::{Error, Message};
 use crate::store::{Claim, Head};
-use crate::task::{ClientMessage, Link, MessageEntry, Stage, TaskId};
+use crate::task::{self, ClientMessage, Link, MessageEntry, Stage, TaskId};
 
 /// How long the operator waits to hear that the agent has accepted the message.
 const ACCEPTANCE_WAIT: Duration = Duration::from_secs(5);
@@ -59,10 +60,20 @@ impl Engine {
         }
         let admitted = self.admit_replay(&head, first).await?;
         let task = admitted.task;
-        match timeout(ACCEPTANCE_WAIT, admitted.acceptance(false)).await {
-            Ok(acceptance) => Ok(Replay { task, is_accepted: acceptance.map(|_| true)? }),
-            Err(_) => Ok(Replay { task, is_accepted: false }),
+        let Ok(acceptance) = timeout(ACCEPTANCE_WAIT, admitted.acceptance(false)).await else {
+            return Ok(Replay { task, is_accepted: false });
+        };
+        if let (Acceptance::Task(mut so_far, mut reader), _) = acceptance? {
+            // A message that got no answer is accepted too, in the same append that fails its task.
+            let end = self.store().head(task).await?.map_or(0, |head| head.position);
+            while reader.position() < end {
+                so_far.apply(reader.next().await?);
+            }
+            if let Some(error) = so_far.without_history().status.as_ref().and_then(task::failure_in) {
+                return Err(error.into());
+            }
         }
+        Ok(Replay { task, is_accepted: true })
     }
 
     async fn admit_replay(&self, failed: &Head, first: &MessageEntry) -> Result<Admitted, Error> {

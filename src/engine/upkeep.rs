@@ -16,6 +16,8 @@ use crate::task::TaskId;
 
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
 
+const EVICTION_CHECK_INTERVAL: Duration = Duration::from_secs(30);
+
 /// Open tasks that are loaded at once. Few, so that requests are not kept from the store.
 const RESUMED_AT_ONCE: usize = 2;
 
@@ -39,6 +41,8 @@ impl Engine {
         tokio::spawn(self.stopped.clone().run_until_cancelled_owned(async move {
             if let Some(cluster) = engine.store().cluster() {
                 tokio::join!(engine.receive_signals_forever(cluster), engine.catch_up_forever(cluster));
+            } else {
+                engine.notice_evictions_forever().await;
             }
         }));
         Ok(())
@@ -86,6 +90,18 @@ impl Engine {
                         self.has_unconfirmed.notify_one();
                         break;
                     }
+                }
+            }
+        }
+    }
+
+    /// A full memory store drops idle tasks without a word, and their subscribers would wait for ever.
+    async fn notice_evictions_forever(&self) {
+        loop {
+            sleep(EVICTION_CHECK_INTERVAL).await;
+            for task in self.live.tasks_without_runner() {
+                if let Ok(None) = self.store().head(task).await {
+                    self.note_erased(task);
                 }
             }
         }

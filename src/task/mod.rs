@@ -6,6 +6,7 @@ mod failure;
 mod fold;
 mod id;
 mod messages;
+mod outcome;
 mod record;
 mod time;
 
@@ -14,5 +15,6 @@ pub(crate) use failure::{Failure, FailureKind};
 pub(crate) use fold::Fold;
 pub(crate) use id::{Owner, TaskId};
 pub(crate) use messages::{MessageEntry, MessageLog, Stage};
+pub(crate) use outcome::{failure_in, outcome_metadata};
 pub(crate) use record::{LatestMessage, TaskRecord};
 pub(crate) use time::{Millis, elapsed, time_before};

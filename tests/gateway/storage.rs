@@ -131,3 +131,14 @@ async fn a_full_disk_refuses_new_work_loses_none_and_needs_no_restart() {
     let restarted = serve(gateway.crash().await, "64").await;
     assert_eq!(restarted.client(Binding::Rest).get(&last).await, last, "it starts, too, with no room");
 }
+
+#[tokio::test]
+async fn a_damaged_event_is_a_permanent_error_for_its_own_task_alone() {
+    let gateway = Gateway::demo().await;
+    let damaged = gateway.client(Binding::Rest).send(text("summarize: One.")).await;
+    let file = Connection::open(gateway.folder().join(FILE)).unwrap();
+    file.execute("UPDATE appends SET outline = x'ff00'", []).unwrap();
+    let client = gateway.client(Binding::Rest);
+    client.fault("GetTask", json!({"id": damaged["id"]})).await.is("INTERNAL_ERROR", "damaged");
+    assert_eq!(state(&client.send(text("summarize: Two.")).await), "COMPLETED");
+}

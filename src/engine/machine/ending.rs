@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-
 use super::io::Action;
 use super::phase::{Delivery, Phase, Source};
 use super::state::Machine;
 use super::timers::Timer;
 use crate::agents::Cause;
 use crate::protocol::{
-    Error, ErrorKind, Message, MessageOutcome, Part, Role, Struct, TaskState, TaskStatus, Timestamp,
+    Error, ErrorKind, Message, MessageOutcome, Part, Role, TaskState, TaskStatus, Timestamp,
 };
 use crate::task::{self, Event, Failure, FailureKind, Stage, StatusChange};
 
@@ -48,7 +46,7 @@ impl Machine {
             context_id: self.record.context_id().to_owned(),
             role: Role::Agent.into(),
             parts: vec![Part::text(text)],
-            metadata: outcome.and_then(|outcome| Struct::new(&json!({"outcome": outcome})).ok()),
+            metadata: outcome.map(task::outcome_metadata),
             ..Message::default()
         });
         let status = TaskStatus { message, ..TaskStatus::new(state) };

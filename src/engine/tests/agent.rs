@@ -59,6 +59,8 @@ pub(super) struct State {
     pub arrivals: Vec<Message>,
     pub reads: usize,
     pub is_down: bool,
+    /// Sends and probes, whether or not they got through.
+    pub attempts: usize,
 }
 
 pub(super) struct Work {
@@ -171,6 +173,7 @@ impl Agent for Model {
     }
 
     async fn send(&self, request: SendMessageRequest, _: Call) -> Result<Reply, AgentError> {
+        self.state.lock().attempts += 1;
         self.connect()?;
         self.stay_connected()?;
         let message = request.message.unwrap();
@@ -228,6 +231,7 @@ impl Agent for Model {
     }
 
     async fn probe(&self, _: Call) -> Result<(), AgentError> {
+        self.state.lock().attempts += 1;
         self.connect()
     }
 }

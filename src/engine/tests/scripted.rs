@@ -41,6 +41,16 @@ pub(super) fn artifact(text: &str) -> Artifact {
     Artifact::named("out", vec![Part::text(text)])
 }
 
+/// A turn that completes with the artifact "ok".
+pub(super) fn done() -> Vec<Line> {
+    vec![opens(TaskState::Submitted), say(artifact("ok")), state(TaskState::Completed)]
+}
+
+/// A turn that asks for input.
+pub(super) fn asks() -> Vec<Line> {
+    vec![opens(TaskState::Submitted), say(TaskStatus::saying(TaskState::InputRequired, "which?"))]
+}
+
 #[derive(Default)]
 pub(super) struct Scripted {
     turns: Mutex<VecDeque<Vec<Line>>>,

@@ -14,14 +14,6 @@ use crate::agents::AgentError;
 use crate::engine::Policy;
 use crate::protocol::{TaskState::*, *};
 
-fn done() -> Vec<Line> {
-    vec![opens(Submitted), say(artifact("ok")), state(Completed)]
-}
-
-fn asks() -> Vec<Line> {
-    vec![opens(Submitted), say(TaskStatus::saying(InputRequired, "which?"))]
-}
-
 fn turned_away() -> AgentError {
     AgentError::Undelivered { reason: "429".into(), retry_after: None }
 }

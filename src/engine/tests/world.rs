@@ -17,7 +17,7 @@ use crate::engine::clock::WallClock;
 use crate::engine::{Caller, Engine, HostedAgent, Limits, Policy, Settings, StreamItem};
 use crate::protocol::send_message_response::Payload;
 use crate::protocol::*;
-use crate::store::{Store, memory::Memory};
+use crate::store::{DeadLetter, LetterFilter, LetterId, Store, memory::Memory};
 use crate::task::Owner;
 
 /// The chance of a fault at each opportunity.
@@ -88,6 +88,10 @@ pub(super) struct World {
 impl World {
     pub async fn new(agent: Arc<dyn Agent>) -> Self {
         Self::with(agent, Arc::default(), Policy::default()).await
+    }
+
+    pub async fn with_policy(agent: Arc<dyn Agent>, policy: Policy) -> Self {
+        Self::with(agent, Arc::default(), policy).await
     }
 
     pub async fn with(agent: Arc<dyn Agent>, faults: Arc<Faults>, policy: Policy) -> Self {
@@ -179,6 +183,12 @@ impl World {
     pub async fn cancel(&self, id: &str) -> Result<Task> {
         let request = CancelTaskRequest { id: id.into(), ..Default::default() };
         self.request(async |engine| engine.cancel_task(&caller(""), request).await).await
+    }
+
+    /// Oldest first.
+    pub async fn letters(&self) -> Vec<DeadLetter> {
+        let newest_first = self.store.dead_letters().page(LetterFilter::default(), LetterId::MAX, 1000).await;
+        newest_first.unwrap().into_iter().rev().collect()
     }
 
     /// Polls until the task's turn has ended.

@@ -2,6 +2,7 @@
 
 mod agent;
 mod canceling;
+mod failing;
 mod finding;
 mod garbage;
 mod ids;

@@ -88,8 +88,9 @@ impl Client {
     async fn open_grpc(&self, method: &str, params: Value) -> Events {
         let params = if self.agent.is_empty() { params } else { with(params, "tenant", &*self.agent) };
         let opened = patiently(grpc::call_a2a(&self.url, method, self.headers.clone(), params)).await;
-        let (headers, results) =
-            opened.unwrap_or_else(|status| (HeaderMap::new(), stream::iter([Err(status)]).boxed()));
+        let (headers, results) = opened.unwrap_or_else(|status| {
+            (status.metadata().clone().into_headers(), stream::iter([Err(status)]).boxed())
+        });
         let results = results.map(|result| (None, result.map_err(|status| Fault::from(&status)))).boxed();
         Events { headers, last_id: None, results }
     }

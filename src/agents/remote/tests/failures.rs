@@ -1,6 +1,7 @@
 //! What each failure is taken to mean.
 
 use std::io;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::stream;
 use tonic::Status;
@@ -265,6 +266,77 @@ async fn callers_are_told_no_address() {
         for remote in [with_card, remote(&cardless.url)] {
             let told = send_error(&remote).await.into_error().message;
             assert!(told.contains("agent") && !told.contains("127.0.0.1"), "{told}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn after_a_sign_of_an_outage_no_message_leaves_until_a_probe_passes() {
+    for status in [502, 503] {
+        let is_away = Arc::new(std::sync::atomic::AtomicBool::new(true));
+        let flag = is_away.clone();
+        let (server, remote) = agent(card(Binding::JsonRpc, true), move |seen| match flag.load(Relaxed) {
+            true => text(status, ""),
+            false => seen.updates(&[done()]),
+        })
+        .await;
+        for expected in ["Broken", "Undelivered", "Undelivered"] {
+            assert_error(&send_error(&remote).await, expected, &status.to_string());
+        }
+        is_away.store(false, Relaxed);
+        assert_eq!(outcomes(&remote).await, [Ok(done())]);
+        let methods: Vec<_> = server.calls().iter().map(Seen::method).collect();
+        assert_eq!(methods.iter().filter(|method| method.starts_with("Send")).count(), 2, "{methods:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_404_for_both_a_working_route_and_its_card_means_that_the_agent_is_away() {
+    let is_away = Arc::new(std::sync::atomic::AtomicBool::new(false));
+    let flag = is_away.clone();
+    let server = Server::start(move |seen| match flag.load(Relaxed) {
+        true => text(404, "404 page not found"),
+        false if seen.is_for_card() => ok(&card(Binding::JsonRpc, true)),
+        false => seen.updates(&[done()]),
+    });
+    let server = server.await;
+    let remote = remote(&server.url);
+    assert_eq!(outcomes(&remote).await, [Ok(done())]);
+    is_away.store(true, Relaxed);
+    assert_error(&send_error(&remote).await, "Undelivered", "404");
+}
+
+#[tokio::test]
+async fn an_agents_own_unsupported_is_not_taken_for_a_missing_method() {
+    for (binding, kind) in
+        BINDINGS.into_iter().zip([ErrorKind::UnsupportedOperation, ErrorKind::MethodNotFound].repeat(2))
+    {
+        let has_message = |seen: &Seen| seen.body.windows(5).any(|bytes| bytes == b"hello");
+        let answer =
+            move |seen: &Seen| seen.refuse(if has_message(seen) { kind } else { ErrorKind::InvalidParams });
+        let (server, remote) = agent(card(binding, true), answer).await;
+        assert_eq!(send_error(&remote).await.outcome(), crate::protocol::MessageOutcome::Unknown);
+        assert_eq!(server.calls().iter().filter(|seen| has_message(seen)).count(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_compressed_grpc_reply_is_read_and_an_unknown_compression_may_have_run() {
+    use std::io::Write;
+    for encoding in ["gzip", "snappy"] {
+        let (_server, remote) = agent(card(Binding::Grpc, true), move |_| {
+            let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+            gzip.write_all(&grpc_frame(&StreamResponse::from(done()))[5..]).unwrap();
+            let packed = gzip.finish().unwrap();
+            let frame = [&[1][..], &u32::try_from(packed.len()).unwrap().to_be_bytes(), &packed].concat();
+            let end = grpc(&[Task::default()], &Status::ok(""))?.into_body().skip(1);
+            let response = text(200, frame)?.map(|body| body.chain(end).boxed());
+            with_header(Ok(response), "grpc-encoding", encoding)
+        })
+        .await;
+        match &outcomes(&remote).await[..] {
+            [Err(error)] if encoding == "snappy" => assert_error(error, "Invalid", "snappy"),
+            outcomes => assert_eq!(outcomes, [Ok(done())]),
         }
     }
 }
