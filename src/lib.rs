@@ -21,6 +21,8 @@ pub mod fuzz;
 mod net;
 pub mod protocol;
 mod push;
+mod queue;
+mod quota;
 mod server;
 mod signing;
 mod store;

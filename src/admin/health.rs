@@ -9,8 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::Admin;
-use crate::agents::{Call, Health, ReplicaStatus};
-use crate::engine::HostedAgent;
+use crate::agents::{Call, Health, HostedAgent, ReplicaStatus};
 use crate::protocol::AgentCard;
 
 /// How long one check serves all who ask.

@@ -24,8 +24,8 @@ use reply::Problem;
 
 pub(crate) use console::is_console_file;
 
-/// Puts into an agent's card the addresses and the security that its clients are given.
-pub(crate) type Publish = dyn Fn(&str, &mut AgentCard) + Send + Sync;
+/// Gives the card that an agent's clients get, from the agent's name and its own card.
+pub(crate) type Publish = dyn Fn(&str, &AgentCard) -> Option<AgentCard> + Send + Sync;
 
 #[derive(Clone)]
 struct Admin {

@@ -1,20 +1,25 @@
 //! The [`Agent`] trait, which code in this process implements as the remote agent and the demo do.
 
 mod agent;
+mod credentials;
 mod demo;
 mod error;
+pub(crate) mod guard;
 mod health;
 pub(crate) mod normalize;
+mod policy;
 mod remote;
+mod schema;
 
 #[cfg(any(test, fuzzing))]
 pub(crate) use remote::fuzz;
 
 pub(crate) use agent::Updates;
 pub use agent::{Agent, Call, Reply};
+pub(crate) use credentials::{CallerTokenSigner, ClientCredentials, is_own_header};
 pub(crate) use demo::Demo;
 pub use error::{AgentError, Cause};
 pub(crate) use health::{Health, ReplicaStatus};
-pub(crate) use remote::{
-    CallerTokenSigner, CardStore, ClientCredentials, Remote, RemoteSettings, is_own_header,
-};
+pub(crate) use policy::{HostedAgent, Policy};
+pub(crate) use remote::{CardStore, Remote, RemoteSettings};
+pub(crate) use schema::Schemas;

@@ -7,9 +7,8 @@ use tokio::time::timeout;
 
 use super::Result;
 use super::settings::Settings;
-use crate::agents::{AgentError, Call};
+use crate::agents::{AgentError, Call, HostedAgent};
 use crate::config::Member;
-use crate::engine::HostedAgent;
 use crate::server::{printable, say};
 
 const EXAMPLES: &str = "Examples:

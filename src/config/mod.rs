@@ -18,9 +18,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use crate::access::{Allow, Secret, Settings as AccessSettings};
-use crate::agents::{Agent, RemoteSettings};
+use crate::agents::{Agent, Policy, RemoteSettings};
 use crate::bindings::PublicUrl;
-use crate::engine::{self, Policy};
+use crate::engine::{self};
 use crate::protocol::Binding;
 use crate::push;
 use crate::signing::Signer;

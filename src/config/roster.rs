@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use super::{AgentConfig, Config, ConfigError, Setting, Source};
 use crate::access::Rules;
-use crate::agents::{Agent, CallerTokenSigner, Demo, Remote, RemoteSettings};
+use crate::agents::{Agent, CallerTokenSigner, Demo, HostedAgent, Policy, Remote, RemoteSettings, Schemas};
 use crate::bindings;
-use crate::engine::{HostedAgent, Policy, Schemas};
 use crate::protocol::Binding;
 
 /// Who signs the tokens that name callers, when there is no `public_url`.

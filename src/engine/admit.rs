@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::agent_queue::Destination;
 use super::caller::Caller;
 use super::command::{Command, NewTask, Receipt, Requester, TaskRequest};
-use super::errors::shutting_down;
 use super::handle::Engine;
-use super::hosted::HostedAgent;
+use super::live::shutting_down;
 use super::reader::LogReader;
-use super::{cards, context, forwarded, retry, runner, webhooks};
+use super::{context, forwarded, runner, webhooks};
+use crate::agents::HostedAgent;
 use crate::protocol::{Error, Result, SendMessageRequest, validate};
+use crate::queue::Destination;
 use crate::store::{Claim, Context, END_OF_QUEUE, Head, StoreError, Webhook};
-use crate::task::{ClientMessage, Fold, Link, MessageEntry, Position, Stage, TaskId};
+use crate::task::{ClientMessage, Fold, Link, MessageEntry, Position, Stage, TaskId, retry};
 
 /// A message that is stored, with a reader that has yet to come to it.
 pub(super) struct Admitted {
@@ -62,7 +62,7 @@ impl Engine {
         };
         // With the agent away there is no card, yet a retry must still be answered and a message can wait.
         match hosted.agent.card().await {
-            Ok(card) => cards::check_extensions(&card, &caller.extensions)?,
+            Ok(card) => validate::extensions(&card, &caller.extensions)?,
             Err(_) => self.queue(&hosted.name).require_probe(Destination {
                 endpoint: "",
                 owner: &caller.owner,

@@ -69,7 +69,7 @@ impl Caller {
         self.address.as_ref().unwrap_or(&self.owner.caller)
     }
 
-    pub(super) fn is_authenticated(&self) -> bool {
+    pub(crate) fn is_authenticated(&self) -> bool {
         self.address.is_none() && !self.owner.caller.is_empty()
     }
 }

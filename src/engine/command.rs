@@ -6,10 +6,10 @@ use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
-use super::hosted::HostedAgent;
-use super::quota::TurnPermit;
-use super::waiting::WaitReason;
+use crate::agents::HostedAgent;
 use crate::protocol::{Result, Struct};
+use crate::queue::WaitReason;
+use crate::quota::TurnPermit;
 use crate::store::{self, Claim, Context, Webhook};
 use crate::task::{ClientMessage, Link, Owner, Position, TaskId};
 

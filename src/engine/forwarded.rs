@@ -4,12 +4,8 @@
 use http::{HeaderMap, HeaderName};
 
 use super::caller::Caller;
-use super::policy::Policy;
+use crate::agents::Policy;
 use crate::task::{ClientMessage, HeaderDigests, Owner};
-
-pub(super) fn any_in(headers: &HeaderMap, policy: &Policy) -> bool {
-    policy.forward_headers.iter().any(|name| headers.contains_key(name))
-}
 
 pub(super) fn digests(caller: &Caller, policy: &Policy) -> HeaderDigests {
     let digest_of = |name: &HeaderName| {
@@ -41,7 +37,7 @@ pub(super) fn matching(
             _ => {}
         }
     }
-    any_in(&matching, policy).then_some(matching)
+    policy.forwards_any(&matching).then_some(matching)
 }
 
 /// A message from store format 1 says only that it had some header.

@@ -4,21 +4,22 @@ use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use futures_util::stream::{self, BoxStream, StreamExt};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::agent_queue::AgentQueue;
 use super::clock::{self, Now, WallClock};
-use super::hosted::HostedAgent;
-use super::live::LiveTasks;
+use super::live::{Listener, LiveTasks};
 use super::parked::ParkedTaskCache;
-use super::quota::Quotas;
 use super::settings::Settings;
+use crate::agents::HostedAgent;
 use crate::protocol::{Error, ErrorKind, Result};
-use crate::store::{Cluster, Store};
+use crate::queue::{AgentQueue, QueueHost};
+use crate::quota::Quotas;
+use crate::store::Store;
 use crate::task::{Millis, Position, TaskId};
 use crate::telemetry::Telemetry;
 
@@ -95,19 +96,17 @@ impl Engine {
     }
 
     pub(crate) fn hosted(&self, agent: &str) -> Result<Arc<HostedAgent>> {
-        let agents = &self.0.settings.read().agents;
-        let index = agents.binary_search_by(|hosted| (*hosted.name).cmp(agent)).map_err(|_| {
+        self.0.agent(agent).ok_or_else(|| {
             Error::new(
                 ErrorKind::AgentNotFound,
                 format!("there is no agent {agent:?}; GET /agents lists them"),
             )
-        })?;
-        Ok(agents[index].clone())
+        })
     }
 
     /// How many gateways share the store.
     pub(crate) fn nodes(&self) -> usize {
-        self.store().cluster().map_or(1, Cluster::nodes)
+        self.store().nodes()
     }
 
     pub(crate) fn store(&self) -> &Arc<dyn Store> {
@@ -140,9 +139,29 @@ impl Engine {
         known.unwrap_or_else(|| self.queues.write().entry(agent.clone()).or_default().clone())
     }
 
+    pub(super) fn as_queue_host(&self) -> Arc<dyn QueueHost> {
+        self.0.clone()
+    }
+
     /// Drops all that is in memory of a task that was erased.
     pub(super) fn note_erased(&self, task: TaskId) {
         self.live.note_erased(task);
         self.parked.remove(task);
+    }
+}
+
+impl QueueHost for EngineState {
+    fn store(&self) -> &dyn Store {
+        &*self.store
+    }
+
+    fn agent(&self, name: &str) -> Option<Arc<HostedAgent>> {
+        let agents = &self.settings.read().agents;
+        Some(agents[agents.binary_search_by(|hosted| (*hosted.name).cmp(name)).ok()?].clone())
+    }
+
+    fn changes(&self, task: TaskId) -> Option<BoxStream<'static, ()>> {
+        let next = async |mut listener: Listener| Some((drop(listener.next().await), listener));
+        Some(stream::unfold(self.live.listen(task, false).ok()?, next).boxed())
     }
 }

@@ -9,7 +9,6 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio::sync::{broadcast, mpsc};
 
 use super::command::Command;
-use super::errors::shutting_down;
 use crate::protocol::{Error, Result};
 use crate::task::{Event, Position, TaskId};
 
@@ -53,7 +52,7 @@ pub(super) struct RunnerChannels {
 pub(super) struct Listener {
     // Fields drop in this order, so the receiver is gone when the task's entry is looked at.
     notices: broadcast::Receiver<Notice>,
-    registration: Registration,
+    _registration: Registration,
 }
 
 struct Registration(LiveTasks, TaskId);
@@ -112,7 +111,7 @@ impl LiveTasks {
     /// `is_new` for a task that is not in the store yet.
     pub(super) fn listen(&self, task: TaskId, is_new: bool) -> Result<Listener> {
         let notices = self.0.lock().entry(task, is_new)?.notices.subscribe();
-        Ok(Listener { notices, registration: Registration(self.clone(), task) })
+        Ok(Listener { notices, _registration: Registration(self.clone(), task) })
     }
 
     /// Notes that a new task's first append is through.
@@ -185,10 +184,6 @@ impl LiveTask {
 }
 
 impl Listener {
-    pub(super) fn task(&self) -> TaskId {
-        self.registration.1
-    }
-
     /// `None` if notices were missed.
     pub(super) async fn next(&mut self) -> Option<Notice> {
         match self.notices.recv().await {
@@ -203,4 +198,8 @@ impl Drop for Registration {
     fn drop(&mut self) {
         self.0.0.lock().remove_if_unused(self.1);
     }
+}
+
+pub(super) fn shutting_down() -> Error {
+    Error::unavailable("the gateway is shutting down; tasks go on when it is back, so repeat the request")
 }

@@ -3,10 +3,9 @@
 use super::caller::Caller;
 use super::command::{Requester, TaskRequest};
 use super::handle::Engine;
-use super::{forwarded, retry};
 use crate::protocol::{Error, Result, validate};
 use crate::store::Head;
-use crate::task::TaskId;
+use crate::task::{TaskId, retry};
 
 impl Engine {
     /// The latest task that the caller opened under a [name](super::caller::TaskName) of its own.
@@ -28,8 +27,7 @@ impl Engine {
 
     /// A task that needs its caller's forwarded headers has none after a restart, so each request brings them back.
     pub(super) fn offer_credentials(&self, caller: &Caller, head: &Head) {
-        let has_any =
-            self.hosted(&head.owner.agent).is_ok_and(|it| forwarded::any_in(&caller.headers, &it.policy));
+        let has_any = self.hosted(&head.owner.agent).is_ok_and(|it| it.policy.forwards_any(&caller.headers));
         if head.active && has_any {
             let (engine, head, requester) =
                 (self.clone(), head.clone(), Requester::local(caller.headers.clone()));

@@ -5,39 +5,28 @@
 //!
 //! One message takes this path:
 //!
-//! 1. [`send`] gives it to [`admit`], which stores it, unless [`retry`] finds that it repeats an earlier one.
-//! 2. The task's [`runner`] waits in the agent's [`queue`] until the message may leave.
+//! 1. [`send`] gives it to [`admit`], which stores it, unless [`retry`](crate::task::retry) finds that it repeats an earlier one.
+//! 2. The task's [`runner`] waits in the agent's [`queue`](crate::queue) until the message may leave.
 //! 3. The [`machine`] records the attempt. Once that is stored, the runner calls the agent.
 //! 4. The machine turns the agent's updates into events, which the runner stores.
 //! 5. [`send`] reads those events, and answers the client.
 
 mod admit;
-mod agent_queue;
 mod caller;
-mod cards;
 mod clock;
 mod command;
 mod context;
-mod errors;
 mod forwarded;
-mod guard;
 mod handle;
-mod hosted;
 mod live;
 mod lookup;
 mod machine;
-mod pacer;
 mod parked;
-mod policy;
-mod queue;
-mod quota;
 mod reader;
 mod replay;
 mod requests;
 mod retention;
-mod retry;
 mod runner;
-mod schema;
 mod send;
 mod settings;
 mod stream;
@@ -45,15 +34,11 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 mod upkeep;
-mod waiting;
 mod webhooks;
 
 pub(crate) use caller::{Caller, TaskName};
 pub(crate) use handle::Engine;
-pub(crate) use hosted::HostedAgent;
-pub(crate) use policy::Policy;
 pub(crate) use replay::{Replay, ReplayError};
-pub(crate) use schema::Schemas;
 pub(crate) use send::Answer;
 pub(crate) use settings::{Limits, Settings};
 pub(crate) use stream::{StreamItem, TaskStream};

@@ -11,12 +11,12 @@ use tokio::time::timeout;
 use super::admit::{Admitted, Creation};
 use super::caller::Caller;
 use super::command::{NewTask, Requester};
+use super::context;
 use super::handle::Engine;
 use super::send::Acceptance;
-use super::{context, retry};
 use crate::protocol::{Error, Message};
 use crate::store::{Claim, Head};
-use crate::task::{self, ClientMessage, Link, MessageEntry, Stage, TaskId};
+use crate::task::{self, ClientMessage, Link, MessageEntry, Stage, TaskId, retry};
 
 /// How long the operator waits to hear that the agent has accepted the message.
 const ACCEPTANCE_WAIT: Duration = Duration::from_secs(5);

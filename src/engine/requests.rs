@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 
 use super::command::{Command, Receipt, Requester, RunnerReply, TaskRequest};
 use super::handle::Engine;
-use super::{forwarded, runner};
+use super::runner;
 use crate::protocol::{Error, Result, json};
 use crate::store::{Cluster, Head, Ticket};
 use crate::task::TaskId;
@@ -25,7 +25,7 @@ impl Engine {
         requester: Requester,
     ) -> Result<Receipt> {
         let has_credentials = match (&requester, self.hosted(&head.owner.agent)) {
-            (Requester::Local { headers, .. }, Ok(hosted)) => forwarded::any_in(headers, &hosted.policy),
+            (Requester::Local { headers, .. }, Ok(hosted)) => hosted.policy.forwards_any(headers),
             _ => false,
         };
         let tries = async {

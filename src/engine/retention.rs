@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
-use super::guard;
 use super::handle::Engine;
-use crate::agents::Call;
+use crate::agents::{Call, guard};
 use crate::protocol::Result;
 use crate::store::{Head, Selection};
 use crate::task::time_before;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::hosted::HostedAgent;
+use crate::agents::HostedAgent;
 use crate::protocol::TaskPushNotificationConfig;
 use crate::store::Vault;
 
@@ -16,8 +16,6 @@ pub(crate) struct Settings {
     /// How long a stopping gateway waits for a call that could not be re-attached.
     pub drain: Duration,
     pub limits: Limits,
-    /// Whether callers can prove who they are, which an extended card requires.
-    pub authenticates: bool,
     /// Says why a webhook may not be registered.
     pub check_webhook: Arc<WebhookCheck>,
     pub vault: Vault,
@@ -31,7 +29,6 @@ impl Default for Settings {
             // Within the 30 s that Kubernetes allows by default.
             drain: Duration::from_secs(20),
             limits: Limits::default(),
-            authenticates: false,
             check_webhook: Arc::new(|_| Ok(())),
             vault: Vault::default(),
         }

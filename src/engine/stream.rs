@@ -4,9 +4,9 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 
 use super::caller::Caller;
 use super::handle::Engine;
-use super::quota::Permit;
 use super::reader::LogReader;
 use crate::protocol::{Result, TaskState, Update};
+use crate::quota::Permit;
 use crate::task::{Event, Fold, Position, TaskId};
 
 /// One event of a stream.

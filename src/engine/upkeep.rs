@@ -8,8 +8,8 @@ use futures_util::future::OptionFuture;
 use futures_util::{StreamExt, stream};
 use tokio::time::sleep;
 
-use super::errors::shutting_down;
 use super::handle::Engine;
+use super::live::shutting_down;
 use crate::protocol::Result;
 use crate::store::{Cluster, Signal};
 use crate::task::TaskId;

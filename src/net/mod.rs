@@ -3,6 +3,7 @@
 mod backoff;
 mod coalesce;
 mod connector;
+mod pool;
 mod provider;
 mod resolver;
 #[cfg(test)]
@@ -23,6 +24,7 @@ pub(crate) use backoff::Backoff;
 pub(crate) use coalesce::Coalesced;
 #[cfg(not(test))]
 pub(crate) use connector::Connector;
+pub(crate) use pool::{Pool, PooledBody};
 pub(crate) use provider::{client_login, provider_url};
 pub(crate) use resolver::Resolver;
 #[cfg(test)]

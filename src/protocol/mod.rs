@@ -5,6 +5,7 @@ mod card;
 mod dialect;
 mod error;
 mod error_wire;
+pub(crate) mod frames;
 pub(crate) mod headers;
 pub(crate) mod json;
 pub(crate) mod limits;

@@ -1,7 +1,7 @@
 //! What a client's request must hold beyond its types. Each error names the field.
 
 use super::limits::{ID_LENGTH, LIST_LENGTH, PAGE_SIZE, REFERENCES};
-use super::{Error, ListTasksRequest, Message, Result, Role, TaskState};
+use super::{AgentCard, Error, ErrorKind, ListTasksRequest, Message, Result, Role, TaskState};
 
 pub(crate) fn message(message: &Message) -> Result<()> {
     required_id("message.messageId", &message.message_id)?;
@@ -52,4 +52,16 @@ pub(super) fn at_most(limit: usize, field: &str, count: usize) -> Result<()> {
 
 fn check(holds: bool, field: &str, problem: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::invalid(field, problem)) }
+}
+
+/// Refuses a client that did not ask for an extension that the card requires.
+pub(crate) fn extensions(card: &AgentCard, requested: &[String]) -> Result<()> {
+    let mut declared = card.capabilities.iter().flat_map(|capabilities| &capabilities.extensions);
+    match declared.find(|extension| extension.required && !requested.contains(&extension.uri)) {
+        Some(missing) => Err(Error::new(
+            ErrorKind::ExtensionSupportRequired,
+            format!("the agent requires the extension {}; name it in A2A-Extensions", missing.uri),
+        )),
+        None => Ok(()),
+    }
 }

@@ -65,7 +65,7 @@ impl World {
             heads.extend(engine.store().head(id).await.unwrap());
         }
         heads.sort_by_key(|head| std::cmp::Reverse((head.updated, head.id)));
-        Self { clients, operators: crate::admin::router(engine, Arc::new(|_, _| {})), heads }
+        Self { clients, operators: crate::admin::router(engine, Arc::new(|_, _| None)), heads }
     }
 
     async fn check_tasks(&self, input: &[u8], token: &str) -> bool {

@@ -18,7 +18,6 @@ pub(super) fn for_engine(config: &Config, roster: &Roster) -> engine::Settings {
             streams: limits.streams.unwrap_or(usual.streams),
         },
         vault: config.push.vault.clone(),
-        authenticates: roster.rules.authenticates(),
         check_webhook: Arc::new(move |webhook| guard.check(webhook)),
     }
 }

@@ -24,6 +24,7 @@ pub(crate) use outbox::{AT_ONCE, Cursor, CursorId, Next, Outbox};
 pub(crate) use postgres::Address;
 pub(crate) use vault::Vault;
 
+use crate::protocol::{Error, ErrorKind};
 use crate::task::{Event, Millis, Owner, Position, TaskId};
 
 pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
@@ -137,6 +138,11 @@ pub(crate) trait Store: Send + Sync + 'static {
     fn cluster(&self) -> Option<&dyn Cluster> {
         None
     }
+
+    /// How many gateways share the store.
+    fn nodes(&self) -> usize {
+        self.cluster().map_or(1, Cluster::nodes)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -153,4 +159,17 @@ pub(crate) enum StoreError {
     /// What was stored cannot be decoded, so trying again does not help. It never quotes the content.
     #[error("the store is damaged: {0}")]
     Damaged(String),
+}
+
+/// Clients learn that the store is away or damaged. Only the log says why.
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        tracing::warn!(%error, "a request was refused");
+        match error {
+            StoreError::Damaged(_) => {
+                Self::new(ErrorKind::Internal, "the stored task is damaged, and cannot be read")
+            }
+            _ => Self::unavailable("the gateway cannot use its store right now; try again"),
+        }
+    }
 }

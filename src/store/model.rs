@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::{Result, StoreError};
 use crate::protocol::{NotificationFormat, TaskPushNotificationConfig, TaskState};
+pub(crate) use crate::task::retry::RetryKey;
 use crate::task::{Event, Failure, Link, Millis, Owner, Position, TaskId, TaskRecord};
 
 /// What is indexed of a task. All of it follows from the log.
@@ -82,9 +83,6 @@ impl Append {
         self.failure.as_ref().map(|_| self.head.id).into_iter().chain(self.supersedes)
     }
 }
-
-/// A digest of an owner and a message.
-pub(crate) type RetryKey = [u8; 16];
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Claim {

@@ -8,6 +8,7 @@ mod id;
 mod messages;
 mod outcome;
 mod record;
+pub(crate) mod retry;
 mod time;
 
 pub(crate) use event::{ArtifactChange, ClientMessage, Event, HeaderDigests, Link, Position, StatusChange};

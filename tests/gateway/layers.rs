@@ -84,7 +84,7 @@ fn has_word(text: &str, word: &str) -> bool {
 fn the_files_of_the_core_import_each_other_in_one_direction() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut files: Vec<_> =
-        ["engine", "task", "agents"].iter().flat_map(|it| sources(&root.join(it))).collect();
+        ["engine", "queue", "task", "agents"].iter().flat_map(|it| sources(&root.join(it))).collect();
     files.retain(|file| {
         !file.ends_with("mod.rs") && !file.strip_prefix(&root).unwrap().to_string_lossy().contains("tests")
     });

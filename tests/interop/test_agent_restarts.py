@@ -129,7 +129,7 @@ def test_restarts_under_load_run_nothing_twice(binding, location, tmp_path):
         assert any(began < noticed and signaled < ended for signaled, noticed in outages), task
     assert {letter["taskId"] for letter in letters} == {task["id"] for _, task, *_ in failed}
     ran = sum(runs[sent] for sent, *_ in failed)
-    print(f"{RESTARTS} restarts, {len(results)} messages, {len(failed)} unknown, of which {ran} ran")
+    print(f"{RESTARTS} restarts, {len(results)} messages, {len(failed)} unknown ({ran} ran)")
 
 
 def test_the_documented_nginx_settings_keep_an_outage_from_failing_any_message(tmp_path):

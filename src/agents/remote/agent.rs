@@ -8,13 +8,13 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use http::header::AUTHORIZATION;
 
 use super::attempt::{self, Success};
-use super::credentials::{CallerTokenSigner, Credentials, FixedHeaders, Secrets, Tokens};
 use super::discovery::{Address, CardStore, StoredCard};
 use super::explain;
 use super::outcome::Circumstance;
 use super::replicas::{ConfiguredUrl, NO_SUCH_TASK, Observation, Replica, Replicas};
 use super::settings::RemoteSettings;
 use super::transport::{AgentResponse, ConnectionSettings, OpenReply};
+use crate::agents::credentials::{CallerTokenSigner, Credentials, FixedHeaders, Secrets, Tokens};
 use crate::agents::{Agent, AgentError, Call, ReplicaStatus, Reply};
 use crate::net::{Resolver, Tls};
 use crate::protocol::{

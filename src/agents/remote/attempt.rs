@@ -5,12 +5,12 @@
 use std::sync::Arc;
 
 use super::blocking;
-use super::credentials::Credentials;
 use super::discovery::{Choice, Routes};
 use super::explain;
 use super::outcome::{self, Circumstance};
 use super::replicas::{NO_SUCH_TASK, Observation, OpenCall, Replica, Replicas};
 use super::transport::{AgentResponse, ErrorReply, Evidence, Route};
+use crate::agents::credentials::Credentials;
 use crate::agents::{AgentError, Call};
 use crate::protocol::{
     Dialect, ErrorKind, GetTaskRequest, MessageOutcome, Operation, Request, SendMessageRequest,

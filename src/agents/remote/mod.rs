@@ -12,12 +12,10 @@
 //! | [`explain`] | puts a failed call into words |
 //! | [`outcome`], [`proxies`] | the one decision about what a failed call may have done |
 //! | [`transport`] | one HTTP or gRPC call: connections, framing and decoding |
-//! | [`credentials`] | the headers that say who is calling |
 
 mod agent;
 mod attempt;
 mod blocking;
-mod credentials;
 mod discovery;
 mod explain;
 mod outcome;
@@ -29,8 +27,7 @@ mod tests;
 mod transport;
 
 pub(crate) use agent::Remote;
-pub(crate) use credentials::{CallerTokenSigner, is_own_header};
 pub(crate) use discovery::CardStore;
-pub(crate) use settings::{ClientCredentials, RemoteSettings};
+pub(crate) use settings::RemoteSettings;
 #[cfg(any(test, fuzzing))]
 pub(crate) use transport::fuzz;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Service;
 use crate::bindings::PublicUrl;
 use crate::bindings::cards::Listing;
-use crate::protocol::{AgentCard, Binding, Dialect, Error, ErrorKind, Result};
+use crate::protocol::{Binding, Error, ErrorKind, Result};
 
 pub(crate) struct Settings {
     /// The address in cards. Without it, each request's own host is used.
@@ -38,22 +38,6 @@ impl Service {
     /// Takes effect for new requests.
     pub(crate) fn reconfigure(&self, settings: Settings) {
         *self.catalog.write() = settings.into();
-    }
-
-    /// The agent's card, with no interfaces and no signature yet.
-    pub(in crate::bindings) async fn card(&self, agent: &Listing) -> Result<AgentCard> {
-        let mut card = self.engine.card(&agent.name).await?;
-        self.rules().declare(&agent.name, &mut card);
-        Ok(card)
-    }
-
-    /// Adds to an agent's card the addresses and the security that its clients are given.
-    pub(crate) fn publish(&self, agent: &str, card: &mut AgentCard) {
-        let Ok(listing) = self.agent(Some(agent)) else { return };
-        let interfaces =
-            [Dialect::V1, Dialect::V03].map(|dialect| listing.interfaces(&self.url(None), dialect));
-        card.supported_interfaces = interfaces.concat();
-        self.rules().declare(agent, card);
     }
 
     pub(in crate::bindings) fn agents(&self) -> Vec<Arc<Listing>> {

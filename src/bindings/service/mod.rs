@@ -1,5 +1,6 @@
 //! The one service behind every binding.
 
+mod cards;
 mod catalog;
 mod v01;
 
@@ -20,10 +21,9 @@ use super::forwarded;
 use crate::access::{Access, Audit, Pass, Rules};
 use crate::engine::{Answer, Caller, Engine, StreamItem, TaskStream};
 use crate::protocol::{
-    AgentCard, CardForm, ClientCall, Dialect, Error, ErrorKind, MessageOutcome, NotificationFormat,
-    Operation, Request, Response, Result,
+    CardForm, ClientCall, Dialect, Error, ErrorKind, MessageOutcome, NotificationFormat, Operation, Request,
+    Response, Result, SendMessageResponse, send_message_response::Payload,
 };
-use crate::protocol::{SendMessageResponse, send_message_response::Payload};
 use crate::task::Owner;
 use crate::telemetry::{RequestFacts, RequestWatch};
 use catalog::Catalog;
@@ -204,10 +204,9 @@ impl Service {
             }
             Request::GetExtendedAgentCard(_) => {
                 let dialect = caller.notification_format.dialect;
-                let mut card = self.extended_card(caller, dialect).await?;
+                let mut card = self.extended_card(agent, caller, dialect).await?;
                 let url = self.url(host);
                 card.supported_interfaces = agent.interfaces(&url, dialect);
-                rules.declare(&agent.name, &mut card);
                 if dialect == Dialect::V1 {
                     rules.sign(&mut card, CardForm::V1, &url);
                 }
@@ -215,18 +214,6 @@ impl Service {
             }
         };
         Ok(fresh(Outcome::One(response)))
-    }
-
-    /// Where there is none, 0.3 has its own error, and its proto's `GetAgentCard` gives the public card.
-    async fn extended_card(&self, caller: &Caller, dialect: Dialect) -> Result<AgentCard> {
-        match self.engine.extended_card(caller).await {
-            Err(error) if error.kind == ErrorKind::UnsupportedOperation => match dialect {
-                Dialect::V1 => Err(error),
-                Dialect::V03Proto => self.engine.card(&caller.owner.agent).await,
-                _ => Err(Error { kind: ErrorKind::ExtendedAgentCardNotConfigured, ..error }),
-            },
-            card => card,
-        }
     }
 
     /// Whether the store answers. Agents do not count: the others are served while one is down.

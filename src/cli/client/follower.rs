@@ -10,8 +10,8 @@ use futures_util::TryStreamExt;
 
 use super::proxy::{Ids, Proxy};
 use super::{Exit, Result, Stop};
-use crate::agents::{AgentError, Remote};
-use crate::engine::{Caller, Engine, HostedAgent, Policy, Settings, TaskStream};
+use crate::agents::{AgentError, HostedAgent, Policy, Remote};
+use crate::engine::{Caller, Engine, Settings, TaskStream};
 use crate::protocol::{
     Error, GetTaskRequest, Message, Part, Role, SendMessageRequest, Task, TaskState, Update,
 };

@@ -10,8 +10,8 @@ use tokio::time::Instant;
 use super::io::Action;
 use super::phase::{Canceling, Delivery, Phase, Source};
 use super::timers::{Timer, Timers};
+use crate::agents::Policy;
 use crate::engine::clock::Now;
-use crate::engine::policy::Policy;
 use crate::store::{Append, Head};
 use crate::task::{Event, Failure, TaskId, TaskRecord};
 

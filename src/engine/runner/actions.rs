@@ -9,12 +9,10 @@ use tokio::time::Instant;
 use super::calls::{self, AgentCalls, CallResult, CallSlot};
 use super::state::{Runner, TurnResources};
 use crate::agents::{AgentError, Call, Updates};
-use crate::engine::agent_queue::Destination;
 use crate::engine::machine::{Action, Input, OutgoingMessage, Release};
-use crate::engine::queue::{self, Clearance, QueueTicket};
-use crate::engine::waiting::WaitReason;
-use crate::engine::{forwarded, quota};
 use crate::protocol::Error;
+use crate::queue::{self, Clearance, Destination, QueueTicket, WaitReason};
+use crate::quota;
 use crate::task::{ClientMessage, Link};
 
 /// See [`Runner::gather_until`].
@@ -146,7 +144,7 @@ impl Runner {
     fn ticket(&self) -> Option<QueueTicket> {
         let (record, entry) = (self.record(), self.record().messages.next()?);
         Some(QueueTicket {
-            engine: self.engine.clone(),
+            host: self.engine.as_queue_host(),
             queue: self.queue.clone(),
             hosted: self.hosted.clone(),
             task: record.id,
@@ -209,7 +207,7 @@ impl Runner {
             caller: self.record().owner.caller.clone(),
             extensions: message.extensions.clone(),
             endpoint: self.record().link.endpoint.clone(),
-            has_own_credentials: forwarded::any_in(&headers, &self.hosted.policy),
+            has_own_credentials: self.hosted.policy.forwards_any(&headers),
             headers,
             ..Call::default()
         }
@@ -217,7 +215,7 @@ impl Runner {
 
     fn uses_forwarded_headers(&self) -> bool {
         let policy = &self.hosted.policy;
-        self.headers.for_task(self.record(), policy).is_some_and(|headers| forwarded::any_in(headers, policy))
+        self.headers.for_task(self.record(), policy).is_some_and(|headers| policy.forwards_any(headers))
     }
 
     fn note_credentials_wait(&mut self) {

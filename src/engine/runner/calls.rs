@@ -9,11 +9,11 @@ use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt};
 use tokio::time::timeout;
 
+use crate::agents::guard::{catch_panic, catch_panic_in, limited, limited_to};
 use crate::agents::{Agent, AgentError, Call, Updates, normalize};
-use crate::engine::guard::{catch_panic, catch_panic_in, limited, limited_to};
 use crate::engine::machine::{Action, AgentAnswer, Input};
-use crate::engine::queue::Clearance;
 use crate::protocol::{SendMessageRequest, Struct, Update};
+use crate::queue::Clearance;
 
 /// How long a subscription may take to open with its task. Some agents send nothing until there is news.
 const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(2);

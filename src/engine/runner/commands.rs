@@ -7,11 +7,11 @@ use tokio::time::Instant;
 
 use super::state::{Exit, HeldReply, Runner};
 use crate::engine::command::{Command, Receipt, Requester, RunnerReply, TaskRequest};
+use crate::engine::forwarded;
 use crate::engine::machine::Input;
-use crate::engine::{forwarded, retry};
 use crate::protocol::{Error, Result};
 use crate::store::{Context, StoreError};
-use crate::task::{ClientMessage, FailureKind, Position};
+use crate::task::{ClientMessage, FailureKind, Position, retry};
 
 impl Runner {
     /// Returns an exit if the command ends the runner.

@@ -3,8 +3,8 @@
 
 use http::HeaderMap;
 
+use crate::agents::Policy;
 use crate::engine::forwarded;
-use crate::engine::policy::Policy;
 use crate::task::{MessageEntry, Position, TaskRecord};
 
 #[derive(Default)]
@@ -25,14 +25,14 @@ impl CallerHeaders {
     /// The message has been sent, so the task is followed with its headers from here on.
     pub(super) fn note_sent(&mut self, position: Position, headers: &HeaderMap, policy: &Policy) {
         self.of_messages.retain(|(other, _)| *other >= position);
-        if forwarded::any_in(headers, policy) || !forwarded::any_in(&self.of_task, policy) {
+        if policy.forwards_any(headers) || !policy.forwards_any(&self.of_task) {
             self.of_task.clone_from(headers);
         }
     }
 
     /// Takes the forwarded headers of a later request about the task, for whatever they can stand in for.
     pub(super) fn offer(&mut self, headers: &HeaderMap, record: &TaskRecord, policy: &Policy) {
-        if !forwarded::any_in(headers, policy) {
+        if !policy.forwards_any(headers) {
             return;
         }
         let matching = |message| forwarded::matching(message, &record.owner, headers, policy);
@@ -42,8 +42,7 @@ impl CallerHeaders {
                 self.of_messages.push((entry.position, headers));
             }
         }
-        if !forwarded::any_in(&self.of_task, policy) || record.messages.latest().and_then(matching).is_some()
-        {
+        if !policy.forwards_any(&self.of_task) || record.messages.latest().and_then(matching).is_some() {
             self.of_task.clone_from(headers);
         }
     }
@@ -65,6 +64,6 @@ impl CallerHeaders {
     pub(super) fn for_task(&self, record: &TaskRecord, policy: &Policy) -> Option<&HeaderMap> {
         let are_needed =
             record.messages.latest().is_some_and(|message| forwarded::are_needed(message, policy));
-        (!are_needed || forwarded::any_in(&self.of_task, policy)).then_some(&self.of_task)
+        (!are_needed || policy.forwards_any(&self.of_task)).then_some(&self.of_task)
     }
 }

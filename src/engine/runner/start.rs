@@ -9,15 +9,14 @@ use tokio::sync::oneshot;
 use tracing::Instrument;
 
 use super::state::{Exit, Runner};
-use crate::agents::{Agent, AgentError, Call, Reply};
+use crate::agents::{Agent, AgentError, Call, HostedAgent, Reply};
 use crate::engine::command::{Command, NewTask, Requester, RunnerReply, TaskRequest};
 use crate::engine::handle::Engine;
-use crate::engine::hosted::HostedAgent;
 use crate::engine::live::RunnerChannels;
 use crate::engine::machine::Input;
-use crate::engine::quota::TurnPermit;
 use crate::engine::reader::LogReader;
 use crate::protocol::{AgentCard, Error, ErrorKind, Result, SendMessageRequest};
+use crate::quota::TurnPermit;
 use crate::store::{self, Append, StoreError};
 use crate::task::{FailureKind, TaskId, TaskRecord};
 

@@ -9,15 +9,14 @@ use super::calls::AgentCalls;
 use super::credentials::CallerHeaders;
 use super::references::TaskReferences;
 use super::writer::LogWriter;
-use crate::engine::agent_queue::AgentQueue;
+use crate::agents::HostedAgent;
 use crate::engine::command::{Receipt, RunnerReply};
 use crate::engine::handle::Engine;
-use crate::engine::hosted::HostedAgent;
 use crate::engine::live::Notice;
 use crate::engine::machine::Machine;
-use crate::engine::quota::TurnPermit;
-use crate::engine::waiting::WaitListEntry;
 use crate::protocol::Result;
+use crate::queue::{AgentQueue, WaitListEntry};
+use crate::quota::TurnPermit;
 use crate::store::Context;
 use crate::task::{Position, TaskRecord};
 

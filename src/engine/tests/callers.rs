@@ -9,7 +9,8 @@ use tokio::time::sleep;
 
 use super::agent::{Job, Model};
 use super::world::*;
-use crate::engine::{Caller, Limits, Policy};
+use crate::agents::Policy;
+use crate::engine::{Caller, Limits};
 use crate::protocol::{TaskState::*, *};
 
 const SLOW: Job = Job { chunks: 6, pause_ms: 10_000, asks: false, is_bare: false };

@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::scripted::*;
 use super::world::*;
-use crate::engine::Policy;
+use crate::agents::Policy;
 use crate::protocol::{TaskState::*, *};
 use crate::store::{Head, Selection};
 use crate::task::{FailureKind, TaskId};

@@ -7,8 +7,7 @@ use tokio::time::Instant;
 
 use super::scripted::*;
 use super::world::*;
-use crate::agents::AgentError;
-use crate::engine::{Policy, Schemas};
+use crate::agents::{AgentError, Policy, Schemas};
 use crate::protocol::{TaskState::*, *};
 
 async fn outcome(lines: Vec<Line>) -> Task {

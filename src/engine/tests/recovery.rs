@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use super::agent::{Job, Model};
 use super::world::*;
-use crate::engine::Policy;
+use crate::agents::Policy;
 use crate::protocol::{TaskState::*, *};
 use crate::store::Selection;
 

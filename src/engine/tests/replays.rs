@@ -6,8 +6,8 @@ use tokio::time::sleep;
 
 use super::scripted::*;
 use super::world::*;
-use crate::agents::AgentError;
-use crate::engine::{Policy, ReplayError};
+use crate::agents::{AgentError, Policy};
+use crate::engine::ReplayError;
 use crate::protocol::{TaskState::*, *};
 
 fn unauthorized() -> Vec<Line> {

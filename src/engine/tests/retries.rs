@@ -7,8 +7,8 @@ use tokio::time::sleep;
 
 use super::scripted::*;
 use super::world::*;
-use crate::agents::AgentError;
-use crate::engine::{Caller, Policy};
+use crate::agents::{AgentError, Policy};
+use crate::engine::Caller;
 use crate::protocol::{TaskState::*, *};
 use crate::task::FailureKind;
 

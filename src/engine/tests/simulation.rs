@@ -11,7 +11,8 @@ use tokio::time::sleep;
 use super::agent::{Habits, Job, Model};
 use super::seeds::{self, one_in};
 use super::world::*;
-use crate::engine::{Caller, Policy};
+use crate::agents::Policy;
+use crate::engine::Caller;
 use crate::protocol::*;
 
 const SCHEDULES: u64 = 2_000;

@@ -10,8 +10,7 @@ use tokio::time::sleep;
 use super::agent::{Job, Model};
 use super::scripted::*;
 use super::world::*;
-use crate::agents::AgentError;
-use crate::engine::Policy;
+use crate::agents::{AgentError, Policy};
 use crate::protocol::{TaskState::*, *};
 
 fn turned_away() -> AgentError {

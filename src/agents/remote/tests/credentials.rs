@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures_util::future::join_all;
 
 use super::*;
+use crate::agents::ClientCredentials;
 
 fn call(caller: &str, headers: &[(&str, &str)]) -> Call {
     let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));

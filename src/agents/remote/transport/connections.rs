@@ -10,9 +10,8 @@ use http_body_util::Full;
 use url::{Position, Url};
 
 use super::evidence::Evidence;
-use super::pool::{Pool, PooledBody};
-use crate::agents::remote::credentials::{FixedHeaders, Tokens};
-use crate::net::{self, Connector, Resolver, Tls};
+use crate::agents::credentials::{FixedHeaders, Tokens};
+use crate::net::{self, Connector, Pool, PooledBody, Resolver, Tls};
 
 const REDIRECTS: usize = 5;
 

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::evidence::{ErrorReply, ReplyCode};
-use super::frames::Frames;
-use super::pool::PooledBody;
 use crate::net;
+use crate::net::PooledBody;
+use crate::protocol::frames::Frames;
 use crate::protocol::{Dialect, ErrorKind, Surrogates, WireError};
 
 /// The bounds on reading an error, which only explains a failure.

@@ -18,9 +18,9 @@ use tonic_types::StatusExt;
 
 use super::error_body::read_error;
 use super::evidence::{ErrorReply, Evidence, ReplyCode};
-use super::pool::{Pool, PooledBody};
 use super::route::{Results, Route};
 use crate::agents::Call;
+use crate::net::{Pool, PooledBody};
 use crate::protocol::a2a_service_client::A2aServiceClient;
 use crate::protocol::limits::MESSAGE_SIZE;
 use crate::protocol::v03::{self, a2a_service_client::A2aServiceClient as LegacyClient};

@@ -5,12 +5,10 @@ mod connections;
 mod documents;
 mod error_body;
 mod evidence;
-mod frames;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
 mod grpc;
 mod json;
-mod pool;
 mod replies;
 mod route;
 

@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 
 use super::error_body::error_in_result;
 use super::evidence::{ErrorReply, Evidence};
-use super::frames::{EventName, Frame, Frames};
 use super::route::{Results, Target};
+use crate::protocol::frames::{EventName, Frame, Frames};
 use crate::protocol::limits::MESSAGE_SIZE;
 use crate::protocol::{self, AgentCall, Binding, Dialect, ErrorKind, Request, Surrogates, Update, json};
 

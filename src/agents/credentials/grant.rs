@@ -11,7 +11,7 @@ use serde_json::Value;
 use tower::BoxError;
 
 use super::secrets::sensitive;
-use crate::agents::remote::settings::ClientCredentials;
+use super::settings::ClientCredentials;
 use crate::agents::{AgentError, Cause};
 use crate::net::{self, Connector, Tls};
 

@@ -4,10 +4,12 @@ mod caller;
 mod grant;
 mod headers;
 mod secrets;
+mod settings;
 mod tokens;
 
 pub(crate) use caller::CallerTokenSigner;
 pub(crate) use headers::is_own_header;
 pub(super) use headers::{Credentials, FixedHeaders};
 pub(super) use secrets::Secrets;
+pub(crate) use settings::ClientCredentials;
 pub(super) use tokens::Tokens;

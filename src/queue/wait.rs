@@ -8,11 +8,10 @@ use tokio::time::sleep;
 
 use super::order;
 use super::ticket::QueueTicket;
-use crate::agents::AgentError;
-use crate::engine::hosted::HostedAgent;
-use crate::engine::quota;
-use crate::engine::waiting::WaitReason;
+use super::waiting::WaitReason;
+use crate::agents::{AgentError, HostedAgent};
 use crate::net::Backoff;
+use crate::quota;
 use crate::store::Context;
 use crate::task::{Link, TaskId};
 
@@ -55,6 +54,6 @@ pub async fn wait(mut ticket: QueueTicket, context: Option<Context>) -> Result<C
 
 async fn take_slot(ticket: &QueueTicket) -> Option<OwnedSemaphorePermit> {
     let concurrency = ticket.hosted.policy.concurrency.filter(|_| ticket.needs_slot)?;
-    let slots = ticket.queue.slots(quota::share(concurrency.get(), ticket.engine.nodes()));
+    let slots = ticket.queue.slots(quota::share(concurrency.get(), ticket.host.store().nodes()));
     ticket.queue.waiting.during(ticket.task, WaitReason::Concurrency, slots.acquire_owned()).await.ok()
 }

@@ -3,9 +3,15 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use super::event::ClientMessage;
+use super::id::{Owner, TaskId};
+use super::messages::{MessageEntry, Stage};
+use super::record::TaskRecord;
+use super::time::elapsed;
 use crate::protocol::{Content, Error, Message, Result, Struct};
-use crate::store::RetryKey;
-use crate::task::{self, ClientMessage, MessageEntry, Owner, Stage, TaskId, TaskRecord};
+
+/// A digest of an owner and a message.
+pub(crate) type RetryKey = [u8; 16];
 
 /// The message ids in the examples of the A2A specification.
 const EXAMPLE_IDS: [&str; 12] = [
@@ -27,11 +33,11 @@ const EXAMPLE_IDS: [&str; 12] = [
 ///
 /// Fails if the requests around the two differ. That may be a retry with a new timestamp, or a request for
 /// another user, so it is safe neither to run it nor to answer it with the first one's result.
-pub(super) fn joins(first: &MessageEntry, retry: &ClientMessage, window: Duration) -> Result<bool> {
+pub(crate) fn joins(first: &MessageEntry, retry: &ClientMessage, window: Duration) -> Result<bool> {
     let is_placeholder = is_placeholder(&retry.message.message_id);
     let still_counts = match first.stage {
         Stage::Refused => false,
-        Stage::Ended(at) => !is_placeholder && task::elapsed(at, retry.at) < window,
+        Stage::Ended(at) => !is_placeholder && elapsed(at, retry.at) < window,
         Stage::Queued | Stage::Dispatched | Stage::Unanswered | Stage::Running => true,
     };
     match difference(&first.sent, retry) {
@@ -48,7 +54,7 @@ pub(super) fn joins(first: &MessageEntry, retry: &ClientMessage, window: Duratio
 }
 
 /// The earlier follow-up of the same task that `message` joins, if any.
-pub(super) fn joined_follow_up<'a>(
+pub(crate) fn joined_follow_up<'a>(
     record: &'a TaskRecord,
     message: &ClientMessage,
     window: Duration,
@@ -105,7 +111,7 @@ fn canonical(metadata: Option<&Struct>) -> Vec<u8> {
 /// A digest of the whole message that does not depend on the binding or version that brought it.
 ///
 /// Stored keys must stay valid, so this never changes.
-pub(super) fn key(owner: &Owner, message: &Message) -> RetryKey {
+pub(crate) fn key(owner: &Owner, message: &Message) -> RetryKey {
     let mut digest = KeyHasher(owner.hasher("retry"));
     digest.field(&message.message_id).field(&message.context_id).field(message.role.to_le_bytes());
     for list in [&message.extensions, &message.reference_task_ids] {
@@ -126,12 +132,12 @@ pub(super) fn key(owner: &Owner, message: &Message) -> RetryKey {
 }
 
 /// Leads to the latest task that a client opened under a name of its own.
-pub(super) fn name_key(owner: &Owner, name: &str) -> RetryKey {
+pub(crate) fn name_key(owner: &Owner, name: &str) -> RetryKey {
     KeyHasher(owner.hasher("alias")).field(name).key()
 }
 
 /// Leads to the replay of a task whose own key has passed to an unrelated message.
-pub(super) fn replay_key(owner: &Owner, task: TaskId) -> RetryKey {
+pub(crate) fn replay_key(owner: &Owner, task: TaskId) -> RetryKey {
     KeyHasher(owner.hasher("replay")).field(task.0).key()
 }
 

@@ -33,7 +33,7 @@ impl Schemas {
         Ok(Self { validators: Arc::new(validators), declaration: Some(declaration) })
     }
 
-    pub(super) fn extension(&self) -> Option<AgentExtension> {
+    pub(crate) fn extension(&self) -> Option<AgentExtension> {
         Some(AgentExtension {
             uri: EXTENSION.to_owned(),
             description: "The JSON in each named artifact's parts matches its schema.".to_owned(),
@@ -43,7 +43,7 @@ impl Schemas {
     }
 
     /// Checks a new artifact, or a chunk that is appended to `extended`.
-    pub(super) fn check_chunk(&self, extended: Option<&Artifact>, chunk: &Artifact) -> Result<(), String> {
+    pub(crate) fn check_chunk(&self, extended: Option<&Artifact>, chunk: &Artifact) -> Result<(), String> {
         match extended {
             Some(old) if chunk.name.is_empty() || chunk.name == old.name => {
                 self.check(&old.name, &chunk.parts)

@@ -8,7 +8,7 @@ use memchr::memchr2;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Frame {
+pub(crate) struct Frame {
     pub data: BytesMut,
     pub name: EventName,
     /// The body ended before the frame did, so the frame may be only a beginning.
@@ -17,7 +17,7 @@ pub(super) struct Frame {
 
 /// What an event's `event:` field says.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum EventName {
+pub(crate) enum EventName {
     #[default]
     Message,
     Error,
@@ -27,7 +27,7 @@ pub(super) enum EventName {
 }
 
 #[derive(Default)]
-pub(super) struct Frames {
+pub(crate) struct Frames {
     buffer: BytesMut,
     /// How much of the line or value at the front of the buffer has been searched for its end.
     scanned: usize,
@@ -49,26 +49,26 @@ struct Nesting {
 }
 
 impl Frames {
-    pub(super) fn push(&mut self, chunk: &[u8]) {
+    pub(crate) fn push(&mut self, chunk: &[u8]) {
         self.buffer.extend_from_slice(chunk);
     }
 
     /// Says that nothing more will come, which releases a last frame that has no proper end.
-    pub(super) fn end(&mut self) {
+    pub(crate) fn end(&mut self) {
         self.is_ended = true;
     }
 
-    pub(super) fn is_ended(&self) -> bool {
+    pub(crate) fn is_ended(&self) -> bool {
         self.is_ended
     }
 
     /// Bytes that have been pushed and not yet read.
-    pub(super) fn buffered(&self) -> usize {
+    pub(crate) fn buffered(&self) -> usize {
         self.buffer.len()
     }
 
     /// The next whole frame, if there is one so far.
-    pub(super) fn next(&mut self) -> Option<Frame> {
+    pub(crate) fn next(&mut self) -> Option<Frame> {
         self.skip_bom()?;
         while let Some(&first) = self.buffer.first() {
             let ends_crlf = std::mem::take(&mut self.follows_carriage_return) && first == b'\n';

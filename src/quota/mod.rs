@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::hosted::HostedAgent;
+use crate::agents::HostedAgent;
 use crate::protocol::{Error, ErrorKind, Result};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -17,10 +17,10 @@ enum Counter {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Quotas(Arc<Mutex<HashMap<Counter, usize>>>);
+pub(crate) struct Quotas(Arc<Mutex<HashMap<Counter, usize>>>);
 
 /// One of something that is counted, until it is dropped.
-pub(super) struct Permit {
+pub(crate) struct Permit {
     quotas: Quotas,
     counter: Counter,
 }
@@ -32,12 +32,12 @@ pub struct TurnPermit {
 }
 
 /// This node's part of a limit. A load balancer spreads requests, so no node has to ask the others.
-pub(super) fn share(limit: usize, nodes: usize) -> usize {
+pub(crate) fn share(limit: usize, nodes: usize) -> usize {
     limit.div_ceil(nodes)
 }
 
 impl Quotas {
-    pub(super) fn permit_turn(
+    pub(crate) fn permit_turn(
         &self,
         account: &Arc<str>,
         hosted: &HostedAgent,
@@ -58,7 +58,7 @@ impl Quotas {
     }
 
     /// Counts a turn that is already open, whatever the limits.
-    pub(super) fn count_turn(&self, account: &Arc<str>, hosted: &HostedAgent) -> TurnPermit {
+    pub(crate) fn count_turn(&self, account: &Arc<str>, hosted: &HostedAgent) -> TurnPermit {
         TurnPermit {
             _of_caller: self.add(Counter::CallerTasks(account.clone())).0,
             _of_agent: hosted
@@ -68,7 +68,7 @@ impl Quotas {
         }
     }
 
-    pub(super) fn permit_stream(&self, account: &Arc<str>, limit: usize, nodes: usize) -> Result<Permit> {
+    pub(crate) fn permit_stream(&self, account: &Arc<str>, limit: usize, nodes: usize) -> Result<Permit> {
         let (permit, count) = self.add(Counter::CallerStreams(account.clone()));
         (count <= share(limit, nodes)).then_some(permit).ok_or_else(|| over_limit(limit, "open streams"))
     }

@@ -6,16 +6,17 @@ use std::time::Duration;
 use futures_util::{FutureExt, StreamExt};
 use tokio::time::timeout;
 
-use crate::agents::{AgentError, Updates};
+use super::agent::Updates;
+use super::error::AgentError;
 
 /// How long an agent may take over a call that waits for no work. A send has the whole turn's timeout.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(super) async fn limited<T>(call: impl Future<Output = Result<T, AgentError>>) -> Result<T, AgentError> {
+pub(crate) async fn limited<T>(call: impl Future<Output = Result<T, AgentError>>) -> Result<T, AgentError> {
     limited_to(CALL_TIMEOUT, call).await
 }
 
-pub(super) async fn limited_to<T>(
+pub(crate) async fn limited_to<T>(
     limit: Duration,
     call: impl Future<Output = Result<T, AgentError>>,
 ) -> Result<T, AgentError> {
@@ -23,13 +24,13 @@ pub(super) async fn limited_to<T>(
     timeout(limit, catch_panic(call)).await.map_err(late)?
 }
 
-pub(super) async fn catch_panic<T>(
+pub(crate) async fn catch_panic<T>(
     call: impl Future<Output = Result<T, AgentError>>,
 ) -> Result<T, AgentError> {
     AssertUnwindSafe(call).catch_unwind().await.unwrap_or_else(|_| Err(panicked()))
 }
 
-pub(super) fn catch_panic_in(updates: Updates) -> Updates {
+pub(crate) fn catch_panic_in(updates: Updates) -> Updates {
     AssertUnwindSafe(updates).catch_unwind().map(|item| item.unwrap_or_else(|_| Err(panicked()))).boxed()
 }
 

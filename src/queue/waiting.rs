@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::policy::Policy;
+use crate::agents::Policy;
 use crate::task::TaskId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,15 +2,26 @@
 
 use std::sync::Arc;
 
-use crate::agents::{AgentError, Call};
-use crate::engine::agent_queue::{AgentQueue, Destination};
-use crate::engine::guard;
-use crate::engine::handle::Engine;
-use crate::engine::hosted::HostedAgent;
+use futures_util::stream::BoxStream;
+
+use super::shared::{AgentQueue, Destination};
+use crate::agents::{AgentError, Call, HostedAgent, guard};
+use crate::store::Store;
 use crate::task::{Link, MessageEntry, Owner, TaskId};
 
+/// What the queue needs from the engine.
+pub trait QueueHost: Send + Sync {
+    fn store(&self) -> &dyn Store;
+
+    /// The agent as the settings have it now.
+    fn agent(&self, name: &str) -> Option<Arc<HostedAgent>>;
+
+    /// An item whenever the task's log may have grown. `None` once the gateway is stopping.
+    fn changes(&self, task: TaskId) -> Option<BoxStream<'static, ()>>;
+}
+
 pub struct QueueTicket {
-    pub engine: Engine,
+    pub host: Arc<dyn QueueHost>,
     pub queue: Arc<AgentQueue>,
     pub hosted: Arc<HostedAgent>,
     pub task: TaskId,
@@ -37,7 +48,7 @@ impl QueueTicket {
     /// The agent as the settings have it now, so that a reload which corrects its URL frees its queue. A task
     /// that the agent already has stays with the settings that it began with.
     pub(super) fn current_agent(&self) -> Arc<HostedAgent> {
-        let current = self.engine.hosted(&self.hosted.name).ok().filter(|_| self.entry.is_first());
+        let current = self.host.agent(&self.hosted.name).filter(|_| self.entry.is_first());
         current.unwrap_or_else(|| self.hosted.clone())
     }
 

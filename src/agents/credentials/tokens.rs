@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::grant::TokenRequest;
+use super::settings::ClientCredentials;
 use crate::agents::AgentError;
-use crate::agents::remote::settings::ClientCredentials;
 
 /// For how long a provider's failure answers further calls, so that they do not add to its trouble.
 const FAILURE_PAUSE: Duration = Duration::from_secs(1);

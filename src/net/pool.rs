@@ -13,13 +13,13 @@ use hyper_util::client::legacy::{Builder, Client, Error};
 use parking_lot::Mutex;
 use tower::BoxError;
 
-use crate::net::Connector;
+use super::Connector;
 
 /// The lowest cap that RFC 9113 recommends to servers.
 const CALLS_PER_CLIENT: usize = 100;
 
 /// As many pooled clients as the open calls need. Each closes its own connections once they are idle.
-pub(super) struct Pool<B> {
+pub(crate) struct Pool<B> {
     builder: Builder,
     connector: Connector,
     clients: Mutex<Vec<SharedClient<B>>>,
@@ -41,12 +41,12 @@ impl<B> Pool<B>
 where
     B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
 {
-    pub(super) fn new(builder: &Builder, connector: Connector) -> Self {
+    pub(crate) fn new(builder: &Builder, connector: Connector) -> Self {
         Self { builder: builder.clone(), connector, clients: Mutex::default() }
     }
 
     /// The first client with room takes the call, so the later ones fall idle as the load drops.
-    pub(super) fn request(
+    pub(crate) fn request(
         &self,
         request: Request<B>,
     ) -> impl Future<Output = Result<Response<PooledBody>, Error>> + use<B> {

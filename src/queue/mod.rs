@@ -1,15 +1,20 @@
 //! Each agent's queue. A message leaves it when three things hold, which [`wait`] checks in this order:
 //!
 //! 1. The earlier messages of its context have reached the agent ([`order`]).
-//! 2. Its replica is not being left alone after a failure ([`pacer`](super::pacer)).
+//! 2. Its replica is not being left alone after a failure ([`pacer`]).
 //! 3. The agent is under its `concurrency` limit.
 //!
 //! The queue itself is the set of runners that wait here. Their messages are in the store already, so waiting
 //! writes nothing, and a restart loses nothing.
 
 mod order;
+mod pacer;
+mod shared;
 mod ticket;
 mod wait;
+mod waiting;
 
-pub(super) use ticket::QueueTicket;
-pub(super) use wait::{Clearance, wait};
+pub(crate) use shared::{AgentQueue, Destination};
+pub(crate) use ticket::{QueueHost, QueueTicket};
+pub(crate) use wait::{Clearance, wait};
+pub(crate) use waiting::{WaitListEntry, WaitReason};

@@ -1,11 +1,19 @@
-//! The operator's rules for one agent.
+//! An agent as the gateway serves it: by name, with the operator's rules for it.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::time::Duration;
 
-use http::HeaderName;
+use http::{HeaderMap, HeaderName};
 
+use super::agent::Agent;
 use super::schema::Schemas;
+
+pub(crate) struct HostedAgent {
+    pub name: Arc<str>,
+    pub agent: Arc<dyn Agent>,
+    pub policy: Arc<Policy>,
+}
 
 #[derive(Clone)]
 pub(crate) struct Policy {
@@ -23,6 +31,12 @@ pub(crate) struct Policy {
     pub idempotent: bool,
     /// The caller's own headers that the agent needs.
     pub forward_headers: Vec<HeaderName>,
+}
+
+impl Policy {
+    pub(crate) fn forwards_any(&self, headers: &HeaderMap) -> bool {
+        self.forward_headers.iter().any(|name| headers.contains_key(name))
+    }
 }
 
 impl Default for Policy {

@@ -1,4 +1,4 @@
-//! What the messages that wait for one agent share. `queue/` has the waiting itself.
+//! What the messages that wait for one agent share.
 
 use std::collections::HashMap;
 use std::sync::Arc;

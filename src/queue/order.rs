@@ -4,12 +4,12 @@
 
 use std::time::Duration;
 
+use futures_util::stream::{BoxStream, StreamExt};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::ticket::QueueTicket;
+use super::waiting::WaitReason;
 use crate::agents::AgentError;
-use crate::engine::live::Listener;
-use crate::engine::waiting::WaitReason;
 use crate::store::{self, Context, StoreError};
 use crate::task::{Link, TaskId};
 
@@ -34,7 +34,7 @@ pub(super) async fn wait_for_context(
     loop {
         let Context { link, first_active, queued_ahead } = match context.take() {
             Some(context) => context,
-            None => read(ticket, || ticket.engine.store().context(&ticket.owner, context_id, place))
+            None => read(ticket, || ticket.host.store().context(&ticket.owner, context_id, place))
                 .await?
                 .unwrap_or_default(),
         };
@@ -64,7 +64,7 @@ pub(super) async fn wait_for_references(ticket: &QueueTicket) -> Result<Vec<(Tas
     let (mut references, mut listener, started) = (Vec::new(), None, Instant::now());
     for task in ticket.entry.sent.message.reference_task_ids.iter().filter_map(|id| TaskId::parse(id)) {
         while let Some(head) =
-            read(ticket, || ticket.engine.store().head(task)).await?.filter(|it| it.owner == ticket.owner)
+            read(ticket, || ticket.host.store().head(task)).await?.filter(|it| it.owner == ticket.owner)
         {
             if !head.link.task_id.is_empty() {
                 references.push((task, head.link.task_id));
@@ -97,19 +97,19 @@ async fn check_that_queue_moves(ticket: &QueueTicket, is_overdue: bool) -> Resul
 /// Returns when `task` may have changed since the store was last read.
 async fn next_change(
     ticket: &QueueTicket,
-    listener: &mut Option<Listener>,
+    listener: &mut Option<(TaskId, BoxStream<'static, ()>)>,
     task: TaskId,
     reason: WaitReason,
 ) {
     let recheck = if ticket.is_awaited() { AWAITED_RECHECK } else { RECHECK };
     match listener {
-        Some(listener) if listener.task() == task => {
-            let _ = ticket.queue.waiting.during(ticket.task, reason, timeout(recheck, listener.next())).await;
+        Some((watched, changes)) if *watched == task => {
+            let _ = ticket.queue.waiting.during(ticket.task, reason, timeout(recheck, changes.next())).await;
         }
-        // It may have changed before we listened, so the store is read once more. Only a stopping gateway fails here.
-        _ => match ticket.engine.live.listen(task, false) {
-            Ok(new) => *listener = Some(new),
-            Err(_) => sleep(recheck).await,
+        // It may have changed before we listened, so the store is read once more.
+        _ => match ticket.host.changes(task) {
+            Some(changes) => *listener = Some((task, changes)),
+            None => sleep(recheck).await,
         },
     }
 }

@@ -1,0 +1,92 @@
+//! An agent's cards as its clients get them.
+
+use super::Service;
+use crate::agents::{AgentError, Call, Policy};
+use crate::bindings::cards::Listing;
+use crate::engine::Caller;
+use crate::protocol::{AgentCapabilities, AgentCard, Dialect, Error, ErrorKind, Result};
+
+impl Service {
+    /// The agent's card, with no interfaces and no signature yet.
+    pub(in crate::bindings) async fn card(&self, agent: &Listing) -> Result<AgentCard> {
+        let hosted = self.engine.hosted(&agent.name)?;
+        let own = hosted.agent.card().await.map_err(AgentError::into_error)?;
+        Ok(self.for_clients(&agent.name, &own, &hosted.policy, own.has_extended_card()))
+    }
+
+    /// The card that clients get for an agent's `own`, with its addresses.
+    pub(crate) fn publish(&self, agent: &str, own: &AgentCard) -> Option<AgentCard> {
+        let (listing, hosted) = (self.agent(Some(agent)).ok()?, self.engine.hosted(agent).ok()?);
+        let interfaces =
+            [Dialect::V1, Dialect::V03].map(|dialect| listing.interfaces(&self.url(None), dialect));
+        let card = self.for_clients(agent, own, &hosted.policy, own.has_extended_card());
+        Some(AgentCard { supported_interfaces: interfaces.concat(), ..card })
+    }
+
+    /// Where there is none, 0.3 has its own error, and its proto's `GetAgentCard` gives the public card.
+    pub(super) async fn extended_card(
+        &self,
+        agent: &Listing,
+        caller: &Caller,
+        dialect: Dialect,
+    ) -> Result<AgentCard> {
+        let public = self.card(agent).await?;
+        let extended = match public.has_extended_card() {
+            true => self.own_extended_card(caller).await,
+            false => Err(Error::new(ErrorKind::UnsupportedOperation, "this agent has no extended card")),
+        };
+        match extended {
+            Err(error) if error.kind == ErrorKind::UnsupportedOperation => match dialect {
+                Dialect::V1 => Err(error),
+                Dialect::V03Proto => Ok(public),
+                _ => Err(Error { kind: ErrorKind::ExtendedAgentCardNotConfigured, ..error }),
+            },
+            card => card,
+        }
+    }
+
+    async fn own_extended_card(&self, caller: &Caller) -> Result<AgentCard> {
+        if !caller.is_authenticated() {
+            return Err(Error::new(ErrorKind::Unauthenticated, "the extended card needs credentials"));
+        }
+        let hosted = self.engine.hosted(&caller.owner.agent)?;
+        let call = Call {
+            caller: caller.owner.caller.clone(),
+            headers: caller.headers.clone(),
+            has_own_credentials: hosted.policy.forwards_any(&caller.headers),
+            ..Call::default()
+        };
+        let own = hosted.agent.extended_card(call).await.map_err(AgentError::into_error)?;
+        Ok(self.for_clients(&hosted.name, &own, &hosted.policy, true))
+    }
+
+    /// The card claims what the gateway does, whatever the agent can do itself.
+    fn for_clients(&self, agent: &str, own: &AgentCard, policy: &Policy, has_extended: bool) -> AgentCard {
+        let rules = self.rules();
+        let mut extensions = own.capabilities.as_ref().map(|it| it.extensions.clone()).unwrap_or_default();
+        if let Some(schemas) = policy.schemas.extension() {
+            extensions.retain(|extension| extension.uri != schemas.uri);
+            extensions.push(schemas);
+        }
+        let mut card = AgentCard {
+            capabilities: Some(AgentCapabilities {
+                streaming: Some(true),
+                push_notifications: Some(true),
+                // Only a caller who can prove who it is may have that card.
+                extended_agent_card: Some(has_extended && rules.authenticates()),
+                extensions,
+            }),
+            supported_interfaces: Vec::new(),
+            security_schemes: Default::default(),
+            security_requirements: Vec::new(),
+            signatures: Vec::new(),
+            ..own.clone()
+        };
+        card.skills.iter_mut().for_each(|skill| skill.security_requirements.clear());
+        if card.skills.is_empty() {
+            card.skills.push(card.whole_as_skill());
+        }
+        rules.declare(agent, &mut card);
+        card
+    }
+}
