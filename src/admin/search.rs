@@ -44,7 +44,7 @@ pub(super) async fn tasks(State(admin): State<Admin>, mut query: Query) -> Reply
     heads.truncate(size);
     let mut tasks = Vec::new();
     for head in &heads {
-        tasks.push(tasks::show(head, admin.engine.waiting_for(head, false).await));
+        tasks.push(tasks::show(head, admin.engine.waiting_for(head, false).await.as_deref()));
     }
     Ok(Json(json!({"tasks": tasks, "totalSize": total, "nextPageToken": next_page})))
 }

@@ -24,7 +24,7 @@ pub(super) async fn get(State(admin): State<Admin>, Id(id): Id) -> Reply {
         let attempts: Value = own.map(show_attempt).collect();
         json!({"id": webhook.config.id, "receiver": webhook.receiver(), "attempts": attempts})
     });
-    let mut shown = show(&head, admin.engine.waiting_for(&head, true).await);
+    let mut shown = show(&head, admin.engine.waiting_for(&head, true).await.as_deref());
     shown["webhooks"] = webhooks.collect();
     Ok(Json(shown))
 }
@@ -73,7 +73,7 @@ impl Admin {
     }
 }
 
-pub(super) fn show(head: &Head, waiting_for: Option<String>) -> Value {
+pub(super) fn show(head: &Head, waiting_for: Option<&str>) -> Value {
     json!({
         "id": head.id,
         "contextId": head.context_id,

@@ -138,7 +138,7 @@ impl Engine {
         loop {
             match cluster.signal().await {
                 Signal::Grown(logs) => {
-                    logs.into_iter().for_each(|(task, end)| self.live.note_log_end(task, end))
+                    logs.into_iter().for_each(|(task, end)| self.live.note_log_end(task, end));
                 }
                 Signal::Asked { ticket, task, request } => {
                     let engine = self.clone();

@@ -88,6 +88,11 @@ impl MessageLog {
         self.entries.get(self.first_unsettled)
     }
 
+    /// Whether the agent has yet to answer the message that created the task.
+    pub(crate) fn next_is_first(&self) -> bool {
+        self.next().is_some_and(MessageEntry::is_first)
+    }
+
     /// The last message that was not refused.
     pub(crate) fn latest(&self) -> Option<&ClientMessage> {
         self.entries.iter().rfind(|entry| entry.stage != Stage::Refused).map(|entry| &*entry.sent)

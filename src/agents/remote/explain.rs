@@ -1,7 +1,7 @@
 //! Puts a failed call into words, for its caller and for the operator.
 
 use super::outcome::{self, Circumstance};
-use super::transport::{Evidence, Route};
+use super::transport::{ErrorReply, Evidence, Route};
 use crate::agents::{AgentError, Cause};
 use crate::protocol::{Binding, Error, ErrorKind, MessageOutcome, Operation};
 
@@ -23,12 +23,12 @@ pub(super) fn to_error(
     match outcome::decide(evidence, circumstance) {
         MessageOutcome::NotDelivered => {
             let retry_after = reply.and_then(|reply| reply.retry_after);
-            match reply.is_some_and(|reply| reply.is_rate_limit()) {
+            match reply.is_some_and(ErrorReply::is_rate_limit) {
                 true => AgentError::Throttled { reason, retry_after },
                 false => AgentError::Undelivered { reason, retry_after },
             }
         }
-        MessageOutcome::Refused if reply.is_some_and(|reply| reply.refuses_credentials()) => {
+        MessageOutcome::Refused if reply.is_some_and(ErrorReply::refuses_credentials) => {
             let advice = format!("the agent ({route}) refused the gateway's credentials ({cause})");
             AgentError::Credentials(Cause::new(
                 CREDENTIALS_REFUSED,

@@ -34,8 +34,7 @@ impl Machine {
         if self.record.pending_cancel.is_none() {
             return;
         }
-        let may_get_task =
-            self.phase.is_sending() && self.record.messages.next().is_some_and(|next| next.is_first());
+        let may_get_task = self.phase.is_sending() && self.record.messages.next_is_first();
         match self.canceling {
             Canceling::Calling { .. } => {}
             Canceling::No | Canceling::AwaitingTaskId if self.record.is_linked() => {

@@ -294,7 +294,7 @@ impl Machine {
             AgentError::Failed(error) => self.on_agent_error(next, error.with_unknown_outcome()),
             AgentError::Invalid(reason) => self.fail(FailureKind::InvalidResponse, reason),
             error => {
-                self.on_no_answer(next, &error.cause().map(|cause| format!("{OUTCOME_UNKNOWN}: {cause}")))
+                self.on_no_answer(next, &error.cause().map(|cause| format!("{OUTCOME_UNKNOWN}: {cause}")));
             }
         }
     }

@@ -109,7 +109,7 @@ impl Machine {
                 Err(error) => self.on_poll_failed(polling, error),
             },
             Some(Source::ReadingResult { status, failing_since }) => {
-                self.on_result_read(status, failing_since, result)
+                self.on_result_read(status, failing_since, result);
             }
             Some(Source::Streaming { .. } | Source::Subscribing | Source::AwaitingAnswer { .. }) | None => {}
         }
@@ -218,7 +218,7 @@ impl Machine {
         match self.phase {
             Phase::WaitingForInput | Phase::Delivering(_) => {
                 !self.phase.is_sending()
-                    && !self.record.messages.next().is_some_and(|next| next.is_first())
+                    && !self.record.messages.next_is_first()
                     && self.record.state() == self.record.state_at_agent()
             }
             Phase::Following { .. } | Phase::Ended => false,

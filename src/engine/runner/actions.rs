@@ -188,7 +188,7 @@ impl Runner {
         let Some(entry) = self.record().messages.next() else { return };
         match error {
             Some(error) if error.is_not_delivered() => {
-                self.queue.note_not_delivered(self.destination(&entry.sent), error)
+                self.queue.note_not_delivered(self.destination(&entry.sent), error);
             }
             // This may be the start of an outage, so it is no reason to let the queue go on.
             Some(AgentError::Broken(_)) => {}

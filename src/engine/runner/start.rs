@@ -160,7 +160,7 @@ async fn load(engine: &Engine, task: TaskId, channels: &RunnerChannels) -> Resul
 
     let (hosted, gone) = match engine.hosted(&head.owner.agent) {
         // Only a task that the agent has taken is tied to its address.
-        Ok(hosted) if record.messages.next().is_some_and(|next| next.is_first()) => (hosted, None),
+        Ok(hosted) if record.messages.next_is_first() => (hosted, None),
         Ok(hosted) if head.link.endpoint.is_empty() || hosted.agent.is_at(&head.link.endpoint) => {
             (hosted, None)
         }

@@ -105,7 +105,7 @@ async fn an_idempotent_agent_gets_a_message_again_after_a_break_or_a_crash() {
     sleep(Duration::from_secs(10)).await;
     world.restart().await;
     assert_eq!(result(&world.settled(&task.id).await), "ok");
-    assert_eq!((agent.requests.lock().len(), world.letters().await.len()), (3, 0));
+    assert_eq!((world.letters().await.len(), agent.requests.lock().len()), (0, 3));
 }
 
 #[tokio::test(start_paused = true)]
@@ -113,5 +113,5 @@ async fn a_message_that_crashes_an_idempotent_agent_is_given_up() {
     let agent = Scripted::new((0..5).map(|_| broken()));
     let world = World::with_policy(agent.clone(), Policy { idempotent: true, ..Policy::default() }).await;
     assert!(reason(&world.send(request(says("hi"))).await.unwrap()).contains("outcome is unknown"));
-    assert_eq!((agent.requests.lock().len(), world.letters().await.len()), (5, 1));
+    assert_eq!((world.letters().await.len(), agent.requests.lock().len()), (1, 5));
 }

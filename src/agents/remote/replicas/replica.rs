@@ -160,7 +160,7 @@ impl Replica {
         let result = probe(&self.cards, call).await;
         self.change_health(|health| match &result {
             Err(error) if error.is_not_delivered() => {
-                health.note_failed_probe(error.to_string(), Instant::now())
+                health.note_failed_probe(error.to_string(), Instant::now());
             }
             _ => health.note_passed_probe(started),
         });

@@ -96,7 +96,7 @@ async fn converse(world: &World, deployment: &Deployment) -> Vec<MessageOutcome>
         match world.send_as("", request).await {
             Ok((Update::Task(task), _)) => match world.settled(&task.id).await {
                 task if task.state().is_interrupted() && message.task_id.is_empty() => {
-                    message = answers(&task, "yes")
+                    message = answers(&task, "yes");
                 }
                 task if task.state() == TaskState::Completed => {
                     assert!(job.result().starts_with(&result(&task)), "{task:?}");
