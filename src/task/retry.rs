@@ -105,7 +105,7 @@ fn difference(first: &ClientMessage, retry: &ClientMessage) -> Option<String> {
 
 /// Some clients write `{}` where others leave metadata out.
 fn canonical(metadata: Option<&Struct>) -> Vec<u8> {
-    metadata.filter(|metadata| metadata.as_str() != "{}").map(|it| it.canonical()).unwrap_or_default()
+    metadata.filter(|metadata| metadata.as_str() != "{}").map(Struct::canonical).unwrap_or_default()
 }
 
 /// A digest of the whole message that does not depend on the binding or version that brought it.
