@@ -41,7 +41,10 @@ pub(super) async fn groups(State(admin): State<Admin>, mut query: Query) -> Repl
 }
 
 pub(super) async fn get(State(admin): State<Admin>, Id(id): Id) -> Reply {
-    Ok(Json(show(&admin.letter(&id).await?)))
+    let letter = admin.letter(&id).await?;
+    let (mut shown, (context, first_task)) = (show(&letter), admin.engine.replay_order(letter.task).await?);
+    (shown["contextId"], shown["firstTaskId"]) = (context.into(), json!(first_task));
+    Ok(Json(shown))
 }
 
 /// The letter goes only once the agent has accepted the message, so a failure before that loses nothing.

@@ -99,7 +99,7 @@ pub(super) fn version(head: &Parts) -> Cow<'_, str> {
 /// Splits an answer into its value and the headers that tell the rest.
 pub(super) fn into_headers<T>(answer: Answer<T>) -> (HeaderMap, T) {
     let mut headers = HeaderMap::new();
-    if answer.replayed {
+    if answer.is_retry {
         headers.insert(REPLAYED, HeaderValue::from_static("true"));
     }
     // Under both names, whatever the client speaks.

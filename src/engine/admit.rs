@@ -12,7 +12,7 @@ use crate::agents::HostedAgent;
 use crate::protocol::{Error, Result, SendMessageRequest, validate};
 use crate::queue::Destination;
 use crate::store::{Claim, Context, END_OF_QUEUE, Head, StoreError, Webhook};
-use crate::task::{ClientMessage, Fold, Link, MessageEntry, Position, Stage, TaskId, retry};
+use crate::task::{ClientMessage, FIRST_MESSAGE, Fold, Link, Position, Stage, TaskId, retry};
 
 /// A message that is stored, with a reader that has yet to come to it.
 pub(super) struct Admitted {
@@ -38,7 +38,7 @@ impl Engine {
         &self,
         caller: &Caller,
         request: SendMessageRequest,
-        detached: bool,
+        returns_immediately: bool,
     ) -> Result<Admitted> {
         let hosted = self.hosted(&caller.owner.agent)?;
         let message = request.message.ok_or_else(|| Error::invalid("message", "is required"))?;
@@ -55,10 +55,11 @@ impl Engine {
             metadata: request.metadata,
             output_modes: configuration.accepted_output_modes,
             extensions: caller.extensions.clone(),
-            detached,
+            returns_immediately,
             needs_credentials: !forwarded.is_empty(),
             forwarded,
             supersedes: None,
+            first_attempt: None,
         };
         // With the agent away there is no card, yet a retry must still be answered and a message can wait.
         match hosted.agent.card().await {
@@ -115,16 +116,8 @@ impl Engine {
                 Creation::Created(admitted) => return Ok(admitted),
                 Creation::KeyHeldBy(holder) => holder,
             };
-            // The holder of a task's name may have had other content.
-            if let Some((head, messages)) = self.read_messages(holder).await?
-                && let first = &messages.all()[0]
-                && first.sent.message.parts == new.message.message.parts
-            {
-                if retry::joins(first, &new.message, new.hosted.policy.retry_window)? {
-                    return self.join(caller, &head, new.webhook).await;
-                }
-                let supersedes = self.letter_to_supersede(holder, first).await?;
-                Arc::make_mut(&mut new.message).supersedes = supersedes;
+            if let Some(head) = self.attempt_to_join(holder, &mut new).await? {
+                return self.join(caller, &head, new.webhook).await;
             }
             new.claim.replaces = Some(holder);
         }
@@ -148,7 +141,7 @@ impl Engine {
         match runner::ask(self, new.id, command).await?.ok_or_else(shutting_down)? {
             Ok(()) => Ok(Creation::Created(Admitted {
                 task: new.id,
-                position: 1,
+                position: FIRST_MESSAGE,
                 is_retry: false,
                 so_far: Box::default(),
                 reader,
@@ -187,21 +180,46 @@ impl Engine {
             if head.active {
                 // Its first append may have been reported as failed and yet gone through.
                 self.resume(head.id).await;
-                self.offer_credentials(caller, head);
+                self.offer_credentials(&caller.headers, head);
             }
             LogReader::following(self, head.id, 0)
         };
         let reader = joined.await.map_err(Error::with_unknown_outcome)?;
-        Ok(Admitted { task: head.id, position: 1, is_retry: true, so_far: Box::default(), reader })
+        Ok(Admitted {
+            task: head.id,
+            position: FIRST_MESSAGE,
+            is_retry: true,
+            so_far: Box::default(),
+            reader,
+        })
     }
 
-    /// The task with the dead letter of a refused attempt at the same message, if there is one.
-    async fn letter_to_supersede(&self, holder: TaskId, first: &MessageEntry) -> Result<Option<TaskId>> {
-        if first.stage == Stage::Refused {
-            for task in [Some(holder), first.sent.supersedes].into_iter().flatten() {
-                if self.store().dead_letters().exists_for(task).await? {
-                    return Ok(Some(task));
-                }
+    /// Looks through the earlier attempts at the message, from the `latest` back, for one that answers it. If
+    /// there is none, the new attempt takes over their dead letter.
+    ///
+    /// It is not always the latest: a replay that had no effect holds the key of an attempt that may have run.
+    async fn attempt_to_join(&self, latest: TaskId, new: &mut NewTask) -> Result<Option<Head>> {
+        let mut next = Some(latest);
+        while let Some(task) = next
+            && let Some((head, messages)) = self.read_messages(task).await?
+            && let earlier = messages.first()
+            // The holder of a task's name may have had other content.
+            && earlier.sent.message.parts == new.message.message.parts
+        {
+            if retry::joins(earlier, head.state, &new.message, new.hosted.policy.retry_window)? {
+                return Ok(Some(head));
+            }
+            if !matches!(earlier.stage, Stage::NoEffect | Stage::Abandoned(_)) {
+                // It is past its window, so this is a new message.
+                break;
+            }
+            next = earlier.sent.supersedes;
+            if retry::difference(&earlier.sent, &new.message).is_none()
+                && self.store().dead_letters().exists_for(task).await?
+            {
+                let sent = Arc::make_mut(&mut new.message);
+                (sent.supersedes, sent.first_attempt) =
+                    (Some(task), earlier.sent.first_attempt.or(Some(task)));
             }
         }
         Ok(None)

@@ -28,16 +28,25 @@ pub(super) fn matching(
     headers: &HeaderMap,
     policy: &Policy,
 ) -> Option<HeaderMap> {
+    if have_changed(message, owner, headers) {
+        return None;
+    }
     let mut matching = headers.clone();
     for name in &policy.forward_headers {
         match message.forwarded.get(name.as_str()) {
             Some(_) if !headers.contains_key(name) => return None,
-            Some(Some(stored)) if *stored != digest(owner, headers, name) => return None,
             _ if !may_have_had(message, name) => _ = matching.remove(name),
             _ => {}
         }
     }
     policy.forwards_any(&matching).then_some(matching)
+}
+
+/// Whether a later request has another value for a header that came with `message`, the caller's login aside.
+pub(super) fn have_changed(message: &ClientMessage, owner: &Owner, headers: &HeaderMap) -> bool {
+    headers.keys().any(|name| {
+        matches!(message.forwarded.get(name.as_str()), Some(Some(stored)) if *stored != digest(owner, headers, name))
+    })
 }
 
 /// A message from store format 1 says only that it had some header.

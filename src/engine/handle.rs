@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use futures_util::stream::{self, BoxStream, StreamExt};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -12,12 +11,12 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::clock::{self, Now, WallClock};
-use super::live::{Listener, LiveTasks};
+use super::live::LiveTasks;
 use super::parked::ParkedTaskCache;
 use super::settings::Settings;
 use crate::agents::HostedAgent;
 use crate::protocol::{Error, ErrorKind, Result};
-use crate::queue::{AgentQueue, QueueHost};
+use crate::queue::AgentQueue;
 use crate::quota::Quotas;
 use crate::store::Store;
 use crate::task::{Millis, Position, TaskId};
@@ -42,6 +41,7 @@ pub(crate) struct EngineState {
     pub(super) unconfirmed: Mutex<HashMap<TaskId, Position>>,
     pub(super) has_unconfirmed: Notify,
     pub(super) runners: TaskTracker,
+    pub(super) has_resumed: CancellationToken,
     pub(super) stopping: CancellationToken,
     pub(super) stopped: CancellationToken,
 }
@@ -77,6 +77,7 @@ impl Engine {
             unconfirmed: Mutex::default(),
             has_unconfirmed: Notify::new(),
             runners: TaskTracker::new(),
+            has_resumed: CancellationToken::new(),
             stopping: CancellationToken::new(),
             stopped: CancellationToken::new(),
         }));
@@ -88,6 +89,9 @@ impl Engine {
     pub(crate) fn reconfigure(&self, mut settings: Settings) {
         settings.agents.sort_by(|a, b| a.name.cmp(&b.name));
         *self.0.settings.write() = Arc::new(settings);
+        for hosted in self.agents() {
+            self.queue(&hosted.name).reconfigure(&hosted.policy, self.nodes());
+        }
     }
 
     /// By name.
@@ -96,7 +100,9 @@ impl Engine {
     }
 
     pub(crate) fn hosted(&self, agent: &str) -> Result<Arc<HostedAgent>> {
-        self.0.agent(agent).ok_or_else(|| {
+        let agents = &self.0.settings.read().agents;
+        let found = agents.binary_search_by(|hosted| (*hosted.name).cmp(agent));
+        found.map(|index| agents[index].clone()).map_err(|_| {
             Error::new(
                 ErrorKind::AgentNotFound,
                 format!("there is no agent {agent:?}; GET /agents lists them"),
@@ -139,29 +145,9 @@ impl Engine {
         known.unwrap_or_else(|| self.queues.write().entry(agent.clone()).or_default().clone())
     }
 
-    pub(super) fn as_queue_host(&self) -> Arc<dyn QueueHost> {
-        self.0.clone()
-    }
-
     /// Drops all that is in memory of a task that was erased.
     pub(super) fn note_erased(&self, task: TaskId) {
         self.live.note_erased(task);
         self.parked.remove(task);
-    }
-}
-
-impl QueueHost for EngineState {
-    fn store(&self) -> &dyn Store {
-        &*self.store
-    }
-
-    fn agent(&self, name: &str) -> Option<Arc<HostedAgent>> {
-        let agents = &self.settings.read().agents;
-        Some(agents[agents.binary_search_by(|hosted| (*hosted.name).cmp(name)).ok()?].clone())
-    }
-
-    fn changes(&self, task: TaskId) -> Option<BoxStream<'static, ()>> {
-        let next = async |mut listener: Listener| Some((drop(listener.next().await), listener));
-        Some(stream::unfold(self.live.listen(task, false).ok()?, next).boxed())
     }
 }

@@ -1,5 +1,7 @@
 //! The one way to a caller's stored task, so that someone else's answers exactly as a missing one does.
 
+use http::HeaderMap;
+
 use super::caller::Caller;
 use super::command::{Requester, TaskRequest};
 use super::handle::Engine;
@@ -21,16 +23,15 @@ impl Engine {
         let task = TaskId::parse(id).ok_or_else(Error::task_not_found)?;
         let head = self.store().head(task).await?.filter(|head| head.owner == caller.owner);
         let head = head.ok_or_else(Error::task_not_found)?;
-        self.offer_credentials(caller, &head);
+        self.offer_credentials(&caller.headers, &head);
         Ok(head)
     }
 
     /// A task that needs its caller's forwarded headers has none after a restart, so each request brings them back.
-    pub(super) fn offer_credentials(&self, caller: &Caller, head: &Head) {
-        let has_any = self.hosted(&head.owner.agent).is_ok_and(|it| it.policy.forwards_any(&caller.headers));
+    pub(super) fn offer_credentials(&self, headers: &HeaderMap, head: &Head) {
+        let has_any = self.hosted(&head.owner.agent).is_ok_and(|it| it.policy.forwards_any(headers));
         if head.active && has_any {
-            let (engine, head, requester) =
-                (self.clone(), head.clone(), Requester::local(caller.headers.clone()));
+            let (engine, head, requester) = (self.clone(), head.clone(), Requester::local(headers.clone()));
             tokio::spawn(async move { engine.request(&head, TaskRequest::Resume, requester).await });
         }
     }

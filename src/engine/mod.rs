@@ -7,7 +7,8 @@
 //!
 //! 1. [`send`] gives it to [`admit`], which stores it, unless [`retry`](crate::task::retry) finds that it repeats an earlier one.
 //! 2. The task's [`runner`] waits in the agent's [`queue`](crate::queue) until the message may leave.
-//! 3. The [`machine`] records the attempt. Once that is stored, the runner calls the agent.
+//! 3. The [`machine`] records the attempt. Once that is stored, `send` in `runner/calls.rs` calls
+//!    [`Agent::send`](crate::agents::Agent::send). For a remote agent that leads to `agents/remote/attempt.rs`.
 //! 4. The machine turns the agent's updates into events, which the runner stores.
 //! 5. [`send`] reads those events, and answers the client.
 
@@ -22,6 +23,7 @@ mod live;
 mod lookup;
 mod machine;
 mod parked;
+mod queue_host;
 mod reader;
 mod replay;
 mod requests;

@@ -13,10 +13,11 @@ use super::caller::Caller;
 use super::command::{NewTask, Requester};
 use super::context;
 use super::handle::Engine;
+use super::reader::LogReader;
 use super::send::Acceptance;
 use crate::protocol::{Error, Message};
 use crate::store::{Claim, Head};
-use crate::task::{self, ClientMessage, Link, MessageEntry, Stage, TaskId, retry};
+use crate::task::{self, ClientMessage, Event, Link, MessageEntry, Stage, TaskId, retry};
 
 /// How long the operator waits to hear that the agent has accepted the message.
 const ACCEPTANCE_WAIT: Duration = Duration::from_secs(5);
@@ -44,7 +45,7 @@ impl Engine {
     pub(crate) async fn replay(&self, failed: TaskId) -> Result<Replay, ReplayError> {
         let (head, messages) = self.read_messages(failed).await?.ok_or_else(Error::task_not_found)?;
         let (first, follow_ups) = messages.all().split_first().ok_or_else(Error::task_not_found)?;
-        if follow_ups.iter().any(|entry| entry.stage != Stage::Refused) {
+        if follow_ups.iter().any(|entry| entry.is_acknowledged || !entry.has_not_run()) {
             return Err(ReplayError::NotRepeatable(
                 "the task had more than one message, and the agent might ask other questions this time; its caller \
                  must start it again"
@@ -64,16 +65,30 @@ impl Engine {
             return Ok(Replay { task, is_accepted: false });
         };
         if let (Acceptance::Task(mut so_far, mut reader), _) = acceptance? {
-            // A message that got no answer is accepted too, in the same append that fails its task.
-            let end = self.store().head(task).await?.map_or(0, |head| head.position);
-            while reader.position() < end {
+            // A message that got no answer, or never left, is settled in the same append that ends its task.
+            let (head, messages) = self.read_messages(task).await?.ok_or_else(Error::task_not_found)?;
+            while reader.position() < head.position {
                 so_far.apply(reader.next().await?);
             }
             if let Some(error) = so_far.without_history().status.as_ref().and_then(task::failure_in) {
                 return Err(error.into());
             }
+            if messages.first().will_never_run() {
+                return Err(ReplayError::NotRepeatable("its replay was canceled".to_owned()));
+            }
         }
         Ok(Replay { task, is_accepted: true })
+    }
+
+    /// The task's context, and the task of the first attempt at its message. A context's letters are replayed in
+    /// the order of those ids, which sort by the time of arrival.
+    pub(crate) async fn replay_order(&self, failed: TaskId) -> Result<(String, TaskId), Error> {
+        match LogReader::stored(self, failed).next().await? {
+            Event::Received(sent) => {
+                Ok((sent.message.context_id.clone(), sent.first_attempt.unwrap_or(failed)))
+            }
+            _ => Err(Error::task_not_found()),
+        }
     }
 
     async fn admit_replay(&self, failed: &Head, first: &MessageEntry) -> Result<Admitted, Error> {
@@ -82,8 +97,9 @@ impl Engine {
             at: self.now(),
             message: Message { task_id: id.to_string(), ..first.sent.message.clone() },
             // So that an agent which is away or refuses leaves the letter as it is, and no queued task beside it.
-            detached: false,
+            returns_immediately: false,
             supersedes: Some(failed.id),
+            first_attempt: first.sent.first_attempt.or(Some(failed.id)),
             ..ClientMessage::clone(&first.sent)
         };
         let known = self.take_place_in_context(&caller, &mut sent).await?.unwrap_or_default();
@@ -114,13 +130,15 @@ impl Engine {
             };
             new.claim.replaces = Some(holder);
             let Some((head, messages)) = self.read_messages(holder).await? else { continue };
-            let later = &messages.all()[0];
+            let later = messages.first();
             let is_same_message = later.sent.supersedes == Some(failed.id)
-                || (first.stage == Stage::Refused && later.sent.message.parts == first.sent.message.parts);
+                || (first.will_never_run()
+                    && later.sent.message.parts == first.sent.message.parts
+                    && retry::difference(&later.sent, &first.sent).is_none());
             if !is_same_message && new.claim.key != spare_key {
                 // The key has passed to a new message with the same id, as it does after `retry_window`.
                 new.claim = Claim { key: spare_key, replaces: None };
-            } else if later.stage != Stage::Refused {
+            } else if !matches!(later.stage, Stage::NoEffect | Stage::Abandoned(_)) {
                 return self.join(&caller, &head, None).await;
             }
         }

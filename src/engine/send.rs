@@ -12,7 +12,7 @@ use super::reader::LogReader;
 use super::stream::{self, StreamItem, TaskStream};
 use crate::protocol::send_message_response::Payload;
 use crate::protocol::*;
-use crate::task::{Event, Fold, Position};
+use crate::task::{Event, FIRST_MESSAGE, Fold, Position};
 
 /// How long a stream's headers wait for its first event, so that an early refusal is a plain error.
 const FIRST_EVENT_WAIT: Duration = Duration::from_secs(1);
@@ -21,7 +21,7 @@ const FIRST_EVENT_WAIT: Duration = Duration::from_secs(1);
 pub(crate) struct Answer<T> {
     pub value: T,
     /// The message was a retry, and joined its first attempt.
-    pub replayed: bool,
+    pub is_retry: bool,
     /// The extensions that the agent activated.
     pub extensions: Vec<String>,
 }
@@ -40,17 +40,17 @@ impl Engine {
         request: SendMessageRequest,
     ) -> Result<Answer<SendMessageResponse>> {
         let history = history_length(&request)?;
-        let detached = request.configuration.as_ref().is_some_and(|it| it.return_immediately);
-        let admitted = self.admit(caller, request, detached).await?;
-        let replayed = admitted.is_retry;
-        let (payload, extensions) = if detached && admitted.position == 1 {
+        let returns_immediately = request.configuration.as_ref().is_some_and(|it| it.return_immediately);
+        let admitted = self.admit(caller, request, returns_immediately).await?;
+        let is_retry = admitted.is_retry;
+        let (payload, extensions) = if returns_immediately && admitted.position == FIRST_MESSAGE {
             let task = self.task_so_far(admitted).await.map_err(Error::with_unknown_outcome)?;
             (Payload::Task(task.into_task(history)), Vec::new())
         } else {
-            match admitted.acceptance(detached).await? {
+            match admitted.acceptance(returns_immediately).await? {
                 (Acceptance::Reply(_, message), extensions) => (Payload::Message(*message), extensions),
                 (Acceptance::Task(mut task, mut reader), extensions) => {
-                    if !detached {
+                    if !returns_immediately {
                         fold_to_end_of_turn(&mut task, &mut reader)
                             .await
                             .map_err(Error::with_unknown_outcome)?;
@@ -59,7 +59,7 @@ impl Engine {
                 }
             }
         };
-        Ok(Answer { value: SendMessageResponse { payload: Some(payload) }, replayed, extensions })
+        Ok(Answer { value: SendMessageResponse { payload: Some(payload) }, is_retry, extensions })
     }
 
     pub(crate) async fn send_streaming(
@@ -70,7 +70,7 @@ impl Engine {
         let history = history_length(&request)?;
         let permit = self.permit_stream(caller)?;
         let admitted = self.admit(caller, request, false).await?;
-        let replayed = admitted.is_retry;
+        let is_retry = admitted.is_retry;
         let into_stream = move |acceptance| match acceptance {
             Acceptance::Task(task, reader) => stream::follow(*task, reader, history, TaskState::ends_turn)
                 .map_err(Error::with_unknown_outcome)
@@ -88,19 +88,19 @@ impl Engine {
                 (later.try_flatten().boxed(), Vec::new())
             }
         };
-        Ok(Answer { value: stream::holding(value, permit), replayed, extensions })
+        Ok(Answer { value: stream::holding(value, permit), is_retry, extensions })
     }
 
     async fn task_so_far(&self, mut admitted: Admitted) -> Result<Fold> {
         let head = if admitted.is_retry { self.store().head(admitted.task).await? } else { None };
-        admitted.reader.fold_to(head.map_or(1, |head| head.position)).await
+        admitted.reader.fold_to(head.map_or(FIRST_MESSAGE, |head| head.position)).await
     }
 }
 
 impl Admitted {
-    /// Waits until the agent has taken the message, and says how and with which extensions. A `detached`
-    /// follow-up waits only until it is acknowledged.
-    pub(super) async fn acceptance(self, detached: bool) -> Result<(Acceptance, Vec<String>)> {
+    /// Waits until the agent has taken the message, and says how and with which extensions. A follow-up that
+    /// `returns_immediately` waits only until it is acknowledged.
+    pub(super) async fn acceptance(self, returns_immediately: bool) -> Result<(Acceptance, Vec<String>)> {
         let Self { position: ours, so_far: mut task, mut reader, .. } = self;
         loop {
             let event = reader.next().await.map_err(Error::with_unknown_outcome)?;
@@ -114,7 +114,10 @@ impl Admitted {
                     return Ok((Acceptance::Reply(task.position() + 1, message.clone()), extensions.clone()));
                 }
                 Event::Accepted { received, extensions } if *received == ours => Some(extensions.clone()),
-                Event::Acknowledged { received } if *received == ours && detached => Some(Vec::new()),
+                Event::Abandoned { .. } if ours == FIRST_MESSAGE => Some(Vec::new()),
+                Event::Acknowledged { received } if *received == ours && returns_immediately => {
+                    Some(Vec::new())
+                }
                 _ => None,
             };
             let is_acknowledgement = matches!(event, Event::Acknowledged { .. });

@@ -15,7 +15,7 @@ use super::reader::LogReader;
 use super::stream::{self, TaskStream};
 use crate::protocol::*;
 use crate::store::{Detail, Head, ListQuery};
-use crate::task::{Event, Fold, Millis, TaskId};
+use crate::task::{Event, FIRST_MESSAGE, Fold, Millis, TaskId};
 
 const DEFAULT_PAGE_SIZE: i32 = 50;
 
@@ -148,7 +148,7 @@ impl Engine {
                 let end = heads[settled].position;
                 for event in events.iter().take((end - fold.position()) as usize) {
                     match event {
-                        Event::Artifact(_) | Event::Replied { received: 1, .. }
+                        Event::Artifact(_) | Event::Replied { received: FIRST_MESSAGE, .. }
                             if detail == Detail::Outline =>
                         {
                             fold.skip();

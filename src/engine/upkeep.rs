@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use tokio::time::sleep;
 
 use super::handle::Engine;
@@ -31,7 +31,7 @@ impl Engine {
         tokio::spawn(self.stopping.clone().run_until_cancelled_owned(async move {
             let adopting = OptionFuture::from(engine.store().cluster().map(|c| engine.adopt_forever(c)));
             tokio::join!(
-                engine.resume_all(open),
+                engine.resume_all(open).map(|()| engine.has_resumed.cancel()),
                 adopting,
                 engine.confirm_new_tasks_forever(),
                 engine.expire_forever()

@@ -50,6 +50,9 @@ pub(super) async fn wait_for_context(
             check_that_queue_moves(ticket, queued_ahead.is_some() && started.elapsed() >= OTHER_TASK_TIMEOUT)
                 .await?;
         }
+        if ticket.call.has_own_credentials && listener.as_ref().is_none_or(|(watched, _)| *watched != ahead) {
+            ticket.host.clone().offer_headers(ahead, ticket.call.headers.clone());
+        }
         next_change(ticket, &mut listener, ahead, WaitReason::EarlierMessage).await;
     }
     if lacks_link && ticket.link.context_id.is_empty() {

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 
 use super::pacer::Pacer;
+use super::slots::Slots;
 use super::waiting::WaitList;
-use crate::agents::AgentError;
+use crate::agents::{AgentError, Policy};
+use crate::quota;
 use crate::task::{ClientMessage, HeaderDigests, Owner};
 
 #[derive(Default)]
@@ -16,8 +17,9 @@ pub struct AgentQueue {
     pub waiting: WaitList,
     /// Only destinations that have had trouble have one.
     pacers: Mutex<HashMap<PacerKey, Arc<Pacer>>>,
-    /// The slots of the agent's `concurrency`, with how many there are.
-    slots: Mutex<Option<(usize, Arc<Semaphore>)>>,
+    /// The context whose message was over the agent's rate limit, if none has been delivered since.
+    last_throttled: Mutex<Option<PacerKey>>,
+    slots: Slots,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -26,6 +28,8 @@ enum PacerKey {
     Replica(String),
     /// The rate limit that the agent keeps for one caller's forwarded credentials.
     Credentials(Arc<str>, HeaderDigests),
+    /// One caller's context.
+    Context(Arc<str>, String),
 }
 
 /// Where a message goes, and under whose credentials.
@@ -45,6 +49,14 @@ impl Destination<'_> {
         let key = || PacerKey::Credentials(self.owner.caller.clone(), self.message.forwarded.clone());
         self.message.needs_credentials.then(key)
     }
+
+    fn context(self) -> PacerKey {
+        PacerKey::Context(self.owner.caller.clone(), self.message.message.context_id.clone())
+    }
+
+    fn keys(self) -> impl Iterator<Item = PacerKey> {
+        [Some(self.context()), self.credentials(), Some(self.replica())].into_iter().flatten()
+    }
 }
 
 impl AgentQueue {
@@ -54,11 +66,7 @@ impl AgentQueue {
         if pacers.is_empty() {
             return Vec::new();
         }
-        to.credentials()
-            .into_iter()
-            .chain([to.replica()])
-            .filter_map(|key| pacers.get(&key).cloned())
-            .collect()
+        to.keys().filter_map(|key| pacers.get(&key).cloned()).collect()
     }
 
     /// Makes the next queued message wait for a probe, and its successors for the ramp.
@@ -67,8 +75,19 @@ impl AgentQueue {
     }
 
     pub fn note_not_delivered(&self, to: Destination, error: &AgentError) {
-        let own_limit = to.credentials().filter(|_| matches!(error, AgentError::Throttled { .. }));
-        self.pacer(own_limit.unwrap_or_else(|| to.replica())).note_not_delivered(error);
+        let key = match error {
+            AgentError::Throttled { .. } => to.credentials().unwrap_or_else(|| {
+                // The limit may be about this one message, until it has met two contexts in a row.
+                let earlier = self.last_throttled.lock().replace(to.context());
+                if earlier.is_some_and(|earlier| earlier != to.context()) {
+                    to.replica()
+                } else {
+                    to.context()
+                }
+            }),
+            _ => to.replica(),
+        };
+        self.pacer(key).note_not_delivered(error);
     }
 
     pub fn note_delivered(&self, to: Destination) {
@@ -76,7 +95,8 @@ impl AgentQueue {
         if pacers.is_empty() {
             return;
         }
-        for key in to.credentials().into_iter().chain([to.replica()]) {
+        *self.last_throttled.lock() = None;
+        for key in to.keys() {
             match pacers.get(&key) {
                 Some(pacer) if has_waiters(pacer) => pacer.note_delivered(),
                 _ => _ = pacers.remove(&key),
@@ -84,14 +104,17 @@ impl AgentQueue {
         }
     }
 
-    /// When the limit changes, turns under way keep their slots in the old semaphore.
-    pub fn slots(&self, limit: usize) -> Arc<Semaphore> {
-        let mut slots = self.slots.lock();
-        slots.take_if(|(made_for, _)| *made_for != limit);
-        slots
-            .get_or_insert_with(|| (limit, Arc::new(Semaphore::new(limit.min(Semaphore::MAX_PERMITS)))))
-            .1
-            .clone()
+    /// The slots, with this node's share of the limit in `policy`. `None` if that has no limit.
+    pub fn slots(&self, policy: &Policy, nodes: usize) -> Option<&Slots> {
+        self.slots.set_limit(quota::share(policy.concurrency?.get(), nodes));
+        Some(&self.slots)
+    }
+
+    /// Lets the messages that wait for a slot have those that a reload has added.
+    pub fn reconfigure(&self, policy: &Policy, nodes: usize) {
+        if self.slots(policy, nodes).is_none() {
+            self.slots.set_limit(usize::MAX);
+        }
     }
 
     fn pacer(&self, key: PacerKey) -> Arc<Pacer> {

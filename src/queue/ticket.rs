@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use futures_util::stream::BoxStream;
+use http::HeaderMap;
+use tokio_util::sync::WaitForCancellationFuture;
 
 use super::shared::{AgentQueue, Destination};
 use crate::agents::{AgentError, Call, HostedAgent, guard};
@@ -18,6 +20,12 @@ pub trait QueueHost: Send + Sync {
 
     /// An item whenever the task's log may have grown. `None` once the gateway is stopping.
     fn changes(&self, task: TaskId) -> Option<BoxStream<'static, ()>>;
+
+    /// Returns once the tasks that were open at the last stop have been loaded, and hold their slots again.
+    fn resumed(&self) -> WaitForCancellationFuture<'_>;
+
+    /// Gives the owner's forwarded headers to another of its tasks, which may have lost its own in a restart.
+    fn offer_headers(self: Arc<Self>, task: TaskId, headers: HeaderMap);
 }
 
 pub struct QueueTicket {
@@ -42,19 +50,25 @@ impl QueueTicket {
 
     /// A client that waits for the answer never sits out a backoff.
     pub(super) fn is_awaited(&self) -> bool {
-        !self.entry.sent.detached
+        !self.entry.sent.returns_immediately
     }
 
-    /// The agent as the settings have it now, so that a reload which corrects its URL frees its queue. A task
-    /// that the agent already has stays with the settings that it began with.
+    /// The agent as the settings have it now, so that a reload which corrects its URL frees its queue. `None` if
+    /// they no longer have it, or the address at which it has the task.
+    fn agent_in_settings(&self) -> Option<Arc<HostedAgent>> {
+        let tied_to = if self.entry.is_first() { "" } else { &self.link.endpoint };
+        self.host.agent(&self.hosted.name).filter(|hosted| tied_to.is_empty() || hosted.agent.is_at(tied_to))
+    }
+
     pub(super) fn current_agent(&self) -> Arc<HostedAgent> {
-        let current = self.host.agent(&self.hosted.name).filter(|_| self.entry.is_first());
-        current.unwrap_or_else(|| self.hosted.clone())
+        self.agent_in_settings().unwrap_or_else(|| self.hosted.clone())
     }
 
     pub(super) async fn probe(&self) -> Result<(), AgentError> {
+        // An address that has left the settings is not waited for. The message gets one more try there.
+        let Some(hosted) = self.agent_in_settings() else { return Ok(()) };
         let call = Call { endpoint: self.link.endpoint.clone(), ..self.call.clone() };
-        guard::limited(self.current_agent().agent.probe(call)).await.map_err(|error| match error {
+        guard::limited(hosted.agent.probe(call)).await.map_err(|error| match error {
             AgentError::Broken(reason) => AgentError::undelivered(reason),
             error => error,
         })

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::sleep;
 
@@ -11,7 +12,6 @@ use super::ticket::QueueTicket;
 use super::waiting::WaitReason;
 use crate::agents::{AgentError, HostedAgent};
 use crate::net::Backoff;
-use crate::quota;
 use crate::store::Context;
 use crate::task::{Link, TaskId};
 
@@ -20,7 +20,7 @@ const REPEAT_BACKOFF: Backoff =
     Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
 
 /// What a message leaves the queue with.
-pub struct Clearance {
+pub struct Release {
     pub hosted: Arc<HostedAgent>,
     /// What the agent calls the message's context, and where that lives.
     pub link: Link,
@@ -32,7 +32,7 @@ pub struct Clearance {
 
 /// Waits until the message may be sent. It fails only for a waiting client's message, which is then dropped.
 /// `context` is what the store said of the message's context a moment ago, if it was asked.
-pub async fn wait(mut ticket: QueueTicket, context: Option<Context>) -> Result<Clearance, AgentError> {
+pub async fn wait(mut ticket: QueueTicket, context: Option<Context>) -> Result<Release, AgentError> {
     if ticket.entry.repeats > 0 {
         sleep(REPEAT_BACKOFF.delay(ticket.entry.repeats, fastrand::f64())).await;
     }
@@ -47,13 +47,14 @@ pub async fn wait(mut ticket: QueueTicket, context: Option<Context>) -> Result<C
         let slot = take_slot(&ticket).await;
         // The agent may have gone away during that wait.
         if slot.is_none() || !pacers().iter().any(|pacer| pacer.is_paused()) {
-            return Ok(Clearance { hosted: ticket.current_agent(), link: ticket.link, references, slot });
+            return Ok(Release { hosted: ticket.current_agent(), link: ticket.link, references, slot });
         }
     }
 }
 
 async fn take_slot(ticket: &QueueTicket) -> Option<OwnedSemaphorePermit> {
-    let concurrency = ticket.hosted.policy.concurrency.filter(|_| ticket.needs_slot)?;
-    let slots = ticket.queue.slots(quota::share(concurrency.get(), ticket.host.store().nodes()));
-    ticket.queue.waiting.during(ticket.task, WaitReason::Concurrency, slots.acquire_owned()).await.ok()
+    let hosted = ticket.needs_slot.then(|| ticket.current_agent())?;
+    let slots = ticket.queue.slots(&hosted.policy, ticket.host.store().nodes())?;
+    let slot = ticket.host.resumed().then(|()| slots.take());
+    ticket.queue.waiting.during(ticket.task, WaitReason::Concurrency, slot).await
 }

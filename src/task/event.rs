@@ -12,10 +12,13 @@ use crate::protocol::{Artifact, Content, Error, Message, Part, Struct, TaskStatu
 /// An event's number in its task's log, from 1. Position 0 is before the first event.
 pub(crate) type Position = u64;
 
+/// Where every log has the message that created its task.
+pub(crate) const FIRST_MESSAGE: Position = 1;
+
 /// Something that happened to a task. Task and context ids are the gateway's everywhere but in [`Link`].
 ///
 /// A client's message is `Received`, then `Dispatched` once for each attempt, and then settled by one of
-/// `Accepted`, `Replied`, `Refused` and `Errored`. Those name it by the position of its `Received`.
+/// `Accepted`, `Replied`, `Refused`, `Errored` and `Abandoned`. Those name it by the position of its `Received`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Event {
@@ -70,8 +73,13 @@ pub(crate) enum Event {
         at: Millis,
         error: Box<Error>,
     },
+    /// The task ended before its first message had left.
+    Abandoned {
+        at: Millis,
+    },
     /// A message from the history of the agent's own task.
-    Noted(Box<Message>),
+    #[serde(rename = "noted")]
+    HistoryMessage(Box<Message>),
     /// The task's metadata was replaced.
     Metadata(Struct),
     Status(Box<StatusChange>),
@@ -84,7 +92,8 @@ pub(crate) enum Event {
     /// The agent has accepted or refused that cancel.
     CancelAnswered,
     /// The task still waits for authentication, but the agent's task is no longer polled.
-    Parked,
+    #[serde(rename = "parked")]
+    StoppedWatching,
 }
 
 /// A client's message, with all that is needed to deliver it later.
@@ -102,8 +111,8 @@ pub(crate) struct ClientMessage {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extensions: Vec<String>,
     /// The client set `returnImmediately`, so it holds the task's id whatever the agent does.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub detached: bool,
+    #[serde(rename = "detached", default, skip_serializing_if = "std::ops::Not::not")]
+    pub returns_immediately: bool,
     /// The client named no context, so the agent is sent none.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub opens_context: bool,
@@ -116,6 +125,9 @@ pub(crate) struct ClientMessage {
     /// An earlier attempt at this message, whose dead letter is removed once this one has reached the agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub supersedes: Option<TaskId>,
+    /// For a later attempt: the task of the first one, by whose id dead letters are replayed in order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_attempt: Option<TaskId>,
 }
 
 /// A digest of each header's value, by name. The header that authenticated the caller has none, because a
@@ -172,7 +184,7 @@ impl Event {
                 size_of::<Error>() + error.message.len()
             }
             Self::CancelRequested { metadata } => metadata_weight(metadata),
-            Self::Replied { message, .. } | Self::Noted(message) => message_weight(message),
+            Self::Replied { message, .. } | Self::HistoryMessage(message) => message_weight(message),
             Self::Metadata(metadata) => metadata.as_str().len(),
             Self::Status(change) => {
                 change.status.message.as_ref().map_or(0, message_weight)
@@ -194,8 +206,9 @@ impl Event {
             | Self::Undelivered
             | Self::Repeated
             | Self::Unanswered
+            | Self::Abandoned { .. }
             | Self::CancelAnswered
-            | Self::Parked => 0,
+            | Self::StoppedWatching => 0,
         };
         size_of::<Self>() + content
     }

@@ -19,6 +19,8 @@ pub(crate) enum FailureKind {
     /// The agent no longer knows its task, or cannot be asked about it.
     Forgotten,
     TimedOut,
+    /// Its sender was told that a message is stored, and then the agent refused it or never got it.
+    NotTaken,
     /// The agent's answer was not A2A, or was over a limit.
     InvalidResponse,
     /// The agent refused the gateway's credentials.

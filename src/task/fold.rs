@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use super::event::{ArtifactChange, ClientMessage, Event, Position};
+use super::event::{ArtifactChange, ClientMessage, Event, FIRST_MESSAGE, Position};
 use super::time::Millis;
 use crate::protocol::*;
 
@@ -83,7 +83,7 @@ impl Fold {
     pub(crate) fn apply(&mut self, event: &Event) {
         self.position += 1;
         match event {
-            Event::Received(sent) if self.position == 1 => self.open(sent),
+            Event::Received(sent) if self.position == FIRST_MESSAGE => self.open(sent),
             Event::Received(sent) => self.pending_follow_ups.push((self.position, sent.clone())),
             Event::Acknowledged { received }
             | Event::Accepted { received, .. }
@@ -91,12 +91,14 @@ impl Fold {
             Event::Refused { received, .. } => {
                 self.pending_follow_ups.retain(|(position, _)| position != received);
             }
-            Event::Replied { received: 1, message, .. } => self.change_artifact(&reply_artifact(message)),
+            Event::Replied { received: FIRST_MESSAGE, message, .. } => {
+                self.change_artifact(&reply_artifact(message));
+            }
             Event::Replied { received, message, .. } => {
                 self.add_follow_up_to_history(*received);
                 self.add_to_history(Message::clone(message), false);
             }
-            Event::Noted(message) => {
+            Event::HistoryMessage(message) => {
                 self.move_status_message_to_history();
                 self.add_to_history(Message::clone(message), message.role() == Role::Agent);
             }
@@ -111,11 +113,12 @@ impl Fold {
             | Event::Undelivered
             | Event::Repeated
             | Event::Unanswered
+            | Event::Abandoned { .. }
             | Event::Linked(_)
             | Event::InDoubt { .. }
             | Event::CancelRequested { .. }
             | Event::CancelAnswered
-            | Event::Parked => {}
+            | Event::StoppedWatching => {}
         }
     }
 
@@ -135,7 +138,7 @@ impl Fold {
                 Some(Update::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata }))
             }
             Event::Artifact(change) => artifact(ArtifactChange::clone(change)),
-            Event::Replied { received: 1, message, .. } => artifact(reply_artifact(message)),
+            Event::Replied { received: FIRST_MESSAGE, message, .. } => artifact(reply_artifact(message)),
             _ => None,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::event::{ClientMessage, Event, Position};
+use super::event::{ClientMessage, Event, FIRST_MESSAGE, Position};
 use super::time::Millis;
 use crate::protocol::Timestamp;
 
@@ -38,8 +38,10 @@ pub(crate) enum Stage {
     Running,
     /// Its turn ended at this time.
     Ended(Millis),
-    /// It had no effect.
-    Refused,
+    /// It was refused, or not delivered and dropped.
+    NoEffect,
+    /// Its task ended at this time, before it had left.
+    Abandoned(Millis),
 }
 
 impl MessageLog {
@@ -50,7 +52,7 @@ impl MessageLog {
                 sent: sent.clone(),
                 stage: Stage::Queued,
                 repeats: 0,
-                is_acknowledged: position == 1 && sent.detached,
+                is_acknowledged: position == FIRST_MESSAGE && sent.returns_immediately,
             }),
             Event::Acknowledged { received } => self.change(*received, |entry| entry.is_acknowledged = true),
             Event::Dispatched => self.change_next(|entry| entry.stage = Stage::Dispatched),
@@ -64,7 +66,8 @@ impl MessageLog {
             Event::Replied { received, at, .. } | Event::Errored { received, at, .. } => {
                 self.settle(*received, Stage::Ended(*at));
             }
-            Event::Refused { received, .. } => self.settle(*received, Stage::Refused),
+            Event::Refused { received, .. } => self.settle(*received, Stage::NoEffect),
+            Event::Abandoned { at } => self.settle(FIRST_MESSAGE, Stage::Abandoned(*at)),
             Event::Status(change) if change.status.state().ends_turn() => {
                 let ended = Stage::Ended(change.status.timestamp.map_or(0, Timestamp::as_millis));
                 let running = self.entries.iter_mut().filter(|entry| entry.stage == Stage::Running);
@@ -93,9 +96,14 @@ impl MessageLog {
         self.next().is_some_and(MessageEntry::is_first)
     }
 
+    /// The message that created the task.
+    pub(crate) fn first(&self) -> &MessageEntry {
+        &self.entries[0]
+    }
+
     /// The last message that was not refused.
     pub(crate) fn latest(&self) -> Option<&ClientMessage> {
-        self.entries.iter().rfind(|entry| entry.stage != Stage::Refused).map(|entry| &*entry.sent)
+        self.entries.iter().rfind(|entry| entry.stage != Stage::NoEffect).map(|entry| &*entry.sent)
     }
 
     /// The arrival time of the oldest message that later messages of the context must not overtake.
@@ -104,7 +112,8 @@ impl MessageLog {
     /// turns out to be undelivered.
     pub(crate) fn queued_since(&self) -> Option<Millis> {
         let holds_its_place = |entry: &&MessageEntry| {
-            entry.stage == Stage::Queued || (entry.stage == Stage::Dispatched && entry.sent.detached)
+            entry.stage == Stage::Queued
+                || (entry.stage == Stage::Dispatched && entry.sent.returns_immediately)
         };
         self.unsettled().find(holds_its_place).map(|entry| entry.sent.at)
     }
@@ -132,7 +141,17 @@ impl MessageLog {
 impl MessageEntry {
     /// Whether this is the message that created the task.
     pub(crate) fn is_first(&self) -> bool {
-        self.position == 1
+        self.position == FIRST_MESSAGE
+    }
+
+    /// Whether it is certain that the agent has done nothing for it so far.
+    pub(crate) fn has_not_run(&self) -> bool {
+        self.repeats == 0 && matches!(self.stage, Stage::Queued | Stage::NoEffect | Stage::Abandoned(_))
+    }
+
+    /// Whether it is certain that the agent has done nothing for it, and never will.
+    pub(crate) fn will_never_run(&self) -> bool {
+        self.has_not_run() && self.is_settled()
     }
 
     fn is_settled(&self) -> bool {

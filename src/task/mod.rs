@@ -11,7 +11,9 @@ mod record;
 pub(crate) mod retry;
 mod time;
 
-pub(crate) use event::{ArtifactChange, ClientMessage, Event, HeaderDigests, Link, Position, StatusChange};
+pub(crate) use event::{
+    ArtifactChange, ClientMessage, Event, FIRST_MESSAGE, HeaderDigests, Link, Position, StatusChange,
+};
 pub(crate) use failure::{Failure, FailureKind};
 pub(crate) use fold::Fold;
 pub(crate) use id::{Owner, TaskId};

@@ -33,7 +33,7 @@ pub(crate) struct TaskRecord {
     pub is_listed: bool,
     /// Set while clients see the task as working only because a follow-up is queued.
     interrupted_as: Option<TaskState>,
-    is_parked: bool,
+    has_stopped_watching: bool,
 }
 
 /// What the agent has shown of the latest message that it accepted.
@@ -64,7 +64,7 @@ impl TaskRecord {
             weight: 0,
             is_listed: false,
             interrupted_as: None,
-            is_parked: false,
+            has_stopped_watching: false,
         }
     }
 
@@ -76,7 +76,7 @@ impl TaskRecord {
         match event {
             Event::Received(sent) => {
                 self.message_ids.insert(sent.message.message_id.clone());
-                self.is_listed |= sent.detached;
+                self.is_listed |= sent.returns_immediately;
                 self.working_since = sent.at;
             }
             Event::Acknowledged { .. } if earlier_state.is_interrupted() => {
@@ -89,15 +89,16 @@ impl TaskRecord {
                 self.latest_message = LatestMessage::AwaitingStatus;
                 self.artifact_origins.start_turn();
             }
+            Event::Abandoned { .. } => self.is_listed = true,
             Event::InDoubt { message_id } => self.latest_message = LatestMessage::InDoubt(message_id.clone()),
-            Event::Replied { message, .. } | Event::Noted(message) => {
+            Event::Replied { message, .. } | Event::HistoryMessage(message) => {
                 self.message_ids.insert(message.message_id.clone());
             }
             Event::Status(change) => {
                 self.message_ids.extend(change.status.message.iter().map(|it| it.message_id.clone()));
                 self.last_question = change.question_digest.or(self.last_question);
                 self.latest_message = LatestMessage::Reported;
-                self.is_parked = false;
+                self.has_stopped_watching = false;
                 self.interrupted_as.take_if(|_| change.status.state().ends_turn());
                 if earlier_state.is_interrupted() {
                     self.working_since = self.task.updated();
@@ -111,7 +112,7 @@ impl TaskRecord {
             }
             Event::CancelRequested { metadata } => self.pending_cancel = Some(metadata.clone()),
             Event::CancelAnswered => self.pending_cancel = None,
-            Event::Parked => self.is_parked = true,
+            Event::StoppedWatching => self.has_stopped_watching = true,
             Event::Acknowledged { .. }
             | Event::Dispatched
             | Event::Undelivered
@@ -149,7 +150,7 @@ impl TaskRecord {
     /// Whether the agent may move the task on without a further message.
     pub(crate) fn agent_may_continue(&self) -> bool {
         match self.state_at_agent() {
-            TaskState::AuthRequired => !self.is_parked,
+            TaskState::AuthRequired => !self.has_stopped_watching,
             state => !state.ends_turn(),
         }
     }

@@ -8,7 +8,7 @@ use super::id::{Owner, TaskId};
 use super::messages::{MessageEntry, Stage};
 use super::record::TaskRecord;
 use super::time::elapsed;
-use crate::protocol::{Content, Error, Message, Result, Struct};
+use crate::protocol::{Content, Error, Message, Result, Struct, TaskState};
 
 /// A digest of an owner and a message.
 pub(crate) type RetryKey = [u8; 16];
@@ -33,11 +33,19 @@ const EXAMPLE_IDS: [&str; 12] = [
 ///
 /// Fails if the requests around the two differ. That may be a retry with a new timestamp, or a request for
 /// another user, so it is safe neither to run it nor to answer it with the first one's result.
-pub(crate) fn joins(first: &MessageEntry, retry: &ClientMessage, window: Duration) -> Result<bool> {
+/// `state` is that of the first one's task.
+pub(crate) fn joins(
+    first: &MessageEntry,
+    state: TaskState,
+    retry: &ClientMessage,
+    window: Duration,
+) -> Result<bool> {
     let is_placeholder = is_placeholder(&retry.message.message_id);
     let still_counts = match first.stage {
-        Stage::Refused => false,
-        Stage::Ended(at) => !is_placeholder && elapsed(at, retry.at) < window,
+        Stage::NoEffect => false,
+        // A late copy of a canceled message must not undo the cancel.
+        Stage::Abandoned(_) if state != TaskState::Canceled => false,
+        Stage::Ended(at) | Stage::Abandoned(at) => !is_placeholder && elapsed(at, retry.at) < window,
         Stage::Queued | Stage::Dispatched | Stage::Unanswered | Stage::Running => true,
     };
     match difference(&first.sent, retry) {
@@ -65,8 +73,8 @@ pub(crate) fn joined_follow_up<'a>(
     };
     let Some(first) = record.messages.all()[1..].iter().rfind(is_same) else { return Ok(None) };
     // With the same arrival time too it is the very same request, which another node has passed on twice.
-    let is_same_request = *first.sent == *message && first.stage != Stage::Refused;
-    Ok((is_same_request || joins(first, message, window)?).then_some(first))
+    let is_same_request = *first.sent == *message && first.stage != Stage::NoEffect;
+    Ok((is_same_request || joins(first, record.state(), message, window)?).then_some(first))
 }
 
 /// People type ids such as `1`, `m1` or `msg-001` into curl and leave them there, so those mark no retry.
@@ -83,13 +91,12 @@ fn is_placeholder(id: &str) -> bool {
 }
 
 /// What differs between the requests around the same message.
-fn difference(first: &ClientMessage, retry: &ClientMessage) -> Option<String> {
+pub(crate) fn difference(first: &ClientMessage, retry: &ClientMessage) -> Option<String> {
     let is_same_set = |a: &[String], b: &[String]| BTreeSet::from_iter(a) == BTreeSet::from_iter(b);
-    // A header that authenticated the caller in either request may differ, and format 1 recorded none.
+    // A header that authenticated the caller in either request may differ.
     let is_other_header = |name: &&String| {
         let digests = [first, retry].map(|it| it.forwarded.get(*name));
-        let are_recorded = !(first.needs_credentials && first.forwarded.is_empty());
-        are_recorded && !digests.contains(&Some(&None)) && digests[0] != digests[1]
+        !digests.contains(&Some(&None)) && digests[0] != digests[1]
     };
     if canonical(first.metadata.as_ref()) != canonical(retry.metadata.as_ref()) {
         Some("the request's `metadata`".to_owned())
@@ -97,9 +104,12 @@ fn difference(first: &ClientMessage, retry: &ClientMessage) -> Option<String> {
         Some("`acceptedOutputModes`".to_owned())
     } else if !is_same_set(&first.extensions, &retry.extensions) {
         Some("`A2A-Extensions`".to_owned())
-    } else {
-        let name = first.forwarded.keys().chain(retry.forwarded.keys()).find(is_other_header)?;
+    } else if let Some(name) = first.forwarded.keys().chain(retry.forwarded.keys()).find(is_other_header) {
         Some(format!("the header `{name}`"))
+    } else {
+        // Format 1 recorded only that there were some.
+        let are_unrecorded = first.needs_credentials && first.forwarded.is_empty();
+        (are_unrecorded && !retry.needs_credentials).then(|| "the forwarded headers".to_owned())
     }
 }
 

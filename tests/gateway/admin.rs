@@ -29,7 +29,9 @@ async fn failed_tasks_are_listed_filtered_and_grouped() {
 
     let (letter, path) = gateway.dead_letter().await;
     assert!(letter["reason"].as_str().unwrap().contains("as told"), "{letter}");
-    assert_eq!(gateway.admin(&format!("GET {path}")).json().await, letter);
+    let mut whole = gateway.admin(&format!("GET {path}")).json().await;
+    let added = ["firstTaskId", "contextId"].map(|key| whole.as_object_mut().unwrap().remove(key).unwrap());
+    assert_eq!((&whole, &added[0]), (&letter, &letter["taskId"]));
 
     let group = |agent, count| json!({"start": "1970-01-01T00:00:00.000Z", "agent": agent, "kind": "agent_failed", "count": count});
     assert_eq!(

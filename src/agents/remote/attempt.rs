@@ -4,12 +4,11 @@
 
 use std::sync::Arc;
 
-use super::blocking;
 use super::discovery::{Choice, Routes};
-use super::explain;
 use super::outcome::{self, Circumstance};
 use super::replicas::{NO_SUCH_TASK, Observation, OpenCall, Replica, Replicas};
 use super::transport::{AgentResponse, ErrorReply, Evidence, Route};
+use super::{blocking, explain};
 use crate::agents::credentials::Credentials;
 use crate::agents::{AgentError, Call};
 use crate::protocol::{
@@ -32,7 +31,7 @@ struct FailedTry {
 }
 
 /// A call, with what may be done once for it to give a failed try another chance.
-struct Attempt<'a> {
+struct AttemptLoop<'a> {
     request: Request,
     call: &'a mut Call,
     credentials: &'a Credentials,
@@ -54,8 +53,8 @@ pub(super) async fn run(
         _ => "",
     };
     let mut candidates = replicas.candidates(&call.endpoint, context).await.into_iter().peekable();
-    let is_pinned = replicas.include(&call.endpoint);
-    let mut attempt = Attempt {
+    let is_tied_to_replica = replicas.include(&call.endpoint);
+    let mut attempt = AttemptLoop {
         request,
         call,
         credentials,
@@ -68,8 +67,8 @@ pub(super) async fn run(
         let result = attempt.try_replica(&replica).await;
         let may_move_on = result.as_ref().is_err_and(|error| match error {
             // A server that is only busy still holds its tasks.
-            AgentError::Undelivered { retry_after, .. } => !is_pinned || retry_after.is_none(),
-            AgentError::Throttled { .. } => !is_pinned,
+            AgentError::Undelivered { retry_after, .. } => !is_tied_to_replica || retry_after.is_none(),
+            AgentError::Throttled { .. } => !is_tied_to_replica,
             _ => false,
         });
         if !may_move_on || candidates.peek().is_none() {
@@ -78,7 +77,7 @@ pub(super) async fn run(
     }
 }
 
-impl Attempt<'_> {
+impl AttemptLoop<'_> {
     async fn try_replica(&mut self, replica: &Arc<Replica>) -> Result<Success, AgentError> {
         let open_call = replica.open_call();
         let has_message = self.request.operation().has_message();
@@ -250,7 +249,10 @@ impl Attempt<'_> {
             }
             _ if is_away => Some(Observation::Away(reason)),
             _ if !operation.has_message() => None,
-            AgentError::Refused(_) if !evidence.is_wrong_route() => Some(Observation::Works),
+            // A bare status may come from a proxy that refuses everything.
+            AgentError::Refused(_) if evidence.kind().is_some() && !evidence.is_wrong_route() => {
+                Some(Observation::Works)
+            }
             _ => Some(Observation::Fails(reason)),
         };
         if evidence.kind().is_none() && !matches!(error, AgentError::Throttled { .. }) {

@@ -235,7 +235,7 @@ fn with_outcome(error: Error) -> Error {
 }
 
 fn map<T>(answer: Answer<T>, wrap: impl FnOnce(T) -> Outcome) -> Answer<Outcome> {
-    Answer { value: wrap(answer.value), replayed: answer.replayed, extensions: answer.extensions }
+    Answer { value: wrap(answer.value), is_retry: answer.is_retry, extensions: answer.extensions }
 }
 
 /// Completes a call's audit line. A stream names its task in its first event.
@@ -272,7 +272,7 @@ fn sent_task(response: &Response) -> Option<&str> {
 }
 
 fn fresh(value: Outcome) -> Answer<Outcome> {
-    Answer { value, replayed: false, extensions: Vec::new() }
+    Answer { value, is_retry: false, extensions: Vec::new() }
 }
 
 /// `Unpin`, so that a large future is lent: taken by value, it would be held here three times over.

@@ -189,18 +189,17 @@ impl DeadLetters {
 
     async fn place_of(&self, id: u64) -> Result<Place> {
         let letter = self.admin.call(Method::GET, &[PATH, &id.to_string()], &[]).await?;
-        let task = self.admin.call(Method::GET, &["tasks", &cell(&letter["taskId"])], &[]).await?;
         let context = letter["webhookId"]
             .is_null()
-            .then(|| ["agent", "caller", "contextId"].map(|key| cell(&task[key])));
-        Ok(Place { task: cell(&task["id"]), letter: id, context })
+            .then(|| ["agent", "caller", "contextId"].map(|key| cell(&letter[key])));
+        Ok(Place { first_task: cell(&letter["firstTaskId"]), letter: id, context })
     }
 }
 
 /// Where a letter stands among others. Task ids sort by the time of arrival.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Place {
-    task: String,
+    first_task: String,
     letter: u64,
     /// `None` for a webhook's letter.
     context: Option<[String; 3]>,

@@ -188,7 +188,7 @@ impl Machine {
         let is_ours =
             message.role() == Role::User && self.record.task.history().any(|it| it.parts == message.parts);
         if !is_ours && !message.parts.is_empty() && !self.record.message_ids.contains(&message.message_id) {
-            self.emit(Event::Noted(Box::new(message)));
+            self.emit(Event::HistoryMessage(Box::new(message)));
         }
     }
 
@@ -228,7 +228,7 @@ impl Machine {
             let ours =
                 record.task.without_history().status.as_ref().and_then(|status| status.message.as_ref());
             let has_new_message = theirs.message.as_ref().is_some_and(|message| {
-                ours.is_none_or(|ours| ours.parts != message.parts)
+                ours.is_none_or(|ours| ours.parts != message.parts && !is_same_question)
                     && (theirs.state().ends_turn() || !record.message_ids.contains(&message.message_id))
             });
             return has_new_message || record.may_show_old_question();

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::content::OUTCOME_UNKNOWN;
 use super::ending::task_has_ended;
-use super::io::{Action, AgentAnswer, OutgoingMessage, Release};
+use super::io::{Action, AgentAnswer, AgentIds, OutgoingMessage};
 use super::phase::{Delivery, Phase, Source, StreamOrigin};
 use super::state::Machine;
 use super::timers::{ANSWER_WAIT, RESTART_GRACE, Timer, WATCH};
@@ -73,6 +73,9 @@ impl Machine {
 
     /// Puts the next message in the agent's queue, if there is one and the task can take it.
     pub(super) fn deliver_next_message(&mut self) {
+        if self.record.pending_cancel.is_some() {
+            self.drop_queued_follow_ups();
+        }
         let Some(next) = self.record.messages.next() else { return };
         // An agent without tasks can take a follow-up only between turns.
         let can_take =
@@ -107,14 +110,14 @@ impl Machine {
     }
 
     /// The log says that the message may have run before it is sent, so that a crash cannot lead to a second copy.
-    pub(super) fn on_released(&mut self, result: Result<Release, AgentError>) {
+    pub(super) fn on_released(&mut self, result: Result<AgentIds, AgentError>) {
         let (Some(Delivery::Queued), Some(next)) =
             (self.phase.delivery(), self.record.messages.next().cloned())
         else {
             return;
         };
         match result {
-            Ok(Release { context, references }) => {
+            Ok(AgentIds { context, references }) => {
                 self.join_context(context);
                 self.emit(Event::Dispatched);
                 self.phase
@@ -146,10 +149,24 @@ impl Machine {
         match error.outcome() {
             MessageOutcome::NotDelivered => {
                 self.emit(Event::Undelivered);
-                if next.sent.detached { self.phase.set_delivery(None) } else { self.refuse(&next, error) }
+                if next.sent.returns_immediately {
+                    self.phase.set_delivery(None);
+                } else {
+                    self.refuse(&next, error);
+                }
             }
             MessageOutcome::Refused => self.refuse(&next, error),
             MessageOutcome::Unknown => self.on_unknown_outcome(&next, error),
+        }
+    }
+
+    /// An agent that is back must not get a message before it gets the cancel that came after it.
+    fn drop_queued_follow_ups(&mut self) {
+        let is_queued = |next: &&MessageEntry| next.stage == Stage::Queued && !next.is_first();
+        while let Some(next) = self.record.messages.next().filter(is_queued).cloned() {
+            self.actions.push_back(Action::DropMessage);
+            let error = Error::new(ErrorKind::UnsupportedOperation, "the task is being canceled");
+            self.refuse(&next, AgentError::Refused(error));
         }
     }
 
@@ -161,7 +178,7 @@ impl Machine {
         }
         self.phase.set_delivery(Some(Delivery::Sending));
         self.last_send = self.now.instant;
-        if next.sent.detached {
+        if next.sent.returns_immediately {
             self.start_timer(Timer::Unanswered, ANSWER_WAIT);
         }
         let Link { task_id, context_id, .. } = self.record.link.clone();
@@ -271,16 +288,17 @@ impl Machine {
         self.emit(Event::Refused { received: next.position, error: Box::new(error.clone()) });
         match cause {
             _ if !next.is_first() => {
-                self.tell_acknowledged_sender(next, &error);
+                self.tell_acknowledged_sender(next, self.record.state_at_agent(), &error);
                 use ErrorKind::{InvalidParams, TaskNotFound, UnsupportedOperation};
                 if matches!(error.kind, TaskNotFound | UnsupportedOperation | InvalidParams) {
                     // The agent's task may have ended or vanished while ours was waiting.
                     self.poll_now();
                 }
             }
+            cause if next.repeats > 0 => self.fail(FailureKind::InDoubt, cause.cause()),
             AgentError::Credentials(cause) => self.fail(FailureKind::Credentials, cause),
             AgentError::Refused(_) => self.end(TaskState::Rejected, Some(&error.message), error.outcome),
-            _ => self.end(TaskState::Failed, Some(&error.message), error.outcome),
+            cause => self.fail(FailureKind::NotTaken, cause.cause()),
         }
     }
 
@@ -312,7 +330,7 @@ impl Machine {
             return self.fail(FailureKind::AgentFailed, Cause::new(error.message, for_operators));
         }
         self.add_dead_letter(FailureKind::AgentFailed, &for_operators);
-        self.tell_acknowledged_sender(next, &error);
+        self.tell_acknowledged_sender(next, self.record.state_at_agent(), &error);
         self.start_timer(Timer::Watch, WATCH);
         self.poll_now();
     }
@@ -334,16 +352,8 @@ impl Machine {
         }
     }
 
-    /// A client that has already been answered finds the error in the task's status.
-    fn tell_acknowledged_sender(&mut self, next: &MessageEntry, error: &Error) {
-        if next.is_acknowledged {
-            let text = format!("the message {} was not taken: {error}", next.sent.message.message_id);
-            self.set_status(self.record.state_at_agent(), Some(&text), error.outcome);
-        }
-    }
-
     fn unacknowledged(&self) -> impl Iterator<Item = Position> {
-        let waits = |entry: &&MessageEntry| entry.sent.detached && !entry.is_acknowledged;
+        let waits = |entry: &&MessageEntry| entry.sent.returns_immediately && !entry.is_acknowledged;
         self.record.messages.unsettled().filter(waits).map(|entry| entry.position)
     }
 }

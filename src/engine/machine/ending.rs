@@ -10,7 +10,7 @@ use crate::agents::Cause;
 use crate::protocol::{
     Error, ErrorKind, Message, MessageOutcome, Part, Role, TaskState, TaskStatus, Timestamp,
 };
-use crate::task::{self, Event, Failure, FailureKind, Stage, StatusChange};
+use crate::task::{self, Event, Failure, FailureKind, MessageEntry, Stage, StatusChange};
 
 impl Machine {
     /// Records a status that the agent reported.
@@ -73,10 +73,11 @@ impl Machine {
             return;
         }
         let cause = cause.into();
-        let outcome = match self.record.messages.all().last().map(|entry| (entry.stage, entry.repeats)) {
-            Some((Stage::Refused, 0)) if kind == FailureKind::Credentials => MessageOutcome::Refused,
-            Some((Stage::Queued, 0)) => MessageOutcome::NotDelivered,
-            _ => MessageOutcome::Unknown,
+        let messages = self.record.messages.all();
+        let outcome = match messages.iter().all(MessageEntry::has_not_run) {
+            true if kind == FailureKind::Credentials => MessageOutcome::Refused,
+            true => MessageOutcome::NotDelivered,
+            false => MessageOutcome::Unknown,
         };
         self.add_dead_letter(kind, &cause.to_string());
         self.end(TaskState::Failed, Some(cause.for_callers()), Some(outcome));
@@ -85,8 +86,9 @@ impl Machine {
     /// A message has one letter. One that was refused needs none if its client got the error, or if the letter
     /// of an earlier attempt still stands.
     pub(super) fn add_dead_letter(&mut self, kind: FailureKind, reason: &str) {
-        let first = &self.record.messages.all()[0];
-        if first.stage != Stage::Refused || (first.sent.detached && first.sent.supersedes.is_none()) {
+        let first = self.record.messages.first();
+        let was_refused = first.stage == Stage::NoEffect && first.has_not_run();
+        if !was_refused || (first.sent.returns_immediately && first.sent.supersedes.is_none()) {
             self.unstored.supersedes = first.sent.supersedes;
             // Cut to the length of an error, since the agent's words may be long.
             self.unstored.dead_letter =
@@ -113,7 +115,7 @@ impl Machine {
         } else if self.waits_for_auth() {
             self.timers.stop(Timer::Watch);
             self.set_source(None);
-            self.emit(Event::Parked);
+            self.emit(Event::StoppedWatching);
         } else if self.record.has_open_turn() {
             let is_unsent = self.record.messages.next().is_some_and(|next| next.stage == Stage::Queued);
             let is_unsent = is_unsent && self.phase.source().is_none();
@@ -147,13 +149,30 @@ impl Machine {
         if self.phase.delivery().is_some() {
             self.actions.push_back(Action::DropMessage);
         }
-        while let Some(next) = self.record.messages.next() {
+        while let Some(next) = self.record.messages.next().cloned() {
             let received = next.position;
-            self.emit(if std::mem::take(&mut may_have_arrived) || received == 1 {
-                Event::Accepted { received, extensions: Vec::new() }
+            if std::mem::take(&mut may_have_arrived) || (next.is_first() && next.repeats > 0) {
+                self.emit(Event::Accepted { received, extensions: Vec::new() });
+            } else if next.is_first() {
+                self.emit(Event::Abandoned { at: self.now.wall });
             } else {
-                Event::Refused { received, error: Box::new(task_has_ended(state)) }
-            });
+                let outcome =
+                    if next.repeats > 0 { MessageOutcome::Unknown } else { MessageOutcome::NotDelivered };
+                let error = Error { outcome: Some(outcome), ..task_has_ended(state) };
+                self.emit(Event::Refused { received, error: Box::new(error.clone()) });
+                self.tell_acknowledged_sender(&next, self.record.state(), &error);
+            }
+        }
+    }
+
+    /// A client that has been answered already finds the error in a status, and the operator in a dead letter.
+    pub(super) fn tell_acknowledged_sender(&mut self, entry: &MessageEntry, state: TaskState, error: &Error) {
+        if entry.is_acknowledged {
+            let text = format!("the message {} was not taken: {error}", entry.sent.message.message_id);
+            if self.record.pending_cancel.is_none() && self.unstored.dead_letter.is_none() {
+                self.add_dead_letter(FailureKind::NotTaken, &text);
+            }
+            self.set_status(state, Some(&text), error.outcome);
         }
     }
 

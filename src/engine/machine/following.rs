@@ -31,7 +31,7 @@ impl Machine {
         if self.record.is_linked() {
             self.poll_later(Polling::default());
         } else if self.record.agent_may_continue() {
-            self.emit(Event::Parked);
+            self.emit(Event::StoppedWatching);
         }
     }
 

@@ -31,7 +31,7 @@ pub enum Input {
     Timer(Timer),
 
     /// The result of [`Action::Enqueue`].
-    Released(Result<Release, AgentError>),
+    Released(Result<AgentIds, AgentError>),
     /// The result of [`Action::Send`].
     Answered(Result<AgentAnswer, AgentError>),
     /// The next item of the stream, or `None` at its end.
@@ -73,8 +73,8 @@ pub enum Action {
     },
 }
 
-/// What a message needs from other tasks before it can be sent.
-pub struct Release {
+/// The agent's ids that a message needs from other tasks before it can be sent.
+pub struct AgentIds {
     /// What the agent calls the message's context, and where that lives.
     pub context: Link,
     /// The agent's ids of the tasks that the message refers to.

@@ -22,5 +22,5 @@ mod phase;
 mod state;
 mod timers;
 
-pub(super) use io::{Action, AgentAnswer, Input, OutgoingMessage, Release};
+pub(super) use io::{Action, AgentAnswer, AgentIds, Input, OutgoingMessage};
 pub(super) use state::Machine;

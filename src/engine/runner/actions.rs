@@ -1,5 +1,6 @@
 //! Gives the machine its inputs, and carries out the actions that follow.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -7,13 +8,14 @@ use http::HeaderMap;
 use tokio::time::Instant;
 
 use super::calls::{self, AgentCalls, CallResult, CallSlot};
+use super::removed::agent_in_settings;
 use super::state::{Runner, TurnResources};
 use crate::agents::{AgentError, Call, Updates};
-use crate::engine::machine::{Action, Input, OutgoingMessage, Release};
+use crate::engine::forwarded;
+use crate::engine::machine::{Action, AgentIds, Input, OutgoingMessage};
 use crate::protocol::Error;
-use crate::queue::{self, Clearance, Destination, QueueTicket, WaitReason};
-use crate::quota;
-use crate::task::{ClientMessage, Link};
+use crate::queue::{self, Destination, QueueTicket, Release, Slots, WaitReason};
+use crate::task::{ClientMessage, FailureKind, Link};
 
 /// See [`Runner::gather_until`].
 const GATHER_TIME: Duration = Duration::from_millis(2);
@@ -26,8 +28,8 @@ impl Runner {
     pub(super) async fn on_call_result(&mut self, result: CallResult) {
         let (mut input, stream) = match result {
             CallResult::Input(input, stream) => (input, stream),
-            CallResult::Cleared(result) => {
-                let release = result.map(|clearance| self.take_clearance(clearance));
+            CallResult::Released(result) => {
+                let release = result.map(|release| self.take_release(release));
                 (Input::Released(release), None)
             }
         };
@@ -52,11 +54,28 @@ impl Runner {
             Input::Streamed(Some(Ok(update))) => update.ids_mut().0.clear(),
             _ => {}
         }
+        let is_undelivered = matches!(&input, Input::Answered(Err(error)) if error.is_not_delivered());
         self.handle_with_stream(input, stream);
+        if is_undelivered && let Err(reason) = agent_in_settings(&self.engine, self.record()) {
+            self.handle(Input::Fail(FailureKind::AgentRemoved, reason.into()));
+        }
     }
 
-    /// Tries again the actions that lacked the caller's forwarded headers.
-    pub(super) fn retry_with_new_headers(&mut self) {
+    /// Takes the headers of a request about the task, and tries again the actions that lacked them.
+    pub(super) fn take_headers(&mut self, headers: &HeaderMap) {
+        let (record, policy) = (self.machine.record(), &self.hosted.policy);
+        self.headers.offer(headers, record, policy);
+        let has_changed = record
+            .messages
+            .next()
+            .is_some_and(|next| forwarded::have_changed(&next.sent, &record.owner, headers));
+        if has_changed && self.calls.message.needs_credentials() {
+            // This may be a renewed token or another user's, and the old one will not come again.
+            self.calls.message = CallSlot::Empty;
+            self.handle(Input::Released(Err(AgentError::undelivered(
+                "the forwarded headers of this message were lost in a restart, and have changed since; send it again",
+            ))));
+        }
         self.credentials_wait = None;
         let waiting = self.calls.slots().map(|slot| slot.needs_credentials().then(|| std::mem::take(slot)));
         for slot in waiting.into_iter().flatten() {
@@ -106,8 +125,9 @@ impl Runner {
         match action {
             Action::Enqueue => {
                 let context = self.known_context.take();
-                let wait =
-                    self.ticket().map(|ticket| queue::wait(ticket, context).map(CallResult::Cleared).boxed());
+                let wait = self
+                    .ticket()
+                    .map(|ticket| queue::wait(ticket, context).map(CallResult::Released).boxed());
                 self.calls.message = or_wait(wait, action);
             }
             Action::Send(message) => self.send(*message),
@@ -144,7 +164,7 @@ impl Runner {
     fn ticket(&self) -> Option<QueueTicket> {
         let (record, entry) = (self.record(), self.record().messages.next()?);
         Some(QueueTicket {
-            host: self.engine.as_queue_host(),
+            host: Arc::new(self.engine.clone()),
             queue: self.queue.clone(),
             hosted: self.hosted.clone(),
             task: record.id,
@@ -156,7 +176,7 @@ impl Runner {
         })
     }
 
-    fn take_clearance(&mut self, Clearance { hosted, mut link, references, slot }: Clearance) -> Release {
+    fn take_release(&mut self, Release { hosted, mut link, references, slot }: Release) -> AgentIds {
         self.hosted = hosted;
         self.resources.slot = slot.or(self.resources.slot.take());
         if !self.hosted.agent.is_at(&link.endpoint) {
@@ -164,7 +184,7 @@ impl Runner {
             link.endpoint.clear();
         }
         references.iter().for_each(|(task, at_agent)| self.references.add(at_agent.clone(), *task));
-        Release { context: link, references: references.into_iter().map(|(_, at_agent)| at_agent).collect() }
+        AgentIds { context: link, references: references.into_iter().map(|(_, at_agent)| at_agent).collect() }
     }
 
     fn send(&mut self, OutgoingMessage { entry, mut request, history }: OutgoingMessage) {
@@ -174,7 +194,7 @@ impl Runner {
         let Link { task_id, context_id, .. } = &record.link;
         let mut call = Call {
             context_id: if context_id.is_empty() { record.context_id() } else { context_id }.to_owned(),
-            is_awaited: !entry.sent.detached,
+            is_awaited: !entry.sent.returns_immediately,
             ..self.call(&entry.sent, headers)
         };
         if let (Some(history), Some(message), false) = (history, &mut request.message, agent.keeps_tasks()) {
@@ -236,19 +256,22 @@ impl Runner {
     fn adjust_resources(&mut self) {
         if !self.record().has_open_turn() {
             self.resources = TurnResources::default();
-        } else if !self.machine.occupies_agent() {
+        } else if !self.occupies_agent() {
             self.resources.slot = None;
         }
         if self.resources.permit.is_none() && self.record().has_open_turn() {
             // A turn that no request opened, as after a restart, counts whatever the limits are.
             self.resources.permit =
                 Some(self.engine.quotas.count_turn(&self.record().owner.caller, &self.hosted));
-            if let Some(concurrency) =
-                self.hosted.policy.concurrency.filter(|_| self.machine.occupies_agent())
-            {
-                let slots = self.queue.slots(quota::share(concurrency.get(), self.engine.nodes()));
-                self.resources.slot = slots.try_acquire_owned().ok();
+            if self.occupies_agent() {
+                let slots = self.queue.slots(&self.hosted.policy, self.engine.nodes());
+                self.resources.slot = slots.and_then(Slots::try_take);
             }
         }
+    }
+
+    /// A task that cannot be followed for lack of headers may have ended long ago, so it does not count.
+    fn occupies_agent(&self) -> bool {
+        self.machine.occupies_agent() && !self.calls.read.needs_credentials()
     }
 }

@@ -13,7 +13,7 @@ use crate::agents::guard::{catch_panic, catch_panic_in, limited, limited_to};
 use crate::agents::{Agent, AgentError, Call, Updates, normalize};
 use crate::engine::machine::{Action, AgentAnswer, Input};
 use crate::protocol::{SendMessageRequest, Struct, Update};
-use crate::queue::Clearance;
+use crate::queue::Release;
 
 /// How long a subscription may take to open with its task. Some agents send nothing until there is news.
 const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -25,7 +25,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 pub(super) enum CallResult {
     /// With the rest of the stream, if the input opens one.
     Input(Input, Option<Updates>),
-    Cleared(Result<Clearance, AgentError>),
+    Released(Result<Release, AgentError>),
 }
 
 /// Room for one call at a time.

@@ -71,8 +71,7 @@ impl Runner {
 
     fn serve(&mut self, request: TaskRequest, requester: Requester, client: oneshot::Sender<RunnerReply>) {
         if let Requester::Local { headers, .. } = &requester {
-            self.headers.offer(headers, self.machine.record(), &self.hosted.policy);
-            self.retry_with_new_headers();
+            self.take_headers(headers);
         }
         match request {
             TaskRequest::FollowUp { message, account, is_first_in_line } => {

@@ -1,5 +1,5 @@
 //! The headers that a task's caller sent along for the agent. They are in no log, so after a restart or a
-//! handover the task waits until its caller brings them again.
+//! handover the task waits until its caller brings them again. A queued message needs the same values.
 
 use http::HeaderMap;
 

@@ -95,7 +95,8 @@ impl Runner {
     fn hand_over_at(&self) -> Option<Instant> {
         let (since, drain) = (self.stopping_since?, self.engine.settings().drain);
         let record = self.record();
-        let is_awaited = record.has_open_turn() && record.messages.latest().is_some_and(|it| !it.detached);
+        let is_awaited =
+            record.has_open_turn() && record.messages.latest().is_some_and(|it| !it.returns_immediately);
         if self.machine.needs_its_connection() {
             Some(since + drain)
         } else if is_awaited && self.writer.has_listeners() {

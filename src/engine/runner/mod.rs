@@ -6,6 +6,7 @@
 //! | [`event_loop`] | waits for the next thing to happen |
 //! | [`commands`] | serves clients' requests |
 //! | [`actions`] | gives the machine its inputs, and carries out its actions |
+//! | [`removed`] | finds out whether the task's agent has left the settings |
 //! | [`state`] | the runner's data, which is made of the files below |
 //! | [`calls`], [`writer`], [`credentials`], [`references`] | calls in flight, appends, forwarded headers, other tasks' ids |
 
@@ -15,6 +16,7 @@ mod commands;
 mod credentials;
 mod event_loop;
 mod references;
+mod removed;
 mod start;
 mod state;
 mod writer;

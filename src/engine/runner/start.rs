@@ -1,24 +1,22 @@
 //! How a runner starts and ends: with its new task, or from the task's log whenever there is work.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
+use super::removed::{agent_in_settings, stand_in};
 use super::state::{Exit, Runner};
-use crate::agents::{Agent, AgentError, Call, HostedAgent, Reply};
 use crate::engine::command::{Command, NewTask, Requester, RunnerReply, TaskRequest};
 use crate::engine::handle::Engine;
 use crate::engine::live::RunnerChannels;
 use crate::engine::machine::Input;
 use crate::engine::reader::LogReader;
-use crate::protocol::{AgentCard, Error, ErrorKind, Result, SendMessageRequest};
+use crate::protocol::{Error, ErrorKind, Result};
 use crate::quota::TurnPermit;
 use crate::store::{self, Append, StoreError};
-use crate::task::{FailureKind, TaskId, TaskRecord};
+use crate::task::{FIRST_MESSAGE, FailureKind, TaskId, TaskRecord};
 
 /// The pause before a log that could not be read is tried again.
 const LOAD_RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -108,14 +106,14 @@ async fn create(
     let mut runner = Runner::new(engine, hosted, TaskRecord::new(id, owner), channels.notices.clone());
     if let Requester::Local { mut headers, memory } = requester {
         runner.writer.telemetry.trace_turn(&mut headers);
-        runner.headers.add_message(1, headers);
+        runner.headers.add_message(FIRST_MESSAGE, headers);
         runner.resources.memory.extend(memory);
     }
     (runner.resources.permit, runner.known_context) = (Some(permit), Some(context));
     runner.handle(Input::Created(message, link));
     // A message that need not wait has its attempt in the same append, which saves a sync.
-    if let Some(cleared) = runner.calls.message.result().now_or_never() {
-        runner.on_call_result(cleared).await;
+    if let Some(released) = runner.calls.message.result().now_or_never() {
+        runner.on_call_result(released).await;
     }
     let append = Append { claim: Some(claim), webhook, ..runner.machine.take_append() };
     let end = append.head.position;
@@ -158,20 +156,9 @@ async fn load(engine: &Engine, task: TaskId, channels: &RunnerChannels) -> Resul
     // An append that was reported as failed may have gone through, with no listener told.
     engine.live.note_log_end(task, head.position);
 
-    let (hosted, gone) = match engine.hosted(&head.owner.agent) {
-        // Only a task that the agent has taken is tied to its address.
-        Ok(hosted) if record.messages.next_is_first() => (hosted, None),
-        Ok(hosted) if head.link.endpoint.is_empty() || hosted.agent.is_at(&head.link.endpoint) => {
-            (hosted, None)
-        }
-        Ok(hosted) => {
-            (hosted, Some("the address at which this task ran is no longer in the gateway's settings"))
-        }
-        Err(_) => {
-            let stand_in =
-                HostedAgent { name: head.owner.agent, agent: Arc::new(RemovedAgent), policy: Arc::default() };
-            (Arc::new(stand_in), Some(AGENT_REMOVED))
-        }
+    let (hosted, gone) = match agent_in_settings(engine, &record) {
+        Ok(hosted) => (hosted, None),
+        Err(reason) => (stand_in(head.owner.agent), Some(reason)),
     };
     let mut runner = Runner::new(engine, hosted, record, channels.notices.clone());
     let was_never_sent = engine.unconfirmed.lock().remove(&task) == Some(head.position);
@@ -185,20 +172,4 @@ async fn load(engine: &Engine, task: TaskId, channels: &RunnerChannels) -> Resul
     }
     runner.perform_all(&mut None);
     Ok(Some(runner))
-}
-
-const AGENT_REMOVED: &str = "this task's agent is no longer in the gateway's settings";
-
-/// Stands in for an agent that has left the settings, while its open tasks are failed.
-struct RemovedAgent;
-
-#[async_trait]
-impl Agent for RemovedAgent {
-    async fn card(&self) -> Result<Arc<AgentCard>, AgentError> {
-        Err(Error::new(ErrorKind::AgentNotFound, AGENT_REMOVED).into())
-    }
-
-    async fn send(&self, _: SendMessageRequest, _: Call) -> Result<Reply, AgentError> {
-        Err(Error::new(ErrorKind::AgentNotFound, AGENT_REMOVED).into())
-    }
 }

@@ -61,7 +61,7 @@ async fn anonymous_callers_share_nothing_that_they_make_up() {
     });
     let message = Message { context_id: "session-1".into(), ..Job::default().message() };
     for address in ["192.0.2.1", "192.0.2.2"] {
-        assert!(!world.engine().send(&from(address), request(message.clone())).await.unwrap().replayed);
+        assert!(!world.engine().send(&from(address), request(message.clone())).await.unwrap().is_retry);
     }
     let arrivals = model.state.lock().arrivals.clone();
     assert_ne!(arrivals[0].context_id, arrivals[1].context_id);

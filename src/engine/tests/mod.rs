@@ -16,5 +16,6 @@ mod seeds;
 mod simulation;
 mod snapshots;
 mod turns;
+mod unsent;
 mod wire;
 mod world;

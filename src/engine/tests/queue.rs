@@ -88,7 +88,7 @@ async fn a_message_does_not_wait_for_an_earlier_turn_of_its_context_to_end() {
     let slow = world.send(detached(SLOW.message())).await.unwrap();
     let quick = world.send(request(Message { context_id: slow.context_id.clone(), ..QUICK.message() })).await;
     assert_eq!(quick.unwrap().state(), Completed);
-    assert_eq!(world.get(&slow.id).await.unwrap().state(), Working);
+    assert!(!world.get(&slow.id).await.unwrap().state().ends_turn());
 }
 
 #[tokio::test(start_paused = true)]

@@ -9,6 +9,7 @@ use super::world::*;
 use crate::agents::{AgentError, Policy};
 use crate::engine::ReplayError;
 use crate::protocol::{TaskState::*, *};
+use crate::store::Backlog;
 
 fn unauthorized() -> Vec<Line> {
     vec![Line::Fail(AgentError::Credentials("401".into()))]
@@ -91,4 +92,54 @@ async fn a_message_is_not_replayed_without_its_callers_headers() {
     ann.headers.insert("authorization", "Bearer ann".parse().unwrap());
     world.engine().send(&ann, request(says("hi"))).await.unwrap();
     assert!(replay(&world).await.is_err_and(|reason| reason.contains("another identity")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replay_that_had_no_effect_does_not_let_a_retry_run_the_message_again() {
+    let lost = vec![Line::Fail(AgentError::Broken("reset".into()))];
+    let agent = Scripted::new([lost, vec![Line::Fail(AgentError::undelivered("away"))], done()]);
+    let (world, message) = (World::new(agent.clone()).await, says("pay"));
+    let first = world.send(request(message.clone())).await.unwrap();
+    assert_eq!(replay(&world).await, Err("away".to_owned()));
+    let letter = world.letters().await[0].id;
+    world.store.dead_letters().remove(letter, Backlog::Skip).await.unwrap();
+    assert_eq!(world.send(request(message)).await.unwrap().id, first.id);
+    assert_eq!(agent.requests.lock().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_letter_keeps_its_place_in_the_order_when_its_replay_fails() {
+    let lost = || vec![Line::Fail(AgentError::Broken("reset".into()))];
+    let world = World::new(Scripted::new([lost(), lost(), lost()])).await;
+    let first = world.send(request(says("hi"))).await.unwrap();
+    for _ in 0..2 {
+        replay(&world).await.unwrap_err();
+        let (_, place) = world.engine().replay_order(world.letters().await[0].task).await.unwrap();
+        assert_eq!(place.to_string(), first.id);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replay_that_is_canceled_in_the_queue_leaves_the_letter_to_the_next() {
+    let busy = vec![opens(Working), Line::Pause(8), say(artifact("ok")), state(Completed)];
+    let agent = Scripted::new([unauthorized(), busy, done()]);
+    let policy = Policy { concurrency: std::num::NonZero::new(1), ..Policy::default() };
+    let world = World::with_policy(agent.clone(), policy).await;
+    world.settled(&world.send(detached(says("pay"))).await.unwrap().id).await;
+    world.send(detached(says("busy"))).await.unwrap();
+    let queued = world.engine().replay(world.letters().await[0].task).await.ok().unwrap();
+    world.cancel(&queued.task.to_string()).await.unwrap();
+    assert_eq!(replay(&world).await, Ok(true));
+    assert_eq!(agent.message(2).parts, says("pay").parts);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_same_message_for_another_user_leaves_the_letter() {
+    let (world, message) = (World::new(Scripted::new([unauthorized(), done()])).await, says("hi"));
+    for user in ["ann", "bob"] {
+        let metadata = Struct::new(&serde_json::json!({"user": user})).ok();
+        let task = world.send(SendMessageRequest { metadata, ..detached(message.clone()) }).await.unwrap();
+        world.settled(&task.id).await;
+        assert_eq!(world.letters().await.len(), 1);
+    }
 }

@@ -53,7 +53,7 @@ async fn the_same_message_in_another_request_is_neither_run_nor_answered() {
             assert!(error.contains(difference) && error.contains(&task), "{error}");
         }
         let with_new_token = caller_with(&[("authorization", "new"), ("x-user", "ann")]);
-        assert!(send(with_new_token, same).await.unwrap().replayed);
+        assert!(send(with_new_token, same).await.unwrap().is_retry);
         assert_eq!(agent.requests.lock().len(), 1 + usize::from(is_follow_up));
     }
 }

@@ -123,17 +123,7 @@ impl World {
         let life = Life::default();
         let store =
             FaultyStore { inner: self.store.clone(), faults: self.faults.clone(), life: life.clone() };
-        let agent = Arc::new(Connection {
-            agent: (self.agent)(),
-            life: life.clone(),
-            endpoint: *self.endpoint.lock(),
-        });
-        let agents = vec![Arc::new(HostedAgent {
-            name: "agent".into(),
-            agent,
-            policy: self.policy.lock().clone().into(),
-        })];
-        let settings = Settings { agents, limits: *self.limits.lock(), ..Settings::default() };
+        let settings = self.settings(&life);
         let engine = Engine::with_clock(Arc::new(store), settings, Arc::default(), self.clock.read());
         let crashed = self.running.lock().take();
         if let Some((crashed, life)) = crashed {
@@ -142,6 +132,22 @@ impl World {
         }
         engine.start().await.unwrap();
         *self.running.lock() = Some((engine, life));
+    }
+
+    pub fn reload(&self) {
+        let (engine, life) = self.running.lock().clone().unwrap();
+        engine.reconfigure(self.settings(&life));
+    }
+
+    fn settings(&self, life: &Life) -> Settings {
+        let agent = Arc::new(Connection {
+            agent: (self.agent)(),
+            life: life.clone(),
+            endpoint: *self.endpoint.lock(),
+        });
+        let policy = self.policy.lock().clone().into();
+        let agents = vec![Arc::new(HostedAgent { name: "agent".into(), agent, policy })];
+        Settings { agents, limits: *self.limits.lock(), ..Settings::default() }
     }
 
     pub fn engine(&self) -> Engine {
@@ -157,7 +163,7 @@ impl World {
 
     pub async fn send_as(&self, name: &str, request: SendMessageRequest) -> Result<(Update, bool)> {
         let answer = self.request(async |engine| engine.send(&caller(name), request).await).await?;
-        Ok((answer.value.payload.unwrap().into(), answer.replayed))
+        Ok((answer.value.payload.unwrap().into(), answer.is_retry))
     }
 
     pub async fn send(&self, request: SendMessageRequest) -> Result<Task> {

@@ -174,7 +174,7 @@ async fn the_file_stops_growing_when_tasks_expire() {
 async fn long_logs_are_erased_a_few_at_a_time() {
     let (_folder, store) = fresh();
     for _ in 0..3 {
-        store.append(next(&mut ended_task(1), vec![Event::Parked; 5000])).await.unwrap();
+        store.append(next(&mut ended_task(1), vec![Event::StoppedWatching; 5000])).await.unwrap();
     }
     for erased in [2, 1, 0] {
         assert_eq!(store.erase(idle(2), 100).await.unwrap().len(), erased);

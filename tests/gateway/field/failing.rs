@@ -44,9 +44,10 @@ async fn a_client_on_any_binding_is_told_which_outcome_it_was() {
 #[tokio::test]
 async fn an_agent_that_fails_every_call_is_never_up() {
     type Answer = fn() -> Response;
-    let answers: [(Answer, &str, &str); 5] = [
+    let answers: [(Answer, &str, &str); 6] = [
         (|| http_status(502), "down", "502"),
         (|| http_status(503), "down", "503"),
+        (|| http_status(400), "degraded", "400"),
         (|| http_status(401), "degraded", "401"),
         (|| error(-32603, "it crashed"), "degraded", "INTERNAL_ERROR"),
         (|| sse(&[json!({"task": task("FAILED")})]), "degraded", "turns failed"),

@@ -51,6 +51,7 @@ const CAUSES = {
   in_doubt: ["In doubt", "The message may have arrived. Before a replay, check that the work was not done."],
   forgotten: ["Forgotten", "The agent no longer knows the task. It may have restarted without a store."],
   timed_out: ["Timed out", "The turn took longer than the agent's timeout."],
+  not_taken: ["Not taken", "An acknowledged message was refused or never delivered. Its caller must send it again."],
   invalid_response: ["Invalid response", "The agent's answer was not A2A, or was over a limit."],
   credentials: ["Credentials refused", "The agent refused the gateway's credentials. Check its headers."],
   schema_violation: ["Schema violation", "An artifact broke the schema that the settings give it."],

@@ -36,18 +36,20 @@ export default function deadLetters({ query, signal }) {
   }
 
   async function replayShown() {
-    // Task ids sort by the time of arrival.
-    const letters = shown.toSorted((a, b) => Number(a.taskId > b.taskId) - Number(a.taskId < b.taskId));
+    const chosen = shown;
     const consequence = "Each message goes to its agent again, oldest first, even if the agent may have done the work.";
-    if (!(await confirm(`Replay ${plural(letters.length, "dead letter")}?`, consequence, "Replay"))) return;
+    if (!(await confirm(`Replay ${plural(chosen.length, "dead letter")}?`, consequence, "Replay"))) return;
     await settle(async () => {
+      const [letters, reasons, failedContexts] = [[], [], new Set()];
+      for (const { id } of chosen) {
+        await call(`dead-letters/${id}`).then((letter) => letters.push(letter), ({ message }) => reasons.push(message));
+      }
+      // Task ids sort by the time of arrival.
+      letters.sort((a, b) => Number(a.firstTaskId > b.firstTaskId) - Number(a.firstTaskId < b.firstTaskId));
       // One that fails holds up the later ones of its context, and no others.
-      const [reasons, failedContexts] = [[], new Set()];
       for (const letter of letters) {
-        let context;
+        const context = letter.webhookId ? letter.id : JSON.stringify([letter.agent, letter.caller, letter.contextId]);
         try {
-          const { agent, caller, contextId } = await call(`tasks/${letter.taskId}`);
-          context = letter.webhookId ? letter.id : JSON.stringify([agent, caller, contextId]);
           if (failedContexts.has(context)) throw new Error("an earlier letter of its context was not replayed");
           await replay(letter);
         } catch ({ message }) {
@@ -55,7 +57,7 @@ export default function deadLetters({ query, signal }) {
           failedContexts.add(context);
         }
       }
-      const done = `Replayed ${plural(letters.length - reasons.length, "dead letter")}`;
+      const done = `Replayed ${plural(chosen.length - reasons.length, "dead letter")}`;
       if (reasons.length > 0) throw new Error(`${done}, and ${reasons.length} failed: ${reasons[0]}`);
       return `${done}.`;
     });

@@ -57,7 +57,7 @@ impl ErrorReply {
 
     pub fn refuses_credentials(&self) -> bool {
         self.is_unauthenticated()
-            || matches!(self.code, ReplyCode::Http(403) | ReplyCode::Grpc(Code::PermissionDenied))
+            || matches!(self.code, ReplyCode::Http(403 | 407) | ReplyCode::Grpc(Code::PermissionDenied))
             || self.kind == Some(ErrorKind::PermissionDenied)
     }
 
