@@ -95,7 +95,7 @@ async fn a_message_that_timed_out_in_the_queue_can_be_retried_and_a_canceled_one
     model.state.lock().is_down = false;
     assert_eq!(world.send(request(late)).await.unwrap().state(), Completed);
     assert_eq!(world.send(request(canceled)).await.unwrap().state(), Canceled);
-    assert_eq!((model.state.lock().arrivals.len(), world.letters().await.len()), (1, 0));
+    assert_eq!((world.letters().await.len(), model.state.lock().arrivals.len()), (0, 1));
 }
 
 #[tokio::test(start_paused = true)]
