@@ -10,6 +10,11 @@ import json
 import sys
 
 
+def locate(url):
+    """A URL as the SDKs' base URL and card path. It names the card itself if it ends in `.json`."""
+    return url.rsplit("/", 1) if url.endswith(".json") else (url, None)
+
+
 def drive(connect, perform, classify):
     """`connect(url, binding, streaming)` makes a client, `perform(client, operation, params)`
     yields results, and `classify(exception)` gives what the SDK reveals of an error's kind."""

@@ -6,7 +6,7 @@ from a2a import types
 from a2a.client import ClientConfig, ClientFactory
 from a2a.client.errors import A2AClientHTTPError, A2AClientJSONRPCError
 
-from clients.driver import drive
+from clients.driver import drive, locate
 
 CALLS = {
     "get": ("get_task", types.TaskQueryParams),
@@ -23,7 +23,8 @@ async def connect(url, binding, streaming):
         grpc_channel_factory=grpc.aio.insecure_channel,
         supported_transports=[binding],
     )
-    return await ClientFactory.connect(url, config)
+    base, card_path = locate(url)
+    return await ClientFactory.connect(base, config, relative_card_path=card_path)
 
 
 async def perform(client, operation, params):

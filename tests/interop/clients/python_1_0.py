@@ -6,7 +6,7 @@ from a2a import types
 from a2a.client import ClientConfig, create_client
 from google.protobuf.json_format import MessageToDict, ParseDict
 
-from clients.driver import drive
+from clients.driver import drive, locate
 
 CALLS = {
     "get": ("get_task", types.GetTaskRequest),
@@ -37,7 +37,8 @@ async def connect(url, binding, streaming):
         grpc_channel_factory=grpc.aio.insecure_channel,
         supported_protocol_bindings=[binding],
     )
-    return await create_client(url, config)
+    base, card_path = locate(url)
+    return await create_client(base, config, relative_card_path=card_path)
 
 
 async def perform(client, operation, params):
