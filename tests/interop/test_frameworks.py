@@ -1,13 +1,15 @@
-"""Agent frameworks as their users run them, on either side of the gateway."""
+"""What the gateway does for ADK, fasta2a and Strands with their default cards, on every binding.
 
-import json
+`differential/` compares the gateway with a direct call, for these frameworks and others.
+"""
+
 from contextlib import ExitStack
 
 import pytest
 
+from harness import frameworks
 from harness.gateway import Gateway
 from harness.peers import PYTHON, Peer
-from harness.processes import Process, python
 from harness.tasks import answer, fold, follow_up, message, poll, state
 
 FRAMEWORKS = ["adk", "fasta2a", "strands"]
@@ -18,13 +20,13 @@ each_client = pytest.mark.parametrize("peer", CLIENTS, ids=lambda peer: peer.nam
 
 
 @pytest.fixture(scope="module")
-def adk_client():
+def adk_client(tmp_path_factory):
     """`adk_client(card_url, text...)` holds one ADK session, and gives the outcome of each turn."""
-    with Process(python("adk", "frameworks.adk_client")) as program:
+    with frameworks.CLIENTS["adk"].start(tmp_path_factory.mktemp("home")) as program:
 
-        def converse(*arguments):
-            print(json.dumps(arguments), file=program.child.stdin, flush=True)
-            return json.loads(program.expect(r"^(\{.*\})$"))["turns"]
+        def converse(card, *texts):
+            address = frameworks.Address(card, card)
+            return frameworks.converse(program, address, texts, streaming=False)
 
         yield converse
 
@@ -32,17 +34,18 @@ def adk_client():
 @pytest.fixture(scope="module")
 def gateway(tmp_path_factory):
     """In place of the suite's gateway. ADK's agent is also `adk-http`, offered without gRPC."""
+    folder = tmp_path_factory.mktemp("frameworks")
     with ExitStack() as stack:
         programs = {
-            name: stack.enter_context(Process(python(name, f"frameworks.{name}_agent")))
+            name: stack.enter_context(
+                frameworks.REAL_AGENTS[name].program.start(folder, "default-card")
+            )
             for name in FRAMEWORKS
         }
         agents = {
-            name: json.loads(program.expect(r"^(\{.*\})$"))["jsonrpc"]
-            for name, program in programs.items()
+            name: frameworks.read_line(program, "url")["url"] for name, program in programs.items()
         }
         http_only = f'[agents.adk-http]\nurl = "{agents["adk"]}"\noffer = ["jsonrpc", "rest"]'
-        folder = tmp_path_factory.mktemp("frameworks")
         yield stack.enter_context(Gateway(folder, agents, "adk", http_only))
 
 
@@ -64,10 +67,10 @@ def polled(client, sent):
 @pytest.mark.parametrize("turn", [blocking, streamed, polled])
 def test_the_agent_remembers_the_first_turn(client_of, gateway, framework, peer, turn):
     client = client_of(peer, gateway.url(framework))
-    first = turn(client, message("red"))
+    first = turn(client, message("RED"))
     assert (state(first), answer(first).strip()) == ("COMPLETED", "You said: red")
 
-    second = turn(client, message("blue", contextId=first["contextId"]))
+    second = turn(client, message("BLUE", contextId=first["contextId"]))
     assert (state(second), answer(second).strip()) == ("COMPLETED", "You said: red, then blue")
     assert second["contextId"] == first["contextId"]
 
@@ -75,23 +78,23 @@ def test_the_agent_remembers_the_first_turn(client_of, gateway, framework, peer,
 @each_framework
 def test_an_exception_in_the_agent_fails_its_task(client_of, gateway, framework):
     client = client_of(PYTHON["grpc"], gateway.url(framework))
-    assert state(blocking(client, message("fail"))) == "FAILED"
+    assert state(blocking(client, message("FAIL"))) == "FAILED"
 
 
 @each_client
 def test_a_task_stays_one_though_fasta2a_opens_another_for_a_follow_up(client_of, gateway, peer):
     client = client_of(peer, gateway.url("fasta2a"))
-    asked = streamed(client, message("ask"))
+    asked = streamed(client, message("ASK"))
     assert state(asked) == "INPUT_REQUIRED"
 
-    done = streamed(client, follow_up(asked, "Oslo"))
+    done = streamed(client, follow_up(asked, "OSLO"))
     assert (done["id"], state(done)) == (asked["id"], "COMPLETED")
-    assert answer(done) == "You said: ask, then Oslo"
+    assert answer(done) == "You said: ask, then oslo"
 
 
 def test_a_cancel_is_followed_up_though_fasta2a_answers_before_it_acts(client_of, gateway):
     client = client_of(PYTHON["rest"], gateway.url("fasta2a"))
-    asked = blocking(client, message("ask"))
+    asked = blocking(client, message("ASK"))
     events = client.subscribe(asked["id"])
     opening = next(events)
     client.cancel(asked["id"])
@@ -106,7 +109,7 @@ def test_a_cancel_is_followed_up_though_fasta2a_answers_before_it_acts(client_of
     ],
 )
 def test_adk_as_a_client_holds_a_conversation(adk_client, gateway, card):
-    turns = adk_client(gateway.url(card), "red", "blue")
+    turns = adk_client(gateway.url(card), "RED", "BLUE")
     assert [(turn["text"].strip(), turn["error"]) for turn in turns] == [
         ("You said: red", ""),
         ("You said: red, then blue", ""),
@@ -115,5 +118,5 @@ def test_adk_as_a_client_holds_a_conversation(adk_client, gateway, card):
 
 def test_adk_as_a_client_refuses_a_card_that_offers_grpc(adk_client, gateway):
     """The reason why `agent.json` offers none."""
-    [turn] = adk_client(gateway.url("adk/.well-known/agent-card.json"), "red")
+    [turn] = adk_client(gateway.url("adk/.well-known/agent-card.json"), "RED")
     assert gateway.address in turn["error"]

@@ -15,7 +15,8 @@ class Site:
     def __init__(self):
         self.socket = socket.create_server(("127.0.0.1", 0))
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.url = f"http://127.0.0.1:{self.socket.getsockname()[1]}"
+        self.port = self.socket.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
         self.app = None
         self.grpc_server = None
 
@@ -38,10 +39,3 @@ async def host(sites):
             await site.grpc_server.start()
     print(json.dumps({name: site.url for name, site in sites.items()}), flush=True)
     await asyncio.gather(*(site.serve() for site in sites.values()))
-
-
-def host_app(app):
-    """Serves one ASGI application that speaks JSON-RPC."""
-    site = Site()
-    site.app = app
-    asyncio.run(host({"jsonrpc": site}))

@@ -1,6 +1,7 @@
 """Real frameworks, each with a script in place of a model.
 
 Importing this package ends the process at its first attempt to reach beyond loopback.
+`loopback.cjs` does the same for Node.js.
 """
 
 import os
@@ -21,7 +22,5 @@ def stay_on_loopback(event, arguments):
 
 sys.addaudithook(stay_on_loopback)
 
-
-def recite(heard):
-    """The model's answer, in the pieces that it streams. It shows what the agent remembers."""
-    return ["You said: ", ", then ".join(heard)]
+# uvloop connects without an audit event. This makes its import fail, so servers use asyncio's loop.
+sys.modules["uvloop"] = None

@@ -1,23 +1,26 @@
-"""A fasta2a agent whose worker writes only to storage, so its stream never holds the answer."""
+"""A fasta2a agent whose worker writes only to storage, so its stream never holds the answer.
 
+With the argument `default-card` it is not told its address, so the card names localhost:8000.
+"""
+
+import sys
 from contextlib import asynccontextmanager
 
 from fasta2a import FastA2A, Worker
 from fasta2a.broker import InMemoryBroker
 from fasta2a.storage import InMemoryStorage
 
-from agents.hosting import host_app
-from frameworks import recite
+from agents.hosting import Site
+from agents.recital import recital
+from frameworks.serving import serve
 
 
 class Reciter(Worker):
     async def run_task(self, params):
-        text = params["message"]["parts"][0]["text"]
-        if text == "fail":
-            raise RuntimeError("as told")
+        text = " ".join(part.get("text", "") for part in params["message"]["parts"])
         heard = [*(await self.storage.load_context(params["context_id"]) or []), text]
         await self.storage.update_context(params["context_id"], heard)
-        if text == "ask":
+        if text == "ASK":
             await self.storage.update_task(params["id"], "input-required")
         else:
             await self.storage.update_task(params["id"], "completed", self.build_artifacts(heard))
@@ -29,7 +32,7 @@ class Reciter(Worker):
         return history
 
     def build_artifacts(self, result):
-        return [{"artifact_id": "answer", "parts": [{"text": "".join(recite(result))}]}]
+        return [{"artifact_id": "answer", "parts": [{"text": recital(*result)}]}]
 
 
 @asynccontextmanager
@@ -39,4 +42,7 @@ async def lifespan(app):
 
 
 broker, storage = InMemoryBroker(), InMemoryStorage()
-host_app(FastA2A(storage=storage, broker=broker, lifespan=lifespan))
+site = Site()
+address = {} if "default-card" in sys.argv else {"url": site.url}
+site.app = FastA2A(storage=storage, broker=broker, lifespan=lifespan, **address)
+serve(site)
