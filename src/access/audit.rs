@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::{Pass, Peer};
-use crate::protocol::{Error, Operation};
+use crate::protocol::Error;
 
 /// A client can send anything as an id, and the log must not grow by its size.
 const ID_LENGTH: usize = 64;
@@ -14,14 +14,14 @@ pub(crate) struct Audit {
     caller: Arc<str>,
     address: IpAddr,
     agent: Arc<str>,
-    operation: Operation,
+    operation: String,
     task: String,
     outcome: &'static str,
 }
 
 impl Audit {
     /// `None` where there is only one caller, or the log is off.
-    pub(crate) fn begin(pass: &Pass, agent: &Arc<str>, operation: Operation, task: &str) -> Option<Self> {
+    pub(crate) fn begin(pass: &Pass, agent: &Arc<str>, operation: &str, task: &str) -> Option<Self> {
         if pass.rules.is_local() || !tracing::enabled!(target: "audit", tracing::Level::INFO) {
             return None;
         }
@@ -29,7 +29,7 @@ impl Audit {
             caller: pass.identity.name.clone(),
             address: pass.peer.address,
             agent: agent.clone(),
-            operation,
+            operation: operation.to_owned(),
             task: task[..task.floor_char_boundary(ID_LENGTH)].to_owned(),
             outcome: "ABANDONED",
         })
@@ -49,7 +49,7 @@ impl Audit {
 impl Drop for Audit {
     fn drop(&mut self) {
         let Self { caller, address, agent, operation, task, outcome } = self;
-        tracing::info!(target: "audit", ?caller, %address, %agent, operation = %operation.name(), ?task, %outcome);
+        tracing::info!(target: "audit", ?caller, %address, %agent, %operation, ?task, %outcome);
     }
 }
 

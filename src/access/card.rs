@@ -92,7 +92,7 @@ impl Rules {
     /// every empty value, which is what the official SDKs check.
     pub(crate) fn sign(&self, card: &mut AgentCard, form: CardForm, base_url: &impl Display) {
         let Some(signer) = &self.signer else { return };
-        let pure = card.to_json(CardForm::V1);
+        let pure = card.clone().without_extras().to_json(CardForm::V1);
         let mut readings = vec![card.to_json(form), pure.clone(), without_empties(pure).unwrap_or_default()];
         readings.dedup();
         card.signatures = readings.iter().filter_map(|reading| signer.sign(reading, base_url)).collect();

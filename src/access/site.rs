@@ -13,8 +13,7 @@ use super::Cors;
 use crate::protocol::{Error, ErrorKind, Result};
 
 /// What a page's script may read of a response, beyond the basics.
-const EXPOSED: &str =
-    "a2a-extensions, x-a2a-extensions, a2a-outcome, a2a-replayed, etag, retry-after, www-authenticate";
+const EXPOSED: &str = "a2a-extensions, x-a2a-extensions, a2a-outcome, a2a-replayed, etag, payment-required, retry-after, www-authenticate";
 
 /// The names that a listener goes by.
 #[derive(Clone, Default)]

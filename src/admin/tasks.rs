@@ -39,6 +39,7 @@ pub(super) async fn events(State(admin): State<Admin>, Id(id): Id) -> Result<Res
     let (log, mut position) = (admin.engine.log(admin.head(&id).await?.id)?, 0);
     Ok(reply::lines(log.map_ok(move |event| {
         position += 1;
+        let event = if let Event::Linked(link) = event { Event::Linked(link.redacted()) } else { event };
         Entry { position, event }
     })))
 }
@@ -83,7 +84,7 @@ pub(super) fn show(head: &Head, waiting_for: Option<&str>) -> Value {
         "waitingFor": waiting_for,
         "updated": Timestamp::from_millis(head.updated),
         "events": head.position,
-        "atAgent": head.link,
+        "atAgent": head.link.redacted(),
     })
 }
 

@@ -3,11 +3,16 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 
 use super::error::AgentError;
 use super::health::ReplicaStatus;
-use crate::protocol::{AgentCard, Error, ErrorKind, Message, SendMessageRequest, Struct, Task, Update};
+use super::notes::Notes;
+use super::policy::Policy;
+use crate::protocol::{
+    AgentCard, Error, ErrorKind, Message, SendMessageRequest, Struct, Task, Update, limits,
+};
 
 /// Something that does the work behind a name: a remote A2A server, or code in this process.
 ///
@@ -56,6 +61,16 @@ pub trait Agent: Send + Sync + 'static {
         Err(Error::new(ErrorKind::ExtendedAgentCardNotConfigured, "the agent has no extended card").into())
     }
 
+    /// Passes on a whole JSON-RPC request whose method is an extension's, and gives the response as it comes.
+    #[doc(hidden)]
+    async fn forward(
+        &self,
+        _request: Bytes,
+        _call: Call,
+    ) -> Result<http::Response<axum::body::Body>, AgentError> {
+        Err(AgentError::unsupported("the methods of extensions"))
+    }
+
     /// The servers behind the agent, for its operator. One in this process has none.
     #[doc(hidden)]
     fn replicas(&self) -> Vec<ReplicaStatus> {
@@ -73,6 +88,13 @@ pub trait Agent: Send + Sync + 'static {
     fn is_at(&self, _endpoint: &str) -> bool {
         false
     }
+}
+
+/// An agent as the gateway serves it.
+pub(crate) struct HostedAgent {
+    pub name: Arc<str>,
+    pub agent: Arc<dyn Agent>,
+    pub policy: Arc<Policy>,
 }
 
 /// What goes with a call besides its request.
@@ -93,8 +115,30 @@ pub struct Call {
     pub(crate) endpoint: String,
     /// Whether `headers` has forwarded ones, so that a 401 or 429 may concern this caller alone.
     pub(crate) has_own_credentials: bool,
+    /// Whether the settings forward any headers, be they in this call or not.
+    pub(crate) forwards_headers: bool,
     /// Whether a client is waiting for the answer to this message.
     pub(crate) is_awaited: bool,
+    /// Bytes in one reply or event. By default, as many as in a whole task.
+    pub(crate) size_limit: Option<usize>,
+    pub(crate) notes: Notes,
+}
+
+impl Call {
+    pub(crate) fn new(caller: &Arc<str>, headers: http::HeaderMap, policy: &Policy) -> Self {
+        Self {
+            caller: caller.clone(),
+            has_own_credentials: policy.forwards_any(&headers),
+            forwards_headers: !policy.forward_headers.is_empty(),
+            headers,
+            size_limit: Some(policy.task_size()),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn size_limit(&self) -> usize {
+        self.size_limit.unwrap_or(limits::MESSAGES_IN_A_TASK * limits::MESSAGE_SIZE)
+    }
 }
 
 /// A stream of an agent's updates. An error is its last item.

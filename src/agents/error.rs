@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::protocol::{Error, ErrorKind, MessageOutcome};
+use crate::protocol::{Error, ErrorKind, MessageOutcome, OriginalError};
 
 /// Why a call to an agent failed. The variant decides whether a message may be sent again.
 ///
@@ -34,7 +34,7 @@ pub enum AgentError {
     /// The agent answered with an error, and did no work.
     #[error(transparent)]
     Refused(Error),
-    /// The agent refused the gateway's credentials.
+    /// The agent refused the gateway's credentials, or those that it forwarded.
     #[error("{0}")]
     Credentials(Cause),
     /// The agent answered with an error, and may have done some or all of the work.
@@ -92,23 +92,28 @@ impl AgentError {
         }
     }
 
-    /// What a client is told. The gateway's own credentials are not the client's to fix, so this is never a 401.
+    /// What a client is told. The gateway's own credentials are not the client's to fix, so only a refusal of the
+    /// caller's is a 401 or a 403.
     pub(crate) fn into_error(self) -> Error {
         match self {
             Self::Refused(error) | Self::Failed(error) => error,
             Self::Undelivered { reason, retry_after } | Self::Throttled { reason, retry_after } => {
-                let error = Error::unavailable(reason.for_callers());
-                Error { retry_after: retry_after.or(error.retry_after), ..error }
+                let retry_after = retry_after.or(Error::unavailable("").retry_after);
+                Error { retry_after, ..reason.into_error(ErrorKind::Unavailable) }
             }
-            Self::Credentials(cause) => Error::new(ErrorKind::Internal, cause.for_callers()),
-            Self::Broken(cause) => Error::new(ErrorKind::Unavailable, cause.for_callers()),
-            Self::Invalid(cause) => Error::new(ErrorKind::InvalidAgentResponse, cause.for_callers()),
+            Self::Credentials(cause) => match cause.original().and_then(|it| it.http_status) {
+                Some(401) => cause.into_error(ErrorKind::Unauthenticated),
+                Some(_) => cause.into_error(ErrorKind::PermissionDenied),
+                None => cause.into_error(ErrorKind::Internal),
+            },
+            Self::Broken(cause) => cause.into_error(ErrorKind::Unavailable),
+            Self::Invalid(cause) => cause.into_error(ErrorKind::InvalidAgentResponse),
         }
     }
 
     pub(crate) fn cause(&self) -> Cause {
         match self {
-            Self::Refused(error) | Self::Failed(error) => error.message.as_str().into(),
+            Self::Refused(error) | Self::Failed(error) => error.clone().into(),
             Self::Undelivered { reason: cause, .. }
             | Self::Throttled { reason: cause, .. }
             | Self::Credentials(cause)
@@ -121,7 +126,9 @@ impl AgentError {
     pub(crate) fn reworded(mut self, reword: impl FnOnce(Cause) -> Cause) -> Self {
         let reworded = reword(self.cause());
         match &mut self {
-            Self::Refused(error) | Self::Failed(error) => error.message = reworded.for_callers,
+            Self::Refused(error) | Self::Failed(error) => {
+                (error.message, error.original) = (reworded.for_callers, reworded.original)
+            }
             Self::Undelivered { reason: cause, .. }
             | Self::Throttled { reason: cause, .. }
             | Self::Credentials(cause)
@@ -137,12 +144,14 @@ impl AgentError {
 pub struct Cause {
     for_callers: String,
     for_operators: String,
+    /// What the agent's own error had besides its words.
+    original: Option<Box<OriginalError>>,
 }
 
 impl Cause {
     /// Errors and tasks carry the first text. Logs and dead letters get the second, which may name addresses.
     pub fn new(for_callers: impl Into<String>, for_operators: impl Into<String>) -> Self {
-        Self { for_callers: for_callers.into(), for_operators: for_operators.into() }
+        Self { for_callers: for_callers.into(), for_operators: for_operators.into(), original: None }
     }
 
     pub(crate) fn for_callers(&self) -> &str {
@@ -151,7 +160,29 @@ impl Cause {
 
     /// Changes both texts alike.
     pub(crate) fn map(&self, change: impl Fn(&str) -> String) -> Self {
-        Self::new(change(&self.for_callers), change(&self.for_operators))
+        Self::new(change(&self.for_callers), change(&self.for_operators)).with_original(self.original.clone())
+    }
+
+    pub(crate) fn for_operators_as(self, for_operators: String) -> Self {
+        Self { for_operators, ..self }
+    }
+
+    pub(crate) fn with_original(self, original: Option<Box<OriginalError>>) -> Self {
+        Self { original, ..self }
+    }
+
+    pub(crate) fn original(&self) -> Option<&OriginalError> {
+        self.original.as_deref()
+    }
+
+    fn into_error(self, kind: ErrorKind) -> Error {
+        Error::of_agent(kind, &self.for_callers, self.original)
+    }
+}
+
+impl From<Error> for Cause {
+    fn from(error: Error) -> Self {
+        Self::from(error.message).with_original(error.original)
     }
 }
 

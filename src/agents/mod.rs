@@ -7,6 +7,7 @@ mod error;
 pub(crate) mod guard;
 mod health;
 pub(crate) mod normalize;
+mod notes;
 mod policy;
 mod remote;
 mod schema;
@@ -14,12 +15,13 @@ mod schema;
 #[cfg(any(test, fuzzing))]
 pub(crate) use remote::fuzz;
 
-pub(crate) use agent::Updates;
 pub use agent::{Agent, Call, Reply};
+pub(crate) use agent::{HostedAgent, Updates};
 pub(crate) use credentials::{CallerTokenSigner, ClientCredentials, is_own_header};
 pub(crate) use demo::Demo;
 pub use error::{AgentError, Cause};
 pub(crate) use health::{Health, ReplicaStatus};
-pub(crate) use policy::{HostedAgent, Policy};
+pub(crate) use notes::Notes;
+pub(crate) use policy::Policy;
 pub(crate) use remote::{CardStore, Remote, RemoteSettings};
 pub(crate) use schema::Schemas;

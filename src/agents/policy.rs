@@ -1,19 +1,12 @@
-//! An agent as the gateway serves it: by name, with the operator's rules for it.
+//! The operator's rules for an agent.
 
 use std::num::NonZeroUsize;
-use std::sync::Arc;
 use std::time::Duration;
 
 use http::{HeaderMap, HeaderName};
 
-use super::agent::Agent;
 use super::schema::Schemas;
-
-pub(crate) struct HostedAgent {
-    pub name: Arc<str>,
-    pub agent: Arc<dyn Agent>,
-    pub policy: Arc<Policy>,
-}
+use crate::protocol::limits;
 
 #[derive(Clone)]
 pub(crate) struct Policy {
@@ -31,9 +24,22 @@ pub(crate) struct Policy {
     pub idempotent: bool,
     /// The caller's own headers that the agent needs.
     pub forward_headers: Vec<HeaderName>,
+    /// JSON-RPC methods of the agent's extensions, which are passed on as they are.
+    pub forward_methods: Vec<String>,
+    /// A header to which the gateway gives one value for each context.
+    pub session_header: Option<HeaderName>,
+    /// Whether text that is appended to an artifact chunk by chunk is one part in the task.
+    pub join_chunks: bool,
+    /// Bytes in one of the agent's replies or events.
+    pub message_size: usize,
 }
 
 impl Policy {
+    /// The most that a task may weigh.
+    pub(crate) fn task_size(&self) -> usize {
+        self.message_size * limits::MESSAGES_IN_A_TASK
+    }
+
     pub(crate) fn forwards_any(&self, headers: &HeaderMap) -> bool {
         self.forward_headers.iter().any(|name| headers.contains_key(name))
     }
@@ -52,6 +58,10 @@ impl Default for Policy {
             queue: 1000,
             idempotent: false,
             forward_headers: Vec::new(),
+            forward_methods: Vec::new(),
+            session_header: None,
+            join_chunks: true,
+            message_size: limits::MESSAGE_SIZE,
         }
     }
 }

@@ -134,7 +134,7 @@ struct Directory<'a> {
 struct Entry<'a> {
     name: &'a str,
     url: String,
-    card: Option<AgentCard>,
+    card: Option<serde_json::Value>,
     /// Why there is no card.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
@@ -164,7 +164,7 @@ async fn entry<'a>(service: &Service, agent: &'a Listing, url: &PublicUrl) -> En
         Ok(Ok(mut card)) => {
             card.supported_interfaces = agent.interfaces(url, Dialect::V1);
             service.rules().sign(&mut card, CardForm::V1, url);
-            (Some(card), None)
+            (Some(card.to_json(CardForm::V1)), None)
         }
         Ok(Err(error)) => (None, Some(error.message)),
         Err(_) => (None, Some("the agent has not answered yet".to_owned())),

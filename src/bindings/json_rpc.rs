@@ -7,7 +7,7 @@ use axum::response::Response;
 use bytes::Bytes;
 use http::{StatusCode, request::Parts};
 use jsonrpsee::types::TwoPointZero;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::context::{self, Context};
@@ -16,7 +16,15 @@ use super::{Service, sse};
 use crate::access::Pass;
 use crate::protocol::json::{self, fields::Text};
 use crate::protocol::limits::ID_LENGTH;
-use crate::protocol::{self, Binding, ClientCall, Dialect, Error, ErrorKind, Request, Result};
+use crate::protocol::{self, Binding, ClientCall, Dialect, Error, ErrorKind, Result, StreamItem};
+
+/// Where a call came in.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Path {
+    OfAgent,
+    /// Agno's client posts each call to a path of its own, such as `/v1/message:send`.
+    OfMethod,
+}
 
 pub(super) async fn serve(
     service: &Service,
@@ -24,10 +32,36 @@ pub(super) async fn serve(
     pass: Pass,
     agent: Option<&str>,
     body: Result<Bytes>,
+    path: Path,
 ) -> Response {
     let mut client = Client::unknown();
     let response = async {
-        let (mut call, request) = decode(head, &body?, &mut client)?;
+        let body = body?;
+        let envelope = Envelope::read(json::text(&body)?)?;
+        if let Some(id) = envelope.id()? {
+            client.id = id.to_owned();
+        }
+        let Text(method) = envelope.method()?;
+        let (operation, dialect) = match Dialect::of_method(&method, &context::version(head)) {
+            Err(_) if service.forwards(agent, &method) => {
+                // Written anew, so that the agent cannot read another method in it than the one that was checked.
+                let request = Forwarded {
+                    jsonrpc: TwoPointZero,
+                    id: &client.id,
+                    method: &method,
+                    params: envelope.params,
+                };
+                let request = reply::to_vec(&request).into();
+                return Box::pin(service.forward(&pass, agent, &method, &head.headers, request)).await;
+            }
+            found => found?,
+        };
+        (client.dialect, client.awaits_stream) = (dialect, operation.is_streaming());
+        let (mut call, request) =
+            ClientCall::read(dialect, operation, envelope.params.map_or("{}", RawValue::get))?;
+        drop(method);
+        drop(body);
+        call.takes_messages = path == Path::OfMethod;
         let context = Context::read(head, pass, agent, Binding::JsonRpc, call.dialect)?;
         let context = Context { task_alias: call.alias.clone(), ..context };
         let answer = service.call(context, &head.headers, request, Some(&mut call)).await?;
@@ -37,6 +71,12 @@ pub(super) async fn serve(
     response.await.unwrap_or_else(|error| client.refuse(&error))
 }
 
+/// Whether a body that came on an HTTP+JSON route is a JSON-RPC call all the same.
+pub(super) fn is_call(body: &[u8]) -> bool {
+    memchr::memmem::find(body, br#""jsonrpc""#).is_some()
+        && json::text(body).and_then(Envelope::read).is_ok_and(|envelope| envelope.method().is_ok())
+}
+
 /// Answers a call whose body is not read.
 pub(super) fn refuse(error: &Error) -> Response {
     Client::unknown().refuse(error)
@@ -44,12 +84,17 @@ pub(super) fn refuse(error: &Error) -> Response {
 
 /// Clients read an error's code only under 200. Failures to reach the agent at all keep their status, which
 /// proxies and retry policies act on.
-fn status(kind: ErrorKind) -> StatusCode {
+fn status(error: &Error) -> StatusCode {
     use ErrorKind::*;
+    let kind = error.kind;
     match kind {
         Unavailable | TooLarge | AgentNotFound | DeadlineExceeded => kind.codes().http,
-        Unauthenticated | PermissionDenied | RateLimited => kind.codes().http,
-        _ => StatusCode::OK,
+        Unauthenticated | PermissionDenied | PaymentRequired | RateLimited => kind.codes().http,
+        // An agent's own JSON-RPC code keeps the status that it came with.
+        _ => error
+            .own_http_status()
+            .filter(|_| error.json_rpc_code() != kind.codes().json_rpc)
+            .unwrap_or(StatusCode::OK),
     }
 }
 
@@ -63,16 +108,13 @@ struct Envelope<'a> {
     params: Option<&'a RawValue>,
 }
 
-/// Reads a call, and notes in `client` how to answer as soon as that is known.
-fn decode(head: &Parts, body: &[u8], client: &mut Client) -> Result<(ClientCall, Request)> {
-    let envelope = Envelope::read(json::text(body)?)?;
-    if let Some(id) = envelope.id()? {
-        client.id = id.to_owned();
-    }
-    let Text(method) = envelope.method()?;
-    let (operation, dialect) = Dialect::of_method(&method, &context::version(head))?;
-    (client.dialect, client.awaits_stream) = (dialect, operation.is_streaming());
-    ClientCall::read(dialect, operation, envelope.params.map_or("{}", RawValue::get))
+#[derive(Serialize)]
+struct Forwarded<'a> {
+    jsonrpc: TwoPointZero,
+    id: &'a RawValue,
+    method: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    params: Option<&'a RawValue>,
 }
 
 impl<'a> Envelope<'a> {
@@ -129,7 +171,7 @@ impl Client {
     }
 
     fn refuse(&self, error: &Error) -> Response {
-        let (status, mut body) = (status(error.kind), Vec::new());
+        let (status, mut body) = (status(error), Vec::new());
         self.write_error(&mut body, error);
         // Clients before 1.0 lose the code of an error that comes in place of a stream.
         if self.awaits_stream && self.dialect != Dialect::V1 && status == StatusCode::OK {
@@ -158,11 +200,17 @@ struct Encoder {
 }
 
 impl Encode for Encoder {
-    fn result(&mut self, out: &mut Vec<u8>, response: protocol::Response) -> Result<()> {
+    fn result(&self, out: &mut Vec<u8>, response: protocol::Response) -> Result<()> {
         self.client.open(out, "result");
         self.call.write(out, response)?;
         out.push(b'}');
         Ok(())
+    }
+
+    fn event(&mut self, out: &mut Vec<u8>, item: StreamItem) {
+        self.client.open(out, "result");
+        self.call.write_event(out, item);
+        out.push(b'}');
     }
 
     fn error(&self, out: &mut Vec<u8>, error: &Error) {

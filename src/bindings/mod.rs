@@ -32,6 +32,7 @@ use http::{HeaderMap, Method, StatusCode};
 
 use crate::access::{JWKS_PATH, Pass};
 use crate::protocol::{Dialect, Error, ErrorKind, Result};
+use json_rpc::Path;
 use route::{Endpoint, Route};
 
 pub(crate) use address::PublicUrl;
@@ -91,10 +92,13 @@ async fn serve_a2a(State(service): State<Arc<Service>>, request: Request) -> Res
     let agent = agent.as_deref();
     let response = match endpoint {
         Endpoint::JsonRpc => match admit(&service, &mut head, body).await {
-            Ok((pass, body)) => json_rpc::serve(&service, &head, pass, agent, body).await,
+            Ok((pass, body)) => json_rpc::serve(&service, &head, pass, agent, body, Path::OfAgent).await,
             Err(error) => json_rpc::refuse(&error),
         },
         Endpoint::Rest(route) => match admit(&service, &mut head, body).await {
+            Ok((pass, Ok(body))) if route.dialect == Dialect::V03Proto && json_rpc::is_call(&body) => {
+                Box::pin(json_rpc::serve(&service, &head, pass, agent, Ok(body), Path::OfMethod)).await
+            }
             Ok((pass, body)) => rest::serve(&service, &head, pass, agent, route, body).await,
             Err(error) => reply::error_in(route.dialect, error.kind.codes().http, &error),
         },
@@ -124,10 +128,10 @@ async fn admit(service: &Service, head: &mut Parts, body: Body) -> Result<(Pass,
     }
 }
 
-/// Tells the receiver of a 401 how to authenticate.
+/// Tells the receiver of a 401 how to authenticate, unless the agent has.
 fn challenge(service: &Service, mut response: Response) -> Response {
     if response.status() == StatusCode::UNAUTHORIZED {
-        response.headers_mut().insert(WWW_AUTHENTICATE, service.rules().challenge());
+        response.headers_mut().entry(WWW_AUTHENTICATE).or_insert_with(|| service.rules().challenge());
     }
     response
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::service::Outcome;
 use super::{context, sse};
 use crate::engine::Answer;
-use crate::protocol::{self, Dialect, Error, ErrorKind, Result, json};
+use crate::protocol::{self, Dialect, Error, ErrorKind, Result, StreamItem, json};
 
 pub(super) const JSON: &str = "application/json";
 
@@ -19,13 +19,14 @@ pub(super) const USUAL_SIZE: usize = 4096;
 /// How a binding writes results and errors, be they whole bodies or the events of a stream.
 pub(super) trait Encode: Send + Unpin + 'static {
     /// Fails where the dialect has an error in place of this result.
-    fn result(&mut self, out: &mut Vec<u8>, response: protocol::Response) -> Result<()>;
+    fn result(&self, out: &mut Vec<u8>, response: protocol::Response) -> Result<()>;
+    fn event(&mut self, out: &mut Vec<u8>, item: StreamItem);
     fn error(&self, out: &mut Vec<u8>, error: &Error);
 }
 
 pub(super) fn answer(
     answer: Answer<Outcome>,
-    mut encoder: impl Encode,
+    encoder: impl Encode,
     content_type: &'static str,
 ) -> Result<Response> {
     let (headers, outcome) = context::into_headers(answer);
@@ -53,9 +54,10 @@ pub(super) fn to_vec(value: &impl Serialize) -> Vec<u8> {
     body
 }
 
-/// A JSON `body` that tells of `error`.
+/// A JSON `body` that tells of `error`. An agent's own demand for payment takes its place.
 pub(super) fn failure(status: StatusCode, error: &Error, body: Vec<u8>) -> Response {
-    let mut response = with_type(body, JSON);
+    let agents = error.original.as_ref().and_then(|it| it.body.as_ref());
+    let mut response = with_type(agents.map_or(body, |body| body.as_str().into()), JSON);
     *response.status_mut() = status;
     response.headers_mut().extend(error.headers());
     if let Some(delay) = error.retry_after {
@@ -66,7 +68,7 @@ pub(super) fn failure(status: StatusCode, error: &Error, body: Vec<u8>) -> Respo
 
 /// An error in the form of HTTP+JSON, which is also the form of everything outside a binding.
 pub(super) fn error(error: &Error) -> Response {
-    error_in(Dialect::V1, error.kind.codes().http, error)
+    error_in(Dialect::V1, error.http_status(), error)
 }
 
 /// The same in any dialect, and with any status, since HTTP may have a more exact one than the error's kind.

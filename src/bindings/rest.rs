@@ -1,7 +1,8 @@
 //! The HTTP+JSON binding.
 
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+use futures_util::{StreamExt, stream};
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
@@ -10,8 +11,13 @@ use super::Service;
 use super::context::Context;
 use super::reply::{self, Encode, JSON};
 use super::route::RestCall;
+use super::service::Outcome;
 use crate::access::Pass;
-use crate::protocol::{self, Binding, ClientCall, Error, ErrorKind, Request, Result, json};
+use crate::engine::TaskStream;
+use crate::protocol::{
+    self, Binding, ClientCall, Dialect, Error, ErrorKind, Request, Result, StreamItem, TaskState, json,
+};
+use crate::task::Position;
 
 const A2A_JSON: &str = "application/a2a+json";
 
@@ -26,17 +32,37 @@ pub(super) async fn serve(
     let (dialect, content_type) = (route.dialect, content_type(head));
     let is_foreign = body.as_ref().is_err_and(|error| error.kind == ErrorKind::ContentTypeNotSupported);
     let response = async {
-        let context = Context::read(head, pass, agent, Binding::Rest, dialect)?;
-        let (call, request) = decode(head, route, &body?)?;
-        reply::answer(service.call(context, &head.headers, request, None).await?, Encoder(call), content_type)
+        let mut context = Context::read(head, pass, agent, Binding::Rest, dialect)?;
+        let (mut call, request) = decode(head, route, &body?)?;
+        let resumes_after = context.resume_after.filter(|_| head.method == Method::GET);
+        context.dialect = call.dialect;
+        let client = (call.dialect == Dialect::V03Proto).then_some(&mut call);
+        let mut answer = service.call(context, &head.headers, request, client).await?;
+        if let (Some(seen), Outcome::Stream(items)) = (resumes_after, &mut answer.value)
+            && has_nothing_new(items, seen).await
+        {
+            // A browser's EventSource reconnects after any other answer.
+            return Ok(StatusCode::NO_CONTENT.into_response());
+        }
+        reply::answer(answer, Encoder(call), content_type)
     };
     let mut response = match response.await {
         Ok(response) => return response,
         Err(error) if is_foreign => reply::error_in(dialect, StatusCode::UNSUPPORTED_MEDIA_TYPE, &error),
-        Err(error) => reply::error_in(dialect, error.kind.codes().http, &error),
+        Err(error) => reply::error_in(dialect, error.http_status(), &error),
     };
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
+}
+
+/// Whether the stream opens with a task that had ended at the event that its client has `seen`.
+async fn has_nothing_new(items: &mut TaskStream, seen: Position) -> bool {
+    let first = items.next().await;
+    let is_over =
+        |item: &StreamItem| item.position == seen && item.update.state().is_some_and(TaskState::is_terminal);
+    let has_nothing_new = first.as_ref().is_some_and(|item| item.as_ref().is_ok_and(is_over));
+    *items = stream::iter(first).chain(std::mem::replace(items, stream::empty().boxed())).boxed();
+    has_nothing_new
 }
 
 /// A2A's own type goes only to clients that ask for it, since many others look for `application/json`.
@@ -67,8 +93,12 @@ fn query_as_json(head: &Parts) -> String {
 struct Encoder(ClientCall);
 
 impl Encode for Encoder {
-    fn result(&mut self, out: &mut Vec<u8>, response: protocol::Response) -> Result<()> {
+    fn result(&self, out: &mut Vec<u8>, response: protocol::Response) -> Result<()> {
         self.0.write(out, response)
+    }
+
+    fn event(&mut self, out: &mut Vec<u8>, item: StreamItem) {
+        self.0.write_event(out, item);
     }
 
     fn error(&self, out: &mut Vec<u8>, error: &Error) {

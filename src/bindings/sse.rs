@@ -15,8 +15,8 @@ use http_body::Frame;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
 use super::reply::{self, Encode, USUAL_SIZE};
-use crate::engine::{StreamItem, TaskStream};
-use crate::protocol::{self, Result};
+use crate::engine::TaskStream;
+use crate::protocol::{self, Result, StreamItem};
 
 const EVENT_STREAM: &str = "text/event-stream";
 
@@ -68,14 +68,15 @@ impl<E: Encode> Events<E> {
     fn write(&mut self, out: &mut Vec<u8>, item: Result<StreamItem>) {
         out.reserve(USUAL_SIZE);
         let start = out.len();
-        let written = item.and_then(|StreamItem { position, update }| {
-            write!(out, "id: {position}\ndata: ").expect("a Vec takes any write");
-            self.encoder.result(out, protocol::Response::Event(update.into()))
-        });
-        if let Err(error) = written {
-            out.truncate(start);
-            out.extend_from_slice(ERROR);
-            self.encoder.error(out, &error);
+        match item {
+            Ok(item) => {
+                write!(out, "id: {}\ndata: ", item.position).expect("a Vec takes any write");
+                self.encoder.event(out, item);
+            }
+            Err(error) => {
+                out.extend_from_slice(ERROR);
+                self.encoder.error(out, &error);
+            }
         }
         end_event(out, start);
     }
@@ -145,9 +146,12 @@ mod tests {
     struct Fixed;
 
     impl Encode for Fixed {
-        fn result(&mut self, out: &mut Vec<u8>, _: protocol::Response) -> Result<()> {
+        fn result(&self, _: &mut Vec<u8>, _: protocol::Response) -> Result<()> {
+            unreachable!("a stream has only events")
+        }
+
+        fn event(&mut self, out: &mut Vec<u8>, _: StreamItem) {
             out.extend_from_slice("\"a\u{2028}é—\u{85}b\"".as_bytes());
-            Ok(())
         }
 
         fn error(&self, out: &mut Vec<u8>, error: &Error) {
@@ -157,7 +161,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn ready_events_share_a_write_and_silence_brings_a_ping() {
-        let item = StreamItem { position: 7, update: TaskStatus::new(TaskState::Working).into() };
+        let item = StreamItem::new(7, TaskStatus::new(TaskState::Working).into());
         let items = stream::iter([Ok(item), Err(Error::task_not_found())]).chain(stream::pending());
         let mut body = respond(items.boxed(), Fixed).into_body();
         let mut next = async || body.frame().await.unwrap().unwrap().into_data().unwrap();

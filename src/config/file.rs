@@ -17,7 +17,7 @@ use super::{AgentConfig, Config, ConfigError, OFFER, Setting, Source};
 use crate::access::{self, Allow, Auth, Cors, Limits, Network, Secret};
 use crate::agents::{ClientCredentials, Policy, RemoteSettings, Schemas};
 use crate::bindings::{PublicUrl, forwardable};
-use crate::protocol::Binding;
+use crate::protocol::{Binding, Dialect};
 use crate::push;
 use crate::signing::Signer;
 
@@ -74,6 +74,9 @@ struct Agent {
     #[serde(default)]
     idempotent: bool,
     forward_headers: Option<Spanned<Vec<String>>>,
+    forward_methods: Option<Spanned<Vec<String>>>,
+    session_header: Text,
+    join_chunks: Option<bool>,
     concurrency: Option<NonZeroUsize>,
     queue: Option<usize>,
     timeout: Text,
@@ -168,6 +171,11 @@ impl Agent {
         let forward_headers = self.forward_headers.map(|names| {
             forwardable(names.get_ref()).map_err(|problem| document.error(&names.span(), problem))
         });
+        let forward_methods = self.forward_methods.map(|names| {
+            extension_methods(names.get_ref()).map_err(|problem| document.error(&names.span(), problem))
+        });
+        let session_header =
+            value(document.read(self.session_header, |name| Ok(forwardable(&[name.to_owned()])?.remove(0)))?);
         Ok(AgentConfig {
             allow: self.allow,
             source: Source::Remote(Box::new(RemoteSettings {
@@ -176,6 +184,7 @@ impl Agent {
                 endpoint,
                 binding,
                 headers,
+                session_header: session_header.clone(),
                 oauth,
                 ca,
                 cert,
@@ -191,6 +200,10 @@ impl Agent {
                 queue: self.queue.unwrap_or(defaults.queue),
                 idempotent: self.idempotent,
                 forward_headers: forward_headers.transpose()?.unwrap_or_default(),
+                forward_methods: forward_methods.transpose()?.unwrap_or_default(),
+                session_header,
+                join_chunks: self.join_chunks.unwrap_or(defaults.join_chunks),
+                message_size: defaults.message_size,
             },
             offer: offer.transpose()?.unwrap_or_else(|| OFFER.to_vec()),
         })
@@ -205,6 +218,16 @@ fn signer(path: &Path) -> Result<Arc<Signer>, String> {
     // The path is not quoted, since the key itself may have been put in its place.
     let pem = document::read_text(path).map_err(|error| format!("cannot read the key's file: {error}"))?;
     Signer::from_pem(&pem).map(Arc::new)
+}
+
+/// A2A's own methods would reach the agent without the checks that keep callers apart.
+fn extension_methods(names: &[String]) -> Result<Vec<String>, String> {
+    match names.iter().find(|name| Dialect::of_method(name, "1.0").is_ok()) {
+        Some(name) => {
+            Err(format!("forward_methods is for the methods of extensions, and {name:?} is one of A2A's"))
+        }
+        None => Ok(names.to_vec()),
+    }
 }
 
 fn offer(bindings: &[Binding]) -> Result<Vec<Binding>, String> {

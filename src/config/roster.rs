@@ -81,7 +81,10 @@ impl Config {
                 (remote.clone(), Some(remote), recipe)
             }
         };
-        let hosted = Arc::new(HostedAgent { name: name.into(), agent, policy: policy.clone().into() });
+        // A small limit for requests does not lower it, since a reply repeats the request beside its answer.
+        let message_size = policy.message_size.max(self.access.value.limits.message_size);
+        let policy = Policy { message_size, ..policy.clone() };
+        let hosted = Arc::new(HostedAgent { name: name.into(), agent, policy: policy.into() });
         Ok(Member { hosted, offer: offer.clone(), remote, recipe })
     }
 

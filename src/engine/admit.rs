@@ -58,6 +58,7 @@ impl Engine {
             returns_immediately,
             needs_credentials: !forwarded.is_empty(),
             forwarded,
+            has_rpc_shapes: caller.has_rpc_shapes,
             supersedes: None,
             first_attempt: None,
         };
@@ -175,7 +176,7 @@ impl Engine {
     ) -> Result<Admitted> {
         let joined = async {
             if let Some(webhook) = webhook {
-                self.put_webhook(head.id, *webhook).await?;
+                self.put_webhook(caller, head, *webhook).await?;
             }
             if head.active {
                 // Its first append may have been reported as failed and yet gone through.
@@ -238,7 +239,7 @@ impl Engine {
         sent.message.task_id = head.id.to_string();
         sent.message.context_id.clone_from(&head.context_id);
         if let Some(webhook) = webhook.filter(|_| !head.state.is_terminal()) {
-            self.put_webhook(head.id, webhook).await?;
+            self.put_webhook(caller, &head, webhook).await?;
         }
         let context = self.take_place_in_context(caller, &mut sent).await?;
         let cached = self.parked.task(&head);

@@ -17,6 +17,8 @@ pub(crate) struct Caller {
     pub address: Option<Arc<str>>,
     /// How a webhook that this request registers is notified.
     pub notification_format: NotificationFormat,
+    /// See [`ClientMessage::has_rpc_shapes`](crate::task::ClientMessage::has_rpc_shapes).
+    pub has_rpc_shapes: bool,
     pub extensions: Vec<String>,
     /// The last event that a subscriber has seen.
     pub resume_after: Option<Position>,
@@ -44,6 +46,7 @@ impl Caller {
             owner,
             address: None,
             notification_format: NotificationFormat::default(),
+            has_rpc_shapes: false,
             extensions: Vec::new(),
             resume_after: None,
             task_name: None,

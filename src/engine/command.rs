@@ -53,6 +53,10 @@ pub enum TaskRequest {
     Cancel(Option<Struct>),
     /// End the task as failed, for this reason.
     Fail(String),
+    /// Read the agent's task once, if the task waits for input.
+    Refresh,
+    /// Follow the agent's task even while it waits for input, since it has a webhook.
+    Watch,
     /// Be running if the task is open, and say what it waits for.
     Resume,
 }

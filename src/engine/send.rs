@@ -9,7 +9,7 @@ use super::admit::Admitted;
 use super::caller::Caller;
 use super::handle::Engine;
 use super::reader::LogReader;
-use super::stream::{self, StreamItem, TaskStream};
+use super::stream::{self, TaskStream, Until};
 use crate::protocol::send_message_response::Payload;
 use crate::protocol::*;
 use crate::task::{Event, FIRST_MESSAGE, Fold, Position};
@@ -72,12 +72,11 @@ impl Engine {
         let admitted = self.admit(caller, request, false).await?;
         let is_retry = admitted.is_retry;
         let into_stream = move |acceptance| match acceptance {
-            Acceptance::Task(task, reader) => stream::follow(*task, reader, history, TaskState::ends_turn)
+            Acceptance::Task(task, reader) => stream::follow(*task, reader, history, Until::TurnEnds)
                 .map_err(Error::with_unknown_outcome)
                 .boxed(),
             Acceptance::Reply(position, message) => {
-                futures_util::stream::iter([Ok(StreamItem { position, update: Update::Message(*message) })])
-                    .boxed()
+                futures_util::stream::iter([Ok(StreamItem::new(position, Update::Message(*message)))]).boxed()
             }
         };
         let mut acceptance = Box::pin(admitted.acceptance(false));

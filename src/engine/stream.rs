@@ -5,42 +5,44 @@ use futures_util::stream::{self, BoxStream, StreamExt};
 use super::caller::Caller;
 use super::handle::Engine;
 use super::reader::LogReader;
-use crate::protocol::{Result, TaskState, Update};
+use crate::protocol::{Result, StreamItem, Update};
 use crate::quota::Permit;
 use crate::task::{Event, Fold, Position, TaskId};
-
-/// One event of a stream.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct StreamItem {
-    /// Where in the log it stands, and so where a subscriber can resume.
-    pub position: Position,
-    pub update: Update,
-}
 
 /// Ends by itself. An error is the last item.
 pub(crate) type TaskStream = BoxStream<'static, Result<StreamItem>>;
 
-/// The task as folded so far, then the reader's updates up to a state that `is_last`.
-pub(super) fn follow(
-    fold: Fold,
-    reader: LogReader,
-    history: usize,
-    is_last: fn(TaskState) -> bool,
-) -> TaskStream {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Until {
+    /// Or later, for as long as the agent's own stream stays open after it has asked for authentication.
+    TurnEnds,
+    TaskEnds,
+}
+
+/// The task as folded so far, and then the reader's updates.
+pub(super) fn follow(fold: Fold, reader: LogReader, history: usize, until: Until) -> TaskStream {
     let (position, task) = (fold.position(), fold.into_task(history));
     let ids = Box::new(Fold::of_ids(task.id.clone(), task.context_id.clone()));
-    let rest = (!task.state().is_terminal()).then_some((reader, ids));
+    let rest = (!task.state().is_terminal()).then_some((reader, ids, false));
     let updates = stream::try_unfold(rest, move |rest| async move {
-        let Some((mut reader, ids)) = rest else { return Ok(None) };
+        let Some((mut reader, ids, has_stayed_open)) = rest else { return Ok(None) };
         loop {
-            if let Some(update) = ids.update(reader.next().await?) {
-                let item = StreamItem { position: reader.position(), update };
-                let goes_on = !item.update.state().is_some_and(is_last);
-                return Ok(Some((item, goes_on.then_some((reader, ids)))));
+            let event = reader.next().await?;
+            if has_stayed_open && until == Until::TurnEnds && matches!(event, Event::StreamClosed) {
+                return Ok(None);
             }
+            let Some(update) = ids.update(event) else { continue };
+            let stays_open = matches!(event, Event::Status(change) if change.stays_open);
+            let is_message = matches!(event, Event::Said { .. });
+            let is_last = update.state().is_some_and(|state| match until {
+                Until::TurnEnds => state.ends_turn() && !stays_open,
+                Until::TaskEnds => state.is_terminal(),
+            });
+            let item = StreamItem { position: reader.position(), update, stays_open, is_message };
+            return Ok(Some((item, (!is_last).then_some((reader, ids, has_stayed_open || stays_open)))));
         }
     });
-    stream::iter([Ok(StreamItem { position, update: Update::Task(task) })]).chain(updates).boxed()
+    stream::iter([Ok(StreamItem::new(position, Update::Task(task)))]).chain(updates).boxed()
 }
 
 impl Engine {

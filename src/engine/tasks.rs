@@ -12,7 +12,7 @@ use super::command::{Receipt, Requester, TaskRequest};
 use super::context;
 use super::handle::Engine;
 use super::reader::LogReader;
-use super::stream::{self, TaskStream};
+use super::stream::{self, TaskStream, Until};
 use crate::protocol::*;
 use crate::store::{Detail, Head, ListQuery};
 use crate::task::{Event, FIRST_MESSAGE, Fold, Millis, TaskId};
@@ -26,6 +26,7 @@ impl Engine {
     pub(crate) async fn get_task(&self, caller: &Caller, request: GetTaskRequest) -> Result<Task> {
         let history = validate::history_length("historyLength", request.history_length)?;
         let head = self.owned_task(caller, "id", &request.id).await?;
+        let head = self.refreshed(head, &caller.headers).await?;
         Ok(LogReader::stored(self, head.id).fold_to(head.position).await?.into_task(history))
     }
 
@@ -88,7 +89,8 @@ impl Engine {
         let permit = self.permit_stream(caller)?;
         let mut reader = LogReader::following(self, head.id, 0)?;
         let fold = reader.fold_to(start).await?;
-        Ok(stream::holding(stream::follow(fold, reader, usize::MAX, TaskState::is_terminal), permit))
+        let items = stream::follow(fold, reader, usize::MAX, Until::TaskEnds);
+        Ok(stream::holding(self.refreshing(items, head.id, caller.headers.clone()), permit))
     }
 
     /// The task comes back still open if its agent is slow to stop; the cancel is stored all the same.
@@ -104,6 +106,14 @@ impl Engine {
             state if state.is_terminal() && state != TaskState::Canceled => Err(already_ended(state)),
             _ => Ok(task),
         }
+    }
+
+    /// Whether the client that opened the caller's task [had JSON-RPC's shapes](crate::task::ClientMessage::has_rpc_shapes).
+    pub(crate) async fn has_rpc_shapes(&self, caller: &Caller, id: &str) -> Result<bool> {
+        let head = self.owned_task(caller, "id", id).await?;
+        Ok(
+            matches!(LogReader::stored(self, head.id).next().await?, Event::Received(sent) if sent.has_rpc_shapes),
+        )
     }
 
     /// Ends a task as failed, whatever its agent does. The agent is asked once to cancel it.

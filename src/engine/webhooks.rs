@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use super::caller::Caller;
+use super::command::{Requester, TaskRequest};
 use super::handle::Engine;
 use crate::protocol::*;
-use crate::store::{StoreError, Webhook};
+use crate::store::{Head, StoreError, Webhook};
 use crate::task::TaskId;
 
 /// Webhooks on one task. Each multiplies the requests that its events cause.
@@ -18,7 +19,7 @@ impl Engine {
         config: TaskPushNotificationConfig,
     ) -> Result<TaskPushNotificationConfig> {
         let head = self.owned_task(caller, "taskId", &config.task_id).await?;
-        self.put_webhook(head.id, self.checked_webhook(caller, "url", config)?).await
+        self.put_webhook(caller, &head, self.checked_webhook(caller, "url", config)?).await
     }
 
     /// With no id, the task's first webhook: older versions knew only one.
@@ -85,10 +86,11 @@ impl Engine {
 
     pub(super) async fn put_webhook(
         &self,
-        task: TaskId,
+        caller: &Caller,
+        head: &Head,
         webhook: Webhook,
     ) -> Result<TaskPushNotificationConfig> {
-        let webhook = for_task(webhook, task);
+        let (task, webhook) = (head.id, for_task(webhook, head.id));
         let config = self.config(&webhook)?;
         let others =
             self.store().webhooks(task).await?.into_iter().filter(|other| other.config.id != config.id);
@@ -98,11 +100,14 @@ impl Engine {
                 format_args!("a task can have {WEBHOOKS_PER_TASK} webhooks; delete one first"),
             ));
         }
-        match self.store().put_webhook(task, webhook, self.now()).await {
-            Ok(()) => Ok(config),
-            Err(StoreError::Fenced) => Err(Error::task_not_found()),
-            Err(error) => Err(error.into()),
+        self.store().put_webhook(task, webhook, self.now()).await.map_err(|error| match error {
+            StoreError::Fenced => Error::task_not_found(),
+            error => error.into(),
+        })?;
+        if !head.state.is_terminal() {
+            self.request(head, TaskRequest::Watch, Requester::local(caller.headers.clone())).await?;
         }
+        Ok(config)
     }
 
     async fn webhooks(&self, caller: &Caller, task_id: &str) -> Result<Vec<Webhook>> {

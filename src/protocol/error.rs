@@ -8,6 +8,8 @@ use jsonrpsee::types::error as rpc;
 use serde::{Deserialize, Serialize};
 use tonic::Code;
 
+use super::{Value, limits, text};
+
 /// The result of a protocol operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -30,6 +32,9 @@ pub struct Error {
     /// For an error in answer to a message: what became of the message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<MessageOutcome>,
+    /// For an agent's own error: what it had besides its kind and its words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) original: Option<Box<OriginalError>>,
 }
 
 /// What became of a message whose send failed.
@@ -54,17 +59,44 @@ impl MessageOutcome {
     }
 }
 
-/// Longer messages are cut, since they can quote a request or an agent's reply.
+/// The parts of an agent's own error that reach the client as they are.
+///
+/// The codes are set only where A2A does not define them. One that it defines is given by the error's kind, since
+/// versions and bindings spell it differently.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct OriginalError {
+    /// JSON-RPC's.
+    pub code: Option<i32>,
+    pub http_status: Option<u16>,
+    pub grpc_code: Option<i32>,
+    /// JSON-RPC's `data`, or the `details` of the other bindings.
+    pub data: Option<Value>,
+    /// The headers that say how to authenticate or pay.
+    pub challenge: Vec<(String, String)>,
+    /// The body of a 402, which may hold the price.
+    pub body: Option<Value>,
+}
+
+/// Longer messages of our own are cut, since they can quote a request or an agent's reply.
 const MESSAGE_LENGTH: usize = 1000;
 
 impl Error {
     /// An error of `kind` that says `message`.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let mut message = message.into();
-        if message.len() > MESSAGE_LENGTH {
-            message = format!("{}…", &message[..message.floor_char_boundary(MESSAGE_LENGTH)]);
-        }
-        Self { kind, message, field: None, retry_after: None, outcome: None }
+        let message = text::shortened(&message.into(), MESSAGE_LENGTH);
+        Self { kind, message, field: None, retry_after: None, outcome: None, original: None }
+    }
+
+    /// An error in an agent's own words, which may be as long as a traceback.
+    pub(crate) fn of_agent(kind: ErrorKind, message: &str, original: Option<Box<OriginalError>>) -> Self {
+        Self { message: text::shortened(message, limits::ERROR_LENGTH), original, ..Self::new(kind, "") }
+    }
+
+    /// About how many bytes it takes in memory.
+    pub(crate) fn weight(&self) -> usize {
+        let values = self.original.iter().flat_map(|it| it.data.iter().chain(&it.body));
+        size_of::<Self>() + self.message.len() + values.map(|value| value.as_str().len()).sum::<usize>()
     }
 
     /// Something is away or busy for the moment, and the client may try again in a second.
@@ -167,6 +199,8 @@ error_kinds! {
     Unauthenticated = "UNAUTHENTICATED", SERVER_ERROR, UNAUTHORIZED, Unauthenticated;
     /// The caller may not use this agent, or not from where it is.
     PermissionDenied = "PERMISSION_DENIED", SERVER_ERROR, FORBIDDEN, PermissionDenied;
+    /// The agent wants to be paid first. Nothing was done.
+    PaymentRequired = "PAYMENT_REQUIRED", SERVER_ERROR, PAYMENT_REQUIRED, FailedPrecondition;
     /// The caller is over one of its limits. Nothing was done.
     RateLimited = "RATE_LIMITED", SERVER_ERROR, TOO_MANY_REQUESTS, ResourceExhausted;
     /// The request is over the size limit.

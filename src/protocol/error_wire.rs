@@ -1,75 +1,128 @@
 //! An [`Error`] on each binding's wire: written exactly, read leniently.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 use jsonrpsee::types::{ErrorObject, ErrorObjectOwned};
+use prost::Message as _;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tonic_types::{ErrorDetails, StatusExt};
+use tonic::Code;
+use tonic_types::StatusExt;
 
-use super::{Error, ErrorKind, headers};
+use super::error_details::{self, ANY_JSON};
+use super::{Error, ErrorKind, OriginalError, headers, text};
 
 const DOMAIN: &str = "a2a-protocol.org";
+
+/// A gRPC error is sent in trailers, which clients limit to 8 KiB. Its message is there twice, and both may be
+/// escaped or encoded.
+const GRPC_MESSAGE_LENGTH: usize = 1000;
+const GRPC_DETAILS_SIZE: usize = 2048;
 
 impl Error {
     /// The `error` member of a JSON-RPC response.
     pub(crate) fn to_json_rpc(&self) -> ErrorObjectOwned {
-        ErrorObject::owned(self.kind.codes().json_rpc, &self.message, Some(self.details()))
+        match self.original.as_deref() {
+            // Our details have no place in the agent's own data, and would make a client misread its own code.
+            Some(OriginalError { code, data, .. })
+                if code.is_some() || (data.is_some() && self.own_details().is_none()) =>
+            {
+                ErrorObject::owned(self.json_rpc_code(), &self.message, data.as_ref())
+            }
+            _ => ErrorObject::owned(self.json_rpc_code(), &self.message, Some(self.details())),
+        }
     }
 
     /// The body of an HTTP+JSON response.
     pub(crate) fn to_rest(&self) -> Value {
-        let codes = self.kind.codes();
-        let status = screaming_snake_case(&format!("{:?}", codes.grpc));
-        let (code, details) = (codes.http.as_u16(), self.details());
+        let status = screaming_snake_case(&format!("{:?}", self.grpc_code()));
+        let (code, details) = (self.http_status().as_u16(), self.details());
         json!({"error": {"code": code, "status": status, "message": self.message, "details": details}})
+    }
+
+    pub(crate) fn to_grpc(&self, code: Code, message: &str) -> tonic::Status {
+        let (message, mut room) = (text::shortened(message, GRPC_MESSAGE_LENGTH), GRPC_DETAILS_SIZE);
+        let fits = |detail: &prost_types::Any| {
+            room.checked_sub(detail.encoded_len()).inspect(|left| room = *left).is_some()
+        };
+        let details = self.details().iter().filter_map(error_details::to_protobuf).filter(fits).collect();
+        let status = tonic_types::pb::Status { code: code.into(), message: message.clone(), details };
+        tonic::Status::with_details(code, message, status.encode_to_vec().into())
     }
 
     /// The error that a gRPC status names by its `ErrorInfo`, if it has one that we know.
     pub(crate) fn from_status(status: &tonic::Status) -> Option<Self> {
         let kind = ErrorKind::from_reason(&status.get_details_error_info()?.reason)?;
-        Some(Self::new(kind, status.message()))
+        Some(Self::of_agent(kind, status.message(), None))
+    }
+
+    pub(crate) fn json_rpc_code(&self) -> i32 {
+        self.original.as_ref().and_then(|it| it.code).unwrap_or(self.kind.codes().json_rpc)
+    }
+
+    /// The agent's own status, if it used one that A2A does not define.
+    pub(crate) fn own_http_status(&self) -> Option<StatusCode> {
+        StatusCode::from_u16(self.original.as_ref()?.http_status?).ok()
+    }
+
+    pub(crate) fn http_status(&self) -> StatusCode {
+        self.own_http_status().unwrap_or(self.kind.codes().http)
+    }
+
+    pub(crate) fn grpc_code(&self) -> Code {
+        self.original.as_ref().and_then(|it| it.grpc_code).map_or(self.kind.codes().grpc, Code::from)
     }
 
     /// The response headers that go with the error, on every binding.
     pub(crate) fn headers(&self) -> HeaderMap {
         let outcome =
             self.outcome.map(|outcome| (headers::OUTCOME, HeaderValue::from_static(outcome.name())));
-        outcome.into_iter().collect()
+        let header =
+            |(name, value): &(String, String)| Some((name.parse::<HeaderName>().ok()?, value.parse().ok()?));
+        self.original.iter().flat_map(|it| &it.challenge).filter_map(header).chain(outcome).collect()
     }
 
+    /// Ours first, and then the agent's. Where both have one that says the same, there is only one.
     fn details(&self) -> Vec<Value> {
         let of_type = |name: &str| format!("type.googleapis.com/google.rpc.{name}");
+        let data = self.original.as_ref().and_then(|it| it.data.as_ref());
+        let wrapped = || data.map(|data| json!({"@type": ANY_JSON, "value": data})).into_iter().collect();
+        let mut own: Vec<Value> = self.own_details().unwrap_or_else(wrapped);
+        let is_a2a =
+            |detail: &mut Value| detail["@type"] == of_type("ErrorInfo") && detail["domain"] == DOMAIN;
+        let replaced = own.extract_if(.., is_a2a).last();
+        let mut metadata = replaced.and_then(|it| it["metadata"].as_object().cloned()).unwrap_or_default();
+        metadata.extend(self.outcome.map(|outcome| ("outcome".to_owned(), json!(outcome))));
+        let code = self.original.as_ref().and_then(|it| it.code);
+        metadata.extend(code.map(|code| ("code".to_owned(), code.to_string().into())));
+
         let mut info =
             json!({"@type": of_type("ErrorInfo"), "reason": self.kind.codes().reason, "domain": DOMAIN});
-        if let Some(outcome) = self.outcome {
-            info["metadata"] = json!({"outcome": outcome});
+        if !metadata.is_empty() {
+            info["metadata"] = metadata.into();
         }
         let violation = self.field.as_ref().map(|field| {
             let violations = json!([{"field": field, "description": self.message}]);
             json!({"@type": of_type("BadRequest"), "fieldViolations": violations})
         });
         let retry = self.retry_after.map(|delay| {
+            own.retain(|detail| detail["@type"] != of_type("RetryInfo"));
             json!({"@type": of_type("RetryInfo"), "retryDelay": format!("{:.3}s", delay.as_secs_f64())})
         });
-        [Some(info), violation, retry].into_iter().flatten().collect()
+        [Some(info), violation, retry].into_iter().flatten().chain(own).collect()
+    }
+
+    /// The agent's data, if that is a list of details.
+    fn own_details(&self) -> Option<Vec<Value>> {
+        let list: Vec<Value> = serde_json::from_str(self.original.as_ref()?.data.as_ref()?.as_str()).ok()?;
+        (!list.is_empty() && list.iter().all(|detail| detail["@type"].is_string())).then_some(list)
     }
 }
 
 impl From<Error> for tonic::Status {
     fn from(error: Error) -> Self {
-        let codes = error.kind.codes();
-        let metadata = error.outcome.map(|outcome| ("outcome".to_owned(), outcome.name().to_owned()));
-        let mut details = ErrorDetails::with_error_info(codes.reason, DOMAIN, HashMap::from_iter(metadata));
-        if let Some(field) = &error.field {
-            details.add_bad_request_violation(field, &error.message);
-        }
-        if error.retry_after.is_some() {
-            details.set_retry_info(error.retry_after);
-        }
-        Self::with_error_details(codes.grpc, error.message, details)
+        error.to_grpc(error.grpc_code(), &error.message)
     }
 }
 

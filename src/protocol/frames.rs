@@ -67,6 +67,11 @@ impl Frames {
         self.buffer.len()
     }
 
+    /// What has come of the frame that is not whole yet.
+    pub(crate) fn unfinished(&self) -> &[u8] {
+        self.data.as_ref().unwrap_or(&self.buffer)
+    }
+
     /// The next whole frame, if there is one so far.
     pub(crate) fn next(&mut self) -> Option<Frame> {
         self.skip_bom()?;

@@ -1,7 +1,10 @@
 //! Bounds that hold on every binding, toward clients and agents alike.
 
-/// Bytes in one request, reply or stream event.
+/// Bytes in one request, reply or stream event, unless the settings say otherwise.
 pub(crate) const MESSAGE_SIZE: usize = 32 << 20;
+
+/// How many times that a whole task may weigh. It bounds the memory for an agent that never stops.
+pub(crate) const MESSAGES_IN_A_TASK: usize = 4;
 
 /// Bytes in all the large requests that a gateway holds at once.
 pub(crate) const IN_FLIGHT: usize = 256 << 20;
@@ -24,3 +27,6 @@ pub(crate) const ID_LENGTH: usize = 1024;
 
 /// Tasks on one page of ListTasks, as the specification sets it.
 pub(crate) const PAGE_SIZE: i32 = 100;
+
+/// Bytes in the words of an agent's error, and in a dead letter's reason.
+pub(crate) const ERROR_LENGTH: usize = 16 << 10;

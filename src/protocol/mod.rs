@@ -4,6 +4,7 @@ mod binding;
 mod card;
 mod dialect;
 mod error;
+pub(crate) mod error_details;
 mod error_wire;
 pub(crate) mod frames;
 pub(crate) mod headers;
@@ -11,6 +12,7 @@ pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod lists;
 mod operation;
+mod pieces;
 mod protobuf;
 mod shortcuts;
 pub(crate) mod text;
@@ -30,11 +32,13 @@ mod generated {
 
 pub(crate) use binding::Binding;
 pub(crate) use card::CardForm;
-pub(crate) use dialect::{AgentCall, ClientCall, Dialect, NotificationFormat, Surrogates};
+pub(crate) use dialect::{AgentCall, ClientCall, Dialect, NotificationFormat, StreamItem, Surrogates};
+pub(crate) use error::OriginalError;
 pub use error::{Error, ErrorKind, MessageOutcome, Result};
 pub(crate) use error_wire::WireError;
 pub use generated::*;
 pub(crate) use operation::{Operation, Request, Response};
+pub(crate) use pieces::{join_parts, merge_metadata};
 pub use timestamp::Timestamp;
 pub use value::{Json, Struct, Value};
 

@@ -128,3 +128,9 @@ impl From<send_message_response::Payload> for Update {
         }
     }
 }
+
+impl From<StreamItem> for StreamResponse {
+    fn from(item: StreamItem) -> Self {
+        item.update.into()
+    }
+}

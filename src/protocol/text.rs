@@ -25,3 +25,13 @@ pub(crate) fn unmarked(bytes: &[u8]) -> Result<&[u8], NotUtf8> {
         _ => Ok(bytes),
     }
 }
+
+/// At most about `length` bytes of the text. The middle goes, since a traceback has its cause at the end.
+pub(crate) fn shortened(text: &str, length: usize) -> String {
+    if text.len() <= length {
+        return text.to_owned();
+    }
+    let (start, end) =
+        (text.floor_char_boundary(length / 2), text.ceil_char_boundary(text.len() - length / 2));
+    format!("{}…{}", &text[..start], &text[end..])
+}

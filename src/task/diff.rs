@@ -6,9 +6,9 @@ use prost::Message as _;
 
 use super::event::ArtifactChange;
 use super::fold::Fold;
-use crate::protocol::{Artifact, Part, Task, TaskStatus};
+use crate::protocol::{Artifact, Part, Role, Task, TaskStatus};
 
-/// How and when each of a task's artifacts reached the gateway, by id.
+/// Which artifacts have changed in this turn, and how, by id.
 #[derive(Default)]
 pub(crate) struct ArtifactOrigins {
     this_turn: HashSet<String>,
@@ -18,7 +18,7 @@ pub(crate) struct ArtifactOrigins {
 
 impl ArtifactOrigins {
     pub(super) fn start_turn(&mut self) {
-        self.this_turn.clear();
+        *self = Self::default();
     }
 
     pub(super) fn note(&mut self, change: &ArtifactChange) {
@@ -51,18 +51,20 @@ pub(crate) fn artifacts(
             let is_current = origins.this_turn.contains(&known.artifact_id) || known.parts == artifact.parts;
             is_current && known.name == artifact.name && !their_ids.contains(&known.artifact_id)
         });
-        let mut append = false;
+        let (mut append, mut joins) = (false, false);
         if let Some(known) = ours.artifact(&artifact.artifact_id).or(same_but_for_id) {
             let id = &known.artifact_id;
             let is_streamed = origins.streamed.contains(id);
             match compare(&known.parts, &artifact.parts) {
                 Comparison::Same if is_streamed || is_labelled_alike(known, &artifact) => return None,
+                // Only its labels have changed, and our parts may be joined where the agent's are not.
+                Comparison::Same => artifact.parts.clone_from(&known.parts),
                 Comparison::Behind if is_streamed || !is_final => return None,
                 // A text from an earlier turn that is now longer is a new text which happens to begin alike.
-                Comparison::Ahead(rest)
+                Comparison::Ahead { rest, is_inside_part }
                     if is_streamed || origins.this_turn.contains(id) || artifact.parts.ends_with(&rest) =>
                 {
-                    (artifact.parts, append) = (rest, true);
+                    (artifact.parts, append, joins) = (rest, true, is_inside_part);
                 }
                 _ => {}
             }
@@ -71,6 +73,7 @@ pub(crate) fn artifacts(
         Some(ArtifactChange {
             artifact,
             append,
+            joins,
             last_chunk: is_final,
             is_from_snapshot: true,
             metadata: None,
@@ -79,18 +82,13 @@ pub(crate) fn artifacts(
     theirs.into_iter().enumerate().filter_map(change).collect()
 }
 
-/// Some agents send the whole text again with every word. Kept as they come, a long answer would weigh its
-/// length squared, so past a few pages only what is new is kept. The last chunk stays whole.
-pub(crate) fn shorten(ours: &Fold, change: &mut ArtifactChange) {
-    const PAGES: usize = 4096;
-    let is_long =
-        || change.artifact.parts.iter().filter_map(Part::as_text).map(str::len).sum::<usize>() > PAGES;
-    if !(change.append || change.last_chunk || change.is_from_snapshot)
-        && let Some(known) = ours.artifact(&change.artifact.artifact_id).filter(|_| is_long())
-        && let Comparison::Ahead(rest) = compare(&known.parts, &change.artifact.parts)
-    {
-        (change.artifact.parts, change.append) = (rest, true);
-    }
+/// Whether a change from a snapshot leaves what was streamed as it is, and repeats none of it under another id.
+pub(crate) fn only_adds(ours: &Fold, change: &ArtifactChange) -> bool {
+    let new = &change.artifact;
+    let is_known = |known: &Artifact| {
+        known.artifact_id == new.artifact_id || compare(&known.parts, &new.parts) == Comparison::Same
+    };
+    change.append || !ours.without_history().artifacts.iter().any(is_known)
 }
 
 fn is_labelled_alike(a: &Artifact, b: &Artifact) -> bool {
@@ -98,15 +96,33 @@ fn is_labelled_alike(a: &Artifact, b: &Artifact) -> bool {
         == (&b.name, &b.description, &b.metadata, &b.extensions)
 }
 
-/// Whether we have chunks that the snapshot lacks.
-pub(crate) fn is_behind(ours: &Fold, theirs: &Task) -> bool {
-    let parts: HashMap<_, _> = theirs.artifacts.iter().map(|a| (&a.artifact_id, &a.parts)).collect();
-    let lacks = |artifact: &Artifact| {
-        parts
-            .get(&artifact.artifact_id)
-            .is_none_or(|parts| compare(&artifact.parts, parts) == Comparison::Behind)
+/// Whether the snapshot lacks chunks that this turn has brought.
+pub(crate) fn is_behind(ours: &Fold, origins: &ArtifactOrigins, theirs: &Task) -> bool {
+    lacks_any(ours, &origins.this_turn, theirs)
+}
+
+/// Whether the snapshot lacks part of what this turn has streamed, so that it cannot supply what a break has
+/// lost either. A single message may have been a progress report, but one in pieces is an answer.
+pub(crate) fn keeps_less_than_streamed(ours: &Fold, origins: &ArtifactOrigins, theirs: &Task) -> bool {
+    let has_answer = || {
+        let in_status = theirs.status.iter().flat_map(|status| &status.message);
+        !theirs.artifacts.is_empty()
+            || theirs.history.iter().chain(in_status).any(|it| it.role() == Role::Agent)
     };
-    ours.without_history().artifacts.iter().any(lacks)
+    lacks_any(ours, &origins.streamed, theirs)
+        || (ours.last_said().is_some_and(|(_, pieces)| pieces > 1) && !has_answer())
+}
+
+fn lacks_any(ours: &Fold, ids: &HashSet<String>, theirs: &Task) -> bool {
+    let parts: HashMap<_, _> = theirs.artifacts.iter().map(|a| (&a.artifact_id, &a.parts)).collect();
+    let lacks = |artifact: &Artifact| match parts.get(&artifact.artifact_id) {
+        Some(parts) => compare(&artifact.parts, parts) == Comparison::Behind,
+        // It may have another id there.
+        None => !parts.values().any(|parts| {
+            matches!(compare(&artifact.parts, parts), Comparison::Same | Comparison::Ahead { .. })
+        }),
+    };
+    ids.iter().filter_map(|id| ours.artifact(id)).any(lacks)
 }
 
 /// A digest by which a status is recognized. Its message's id tells it apart if it has one; some agents
@@ -121,22 +137,27 @@ pub(crate) fn question_digest(status: &TaskStatus) -> u64 {
 
 /// How a snapshot's parts stand to ours.
 #[derive(Debug, PartialEq)]
-enum Comparison {
+pub(crate) enum Comparison {
     Same,
     Behind,
-    /// They go on with these.
-    Ahead(Vec<Part>),
+    /// They go on with the `rest`, whose first part may be the end of one that we have begun.
+    Ahead {
+        rest: Vec<Part>,
+        is_inside_part: bool,
+    },
     Different,
 }
 
 /// Text is compared as it reads, not part by part, because many agents join their chunks when they store them.
-fn compare(ours: &[Part], theirs: &[Part]) -> Comparison {
+pub(crate) fn compare(ours: &[Part], theirs: &[Part]) -> Comparison {
     let (mut ours, mut theirs) = (Cursor::new(ours), Cursor::new(theirs));
     loop {
         let step = match (ours.peek(), theirs.peek()) {
             (None, None) => return Comparison::Same,
             (Some(_), None) => return Comparison::Behind,
-            (None, Some(_)) => return Comparison::Ahead(theirs.rest()),
+            (None, Some(_)) => {
+                return Comparison::Ahead { rest: theirs.rest(), is_inside_part: theirs.offset > 0 };
+            }
             (Some(Piece::Text(a)), Some(Piece::Text(b))) if a.starts_with(b) || b.starts_with(a) => {
                 a.len().min(b.len())
             }
@@ -205,8 +226,8 @@ mod tests {
             (&["Héllo"][..], Comparison::Same),
             (&["H", "él"], Comparison::Behind),
             (&[], Comparison::Behind),
-            (&["Héllo wo", "rld"], Comparison::Ahead(texts(&[" wo", "rld"]))),
-            (&["Hé", "llo", "", "!"], Comparison::Ahead(texts(&["", "!"]))),
+            (&["Héllo wo", "rld"], Comparison::Ahead { rest: texts(&[" wo", "rld"]), is_inside_part: true }),
+            (&["Hé", "llo", "", "!"], Comparison::Ahead { rest: texts(&["", "!"]), is_inside_part: false }),
             (&["Hallo"], Comparison::Different),
         ] {
             assert_eq!(compare(&ours, &texts(theirs)), expected, "{theirs:?}");
@@ -216,7 +237,10 @@ mod tests {
     #[test]
     fn other_parts_are_compared_whole() {
         let file = |bytes: &'static str| Part::from(Content::Raw(bytes.into()));
-        assert_eq!(compare(&[file("a")], &[file("a"), file("a")]), Comparison::Ahead(vec![file("a")]));
+        assert_eq!(
+            compare(&[file("a")], &[file("a"), file("a")]),
+            Comparison::Ahead { rest: vec![file("a")], is_inside_part: false }
+        );
         assert_eq!(compare(&[file("a")], &[file("ab")]), Comparison::Different);
         assert_eq!(compare(&[file("a")], &texts(&["a"])), Comparison::Different);
     }

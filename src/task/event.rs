@@ -6,6 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::id::TaskId;
+use super::session::Session;
+use super::skipped::Skipped;
 use super::time::Millis;
 use crate::protocol::{Artifact, Content, Error, Message, Part, Struct, TaskStatus};
 
@@ -77,6 +79,18 @@ pub(crate) enum Event {
     Abandoned {
         at: Millis,
     },
+    /// A message that the agent sent in the course of the task, which streams show as a progress report. One with
+    /// the id of the one before is a further piece of it.
+    Said {
+        at: Millis,
+        message: Box<Message>,
+    },
+    /// The agent's own copy of a message in the history, which takes the place of its pieces.
+    WholeMessage(Box<Message>),
+    /// The agent's own task keeps none of this turn's progress reports, so they leave the history.
+    ProgressDropped,
+    /// Something that the agent sent and that clients do not get. Only operators see this.
+    Skipped(Box<Skipped>),
     /// A message from the history of the agent's own task.
     #[serde(rename = "noted")]
     HistoryMessage(Box<Message>),
@@ -91,7 +105,11 @@ pub(crate) enum Event {
     },
     /// The agent has accepted or refused that cancel.
     CancelAnswered,
-    /// The task still waits for authentication, but the agent's task is no longer polled.
+    /// The agent's stream, which had stayed open after the last status, has ended.
+    StreamClosed,
+    /// The task has a webhook, so the agent's task is polled even while it waits for input.
+    Watched,
+    /// The task still waits for its client, but the agent's task is no longer polled.
     #[serde(rename = "parked")]
     StoppedWatching,
 }
@@ -122,6 +140,9 @@ pub(crate) struct ClientMessage {
     /// Those headers. Format 1 did not record them, so this may be empty although there were some.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub forwarded: HeaderDigests,
+    /// Its client has JSON-RPC's shapes on the HTTP+JSON routes of 0.3, which its later requests do not show.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_rpc_shapes: bool,
     /// An earlier attempt at this message, whose dead letter is removed once this one has reached the agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub supersedes: Option<TaskId>,
@@ -141,6 +162,9 @@ pub(crate) struct Link {
     pub task_id: String,
     pub context_id: String,
     pub endpoint: String,
+    /// The cookies and session headers that go with every call in the context.
+    #[serde(skip_serializing_if = "Session::is_empty")]
+    pub session: Session,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -152,6 +176,9 @@ pub(crate) struct StatusChange {
     /// Set when the agent interrupts the task: a digest by which that status is recognized in the next turn.
     #[serde(rename = "mark", default, skip_serializing_if = "Option::is_none")]
     pub question_digest: Option<u64>,
+    /// The task waits for authentication and the agent's stream goes on, so clients' streams do too.
+    #[serde(rename = "staysOpen", default, skip_serializing_if = "std::ops::Not::not")]
+    pub stays_open: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -162,11 +189,21 @@ pub(crate) struct ArtifactChange {
     pub append: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub last_chunk: bool,
+    /// Its first part goes on with the text of the artifact's last part, if the two are labelled alike.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub joins: bool,
     /// It was found by reading the agent's task, and did not come in its stream.
     #[serde(rename = "isRead", default, skip_serializing_if = "std::ops::Not::not")]
     pub is_from_snapshot: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metadata: Option<Struct>,
+}
+
+impl Link {
+    /// For an operator, who has no need of the session's values.
+    pub(crate) fn redacted(&self) -> Self {
+        Self { session: self.session.redacted(), ..self.clone() }
+    }
 }
 
 impl Event {
@@ -180,11 +217,13 @@ impl Event {
             }
             Self::Accepted { extensions, .. } => text_weight(extensions),
             Self::InDoubt { message_id } => message_id.len(),
-            Self::Refused { error, .. } | Self::Errored { error, .. } => {
-                size_of::<Error>() + error.message.len()
-            }
+            Self::Refused { error, .. } | Self::Errored { error, .. } => error.weight(),
             Self::CancelRequested { metadata } => metadata_weight(metadata),
-            Self::Replied { message, .. } | Self::HistoryMessage(message) => message_weight(message),
+            Self::Replied { message, .. }
+            | Self::Said { message, .. }
+            | Self::WholeMessage(message)
+            | Self::HistoryMessage(message) => message_weight(message),
+            Self::Skipped(skipped) => text_weight([&skipped.reason, &skipped.start]),
             Self::Metadata(metadata) => metadata.as_str().len(),
             Self::Status(change) => {
                 change.status.message.as_ref().map_or(0, message_weight)
@@ -207,6 +246,9 @@ impl Event {
             | Self::Repeated
             | Self::Unanswered
             | Self::Abandoned { .. }
+            | Self::ProgressDropped
+            | Self::StreamClosed
+            | Self::Watched
             | Self::CancelAnswered
             | Self::StoppedWatching => 0,
         };
@@ -222,7 +264,7 @@ fn message_weight(message: &Message) -> usize {
         + size_of::<Message>()
 }
 
-fn parts_weight(parts: &[Part]) -> usize {
+pub(super) fn parts_weight(parts: &[Part]) -> usize {
     let weight = |part: &Part| {
         let content = match &part.content {
             Some(Content::Text(text) | Content::Url(text)) => text.len(),

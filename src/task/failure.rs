@@ -16,6 +16,8 @@ pub(crate) enum FailureKind {
     AgentFailed,
     /// The message may have run, and there is no way to find out.
     InDoubt,
+    /// Part of the agent's stream was lost, and its task could not supply that.
+    Incomplete,
     /// The agent no longer knows its task, or cannot be asked about it.
     Forgotten,
     TimedOut,

@@ -1,17 +1,11 @@
 //! The pure fold from a log to what clients see. Each step costs O(event), never O(task).
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::event::{ArtifactChange, ClientMessage, Event, FIRST_MESSAGE, Position};
 use super::time::Millis;
 use crate::protocol::*;
-
-/// Messages that a task's history keeps; the oldest go first.
-const HISTORY: usize = 1000;
-
-/// How many of those may be progress reports, so that a chatty agent cannot push out the conversation.
-const PROGRESS_REPORTS: usize = 100;
 
 /// A task as of one position in its log.
 #[derive(Clone, Debug, Default)]
@@ -20,8 +14,9 @@ pub(crate) struct Fold {
     /// All but the history.
     task: Task,
     artifact_index: HashMap<String, usize>,
-    history: VecDeque<HistoryEntry>,
-    progress_reports: usize,
+    history: Vec<HistoryEntry>,
+    /// Where the history has this turn's last message that was `Said`, and in how many pieces that came.
+    last_said: Option<(usize, usize)>,
     status_message_is_in_history: bool,
     /// Follow-ups that join the history once they are accepted or acknowledged.
     pending_follow_ups: Vec<(Position, Arc<ClientMessage>)>,
@@ -57,6 +52,18 @@ impl Fold {
 
     pub(crate) fn history(&self) -> impl Iterator<Item = &Message> {
         self.history.iter().map(|entry| &entry.message)
+    }
+
+    /// This turn's last message that was `Said`, with the number of its pieces.
+    pub(crate) fn last_said(&self) -> Option<(&Message, usize)> {
+        self.last_said.map(|(index, pieces)| (&self.history[index].message, pieces))
+    }
+
+    /// This turn's progress reports, the status's included.
+    pub(crate) fn progress_reports(&self) -> impl Iterator<Item = &Message> {
+        let in_history = self.history[self.turn_start()..].iter().filter(|entry| entry.is_progress);
+        let in_status = self.task.status.iter().filter(|status| !status.state().ends_turn());
+        in_history.map(|entry| &entry.message).chain(in_status.flat_map(|status| &status.message))
     }
 
     /// The task, with its latest `history_length` messages.
@@ -98,9 +105,24 @@ impl Fold {
                 self.add_follow_up_to_history(*received);
                 self.add_to_history(Message::clone(message), false);
             }
+            Event::Said { message, .. } => self.add_piece(message),
+            Event::WholeMessage(message) => {
+                let mut history = self.history.iter_mut().map(|entry| &mut entry.message);
+                if let Some(known) = history.rfind(|known| known.message_id == message.message_id) {
+                    known.clone_from(message);
+                }
+            }
+            Event::ProgressDropped => {
+                self.move_status_message_to_history();
+                self.history.extract_if(self.turn_start().., |entry| entry.is_progress).for_each(drop);
+                self.last_said = None;
+            }
+            Event::HistoryMessage(message) if message.task_id != self.task.id => {
+                self.add_earlier_message(message)
+            }
             Event::HistoryMessage(message) => {
                 self.move_status_message_to_history();
-                self.add_to_history(Message::clone(message), message.role() == Role::Agent);
+                self.add_to_history(Message::clone(message), false);
             }
             Event::Metadata(metadata) => self.task.metadata = Some(metadata.clone()),
             Event::Status(change) => {
@@ -118,6 +140,9 @@ impl Fold {
             | Event::InDoubt { .. }
             | Event::CancelRequested { .. }
             | Event::CancelAnswered
+            | Event::Skipped(_)
+            | Event::StreamClosed
+            | Event::Watched
             | Event::StoppedWatching => {}
         }
     }
@@ -125,17 +150,26 @@ impl Fold {
     /// What streams and webhooks say about `event`, if anything. Only the task's ids are read from the fold.
     pub(crate) fn update(&self, event: &Event) -> Option<Update> {
         let ids = || (self.task.id.clone(), self.task.context_id.clone());
-        let artifact = |ArtifactChange { artifact, append, last_chunk, metadata, .. }| {
+        let status = |status, metadata| {
+            let ((task_id, context_id), status) = (ids(), Some(status));
+            Some(Update::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata }))
+        };
+        let artifact = |ArtifactChange { mut artifact, append, last_chunk, metadata, .. }| {
+            if artifact.parts.is_empty() {
+                // The Java SDK refuses an artifact without parts.
+                artifact.parts.push(Part::text(""));
+            }
             let ((task_id, context_id), artifact) = (ids(), Some(artifact));
             let update =
                 TaskArtifactUpdateEvent { task_id, context_id, artifact, append, last_chunk, metadata };
             Some(Update::ArtifactUpdate(update))
         };
         match event {
-            Event::Status(change) => {
-                let ((task_id, context_id), status) = (ids(), Some(change.status.clone()));
-                let metadata = change.metadata.clone();
-                Some(Update::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata }))
+            Event::Status(change) => status(change.status.clone(), change.metadata.clone()),
+            // The official SDKs take a message for the end of a stream.
+            Event::Said { at, message } => {
+                let (message, timestamp) = (Some(Message::clone(message)), Some(Timestamp::from_millis(*at)));
+                status(TaskStatus { message, timestamp, ..TaskStatus::new(TaskState::Working) }, None)
             }
             Event::Artifact(change) => artifact(ArtifactChange::clone(change)),
             Event::Replied { received: FIRST_MESSAGE, message, .. } => artifact(reply_artifact(message)),
@@ -161,6 +195,7 @@ impl Fold {
             let (_, sent) = self.pending_follow_ups.remove(index);
             self.move_status_message_to_history();
             self.add_to_history(sent.message.clone(), false);
+            self.last_said = None;
         }
     }
 
@@ -174,16 +209,33 @@ impl Fold {
     }
 
     fn add_to_history(&mut self, message: Message, is_progress: bool) {
-        self.history.push_back(HistoryEntry { message, is_progress });
-        self.progress_reports += usize::from(is_progress);
-        let surplus = if self.progress_reports > PROGRESS_REPORTS {
-            self.history.iter().position(|entry| entry.is_progress)
-        } else {
-            (self.history.len() > HISTORY).then_some(0)
-        };
-        if let Some(dropped) = surplus.and_then(|index| self.history.remove(index)) {
-            self.progress_reports -= usize::from(dropped.is_progress);
+        self.history.push(HistoryEntry { message, is_progress });
+    }
+
+    /// A message of one of the context's earlier tasks comes before this task's own.
+    fn add_earlier_message(&mut self, message: &Message) {
+        let index = self.history.partition_point(|entry| entry.message.task_id != self.task.id);
+        self.history.insert(index, HistoryEntry { message: message.clone(), is_progress: false });
+        self.last_said.iter_mut().for_each(|(index, _)| *index += 1);
+    }
+
+    fn add_piece(&mut self, piece: &Message) {
+        match &mut self.last_said {
+            Some((index, pieces)) if self.history[*index].message.message_id == piece.message_id => {
+                self.history[*index].message.add_piece(piece);
+                *pieces += 1;
+            }
+            _ => {
+                self.move_status_message_to_history();
+                self.last_said = Some((self.history.len(), 1));
+                self.add_to_history(piece.clone(), true);
+            }
         }
+    }
+
+    /// Where the history goes on after the client's last message.
+    fn turn_start(&self) -> usize {
+        self.history.iter().rposition(|entry| entry.message.role() == Role::User).map_or(0, |index| index + 1)
     }
 
     fn change_artifact(&mut self, change: &ArtifactChange) {
@@ -196,7 +248,10 @@ impl Fold {
         if !change.append {
             return old.clone_from(new);
         }
-        old.parts.extend_from_slice(&new.parts);
+        match change.joins && (new.name.is_empty() || new.name == old.name) {
+            true => join_parts(&mut old.parts, &new.parts),
+            false => old.parts.extend_from_slice(&new.parts),
+        }
         for (old, new) in [(&mut old.name, &new.name), (&mut old.description, &new.description)] {
             if !new.is_empty() {
                 old.clone_from(new);
@@ -205,10 +260,7 @@ impl Fold {
         if !new.extensions.is_empty() {
             old.extensions.clone_from(&new.extensions);
         }
-        if let Some(metadata) = &new.metadata {
-            old.metadata =
-                Some(old.metadata.as_ref().map_or_else(|| metadata.clone(), |old| old.merged(metadata)));
-        }
+        merge_metadata(&mut old.metadata, new.metadata.as_ref());
     }
 }
 

@@ -5,10 +5,13 @@ mod event;
 mod failure;
 mod fold;
 mod id;
+mod known_messages;
 mod messages;
 mod outcome;
 mod record;
 pub(crate) mod retry;
+mod session;
+mod skipped;
 mod time;
 
 pub(crate) use event::{
@@ -20,4 +23,6 @@ pub(crate) use id::{Owner, TaskId};
 pub(crate) use messages::{MessageEntry, MessageLog, Stage};
 pub(crate) use outcome::{failure_in, outcome_metadata};
 pub(crate) use record::{LatestMessage, TaskRecord};
+pub(crate) use session::Session;
+pub(crate) use skipped::Skipped;
 pub(crate) use time::{Millis, elapsed, time_before};

@@ -2,22 +2,41 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Error, ErrorKind, MessageOutcome, Part, Struct, TaskState, TaskStatus};
+use crate::protocol::{
+    Error, ErrorKind, MessageOutcome, OriginalError, Part, Struct, TaskState, TaskStatus, Value,
+};
 
 /// The metadata of the status's message.
 #[derive(Serialize, Deserialize)]
 struct Metadata {
-    outcome: MessageOutcome,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    outcome: Option<MessageOutcome>,
+    /// What the agent's own error had besides its words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    error: Option<CodeAndData>,
 }
 
-pub(crate) fn outcome_metadata(outcome: MessageOutcome) -> Struct {
-    Struct::new(&Metadata { outcome }).expect("it is a small object")
+#[derive(Serialize, Deserialize)]
+struct CodeAndData {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    code: Option<i32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    data: Option<Value>,
+}
+
+pub(crate) fn outcome_metadata(
+    outcome: Option<MessageOutcome>,
+    error: Option<&OriginalError>,
+) -> Option<Struct> {
+    let error = error.map(|error| CodeAndData { code: error.code, data: error.data.clone() });
+    let error = error.filter(|error| error.code.is_some() || error.data.is_some());
+    (outcome.is_some() || error.is_some()).then(|| Struct::new(&Metadata { outcome, error }).ok())?
 }
 
 /// The reason, if the gateway and not the agent has failed the task.
 pub(crate) fn failure_in(status: &TaskStatus) -> Option<Error> {
     let message = status.message.as_ref().filter(|_| status.state() == TaskState::Failed)?;
-    let Metadata { outcome } = serde_json::from_str(message.metadata.as_ref()?.as_str()).ok()?;
+    let Metadata { outcome, .. } = serde_json::from_str(message.metadata.as_ref()?.as_str()).ok()?;
     let reason: String = message.parts.iter().filter_map(Part::as_text).collect();
-    Some(Error { outcome: Some(outcome), ..Error::new(ErrorKind::Internal, reason) })
+    Some(Error { outcome: Some(outcome?), ..Error::new(ErrorKind::Internal, reason) })
 }

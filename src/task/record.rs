@@ -1,11 +1,10 @@
 //! Everything that the gateway knows about a task. Applying the task's log from the start restores all of it.
 
-use std::collections::HashSet;
-
 use super::diff::ArtifactOrigins;
-use super::event::{Event, Link, Position};
+use super::event::{Event, Link, Position, parts_weight};
 use super::fold::Fold;
 use super::id::{Owner, TaskId};
+use super::known_messages::KnownMessages;
 use super::messages::MessageLog;
 use super::time::Millis;
 use crate::protocol::{Struct, TaskState};
@@ -17,8 +16,7 @@ pub(crate) struct TaskRecord {
     pub task: Fold,
     pub messages: MessageLog,
     pub link: Link,
-    /// The id of every message so far, even of those that the history has dropped.
-    pub message_ids: HashSet<String>,
+    pub known_messages: KnownMessages,
     /// The digest of the status with which the agent last interrupted the task.
     pub last_question: Option<u64>,
     pub latest_message: LatestMessage,
@@ -29,10 +27,17 @@ pub(crate) struct TaskRecord {
     pub pending_cancel: Option<Option<Struct>>,
     /// The sum of the events' weights.
     pub weight: usize,
+    /// The weight of the artifacts that later ones have replaced.
+    replaced_weight: usize,
+    /// How many `Skipped` events the log has.
+    pub skipped: usize,
+    /// Whether clients' streams have been told to stay open, and not yet to end.
+    pub stream_stays_open: bool,
     /// Whether a client has been given the task's id, so that ListTasks shows it.
     pub is_listed: bool,
     /// Set while clients see the task as working only because a follow-up is queued.
     interrupted_as: Option<TaskState>,
+    has_webhook: bool,
     has_stopped_watching: bool,
 }
 
@@ -55,13 +60,17 @@ impl TaskRecord {
             task: Fold::default(),
             messages: MessageLog::default(),
             link: Link::default(),
-            message_ids: HashSet::new(),
+            known_messages: KnownMessages::default(),
             last_question: None,
             latest_message: LatestMessage::Reported,
             artifact_origins: ArtifactOrigins::default(),
             working_since: 0,
             pending_cancel: None,
             weight: 0,
+            replaced_weight: 0,
+            skipped: 0,
+            stream_stays_open: false,
+            has_webhook: false,
             is_listed: false,
             interrupted_as: None,
             has_stopped_watching: false,
@@ -70,12 +79,18 @@ impl TaskRecord {
 
     pub(crate) fn apply(&mut self, event: &Event) {
         let earlier_state = self.state();
+        if let Event::Artifact(change) = event
+            && let Some(replaced) =
+                self.task.artifact(&change.artifact.artifact_id).filter(|_| !change.append)
+        {
+            self.replaced_weight += parts_weight(&replaced.parts);
+        }
         self.task.apply(event);
         self.messages.apply(self.position(), event);
         self.weight += event.weight();
         match event {
             Event::Received(sent) => {
-                self.message_ids.insert(sent.message.message_id.clone());
+                self.known_messages.insert(&sent.message);
                 self.is_listed |= sent.returns_immediately;
                 self.working_since = sent.at;
             }
@@ -91,14 +106,17 @@ impl TaskRecord {
             }
             Event::Abandoned { .. } => self.is_listed = true,
             Event::InDoubt { message_id } => self.latest_message = LatestMessage::InDoubt(message_id.clone()),
-            Event::Replied { message, .. } | Event::HistoryMessage(message) => {
-                self.message_ids.insert(message.message_id.clone());
+            Event::Replied { message, .. }
+            | Event::WholeMessage(message)
+            | Event::HistoryMessage(message) => {
+                self.known_messages.insert(message);
             }
+            Event::Said { message, .. } => self.known_messages.add_piece(message),
             Event::Status(change) => {
-                self.message_ids.extend(change.status.message.iter().map(|it| it.message_id.clone()));
+                change.status.message.iter().for_each(|message| self.known_messages.insert(message));
                 self.last_question = change.question_digest.or(self.last_question);
                 self.latest_message = LatestMessage::Reported;
-                self.has_stopped_watching = false;
+                (self.has_stopped_watching, self.stream_stays_open) = (false, change.stays_open);
                 self.interrupted_as.take_if(|_| change.status.state().ends_turn());
                 if earlier_state.is_interrupted() {
                     self.working_since = self.task.updated();
@@ -112,6 +130,9 @@ impl TaskRecord {
             }
             Event::CancelRequested { metadata } => self.pending_cancel = Some(metadata.clone()),
             Event::CancelAnswered => self.pending_cancel = None,
+            Event::Skipped(_) => self.skipped += 1,
+            Event::StreamClosed => self.stream_stays_open = false,
+            Event::Watched => (self.has_webhook, self.has_stopped_watching) = (true, false),
             Event::StoppedWatching => self.has_stopped_watching = true,
             Event::Acknowledged { .. }
             | Event::Dispatched
@@ -120,6 +141,7 @@ impl TaskRecord {
             | Event::Unanswered
             | Event::Refused { .. }
             | Event::Errored { .. }
+            | Event::ProgressDropped
             | Event::Metadata(_) => {}
         }
     }
@@ -147,12 +169,23 @@ impl TaskRecord {
         !self.link.task_id.is_empty()
     }
 
-    /// Whether the agent may move the task on without a further message.
+    /// Whether the agent's task is followed, since the agent may move it on without a further message.
     pub(crate) fn agent_may_continue(&self) -> bool {
         match self.state_at_agent() {
             TaskState::AuthRequired => !self.has_stopped_watching,
+            TaskState::InputRequired => self.is_watched(),
             state => !state.ends_turn(),
         }
+    }
+
+    /// Whether the agent's task is polled for a webhook's sake while it waits for input.
+    pub(crate) fn is_watched(&self) -> bool {
+        self.has_webhook && !self.has_stopped_watching
+    }
+
+    /// The weight that counts against the limit for a task.
+    pub(crate) fn size(&self) -> usize {
+        self.weight - self.replaced_weight
     }
 
     /// Whether a message is with the gateway or the agent, and its turn has not ended.

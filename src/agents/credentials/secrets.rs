@@ -6,6 +6,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::agents::AgentError;
+use crate::protocol::{OriginalError, Value};
 
 /// A shorter value, such as an API version, is too likely to occur by chance to be blanked out.
 const SHORTEST: usize = 6;
@@ -49,6 +50,10 @@ impl Secrets {
         self
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn scrub(&self, text: &str) -> String {
         let secrets = || self.0.iter().filter(|secret| secret.len() >= SHORTEST);
         let (mut scrubbed, mut rest) = (String::new(), text);
@@ -65,7 +70,15 @@ impl Secrets {
     }
 
     pub fn scrub_error(&self, error: AgentError) -> AgentError {
-        error.reworded(|cause| cause.map(|words| self.scrub(words)))
+        let scrub_json = |json: &Value| serde_json::from_str(&self.scrub(json.as_str())).ok();
+        let scrub_original = |original: &OriginalError| {
+            let [data, body] = [&original.data, &original.body].map(|it| it.as_ref().and_then(scrub_json));
+            let challenge = original.challenge.iter().map(|(name, value)| (name.clone(), self.scrub(value)));
+            Box::new(OriginalError { data, body, challenge: challenge.collect(), ..*original })
+        };
+        error.reworded(|cause| {
+            cause.map(|words| self.scrub(words)).with_original(cause.original().map(scrub_original))
+        })
     }
 }
 

@@ -1,19 +1,25 @@
 //! An answer that opens with a message is that one message, or else a task.
 //!
-//! Microsoft's agent-framework and Agno stream one message in many pieces.
+//! Microsoft's agent-framework streams one message in many pieces.
 
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use tokio::time::timeout;
 
-use crate::agents::{AgentError, Updates};
-use crate::protocol::{Message, Part, TaskState, TaskStatus, TaskStatusUpdateEvent, Update, limits};
+use crate::agents::{AgentError, Notes, Updates};
+use crate::protocol::{Message, Part, TaskState, TaskStatus, TaskStatusUpdateEvent, Update};
+use crate::task::Skipped;
 
-/// How long a stream that stays open after a whole message may take to show that more of it follows.
-const NEXT_PIECE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a stream that stays open may take to show that more follows: after a whole message, and after a piece.
+const SECOND_PIECE_TIMEOUT: Duration = Duration::from_secs(10);
+const NEXT_PIECE_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub(super) async fn first_update(mut updates: Updates) -> Result<(Update, Option<Updates>), AgentError> {
+pub(super) async fn first_update(
+    mut updates: Updates,
+    size_limit: usize,
+    notes: &Notes,
+) -> Result<(Update, Option<Updates>), AgentError> {
     let silent = || AgentError::Broken("the agent closed the connection without an answer".into());
     let mut message = match updates.next().await.ok_or_else(silent)?? {
         Update::Message(message) => message,
@@ -22,20 +28,27 @@ pub(super) async fn first_update(mut updates: Updates) -> Result<(Update, Option
     let mut added_size = 0;
     loop {
         let may_be_whole = added_size == 0 && !message.parts.is_empty();
-        let limit = if may_be_whole { NEXT_PIECE_TIMEOUT } else { Duration::MAX };
-        let Ok(Some(item)) = timeout(limit, updates.next()).await else { break };
+        let limit = match may_be_whole {
+            true => SECOND_PIECE_TIMEOUT,
+            false if message.parts.is_empty() => Duration::MAX,
+            false => NEXT_PIECE_TIMEOUT,
+        };
+        let Ok(item) = timeout(limit, updates.next()).await else {
+            notes.skip(Skipped::new(
+                format!("the rest of a stream that was silent for {limit:?} after a message"),
+                b"",
+            ));
+            break;
+        };
+        let Some(item) = item else { break };
         match item {
             Ok(Update::Message(piece)) => {
                 added_size += size_of::<Part>() + prost::Message::encoded_len(&piece);
-                if added_size > limits::MESSAGE_SIZE {
-                    let reason = format!(
-                        "the agent's message is over the limit of {} MiB",
-                        limits::MESSAGE_SIZE >> 20
-                    );
+                if added_size > size_limit {
+                    let reason = format!("the agent's message is over the limit of {} MiB", size_limit >> 20);
                     return Err(AgentError::Invalid(reason.into()));
                 }
-                message.parts.extend(piece.parts);
-                message.metadata = piece.metadata.or(message.metadata);
+                message.add_piece(&piece);
             }
             Ok(update) => {
                 let first = as_first_status(message, &update);
@@ -54,7 +67,7 @@ pub(super) async fn first_update(mut updates: Updates) -> Result<(Update, Option
 /// A message that comes ahead of a task is that task's first progress report.
 fn as_first_status(message: Message, next: &Update) -> Update {
     let (task_id, context_id) = next.ids();
-    let message = Some(message).filter(|message| !message.parts.is_empty());
+    let message = Some(message).filter(|message| !message.is_blank());
     Update::StatusUpdate(TaskStatusUpdateEvent {
         task_id: task_id.to_owned(),
         context_id: context_id.to_owned(),

@@ -25,7 +25,7 @@ fn in_status(status: &mut TaskStatus) {
         status.set_state(TaskState::Working);
     }
     status.message.iter_mut().for_each(in_message);
-    status.message.take_if(|message| message.parts.is_empty());
+    status.message.take_if(|message| message.is_blank());
 }
 
 fn in_message(message: &mut Message) {

@@ -10,13 +10,18 @@ use futures_util::{StreamExt, TryStreamExt};
 
 use super::agent::Updates;
 use super::error::AgentError;
+use super::notes::Notes;
 use crate::protocol::{Task, Update};
 
 pub(crate) use artifact_ids::for_position as artifact_id_at;
 
 /// The first update of an answer to a message and, unless that is a whole message, the rest.
-pub(crate) async fn answer(updates: Updates) -> Result<(Update, Option<Updates>), AgentError> {
-    message_pieces::first_update(stream(updates)).await
+pub(crate) async fn answer(
+    updates: Updates,
+    size_limit: usize,
+    notes: &Notes,
+) -> Result<(Update, Option<Updates>), AgentError> {
+    message_pieces::first_update(stream(updates), size_limit, notes).await
 }
 
 pub(crate) fn stream(updates: Updates) -> Updates {

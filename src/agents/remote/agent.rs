@@ -4,16 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::header::AUTHORIZATION;
 
 use super::attempt::{self, Success};
 use super::discovery::{Address, CardStore, StoredCard};
-use super::explain;
 use super::outcome::Circumstance;
 use super::replicas::{ConfiguredUrl, NO_SUCH_TASK, Observation, Replica, Replicas};
 use super::settings::RemoteSettings;
 use super::transport::{AgentResponse, ConnectionSettings, OpenReply};
+use super::{explain, extension};
 use crate::agents::credentials::{CallerTokenSigner, Credentials, FixedHeaders, Secrets, Tokens};
 use crate::agents::{Agent, AgentError, Call, ReplicaStatus, Reply};
 use crate::net::{Resolver, Tls};
@@ -21,6 +22,7 @@ use crate::protocol::{
     AgentCard, CancelTaskRequest, ErrorKind, GetExtendedAgentCardRequest, GetTaskRequest, ListTasksRequest,
     ListTasksResponse, Request, SendMessageRequest, Struct, SubscribeToTaskRequest, Task, Update,
 };
+use crate::task::Session;
 
 /// How long a body may take to end after its one result.
 const BODY_END_TIMEOUT: Duration = Duration::from_millis(100);
@@ -38,7 +40,18 @@ impl Remote {
     }
 
     pub(super) fn with_resolver(settings: RemoteSettings, resolver: &Resolver) -> Result<Self, String> {
-        let RemoteSettings { url, replicas, endpoint, binding, headers, oauth, ca, cert, key } = settings;
+        let RemoteSettings {
+            url,
+            replicas,
+            endpoint,
+            binding,
+            headers,
+            session_header,
+            oauth,
+            ca,
+            cert,
+            key,
+        } = settings;
         if endpoint.is_some() && !replicas.is_empty() {
             return Err("`endpoint` would send every replica's calls to one place: give it one `url`".into());
         }
@@ -48,6 +61,8 @@ impl Remote {
             [url].into_iter().chain(replicas).map(|url| Address::new(&url, endpoint.as_deref(), binding));
         let addresses: Vec<_> = addresses.collect::<Result<_, _>>()?;
         let stored_card = Arc::new(StoredCard::new(addresses.iter()));
+        let mut own_session = Session::default();
+        session_header.inspect(|name| own_session.fill(name));
         let configure = |address: Address| {
             let fixed = FixedHeaders::new(&address.urls(), &headers)?;
             if tokens.is_some() && fixed.headers.contains_key(AUTHORIZATION) {
@@ -56,7 +71,7 @@ impl Remote {
             let (tokens, tls, resolver) = (tokens.clone(), tls.clone(), resolver.clone());
             Ok(ConfiguredUrl::new(
                 address,
-                ConnectionSettings { fixed, tokens, tls, resolver },
+                ConnectionSettings { fixed, tokens, own_session: own_session.clone(), tls, resolver },
                 stored_card.clone(),
             ))
         };
@@ -206,6 +221,16 @@ impl Agent for Remote {
             AgentResponse::Card(card) => Ok(*card),
             _ => Err(unexpected("a card")),
         }
+    }
+
+    async fn forward(
+        &self,
+        request: Bytes,
+        mut call: Call,
+    ) -> Result<http::Response<axum::body::Body>, AgentError> {
+        self.credentials.add_to(&mut call).await?;
+        let result = extension::forward(&self.replicas, request, &call).await;
+        result.map_err(|error| Secrets::of_headers(&call.headers).scrub_error(error))
     }
 
     fn replicas(&self) -> Vec<ReplicaStatus> {

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use super::discovery::{Choice, Routes};
 use super::outcome::{self, Circumstance};
 use super::replicas::{NO_SUCH_TASK, Observation, OpenCall, Replica, Replicas};
-use super::transport::{AgentResponse, ErrorReply, Evidence, Route};
+use super::transport::{AgentResponse, ErrorReply, Evidence, ReplyCode, Route, SkipLog, Target};
 use super::{blocking, explain};
 use crate::agents::credentials::Credentials;
 use crate::agents::{AgentError, Call};
 use crate::protocol::{
-    Dialect, ErrorKind, GetTaskRequest, MessageOutcome, Operation, Request, SendMessageRequest,
+    Binding, Dialect, ErrorKind, GetTaskRequest, MessageOutcome, Operation, Request, SendMessageRequest,
     SubscribeToTaskRequest, Update,
 };
 
@@ -233,6 +233,13 @@ impl AttemptLoop<'_> {
         }
     }
 
+    /// Whether the agent knows this caller by headers of its own, even if it has sent none. Then a demand for
+    /// credentials or payment is for the caller, and says nothing about the agent's health.
+    fn uses_callers_credentials(&self, route: &Route) -> bool {
+        let has_gateways = self.credentials.tokens.is_some() || !route.connections.fixed.secrets.is_empty();
+        self.call.has_own_credentials || (self.call.forwards_headers && !has_gateways)
+    }
+
     /// Notes what the failure says about the replica, and makes the call's error.
     fn report(&self, replica: &Arc<Replica>, failed: &FailedTry) -> AgentError {
         let FailedTry { choice: Choice { route, operation, .. }, evidence, circumstance } = failed;
@@ -240,17 +247,34 @@ impl AttemptLoop<'_> {
         let reason =
             route.connections.fixed.secrets.scrub(&format!("calling the agent ({route}): {evidence}"));
         let is_away = evidence.suggests_outage() || *circumstance == Circumstance::CardIsMissing;
-        let is_about_caller = self.call.has_own_credentials
-            && matches!(error, AgentError::Credentials(_) | AgentError::Throttled { .. });
+        if let Some(reply) = evidence.reply().filter(|reply| !reply.is_agents_own && !reply.body.is_empty())
+            && !error.is_not_delivered()
+            && (operation.has_message() || !is_away)
+        {
+            let reason = format!("the body of an {evidence} that is not A2A");
+            SkipLog::new(&route.connections, self.call).record(reason, &reply.body);
+        }
+        if let Some(reply) = evidence.reply().filter(|_| self.uses_callers_credentials(route)) {
+            if reply.refuses_credentials()
+                && reply.code != ReplyCode::Http(407)
+                && matches!(error, AgentError::Credentials(_))
+            {
+                return explain::callers_credentials_refused(reply, route);
+            }
+            if reply.asks_for_payment() || (self.call.has_own_credentials && reply.is_rate_limit()) {
+                return error;
+            }
+        }
         let observation = match &error {
-            _ if is_about_caller => return error,
             _ if is_away && operation.has_message() && !error.is_not_delivered() => {
                 Some(Observation::FailsAndMayBeAway(reason))
             }
             _ if is_away => Some(Observation::Away(reason)),
             _ if !operation.has_message() => None,
             // A bare status may come from a proxy that refuses everything.
-            AgentError::Refused(_) if evidence.kind().is_some() && !evidence.is_wrong_route() => {
+            AgentError::Refused(_)
+                if evidence.reply().is_some_and(|it| it.is_agents_own) && !evidence.is_wrong_route() =>
+            {
                 Some(Observation::Works)
             }
             _ => Some(Observation::Fails(reason)),
@@ -274,6 +298,13 @@ impl FailedTry {
             || match self.evidence.kind() {
                 // Old servers say so to a method that they do not know.
                 Some(ErrorKind::InvalidRequest) => is_unproven,
+                // The JavaScript SDK 0.3.7 says so, with this status, to the shapes that the specification gives.
+                Some(ErrorKind::InvalidParams) => {
+                    let Target { binding, dialect, .. } = self.choice.route.target;
+                    is_unproven
+                        && (binding, dialect) == (Binding::Rest, Dialect::V03Proto)
+                        && self.evidence.reply().is_some_and(|reply| reply.code == ReplyCode::Http(400))
+                }
                 Some(ErrorKind::UnsupportedOperation) => {
                     is_unproven && self.choice.operation == Operation::SendStreamingMessage
                 }

@@ -3,7 +3,7 @@
 use super::outcome::{self, Circumstance};
 use super::transport::{ErrorReply, Evidence, Route};
 use crate::agents::{AgentError, Cause};
-use crate::protocol::{Binding, Error, ErrorKind, MessageOutcome, Operation};
+use crate::protocol::{Binding, Error, ErrorKind, MessageOutcome, Operation, OriginalError};
 
 pub(super) const CREDENTIALS_REFUSED: &str = "the agent refused the gateway's credentials";
 pub(super) const CREDENTIALS_ADVICE: &str =
@@ -16,13 +16,18 @@ pub(super) fn to_error(
     operation: Operation,
     route: &Route,
 ) -> AgentError {
-    let cause = describe(evidence).map(|text| route.connections.fixed.secrets.scrub(text));
-    let reason = on_route(route, &cause);
-    let reply = evidence.reply();
-    let own_error = evidence.kind().map(|kind| Error::new(kind, cause.for_callers()));
-    match outcome::decide(evidence, circumstance) {
+    let (cause, reply) = (describe(evidence), evidence.reply());
+    let original =
+        reply.filter(|reply| reply.is_agents_own || reply.asks_for_payment()).map(|it| it.original.clone());
+    let original = original.filter(|original| *original != OriginalError::default()).map(Box::new);
+    let own_error = |kind| Error::of_agent(kind, cause.for_callers(), original.clone());
+    let error = match outcome::decide(evidence, circumstance) {
         MessageOutcome::NotDelivered => {
-            let retry_after = reply.and_then(|reply| reply.retry_after);
+            // Whatever the agent's status was, ours says that the message may be sent again.
+            let original =
+                original.map(|it| OriginalError { http_status: None, grpc_code: None, ..*it }.into());
+            let (reason, retry_after) =
+                (on_route(route, &cause).with_original(original), reply.and_then(|it| it.retry_after));
             match reply.is_some_and(ErrorReply::is_rate_limit) {
                 true => AgentError::Throttled { reason, retry_after },
                 false => AgentError::Undelivered { reason, retry_after },
@@ -35,26 +40,39 @@ pub(super) fn to_error(
                 format!("{advice}: {CREDENTIALS_ADVICE}"),
             ))
         }
-        MessageOutcome::Refused => match own_error.filter(|_| !evidence.is_wrong_route()) {
-            Some(error) => AgentError::Refused(error),
-            None => {
-                let (kind, meaning) = meaning_of_refusal(evidence, operation, route.target.binding);
-                // A refusal's body is about the caller's own request.
-                let words = if evidence.is_wrong_route() {
-                    cause.for_callers().to_owned()
-                } else {
-                    cause.to_string()
-                };
-                AgentError::Refused(Error::new(kind, format!("the agent {meaning}: {words}")))
-            }
-        },
-        MessageOutcome::Unknown => match (own_error, evidence) {
-            (Some(error), _) if operation.has_message() => AgentError::Failed(error),
-            (Some(error), _) => error.into(),
-            (None, Evidence::Unreadable(_)) => AgentError::Invalid(reason),
-            (None, _) => AgentError::Broken(reason),
-        },
-    }
+        MessageOutcome::Refused => {
+            let (kind, meaning) = meaning_of_refusal(evidence, operation, route.target.binding);
+            AgentError::Refused(
+                match reply.is_some_and(|it| it.is_agents_own) && !evidence.is_wrong_route() {
+                    true => own_error(evidence.kind().unwrap_or(kind)),
+                    false => {
+                        let words = format!("the agent {meaning}: {}", cause.for_callers());
+                        Error::of_agent(kind, &words, original.filter(|_| !evidence.is_wrong_route()))
+                    }
+                },
+            )
+        }
+        MessageOutcome::Unknown
+            if reply.is_some_and(|it| it.is_agents_own) && !evidence.suggests_outage() =>
+        {
+            let error = own_error(evidence.kind().unwrap_or(ErrorKind::Internal));
+            if operation.has_message() { AgentError::Failed(error) } else { error.into() }
+        }
+        MessageOutcome::Unknown if matches!(evidence, Evidence::Unreadable(_)) => {
+            AgentError::Invalid(on_route(route, &cause))
+        }
+        MessageOutcome::Unknown => AgentError::Broken(on_route(route, &cause)),
+    };
+    route.connections.fixed.secrets.scrub_error(error)
+}
+
+/// The error for a 401 or a 403 that is about the caller's own credentials, with the agent's challenge.
+pub(super) fn callers_credentials_refused(reply: &ErrorReply, route: &Route) -> AgentError {
+    let status = if reply.is_unauthenticated() { 401 } else { 403 };
+    let words = if reply.is_agents_own { &reply.text } else { "the agent refused the caller's credentials" };
+    let original = OriginalError { http_status: Some(status), ..reply.original.clone() };
+    let error = AgentError::Credentials(Cause::from(words).with_original(Some(original.into())));
+    route.connections.fixed.secrets.scrub_error(error)
 }
 
 /// What to log if only the operator can fix the failure.
@@ -85,9 +103,13 @@ pub(super) fn describe(evidence: &Evidence) -> Cause {
         Evidence::NoConnection(cause) => cause.clone(),
         Evidence::Redirect(_, why) => Cause::new("a redirect that is not followed", why),
         Evidence::Unreadable(why) => why.as_str().into(),
-        Evidence::ErrorReply(reply) if reply.kind.is_some() => reply.text.as_str().into(),
+        Evidence::ErrorReply(reply) if reply.is_agents_own => reply.text.as_str().into(),
         Evidence::ErrorReply(reply) if !reply.text.is_empty() => {
-            Cause::new(evidence.to_string(), format!("{evidence}: {}", reply.text))
+            let what = match reply.content_type.split(';').next().unwrap_or_default() {
+                "" => evidence.to_string(),
+                content_type => format!("{evidence} ({content_type:.100})"),
+            };
+            Cause::new(&what, format!("{what}: {}", reply.text))
         }
         Evidence::ErrorReply(_) | Evidence::NotWritten(_) | Evidence::Broken(_) => {
             evidence.to_string().into()
@@ -124,6 +146,7 @@ fn meaning_of_refusal(
             (ErrorKind::ExtendedAgentCardNotConfigured, "serves no extended card")
         }
         _ if is_wrong_route => (ErrorKind::InvalidAgentResponse, "takes no messages where it is called"),
+        (_, Some(402)) => (ErrorKind::PaymentRequired, "asks for payment"),
         (_, Some(413)) => (ErrorKind::TooLarge, "refused the request's size"),
         (_, Some(415)) => (ErrorKind::ContentTypeNotSupported, "refused the content"),
         _ => (ErrorKind::InvalidParams, "refused the request"),

@@ -18,6 +18,7 @@ mod attempt;
 mod blocking;
 mod discovery;
 mod explain;
+mod extension;
 mod outcome;
 mod proxies;
 mod replicas;

@@ -50,7 +50,7 @@ fn was_turned_away(reply: &ErrorReply) -> bool {
 fn comes_before_work(reply: &ErrorReply, circumstance: Circumstance) -> bool {
     use ErrorKind::*;
     match (reply.kind, reply.code) {
-        _ if reply.refuses_credentials() => true,
+        _ if reply.refuses_credentials() || reply.asks_for_payment() => true,
         (Some(UnsupportedOperation), _) if circumstance == Circumstance::TaskHasEnded => true,
         _ if reply.claims_method_is_missing() => {
             circumstance == Circumstance::RouteUnproven && !reply.is_in_stream

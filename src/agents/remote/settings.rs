@@ -19,6 +19,8 @@ pub(crate) struct RemoteSettings {
     pub binding: Option<Binding>,
     /// Sent with every request, the card's included.
     pub headers: BTreeMap<String, String>,
+    /// The header by which the agent's platform tells sessions apart.
+    pub session_header: Option<http::HeaderName>,
     /// Where the gateway gets a bearer token for the agent.
     pub oauth: Option<ClientCredentials>,
     /// A PEM file of the authorities to trust in place of the system's.

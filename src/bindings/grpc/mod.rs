@@ -39,8 +39,7 @@ use super::budget::Budget;
 use super::context::{self, Context};
 use super::service::Outcome;
 use super::{Service, body, reply};
-use crate::engine::StreamItem;
-use crate::protocol::{self, Binding, DESCRIPTORS, Dialect, Error, ErrorKind, Result, Update, lists};
+use crate::protocol::{self, Binding, DESCRIPTORS, Dialect, Error, ErrorKind, Result, StreamItem, lists};
 
 /// The most bytes in a request for health or reflection, which need no credentials.
 const SERVICE_REQUEST: usize = 4096;
@@ -107,7 +106,7 @@ pub(super) fn is_grpc(headers: &HeaderMap) -> bool {
 }
 
 pub(super) fn refuse(dialect: Dialect, error: Error) -> Response {
-    dialect.grpc_error(error).into_http()
+    dialect.grpc_error(&error).into_http()
 }
 
 fn plain_routes<S: Server>(server: S) -> Router<Arc<Service>> {
@@ -197,16 +196,15 @@ async fn call<Q, R>(
         extensions.remove().ok_or_else(|| Error::new(ErrorKind::Internal, "the call was not admitted"))?;
     let dialect = context.dialect;
     let answer = service.call(context, &metadata.into_headers(), operation(message.into()), None).await;
-    let (headers, outcome) = context::into_headers(answer.map_err(|error| dialect.grpc_error(error))?);
+    let (headers, outcome) = context::into_headers(answer.map_err(|error| dialect.grpc_error(&error))?);
     let mismatch = || Error::new(ErrorKind::Internal, "the result does not fit the method");
     let message = encode(outcome).ok_or_else(mismatch)?;
     Ok(tonic::Response::from_parts(MetadataMap::from_headers(headers), message, http::Extensions::new()))
 }
 
-fn events<T: From<Update> + 'static>(dialect: Dialect, outcome: Outcome) -> Option<Events<T>> {
+fn events<T: From<StreamItem> + 'static>(dialect: Dialect, outcome: Outcome) -> Option<Events<T>> {
     let Outcome::Stream(items) = outcome else { return None };
-    let encode = move |item: Result<StreamItem>| {
-        item.map(|item| item.update.into()).map_err(|error| dialect.grpc_error(error))
-    };
+    let encode =
+        move |item: Result<StreamItem>| item.map(T::from).map_err(|error| dialect.grpc_error(&error));
     Some(items.map(encode).boxed())
 }

@@ -72,6 +72,6 @@ impl A2aService for Service {
     }
 
     async fn get_extended_agent_card(&self, request: Call<GetExtendedAgentCardRequest>) -> Reply<AgentCard> {
-        call(self, request, Request::GetExtendedAgentCard, the!(Card, |card| *card)).await
+        call(self, request, Request::GetExtendedAgentCard, the!(Card, |card| card.without_extras())).await
     }
 }

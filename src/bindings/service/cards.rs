@@ -1,6 +1,8 @@
 //! An agent's cards as its clients get them.
 
-use super::Service;
+use std::mem::take;
+
+use super::{Service, forwarded_security};
 use crate::agents::{AgentError, Call, Policy};
 use crate::bindings::cards::Listing;
 use crate::engine::Caller;
@@ -50,12 +52,7 @@ impl Service {
             return Err(Error::new(ErrorKind::Unauthenticated, "the extended card needs credentials"));
         }
         let hosted = self.engine.hosted(&caller.owner.agent)?;
-        let call = Call {
-            caller: caller.owner.caller.clone(),
-            headers: caller.headers.clone(),
-            has_own_credentials: hosted.policy.forwards_any(&caller.headers),
-            ..Call::default()
-        };
+        let call = Call::new(&caller.owner.caller, caller.headers.clone(), &hosted.policy);
         let own = hosted.agent.extended_card(call).await.map_err(AgentError::into_error)?;
         Ok(self.for_clients(&hosted.name, &own, &hosted.policy, true))
     }
@@ -77,16 +74,17 @@ impl Service {
                 extensions,
             }),
             supported_interfaces: Vec::new(),
-            security_schemes: Default::default(),
-            security_requirements: Vec::new(),
             signatures: Vec::new(),
             ..own.clone()
         };
-        card.skills.iter_mut().for_each(|skill| skill.security_requirements.clear());
+        forwarded_security::keep_forwarded(&mut card, &policy.forward_headers);
         if card.skills.is_empty() {
             card.skills.push(card.whole_as_skill());
         }
+        let agents = take(&mut card.security_requirements);
         rules.declare(agent, &mut card);
+        let gateways = take(&mut card.security_requirements);
+        card.security_requirements = forwarded_security::both(gateways, agents, &card.security_schemes);
         card
     }
 }

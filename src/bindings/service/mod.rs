@@ -2,12 +2,14 @@
 
 mod cards;
 mod catalog;
+mod extension;
+mod forwarded_security;
 mod v01;
 
 use std::pin::pin;
 use std::sync::Arc;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use http::{HeaderMap, request::Parts};
 use parking_lot::RwLock;
 use tokio::time::{Instant, timeout_at};
@@ -19,10 +21,10 @@ use super::cards::Listing;
 use super::context::{self, Context};
 use super::forwarded;
 use crate::access::{Access, Audit, Pass, Rules};
-use crate::engine::{Answer, Caller, Engine, StreamItem, TaskStream};
+use crate::engine::{Answer, Caller, Engine, TaskStream};
 use crate::protocol::{
-    CardForm, ClientCall, Dialect, Error, ErrorKind, MessageOutcome, NotificationFormat, Operation, Request,
-    Response, Result, SendMessageResponse, send_message_response::Payload,
+    Binding, CardForm, ClientCall, Dialect, Error, ErrorKind, MessageOutcome, NotificationFormat, Operation,
+    Request, Response, Result, SendMessageResponse, StreamItem, send_message_response::Payload,
 };
 use crate::task::Owner;
 use crate::telemetry::{RequestFacts, RequestWatch};
@@ -80,7 +82,7 @@ impl Service {
 
     /// Makes a call. A deadline ends the waiting and the stream, but never the task.
     ///
-    /// A JSON-RPC `client` may turn out to speak 0.1, and is then told so.
+    /// The `client` may turn out to speak another dialect than its request showed, and is then told so.
     pub(super) async fn call(
         &self,
         context: Context,
@@ -94,7 +96,7 @@ impl Service {
         let agent = self.addressee(context.agent.as_deref(), request.tenant_mut());
         let agent =
             agent.inspect(|agent| watch.addressed(&agent.name)).inspect_err(|error| watch.failed(error))?;
-        let audit = Audit::begin(&context.pass, &agent.name, operation, request.task_id());
+        let audit = Audit::begin(&context.pass, &agent.name, operation.name(), request.task_id());
         let mut answer = {
             let client = client.as_deref_mut();
             let work = pin!(self.dispatch(&agent, context, headers, request, client, &mut watch));
@@ -122,7 +124,7 @@ impl Service {
         mut context: Context,
         headers: &HeaderMap,
         mut request: Request,
-        client: Option<&mut ClientCall>,
+        mut client: Option<&mut ClientCall>,
         watch: &mut RequestWatch<'_>,
     ) -> Result<Answer<Outcome>> {
         // A reload may have added the agent, and its `allow`, while the request's body was read.
@@ -140,6 +142,7 @@ impl Service {
             headers: forwarded::pick(headers, &self.engine.hosted(&agent.name)?.policy.forward_headers),
             login_header: context.pass.login_header.clone(),
             notification_format: NotificationFormat { dialect: context.dialect, task_alias: None },
+            has_rpc_shapes: (context.binding, context.dialect) == (Binding::Rest, Dialect::V03),
             extensions: context.extensions,
             resume_after: context.resume_after,
             memory: context.share.into_guard(),
@@ -150,6 +153,12 @@ impl Service {
         if let Some(name) = &context.task_alias {
             // Boxed, so that this rare path does not add to the size of every call's future.
             Box::pin(v01::translate(&self.engine, &mut caller, name, &mut request)).await?;
+        }
+        if let Some(client) = client.as_deref_mut().filter(|client| client.dialect == Dialect::V03Proto)
+            && matches!(request, Request::GetTask(_) | Request::CancelTask(_) | Request::SubscribeToTask(_))
+            && Box::pin(self.engine.has_rpc_shapes(&caller, request.task_id())).await?
+        {
+            client.dialect = Dialect::V03;
         }
         let again = client.filter(|client| client.possible_alias().is_some()).map(|it| (it, request.clone()));
         match (self.perform(agent, &caller, rules, host, request).await, again) {
@@ -289,8 +298,7 @@ fn in_dialect(dialect: Dialect, operation: Operation, items: TaskStream) -> Task
     if dialect == Dialect::V1 {
         return items;
     }
-    let updates = dialect.restream(operation, items.map_ok(|item| (item.position, item.update)));
-    updates.map_ok(|(position, update)| StreamItem { position, update }).boxed()
+    dialect.restream(operation, items).boxed()
 }
 
 fn until(deadline: Option<Instant>, items: TaskStream) -> TaskStream {

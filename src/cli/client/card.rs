@@ -3,6 +3,7 @@
 use super::connection::Connection;
 use super::{Exit, Result, output};
 use crate::agents::Agent;
+use crate::protocol::CardForm;
 use crate::protocol::security_scheme::Scheme;
 use crate::protocol::{AgentCard, AgentInterface, AgentSkill, SecurityScheme};
 
@@ -27,7 +28,7 @@ impl Card {
         let remote = self.connection.open().await?;
         let card = remote.card().await?;
         if self.json {
-            output::json(&card)?;
+            output::json(&card.to_json(CardForm::V1))?;
         } else {
             show(&card, remote.describe().unwrap_or_default())?;
         }

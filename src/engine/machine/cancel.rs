@@ -46,7 +46,7 @@ impl Machine {
                 self.actions.push_back(Action::AskIfCancelable);
             }
             Canceling::AwaitingTaskId if may_get_task => {}
-            Canceling::No | Canceling::AwaitingTaskId => self.end(TaskState::Canceled, None, None),
+            Canceling::No | Canceling::AwaitingTaskId => self.end(TaskState::Canceled, None),
         }
     }
 
@@ -57,7 +57,7 @@ impl Machine {
     /// For an agent without tasks, dropping the call is the only cancel there is.
     pub(super) fn on_may_open_task(&mut self, may_open_task: bool) {
         if !may_open_task && !self.record.is_linked() {
-            self.end(TaskState::Canceled, None, None);
+            self.end(TaskState::Canceled, None);
         }
     }
 
@@ -79,6 +79,7 @@ impl Machine {
         let answer = match result {
             // Clients are answered when the task has ended, which may wait for a follow-up in flight.
             Ok(task) if task.state().is_terminal() => {
+                self.stream.has_gap |= self.phase.held_status().is_none();
                 self.apply_snapshot(task);
                 return;
             }
@@ -86,6 +87,7 @@ impl Machine {
                 self.start_timer(Timer::Watch, WATCH);
                 Ok(())
             }
+            Err(AgentError::Refused(error)) if error.kind == ErrorKind::TaskNotCancelable => Err(error),
             // Even "not found" is passed on so, because only a read can establish that the agent forgot the task.
             Err(AgentError::Refused(error)) => Err(Error::new(
                 ErrorKind::TaskNotCancelable,

@@ -1,18 +1,13 @@
-//! Turns the agent's updates into events, with the gateway's ids in place of the agent's.
+//! Turns the agent's messages, artifacts and metadata into events, with the gateway's ids in place of the agent's.
 
-use super::io::Action;
-use super::phase::{Phase, Source, StreamOrigin};
+use super::phase::Phase;
 use super::state::Machine;
-use super::timers::{IN_DOUBT_TIMEOUT, OLD_DATED_QUESTION_WAIT, OLD_QUESTION_WAIT, Timer, WATCH};
 use crate::agents::normalize;
 use crate::protocol::*;
-use crate::task::{ArtifactChange, Event, FailureKind, LatestMessage, Link, StatusChange, diff};
+use crate::task::{ArtifactChange, Event, FailureKind, Link, Skipped, StatusChange, diff};
 
-/// The most that a task's log may weigh. It bounds a runner's memory when an agent never stops.
-const TASK_SIZE: usize = 128 << 20;
-
-pub(super) const OUTCOME_UNKNOWN: &str =
-    "the outcome is unknown: the message may have reached the agent, so it is not sent again";
+/// How many things that were skipped a task records. Some agents send a heartbeat of their own every second.
+const SKIPPED_RECORDS: usize = 100;
 
 impl Machine {
     /// Notes the agent's ids; an empty one says nothing. Returns whether the agent has moved to another task.
@@ -25,6 +20,7 @@ impl Machine {
             // An agent that names no context is told the gateway's from now on.
             context_id: first_of(&[context_id, &known.context_id, self.record.context_id()]),
             endpoint: first_of(&[endpoint, &known.endpoint]),
+            session: known.session.clone(),
         };
         let is_another_task = link.task_id != known.task_id;
         if link != *known {
@@ -33,106 +29,69 @@ impl Machine {
         is_another_task
     }
 
-    pub(super) fn apply_update(&mut self, update: Update) {
-        match update {
-            Update::Task(task) => _ = self.apply_snapshot(task),
-            // Once a stream has begun with a task, a message can only be a progress report.
-            Update::Message(message) => {
-                let state = Some(self.record.state()).filter(|state| *state == TaskState::AuthRequired);
-                let message = Some(message).filter(|message| !message.parts.is_empty());
-                let status = TaskStatus { message, ..TaskStatus::new(state.unwrap_or(TaskState::Working)) };
-                self.take_status(self.status_change(status, None));
-            }
-            Update::StatusUpdate(update) => {
-                self.apply_streamed_status(
-                    self.status_change(update.status.unwrap_or_default(), update.metadata),
-                );
-            }
-            Update::ArtifactUpdate(TaskArtifactUpdateEvent {
-                artifact,
-                append,
-                last_chunk,
-                metadata,
-                ..
-            }) => {
-                if let Some(artifact) = artifact {
-                    let is_from_snapshot = false;
-                    self.apply_artifact(ArtifactChange {
-                        artifact,
-                        append,
-                        last_chunk,
-                        metadata,
-                        is_from_snapshot,
-                    });
-                }
-            }
+    /// A message in the course of a task, which is a progress report or a piece of the answer.
+    pub(super) fn apply_message(&mut self, message: Message) {
+        let message = self.with_our_ids(message);
+        if message.is_blank() {
+            return;
         }
-        self.enforce_size_limit();
+        match self.record.state() {
+            TaskState::AuthRequired => {
+                let status =
+                    TaskStatus { message: Some(message), ..TaskStatus::new(TaskState::AuthRequired) };
+                let stays_open = self.record.stream_stays_open;
+                return self.take_status(StatusChange { stays_open, ..self.status_change(status, None) });
+            }
+            TaskState::Submitted => self.set_status(TaskState::Working, None),
+            _ => {}
+        }
+        self.emit(Event::Said { at: self.now.wall, message: message.into() });
     }
 
-    /// An update that is not its stream's first. A task there may be no more than a way to say "completed".
-    pub(super) fn apply_later_update(&mut self, update: Update) {
-        match update {
-            Update::Task(mut task) if task.state() == TaskState::Completed => {
-                let change = self.status_change(task.status.take().unwrap_or_default(), None);
-                self.apply_snapshot_content(task, &change.status);
-                if !matches!(self.phase, Phase::Ended) {
-                    self.apply_streamed_status(change);
-                }
-            }
-            update => self.apply_update(update),
+    pub(super) fn apply_chunk(&mut self, update: TaskArtifactUpdateEvent) {
+        let TaskArtifactUpdateEvent { artifact: Some(artifact), append, last_chunk, metadata, .. } = update
+        else {
+            return;
+        };
+        let (joins, is_from_snapshot) = (self.policy.join_chunks, false);
+        self.apply_artifact(ArtifactChange {
+            artifact,
+            append,
+            last_chunk,
+            joins,
+            is_from_snapshot,
+            metadata,
+        });
+    }
+
+    pub(super) fn apply_artifact(&mut self, mut change: ArtifactChange) {
+        if matches!(self.phase, Phase::Ended) {
+            return;
+        }
+        let task = &self.record.task;
+        if change.artifact.artifact_id.is_empty() {
+            let known = &task.without_history().artifacts;
+            let extended = known.last().filter(|_| change.append).map(|last| last.artifact_id.clone());
+            change.artifact.artifact_id = extended.unwrap_or_else(|| normalize::artifact_id_at(known.len()));
+        }
+        let extended = task.artifact(&change.artifact.artifact_id).filter(|_| change.append);
+        change.append = extended.is_some();
+        change.joins &= change.append;
+        match self.policy.schemas.check_chunk(extended, &change.artifact) {
+            Ok(()) => self.emit(Event::Artifact(Box::new(change))),
+            Err(reason) => self.fail(FailureKind::SchemaViolation, reason),
         }
     }
 
-    /// Catches up with the agent's task. Returns whether that had a status or an artifact that we lacked.
-    pub(super) fn apply_snapshot(&mut self, mut task: Task) -> bool {
-        let status = task.status.take().unwrap_or_default();
-        let is_dated = status.timestamp.is_some();
-        let change = self.status_change(status, None);
-        let is_same_question =
-            change.question_digest.is_some() && change.question_digest == self.record.last_question;
-        let lacks_follow_up = is_same_question
-            && matches!(&self.record.latest_message, LatestMessage::InDoubt(id)
-                if !task.history.iter().any(|message| message.message_id == *id));
-        let is_new_status = !lacks_follow_up && self.is_new_status(&change, is_same_question, is_dated);
-        let has_new_artifact = self.apply_snapshot_content(task, &change.status);
-        if lacks_follow_up && !has_new_artifact && self.time_since(self.last_send) >= IN_DOUBT_TIMEOUT {
-            // Asking again would look like the agent's reply to a message that it may never have seen.
-            self.fail(
-                FailureKind::InDoubt,
-                format!("{OUTCOME_UNKNOWN}: the agent's task shows no sign of it"),
-            );
-        } else if is_new_status && !matches!(self.phase, Phase::Ended) {
-            if is_same_question && self.record.may_show_old_question() {
-                // The agent may only be slow to start.
-                self.start_timer(Timer::Watch, WATCH);
-            }
-            self.take_status(change);
+    pub(super) fn skip(&mut self, mut skipped: Skipped) {
+        self.stream.suggests_extras = true;
+        if self.record.skipped + 1 == SKIPPED_RECORDS {
+            skipped.reason += "; no more are recorded for this task";
         }
-        if is_new_status || has_new_artifact {
-            self.last_news = self.now.instant;
+        if self.record.skipped < SKIPPED_RECORDS {
+            tracing::debug!(task = %self.record.id, reason = skipped.reason, "skipped something that the agent sent");
+            self.emit(Event::Skipped(skipped.into()));
         }
-        is_new_status || has_new_artifact
-    }
-
-    /// Catches up with all but the status, which is going to be `next_status`. Returns whether an artifact changed.
-    pub(super) fn apply_snapshot_content(&mut self, task: Task, next_status: &TaskStatus) -> bool {
-        self.apply_metadata(task.metadata);
-        for message in task.history {
-            // The status's own message joins the history after that status.
-            let is_in_status =
-                next_status.message.as_ref().is_some_and(|it| it.message_id == message.message_id);
-            if !is_in_status && !self.record.message_ids.contains(&message.message_id) {
-                self.apply_history_message(message);
-            }
-        }
-        let is_final = next_status.state().ends_turn();
-        let changes =
-            diff::artifacts(&self.record.task, &self.record.artifact_origins, task.artifacts, is_final);
-        let has_changes = !changes.is_empty();
-        changes.into_iter().for_each(|change| self.apply_artifact(change));
-        self.enforce_size_limit();
-        has_changes
     }
 
     pub(super) fn apply_metadata(&mut self, metadata: Option<Struct>) {
@@ -156,87 +115,27 @@ impl Machine {
     }
 
     pub(super) fn check_size(&self) -> Result<(), String> {
-        match self.record.weight > TASK_SIZE {
-            true => Err(format!("the task has grown past the limit of {} MiB", TASK_SIZE >> 20)),
+        match self.record.size() > self.policy.task_size() {
+            true => {
+                Err(format!("the task has grown past the limit of {} MiB", self.policy.task_size() >> 20))
+            }
             false => Ok(()),
         }
     }
 
-    fn enforce_size_limit(&mut self) {
+    pub(super) fn enforce_size_limit(&mut self) {
         if let Err(reason) = self.check_size() {
             self.fail(FailureKind::InvalidResponse, reason);
         }
     }
 
-    /// Holds back a status that ends the turn if the result may be only in the agent's task.
-    fn apply_streamed_status(&mut self, change: StatusChange) {
-        let promises_result =
-            matches!(change.status.state(), TaskState::Completed | TaskState::InputRequired);
-        let may_lack_result = !self.record.artifact_origins.has_any_this_turn()
-            || self.phase.stream() == Some(StreamOrigin::Subscription);
-        if promises_result && may_lack_result && self.record.is_linked() {
-            self.set_source(Some(Source::ReadingResult { status: change.into(), failing_since: None }));
-            self.actions.push_back(Action::Read);
-        } else {
-            self.take_status(change);
-        }
-    }
-
-    fn apply_history_message(&mut self, message: Message) {
-        let message = self.with_our_ids(message);
-        // Some agents give the client's messages new ids.
-        let is_ours =
-            message.role() == Role::User && self.record.task.history().any(|it| it.parts == message.parts);
-        if !is_ours && !message.parts.is_empty() && !self.record.message_ids.contains(&message.message_id) {
-            self.emit(Event::HistoryMessage(Box::new(message)));
-        }
-    }
-
-    fn apply_artifact(&mut self, mut change: ArtifactChange) {
-        if matches!(self.phase, Phase::Ended) {
-            return;
-        }
-        let task = &self.record.task;
-        if change.artifact.artifact_id.is_empty() {
-            let known = &task.without_history().artifacts;
-            let extended = known.last().filter(|_| change.append).map(|last| last.artifact_id.clone());
-            change.artifact.artifact_id = extended.unwrap_or_else(|| normalize::artifact_id_at(known.len()));
-        }
-        diff::shorten(task, &mut change);
-        let extended = task.artifact(&change.artifact.artifact_id).filter(|_| change.append);
-        change.append = extended.is_some();
-        match self.policy.schemas.check_chunk(extended, &change.artifact) {
-            Ok(()) => self.emit(Event::Artifact(Box::new(change))),
-            Err(reason) => self.fail(FailureKind::SchemaViolation, reason),
-        }
-    }
-
-    fn status_change(&self, mut status: TaskStatus, metadata: Option<Struct>) -> StatusChange {
+    pub(super) fn status_change(&self, mut status: TaskStatus, metadata: Option<Struct>) -> StatusChange {
         // A task never goes back to submitted.
         if status.state() == TaskState::Submitted && self.record.state() != TaskState::Submitted {
             status.set_state(TaskState::Working);
         }
         status.message = status.message.map(|message| self.with_our_ids(message));
         let question_digest = status.state().is_interrupted().then(|| diff::question_digest(&status));
-        StatusChange { status, metadata, question_digest }
-    }
-
-    /// Whether a snapshot's status is one that we have not recorded.
-    fn is_new_status(&self, change: &StatusChange, is_same_question: bool, is_dated: bool) -> bool {
-        let (theirs, record) = (&change.status, &self.record);
-        if theirs.state() == record.state() {
-            let ours =
-                record.task.without_history().status.as_ref().and_then(|status| status.message.as_ref());
-            let has_new_message = theirs.message.as_ref().is_some_and(|message| {
-                ours.is_none_or(|ours| ours.parts != message.parts && !is_same_question)
-                    && (theirs.state().ends_turn() || !record.message_ids.contains(&message.message_id))
-            });
-            return has_new_message || record.may_show_old_question();
-        }
-        let may_be_old_question = is_same_question && (is_dated || record.may_show_old_question());
-        let wait = if is_dated { OLD_DATED_QUESTION_WAIT } else { OLD_QUESTION_WAIT };
-        // While a stream is open, the agent is still at work.
-        let agent_may_be_starting = self.phase.stream().is_some() || self.time_since(self.last_send) < wait;
-        !(may_be_old_question && agent_may_be_starting)
+        StatusChange { status, metadata, question_digest, stays_open: false }
     }
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::content::OUTCOME_UNKNOWN;
 use super::ending::task_has_ended;
 use super::io::{Action, AgentAnswer, AgentIds, OutgoingMessage};
-use super::phase::{Delivery, Phase, Source, StreamOrigin};
+use super::phase::{Delivery, Phase, Source, StreamFacts, StreamOrigin};
+use super::snapshots::{NewMessages, OUTCOME_UNKNOWN};
 use super::state::Machine;
 use super::timers::{ANSWER_WAIT, RESTART_GRACE, Timer, WATCH};
 use crate::agents::{AgentError, Cause};
@@ -37,8 +37,8 @@ impl Machine {
     }
 
     /// A new task goes where the earlier ones of its context are.
-    pub(super) fn join_context(&mut self, Link { context_id, endpoint, .. }: Link) {
-        let link = Link { task_id: String::new(), context_id, endpoint };
+    pub(super) fn join_context(&mut self, context: Link) {
+        let link = Link { task_id: String::new(), ..context };
         if !link.context_id.is_empty() && !self.record.is_linked() && link != self.record.link {
             self.emit(Event::Linked(link));
         }
@@ -47,6 +47,7 @@ impl Machine {
     /// Calls that were in flight when the log ended are lost, along with their answers.
     pub(super) fn on_resumed(&mut self, was_never_sent: bool) {
         self.restart_turn_timer(if self.record.is_linked() { RESTART_GRACE } else { Duration::ZERO });
+        self.stream.has_gap = true;
         let cause = Cause::from("the gateway restarted");
         match self.record.messages.next().cloned() {
             Some(next) if next.stage == Stage::Queued && next.is_first() => {}
@@ -80,9 +81,7 @@ impl Machine {
         // An agent without tasks can take a follow-up only between turns.
         let can_take =
             next.is_first() || self.record.is_linked() || self.record.state_at_agent().is_interrupted();
-        let is_ending =
-            matches!(self.phase.source(), Some(Source::ReadingResult { .. } | Source::AwaitingAnswer { .. }));
-        if can_take && !is_ending && self.phase.delivery().is_none() {
+        if can_take && self.phase.held_status().is_none() && self.phase.delivery().is_none() {
             self.phase.set_delivery(Some(Delivery::Queued));
             self.actions.push_back(Action::Enqueue);
         }
@@ -98,7 +97,7 @@ impl Machine {
             self.emit(Event::Acknowledged { received });
             if is_between_turns {
                 self.set_source(None);
-                self.set_status(TaskState::Working, None, None);
+                self.set_status(TaskState::Working, None);
             }
         }
     }
@@ -175,6 +174,7 @@ impl Machine {
         if opens_turn {
             self.set_source(None);
             self.timers.stop(Timer::Watch);
+            self.stream = StreamFacts::default();
         }
         self.phase.set_delivery(Some(Delivery::Sending));
         self.last_send = self.now.instant;
@@ -237,11 +237,18 @@ impl Machine {
             return self.start_timer(Timer::Watch, WATCH);
         }
         if let Update::Task(task) = &mut first {
+            // Before the message is accepted, so that these are in the task with which clients' streams open.
             self.apply_metadata(task.metadata.take());
+            if let Some(status) = task.status.as_ref().filter(|_| next.is_first()) {
+                self.apply_history(std::mem::take(&mut task.history), status, NewMessages::AreOnlyKept);
+            }
         }
         self.accept(next, extensions);
         self.listen(StreamOrigin::Answer);
-        self.apply_update(first);
+        match first {
+            Update::Task(task) => _ = self.apply_snapshot(task),
+            first => self.on_update(StreamOrigin::Answer, first),
+        }
     }
 
     fn on_lone_reply(
@@ -259,14 +266,14 @@ impl Machine {
         self.phase.set_delivery(None);
         self.emit(Event::Replied { received: next.position, at: self.now.wall, message, extensions });
         if next.is_first() {
-            return self.end(TaskState::Completed, None, None);
+            return self.end(TaskState::Completed, None);
         }
         if self.record.state() != self.record.state_at_agent() {
-            self.set_status(self.record.state_at_agent(), None, None);
+            self.set_status(self.record.state_at_agent(), None);
         }
         match task {
             _ if self.phase.stream().is_some() => {}
-            Some(task) => self.apply_update(Update::Task(*task)),
+            Some(task) => _ = self.apply_snapshot(*task),
             None => self.start_timer(Timer::Watch, WATCH),
         }
     }
@@ -275,7 +282,7 @@ impl Machine {
     fn accept(&mut self, next: &MessageEntry, extensions: Vec<String>) {
         self.phase.set_delivery(None);
         if self.record.state().is_interrupted() {
-            self.set_status(TaskState::Working, None, None);
+            self.set_status(TaskState::Working, None);
         }
         self.emit(Event::Accepted { received: next.position, extensions });
     }
@@ -297,7 +304,9 @@ impl Machine {
             }
             cause if next.repeats > 0 => self.fail(FailureKind::InDoubt, cause.cause()),
             AgentError::Credentials(cause) => self.fail(FailureKind::Credentials, cause),
-            AgentError::Refused(_) => self.end(TaskState::Rejected, Some(&error.message), error.outcome),
+            AgentError::Refused(_) => {
+                self.end(TaskState::Rejected, Some(self.own_message(&cause.cause(), error.outcome)))
+            }
             cause => self.fail(FailureKind::NotTaken, cause.cause()),
         }
     }
@@ -327,7 +336,7 @@ impl Machine {
         let for_operators =
             format!("the agent answered with an error, and may have done some of the work: {error}");
         if next.is_first() {
-            return self.fail(FailureKind::AgentFailed, Cause::new(error.message, for_operators));
+            return self.fail(FailureKind::AgentFailed, Cause::from(error).for_operators_as(for_operators));
         }
         self.add_dead_letter(FailureKind::AgentFailed, &for_operators);
         self.tell_acknowledged_sender(next, self.record.state_at_agent(), &error);
@@ -347,7 +356,10 @@ impl Machine {
         } else {
             // Work that goes on either way proves nothing, and is not worth ending. So the client is told.
             self.add_dead_letter(FailureKind::InDoubt, &reason.to_string());
-            self.set_status(self.record.state(), Some(reason.for_callers()), Some(MessageOutcome::Unknown));
+            self.set_status(
+                self.record.state(),
+                Some(self.own_message(reason, Some(MessageOutcome::Unknown))),
+            );
             self.accept(next, Vec::new());
         }
     }

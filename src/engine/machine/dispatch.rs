@@ -6,7 +6,7 @@ use super::state::Machine;
 use super::timers::{Timer, Timers};
 use crate::engine::clock::Now;
 use crate::protocol::TaskState;
-use crate::task::StatusChange;
+use crate::task::{Event, StatusChange};
 
 impl Machine {
     pub fn handle(&mut self, now: Now, input: Input) {
@@ -38,8 +38,11 @@ impl Machine {
             Input::FollowUp(message) => self.on_message(message),
             Input::Withdrawn(position, error) => self.on_withdrawn(position, error),
             Input::Cancel(metadata) => self.on_cancel_requested(metadata),
+            Input::Refresh => self.on_refresh(),
+            Input::Watch => self.on_watch(),
+            Input::Skipped(skipped) => self.skip(skipped),
             Input::Fail(kind, cause) => self.fail(kind, cause),
-            Input::Erased => self.end(TaskState::Canceled, None, None),
+            Input::Erased => self.end(TaskState::Canceled, None),
             Input::Stored(position) => self.on_stored(position),
             Input::Timer(timer) => self.on_timer(timer),
             Input::Released(result) => self.on_released(result),
@@ -59,6 +62,7 @@ impl Machine {
             Timer::Acknowledge => self.on_acknowledge_due(),
             Timer::Unanswered => self.on_unanswered(),
             Timer::Silence => self.on_silence(),
+            Timer::Patience => self.on_patience_over(),
             Timer::Poll => self.actions.push_back(Action::Read),
             // The next poll finds that it has stopped.
             Timer::Watch => {}
@@ -81,6 +85,12 @@ impl Machine {
         } else {
             self.deliver_next_message();
             self.follow_if_needed();
+            if self.record.stream_stays_open
+                && self.phase.stream().is_none()
+                && self.phase.held_status().is_none()
+            {
+                self.emit(Event::StreamClosed);
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use super::state::Machine;
 use super::timers::Timer;
 use crate::agents::Cause;
 use crate::protocol::{
-    Error, ErrorKind, Message, MessageOutcome, Part, Role, TaskState, TaskStatus, Timestamp,
+    Error, ErrorKind, Message, MessageOutcome, Part, Role, TaskState, TaskStatus, Timestamp, limits, text,
 };
 use crate::task::{self, Event, Failure, FailureKind, MessageEntry, Stage, StatusChange};
 
@@ -28,15 +28,16 @@ impl Machine {
         self.emit_status(change);
     }
 
-    /// Records a status of the gateway's own, with an explanation for the client.
-    pub(super) fn set_status(
-        &mut self,
-        state: TaskState,
-        text: Option<&str>,
-        outcome: Option<MessageOutcome>,
-    ) {
+    /// Records a status of the gateway's own.
+    pub(super) fn set_status(&mut self, state: TaskState, message: Option<Message>) {
+        let status = TaskStatus { message, ..TaskStatus::new(state) };
+        self.emit_status(StatusChange { status, ..StatusChange::default() });
+    }
+
+    /// A status's message that explains `cause` to the client.
+    pub(super) fn own_message(&self, cause: &Cause, outcome: Option<MessageOutcome>) -> Message {
         let (id, position) = (self.record.id, self.record.position());
-        let message = text.map(|text| Message {
+        Message {
             message_id: self
                 .record
                 .owner
@@ -45,16 +46,14 @@ impl Machine {
             task_id: id.to_string(),
             context_id: self.record.context_id().to_owned(),
             role: Role::Agent.into(),
-            parts: vec![Part::text(text)],
-            metadata: outcome.map(task::outcome_metadata),
+            parts: vec![Part::text(cause.for_callers())],
+            metadata: task::outcome_metadata(outcome, cause.original()),
             ..Message::default()
-        });
-        let status = TaskStatus { message, ..TaskStatus::new(state) };
-        self.emit_status(StatusChange { status, ..StatusChange::default() });
+        }
     }
 
     /// Ends the task on the gateway's own decision, and stops the agent's work on it.
-    pub(super) fn end(&mut self, state: TaskState, text: Option<&str>, outcome: Option<MessageOutcome>) {
+    pub(super) fn end(&mut self, state: TaskState, message: Option<Message>) {
         if matches!(self.phase, Phase::Ended) {
             return;
         }
@@ -64,7 +63,7 @@ impl Machine {
             self.record.is_linked() && !self.unstored.dead_letter.as_ref().is_some_and(is_gone);
         self.actions.clear();
         self.actions.push_back(Action::Abort { cancel_at_agent });
-        self.set_status(state, text, outcome);
+        self.set_status(state, message);
     }
 
     /// Ends the task as failed, with a dead letter.
@@ -80,7 +79,7 @@ impl Machine {
             false => MessageOutcome::Unknown,
         };
         self.add_dead_letter(kind, &cause.to_string());
-        self.end(TaskState::Failed, Some(cause.for_callers()), Some(outcome));
+        self.end(TaskState::Failed, Some(self.own_message(&cause, Some(outcome))));
     }
 
     /// A message has one letter. One that was refused needs none if its client got the error, or if the letter
@@ -90,29 +89,29 @@ impl Machine {
         let was_refused = first.stage == Stage::NoEffect && first.has_not_run();
         if !was_refused || (first.sent.returns_immediately && first.sent.supersedes.is_none()) {
             self.unstored.supersedes = first.sent.supersedes;
-            // Cut to the length of an error, since the agent's words may be long.
             self.unstored.dead_letter =
-                Some(Failure { kind, reason: Error::new(ErrorKind::Internal, reason).message });
+                Some(Failure { kind, reason: text::shortened(reason, limits::ERROR_LENGTH) });
         }
     }
 
-    /// Starts the turn's time-out afresh, from when the task last began to work or to wait for authentication.
+    /// Starts the turn's time-out afresh, from when the task last began to work or to wait.
     pub(super) fn restart_turn_timer(&mut self, at_least: Duration) {
-        let since =
-            if self.waits_for_auth() { self.record.task.updated() } else { self.record.working_since };
+        let since = if self.is_watched_while_waiting() {
+            self.record.task.updated()
+        } else {
+            self.record.working_since
+        };
         let left = self.policy.timeout.saturating_sub(task::elapsed(since, self.now.wall));
         self.start_timer(Timer::Turn, left.max(at_least));
     }
 
     pub(super) fn on_turn_timeout(&mut self) {
-        if let Some(Source::ReadingResult { status, .. } | Source::AwaitingAnswer { status }) =
-            self.phase.source()
-        {
+        if let Some(status) = self.phase.held_status() {
             // The agent finished in time, and only our own calls are late.
             let status = StatusChange::clone(status);
             self.set_source(None);
             self.take_status(status);
-        } else if self.waits_for_auth() {
+        } else if self.is_watched_while_waiting() {
             self.timers.stop(Timer::Watch);
             self.set_source(None);
             self.emit(Event::StoppedWatching);
@@ -168,16 +167,18 @@ impl Machine {
     /// A client that has been answered already finds the error in a status, and the operator in a dead letter.
     pub(super) fn tell_acknowledged_sender(&mut self, entry: &MessageEntry, state: TaskState, error: &Error) {
         if entry.is_acknowledged {
-            let text = format!("the message {} was not taken: {error}", entry.sent.message.message_id);
+            let id = &entry.sent.message.message_id;
+            let cause =
+                Cause::from(error.clone()).map(|words| format!("the message {id} was not taken: {words}"));
             if self.record.pending_cancel.is_none() && self.unstored.dead_letter.is_none() {
-                self.add_dead_letter(FailureKind::NotTaken, &text);
+                self.add_dead_letter(FailureKind::NotTaken, &cause.to_string());
             }
-            self.set_status(state, Some(&text), error.outcome);
+            self.set_status(state, Some(self.own_message(&cause, error.outcome)));
         }
     }
 
-    fn waits_for_auth(&self) -> bool {
-        self.record.state() == TaskState::AuthRequired && self.record.messages.next().is_none()
+    fn is_watched_while_waiting(&self) -> bool {
+        !self.record.has_open_turn() && self.record.agent_may_continue()
     }
 }
 

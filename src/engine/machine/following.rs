@@ -6,14 +6,13 @@
 
 use std::time::Duration;
 
-use tokio::time::Instant;
-
 use super::io::Action;
 use super::phase::{Phase, Polling, Source, StreamOrigin};
+use super::snapshots::NewMessages;
 use super::state::Machine;
 use super::timers::*;
 use crate::agents::{AgentError, Cause};
-use crate::protocol::{ErrorKind, Task, Update};
+use crate::protocol::{ErrorKind, Task, TaskState, TaskStatusUpdateEvent, Update};
 use crate::task::{self, Event, FailureKind, StatusChange, diff};
 
 impl Machine {
@@ -45,8 +44,25 @@ impl Machine {
         }
     }
 
+    pub(super) fn on_refresh(&mut self) {
+        if matches!(self.phase, Phase::WaitingForInput) && self.record.is_linked() {
+            self.set_source(Some(Source::Refreshing));
+            self.start_timer(Timer::Patience, OPTIONAL_READ_TIMEOUT);
+            self.actions.push_back(Action::Read);
+        }
+    }
+
+    pub(super) fn on_watch(&mut self) {
+        if !self.record.is_watched() {
+            self.emit(Event::Watched);
+            if !self.record.has_open_turn() {
+                self.start_timer(Timer::Turn, self.policy.timeout);
+            }
+        }
+    }
+
     /// Goes on without a stream, if the agent has a task to poll.
-    pub(super) fn lose_stream(&mut self, cause: &Cause, stream_error: Option<String>) {
+    pub(super) fn lose_stream(&mut self, cause: &Cause, stream_error: Option<Cause>) {
         if self.record.is_linked() {
             self.poll_later(Polling { stream_error, ..Polling::default() });
         } else if self.record.state_at_agent().ends_turn() {
@@ -61,29 +77,89 @@ impl Machine {
 
     pub(super) fn on_streamed(&mut self, item: Option<Result<Update, AgentError>>) {
         let Some(origin) = self.phase.stream() else { return };
-        match item {
-            Some(Ok(update)) => {
+        let error = match item.transpose() {
+            Ok(Some(update)) => return self.on_update(origin, update),
+            Ok(None) => None,
+            Err(AgentError::Invalid(reason)) if self.phase.held_status().is_none() => {
+                return self.fail(FailureKind::InvalidResponse, reason);
+            }
+            Err(error) => Some(error),
+        };
+        if let Some(held) = self.phase.held_status() {
+            return self.on_stream_finished(held.clone(), error);
+        }
+        self.stream.has_gap = true;
+        match error {
+            Some(error @ (AgentError::Failed(_) | AgentError::Refused(_))) if !self.record.is_linked() => {
+                self.fail(FailureKind::AgentFailed, error.cause());
+            }
+            Some(error @ (AgentError::Failed(_) | AgentError::Refused(_))) => {
                 self.last_news = self.now.instant;
-                self.expect_update_within(origin, FIRST_SILENCE);
-                if !self.record.is_linked() {
-                    let (task_id, context_id) = update.ids();
-                    self.link(task_id, context_id, "");
-                }
-                self.apply_later_update(update);
+                self.lose_stream(&Cause::default(), Some(error.cause()));
             }
-            Some(Err(AgentError::Invalid(reason))) => self.fail(FailureKind::InvalidResponse, reason),
-            Some(Err(AgentError::Failed(error) | AgentError::Refused(error))) if !self.record.is_linked() => {
-                self.fail(FailureKind::AgentFailed, error.message);
-            }
-            Some(Err(AgentError::Failed(error) | AgentError::Refused(error))) => {
-                self.last_news = self.now.instant;
-                self.lose_stream(&Cause::default(), Some(error.message));
-            }
-            Some(Err(error)) => {
+            Some(error) => {
                 self.last_send = self.now.instant;
                 self.lose_stream(&error.cause(), None);
             }
             None => self.lose_stream(&"its stream ended before the turn did".into(), None),
+        }
+    }
+
+    /// Takes an update of the open stream. Its opening task is not one of these, but a snapshot.
+    pub(super) fn on_update(&mut self, origin: StreamOrigin, update: Update) {
+        self.last_news = self.now.instant;
+        if self.phase.held_status().is_some() {
+            self.start_timer(Timer::Patience, LATE_CONTENT_WAIT);
+        } else {
+            self.expect_update_within(origin, FIRST_SILENCE);
+        }
+        if !self.record.is_linked() {
+            let (task_id, context_id) = update.ids();
+            self.link(task_id, context_id, "");
+        }
+        match update {
+            Update::Task(task) => self.on_streamed_task(origin, task),
+            Update::Message(message) => {
+                (self.stream.has_content, self.stream.suggests_extras) = (true, true);
+                self.apply_message(message);
+            }
+            Update::ArtifactUpdate(chunk) => {
+                self.stream.has_content = true;
+                self.stream.suggests_extras |= chunk.append || chunk.metadata.is_some();
+                self.apply_chunk(chunk);
+            }
+            Update::StatusUpdate(TaskStatusUpdateEvent { status, metadata, .. }) => {
+                self.on_streamed_status(origin, self.status_change(status.unwrap_or_default(), metadata));
+            }
+        }
+        self.enforce_size_limit();
+    }
+
+    /// A task that ends the turn in the middle of a stream may be no more than a way to say so.
+    fn on_streamed_task(&mut self, origin: StreamOrigin, mut task: Task) {
+        if task.state() != TaskState::Completed && self.phase.held_status().is_none() {
+            self.apply_snapshot(task);
+            return;
+        }
+        let change = self.status_change(task.status.take().unwrap_or_default(), None);
+        self.apply_snapshot_content(task, &change.status, NewMessages::AreStreamed);
+        if !matches!(self.phase, Phase::Ended) {
+            self.on_streamed_status(origin, change);
+        }
+    }
+
+    fn on_streamed_status(&mut self, origin: StreamOrigin, change: StatusChange) {
+        let is_report = change.status.message.is_some() && !change.status.state().ends_turn();
+        self.stream.has_content |= change.status.message.is_some();
+        self.stream.suggests_extras |= is_report || change.metadata.is_some();
+        let change = match self.phase.held_status() {
+            Some(held) => self.on_late_status(origin, held.clone(), change),
+            None => Some(change),
+        };
+        match change {
+            Some(change) if change.status.state().ends_turn() => self.hold_status(origin, change),
+            Some(change) => self.take_status(change),
+            None => {}
         }
     }
 
@@ -100,7 +176,17 @@ impl Machine {
             Some(Source::CheckingStream { origin, silence }) => {
                 self.expect_update_within(origin, (silence * 2).min(LONGEST_SILENCE));
                 // While the stream is open, a failed read proves nothing.
-                if result.is_ok_and(|task| self.apply_snapshot(task)) && self.phase.stream().is_some() {
+                let Ok(task) = result else { return };
+                if task.state().ends_turn() && self.record.has_open_turn() {
+                    let (ours, origins) = (&self.record.task, &self.record.artifact_origins);
+                    if silence == FIRST_SILENCE && diff::keeps_less_than_streamed(ours, origins, &task) {
+                        // Only the stream can bring the rest, which may be on its way.
+                        return;
+                    }
+                    self.stream.has_gap = true;
+                }
+                if self.apply_snapshot(task) && self.phase.stream().is_some() {
+                    self.stream.has_gap = true;
                     self.poll_later(Polling::default());
                 }
             }
@@ -109,9 +195,23 @@ impl Machine {
                 Err(error) => self.on_poll_failed(polling, error),
             },
             Some(Source::ReadingResult { status, failing_since }) => {
-                self.on_result_read(status, failing_since, result);
+                if let Some(source) = self.on_result_read(*status, failing_since, result) {
+                    self.pause(source, WORKING_POLL);
+                }
             }
-            Some(Source::Streaming { .. } | Source::Subscribing | Source::AwaitingAnswer { .. }) | None => {}
+            Some(Source::ReadingExtras { status }) => self.on_extras_read(*status, result),
+            Some(Source::Refreshing) => {
+                self.set_source(None);
+                // The client gets the task as we have it if it cannot be read.
+                let _ = result.map(|task| self.apply_snapshot(task));
+            }
+            Some(
+                Source::Streaming { .. }
+                | Source::Finishing { .. }
+                | Source::Subscribing
+                | Source::AwaitingAnswer { .. },
+            )
+            | None => {}
         }
     }
 
@@ -119,7 +219,7 @@ impl Machine {
         let Some(Source::Subscribing) = self.phase.source() else { return };
         match result {
             // One that opens behind us would go on to repeat what we have.
-            Ok(task) if !diff::is_behind(&self.record.task, &task) => {
+            Ok(task) if !diff::is_behind(&self.record.task, &self.record.artifact_origins, &task) => {
                 self.listen(StreamOrigin::Subscription);
                 self.apply_snapshot(task);
             }
@@ -130,8 +230,11 @@ impl Machine {
         }
     }
 
-    fn on_polled(&mut self, mut polling: Polling, task: Task) {
+    fn on_polled(&mut self, mut polling: Polling, mut task: Task) {
         polling.failing_since = None;
+        if let (Some(error), Some(status)) = (&polling.stream_error, &mut task.status) {
+            self.explain_failure(status, error);
+        }
         if self.apply_snapshot(task) {
             polling.stream_error = None;
         }
@@ -144,7 +247,7 @@ impl Machine {
             Some(error) if self.time_since(self.last_news) >= STREAM_ERROR_GRACE => {
                 self.fail(
                     FailureKind::AgentFailed,
-                    format!("the agent reported an error and stopped: {error}"),
+                    error.map(|error| format!("the agent reported an error and stopped: {error}")),
                 );
             }
             None if can_subscribe => {
@@ -189,30 +292,6 @@ impl Machine {
         }
     }
 
-    /// The read is repeated while it is likely to go better. After that the held status is recorded regardless.
-    fn on_result_read(
-        &mut self,
-        status: Box<StatusChange>,
-        mut failing_since: Option<Instant>,
-        result: Result<Task, AgentError>,
-    ) {
-        let grace = match &result {
-            Ok(task) if !task.state().ends_turn() => TASK_NOT_FOUND_GRACE,
-            Err(error) if error.is_not_delivered() => RESULT_READ_TIMEOUT,
-            Err(AgentError::Broken(_)) => UNREADABLE_GRACE,
-            _ => Duration::ZERO,
-        };
-        if !self.has_failed_for(&mut failing_since, grace) {
-            return self.pause(Source::ReadingResult { status, failing_since }, WORKING_POLL);
-        }
-        if let Ok(task) = result {
-            self.apply_snapshot_content(task, &status.status);
-        }
-        if !matches!(self.phase, Phase::Ended) {
-            self.take_status(*status);
-        }
-    }
-
     /// No poll may start while the message that opens a turn is out, or while a client has been told that it is.
     fn can_start_polling(&self) -> bool {
         match self.phase {
@@ -244,14 +323,5 @@ impl Machine {
         let jitter = 1.0 - self.random.f64() / 4.0;
         self.set_source(Some(source));
         self.start_timer(Timer::Poll, pause.clamp(shortest, longest).mul_f64(jitter));
-    }
-
-    fn has_failed_for(&self, failing_since: &mut Option<Instant>, grace: Duration) -> bool {
-        self.time_since(*failing_since.get_or_insert(self.now.instant)) >= grace
-    }
-
-    fn expect_update_within(&mut self, origin: StreamOrigin, silence: Duration) {
-        self.set_source(Some(Source::Streaming { origin, silence }));
-        self.start_timer(Timer::Silence, silence);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::timers::Timer;
 use crate::agents::{AgentError, Cause};
 use crate::protocol::{Error, Message, Result, SendMessageRequest, Struct, Task, Update};
-use crate::task::{ClientMessage, FailureKind, Link, MessageEntry, Position};
+use crate::task::{ClientMessage, FailureKind, Link, MessageEntry, Position, Skipped};
 
 /// Something that happened.
 pub enum Input {
@@ -22,6 +22,12 @@ pub enum Input {
     Withdrawn(Position, Error),
     /// A client wants the task canceled. An [`Action::AnswerCancel`] follows.
     Cancel(Option<Struct>),
+    /// A client has asked about the task. If it waits for input, the agent's task is read once.
+    Refresh,
+    /// The task has been given a webhook.
+    Watch,
+    /// Something that the agent sent could not be passed on.
+    Skipped(Skipped),
     /// The gateway or its operator ends the task.
     Fail(FailureKind, Cause),
     /// The task has been erased from the store.
@@ -107,6 +113,9 @@ impl Input {
             Self::Resumed { .. } => "the task was loaded",
             Self::Withdrawn(..) => "a follow-up could not be stored",
             Self::Cancel(_) => "a cancel arrived",
+            Self::Refresh => "a client asked about the task",
+            Self::Watch => "a webhook was set",
+            Self::Skipped(_) => "something was skipped",
             Self::Fail(..) => "the gateway ended the task",
             Self::Erased => "the task was erased",
             Self::Stored(_) => "the attempt is stored",

@@ -7,6 +7,8 @@
 //! | [`cancel`] | passes a cancel on to the agent |
 //! | [`delivery`] | gets each message to the agent, at most once |
 //! | [`following`] | follows the agent's task, by its stream or by polling |
+//! | [`finishing`] | holds a turn's final status back until nothing more can come |
+//! | [`snapshots`] | catches up with the agent's task as it was read |
 //! | [`content`] | turns the agent's updates into events |
 //! | [`ending`] | records statuses, and ends turns and tasks |
 //! | [`state`], [`phase`], [`timers`], [`io`] | the data |
@@ -16,9 +18,11 @@ mod content;
 mod delivery;
 mod dispatch;
 mod ending;
+mod finishing;
 mod following;
 mod io;
 mod phase;
+mod snapshots;
 mod state;
 mod timers;
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use crate::agents::Cause;
 use crate::task::{Position, StatusChange};
 
 pub enum Phase {
@@ -46,11 +47,22 @@ pub enum Source {
     Polling(Polling),
     /// A subscription is being opened, to take the place of polling.
     Subscribing,
-    /// The stream has ended the turn with `status`, which is held back while the task is read for its result.
+    /// The stream has ended the turn with `status`, which is held back while the stream is read to its end.
+    Finishing {
+        origin: StreamOrigin,
+        status: Box<StatusChange>,
+    },
+    /// The same `status` is held back while the task is read for its result.
     ReadingResult {
         status: Box<StatusChange>,
         failing_since: Option<Instant>,
     },
+    /// The same, where the stream had a result and the task can only add to it. This read is not repeated.
+    ReadingExtras {
+        status: Box<StatusChange>,
+    },
+    /// The task waits for its client, and is read once because a client has asked about it.
+    Refreshing,
     /// The task has ended with `status`, which is held back until a follow-up in flight has its answer.
     AwaitingAnswer {
         status: Box<StatusChange>,
@@ -72,7 +84,18 @@ pub struct Polling {
     /// When reads began to fail in a way that may be permanent.
     pub failing_since: Option<Instant>,
     /// The agent's error that ended the stream, unless the task has moved on since.
-    pub stream_error: Option<String>,
+    pub stream_error: Option<Cause>,
+}
+
+/// What is known of the turn's stream.
+#[derive(Clone, Copy, Default)]
+pub struct StreamFacts {
+    /// It has brought an artifact or a message.
+    pub has_content: bool,
+    /// It has shown something that agents keep in another form in their tasks, such as chunks or metadata.
+    pub suggests_extras: bool,
+    /// It ended, or was given up, before its final status.
+    pub has_gap: bool,
 }
 
 /// How far a cancel has come. It runs beside any phase but `Ended`.
@@ -97,7 +120,9 @@ impl Phase {
                 Source::CheckingStream { .. } => "checking a silent stream",
                 Source::Polling(_) => "polling",
                 Source::Subscribing => "subscribing",
-                Source::ReadingResult { .. } => "reading the result",
+                Source::Finishing { .. } => "reading the stream to its end",
+                Source::ReadingResult { .. } | Source::ReadingExtras { .. } => "reading the result",
+                Source::Refreshing => "refreshing",
                 Source::AwaitingAnswer { .. } => "awaiting the answer to a follow-up",
             },
             Self::WaitingForInput => "waiting for input",
@@ -124,7 +149,20 @@ impl Phase {
     /// Where the open stream came from, if there is one.
     pub fn stream(&self) -> Option<StreamOrigin> {
         match self.source()? {
-            Source::Streaming { origin, .. } | Source::CheckingStream { origin, .. } => Some(*origin),
+            Source::Streaming { origin, .. }
+            | Source::CheckingStream { origin, .. }
+            | Source::Finishing { origin, .. } => Some(*origin),
+            _ => None,
+        }
+    }
+
+    /// The status that ends the turn, if it has come and is being held back.
+    pub fn held_status(&self) -> Option<&StatusChange> {
+        match self.source()? {
+            Source::Finishing { status, .. }
+            | Source::ReadingResult { status, .. }
+            | Source::ReadingExtras { status }
+            | Source::AwaitingAnswer { status } => Some(status),
             _ => None,
         }
     }

@@ -8,12 +8,12 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::io::Action;
-use super::phase::{Canceling, Delivery, Phase, Source};
+use super::phase::{Canceling, Delivery, Phase, Source, StreamFacts};
 use super::timers::{Timer, Timers};
 use crate::agents::Policy;
 use crate::engine::clock::Now;
 use crate::store::{Append, Head};
-use crate::task::{Event, Failure, TaskId, TaskRecord};
+use crate::task::{Event, Failure, Link, Session, TaskId, TaskRecord};
 
 /// Decides everything that happens to one task. It does no I/O, reads no clock and has no hidden randomness, so
 /// the same inputs always give the same events and actions.
@@ -30,9 +30,10 @@ use crate::task::{Event, Failure, TaskId, TaskRecord};
 ///                 │  ┌─ Following ────────────────────────────────────────────────┐  │
 ///                 │  │  CheckingStream ◄── silent ── Streaming ◄─── Subscribing   │  │
 ///       follow-up │  │                               │      │            ▲        │  │
-///                 │  │            final status, and  │      │ lost       │        │  │
-///                 │  │            perhaps no result  ▼      ▼            │        │  │
-///                 │  │  AwaitingAnswer    ReadingResult    Polling ──────┘        │  │
+///                 │  │                  final status ▼      ▼ lost       │        │  │
+///                 │  │  ReadingResult ◄──────── Finishing  Polling ──────┘        │  │
+///                 │  │  ReadingExtras                                             │  │
+///                 │  │  AwaitingAnswer                     Refreshing             │  │
 ///                 │  └──────────┬────────────────────────────────┬────────────────┘  │
 ///                 │             │ input-required                 │ terminal state    │
 ///                 │             ▼                                ▼                   │
@@ -40,7 +41,8 @@ use crate::task::{Event, Failure, TaskId, TaskRecord};
 /// ```
 ///
 /// A follow-up to a task that is still working passes through `Queued`, `Storing` and `Sending` inside
-/// `Following`. A follow-up that is refused returns the task to where it was. A time-out, a cancel or a failure
+/// `Following`. A follow-up that is refused returns the task to where it was. A task that waits for input is `Refreshing` while a
+/// client's request has it read, and `Polling` while it has a webhook. A time-out, a cancel or a failure
 /// leads from any state to `Ended`.
 ///
 /// # Driving it
@@ -56,6 +58,7 @@ pub struct Machine {
     pub(super) policy: Arc<Policy>,
     pub(super) record: TaskRecord,
     pub(super) phase: Phase,
+    pub(super) stream: StreamFacts,
     pub(super) canceling: Canceling,
     pub(super) timers: Timers,
     pub(super) random: fastrand::Rng,
@@ -85,6 +88,7 @@ impl Machine {
             policy,
             phase: if record.state().is_terminal() { Phase::Ended } else { Phase::WaitingForInput },
             record,
+            stream: StreamFacts::default(),
             canceling: Canceling::No,
             timers: Timers::default(),
             random: fastrand::Rng::with_seed(seed),
@@ -104,7 +108,11 @@ impl Machine {
         !self.unstored.events.is_empty()
     }
 
-    pub fn take_append(&mut self) -> Append {
+    /// Some load balancers renew their cookie with every reply, so the `session` is stored only with other events.
+    pub fn take_append(&mut self, session: Session) -> Append {
+        if session != self.record.link.session {
+            self.emit(Event::Linked(Link { session, ..self.record.link.clone() }));
+        }
         let Unstored { events, dead_letter: failure, supersedes } = mem::take(&mut self.unstored);
         Append {
             head: Head::from(&self.record),
@@ -140,6 +148,10 @@ impl Machine {
             && !self.timers.is_running(Timer::CancelReply)
     }
 
+    pub fn is_refreshing(&self) -> bool {
+        matches!(self.phase.source(), Some(Source::Refreshing))
+    }
+
     /// Whether the agent is working on the task, or is just being asked to.
     pub fn occupies_agent(&self) -> bool {
         let is_taken = self.phase.source().is_some() && !self.record.state_at_agent().ends_turn();
@@ -173,6 +185,7 @@ impl Machine {
             self.actions.push_back(Action::DropRead);
         }
         self.timers.stop(Timer::Silence);
+        self.timers.stop(Timer::Patience);
         self.timers.stop(Timer::Poll);
         self.phase.set_source(source);
         if had_stream && self.phase.stream().is_none() {

@@ -10,7 +10,8 @@ use tokio::time::Instant;
 use super::calls::{self, AgentCalls, CallResult, CallSlot};
 use super::removed::agent_in_settings;
 use super::state::{Runner, TurnResources};
-use crate::agents::{AgentError, Call, Updates};
+use crate::agents::{AgentError, Call, Notes, Updates};
+use crate::engine::command::Receipt;
 use crate::engine::forwarded;
 use crate::engine::machine::{Action, AgentIds, Input, OutgoingMessage};
 use crate::protocol::Error;
@@ -33,6 +34,9 @@ impl Runner {
                 (Input::Released(release), None)
             }
         };
+        for skipped in self.notes.take_skipped() {
+            self.machine.handle(self.engine.both_clocks(), Input::Skipped(skipped));
+        }
         self.references.translate(&mut input, self.machine.record(), &**self.engine.store()).await;
         let is_linked = self.record().is_linked();
         match &mut input {
@@ -116,6 +120,11 @@ impl Runner {
         }
         self.note_credentials_wait();
         self.adjust_resources();
+        if !self.machine.is_refreshing() {
+            for client in std::mem::take(&mut self.refresh_clients) {
+                self.reply_when_stored(client, Ok(Receipt::Done));
+            }
+        }
     }
 
     fn perform(&mut self, action: Action, stream: &mut Option<Updates>) {
@@ -171,7 +180,11 @@ impl Runner {
             owner: record.owner.clone(),
             entry: entry.clone(),
             link: record.link.clone(),
-            call: self.call(&entry.sent, self.headers.for_message(entry, &self.hosted.policy)?),
+            // One probe serves many tasks.
+            call: Call {
+                notes: Notes::default(),
+                ..self.call(&entry.sent, self.headers.for_message(entry, &self.hosted.policy)?)
+            },
             needs_slot: !self.machine.occupies_agent(),
         })
     }
@@ -183,6 +196,10 @@ impl Runner {
             // The context's replica has left the settings, so the conversation goes on with another.
             link.endpoint.clear();
         }
+        let mut session = Some(self.notes.session()).filter(|own| !own.is_empty()).unwrap_or(link.session);
+        self.hosted.policy.session_header.iter().for_each(|name| session.fill(name));
+        self.notes.set_session(session.clone());
+        link.session = session;
         references.iter().for_each(|(task, at_agent)| self.references.add(at_agent.clone(), *task));
         AgentIds { context: link, references: references.into_iter().map(|(_, at_agent)| at_agent).collect() }
     }
@@ -191,16 +208,16 @@ impl Runner {
         let headers = self.headers.for_message(&entry, &self.hosted.policy).unwrap_or_default();
         self.headers.note_sent(entry.position, &headers, &self.hosted.policy);
         let (record, agent) = (self.record(), self.hosted.agent.clone());
-        let Link { task_id, context_id, .. } = &record.link;
-        let mut call = Call {
-            context_id: if context_id.is_empty() { record.context_id() } else { context_id }.to_owned(),
-            is_awaited: !entry.sent.returns_immediately,
-            ..self.call(&entry.sent, headers)
-        };
+        let mut call =
+            Call { is_awaited: !entry.sent.returns_immediately, ..self.call(&entry.sent, headers) };
+        if !record.is_linked() {
+            // Any later answer may open with the whole task.
+            call.size_limit = Some(self.hosted.policy.message_size);
+        }
         if let (Some(history), Some(message), false) = (history, &mut request.message, agent.keeps_tasks()) {
             (message.task_id, call.history) = (record.id.to_string(), history);
         }
-        let linked_task = record.is_linked().then(|| task_id.clone());
+        let linked_task = record.is_linked().then(|| record.link.task_id.clone());
         self.calls.message = CallSlot::Running(calls::send(agent, request, call, linked_task).boxed());
     }
 
@@ -223,13 +240,13 @@ impl Runner {
     }
 
     fn call(&self, message: &ClientMessage, headers: HeaderMap) -> Call {
+        let (record, Link { context_id, endpoint, .. }) = (self.record(), &self.record().link);
         Call {
-            caller: self.record().owner.caller.clone(),
+            context_id: if context_id.is_empty() { record.context_id() } else { context_id }.to_owned(),
             extensions: message.extensions.clone(),
-            endpoint: self.record().link.endpoint.clone(),
-            has_own_credentials: self.hosted.policy.forwards_any(&headers),
-            headers,
-            ..Call::default()
+            endpoint: endpoint.clone(),
+            notes: self.notes.clone(),
+            ..Call::new(&record.owner.caller, headers, &self.hosted.policy)
         }
     }
 

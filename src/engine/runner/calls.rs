@@ -94,9 +94,10 @@ pub(super) async fn send(
     linked_task: Option<String>,
 ) -> CallResult {
     let read_after_reply = linked_task.map(|id| (id, call.clone()));
+    let (size_limit, notes) = (call.size_limit(), call.notes.clone());
     let open = async {
         let reply = agent.send(request, call).await?;
-        let (first, rest) = normalize::answer(catch_panic_in(reply.updates)).await?;
+        let (first, rest) = normalize::answer(catch_panic_in(reply.updates), size_limit, &notes).await?;
         // A lone message does not say what state the task is in now.
         let task = match (&first, read_after_reply) {
             (Update::Message(_), Some((id, call))) => limited(agent.get_task(id, call)).await.ok(),

@@ -91,6 +91,14 @@ impl Runner {
                 self.handle(Input::Fail(FailureKind::Forced, reason.into()));
                 self.reply_when_stored(client, Ok(Receipt::Done));
             }
+            TaskRequest::Refresh => {
+                self.refresh_clients.push(client);
+                self.handle(Input::Refresh);
+            }
+            TaskRequest::Watch => {
+                self.handle(Input::Watch);
+                self.reply_when_stored(client, Ok(Receipt::Done));
+            }
             TaskRequest::Resume => {
                 let reason = self.queue.waiting.reason(self.record().id);
                 let _ = client.send(RunnerReply::Done(Ok(Receipt::Running(reason))));

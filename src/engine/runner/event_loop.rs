@@ -87,7 +87,7 @@ impl Runner {
     }
 
     fn write(&mut self) {
-        let append = self.machine.take_append();
+        let append = self.machine.take_append(self.notes.session());
         self.writer.write(append, self.machine.record());
     }
 

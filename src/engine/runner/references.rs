@@ -16,7 +16,8 @@ impl TaskReferences {
         self.0.insert(at_agent, Some(task));
     }
 
-    /// A reference to a task that the client cannot have is left out.
+    /// A reference to a task that the client cannot have is left out. A message keeps a task id only if it is that
+    /// of another task.
     pub(super) async fn translate(&mut self, input: &mut Input, record: &TaskRecord, store: &dyn Store) {
         let (update, task) = match input {
             Input::Answered(Ok(answer)) => (Some(&mut answer.first), answer.task.as_deref_mut()),
@@ -41,16 +42,25 @@ impl TaskReferences {
             Some(Update::ArtifactUpdate(_)) | None => {}
         }
         let mut lookups = 0;
-        for message in messages {
-            for id in std::mem::take(&mut message.reference_task_ids) {
-                if id != own_id && !self.0.contains_key(&id) && lookups < limits::REFERENCES {
-                    lookups += 1;
-                    if let Ok(task) = store.linked_task(&record.owner, record.context_id(), &id).await {
-                        self.0.insert(id.clone(), task);
-                    }
+        let mut our_id = async |id: &str| {
+            if id != own_id && !self.0.contains_key(id) && lookups < limits::REFERENCES {
+                lookups += 1;
+                if let Ok(task) = store.linked_task(&record.owner, record.context_id(), id).await {
+                    self.0.insert(id.to_owned(), task);
                 }
-                let ours = if id == own_id { Some(record.id) } else { self.0.get(&id).copied().flatten() };
-                message.reference_task_ids.extend(ours.map(|task| task.to_string()));
+            }
+            if id == own_id { Some(record.id) } else { self.0.get(id).copied().flatten() }
+        };
+        for message in messages {
+            // Some agents put the whole context in each task's history.
+            let of_task = std::mem::take(&mut message.task_id);
+            if !of_task.is_empty() && !own_id.is_empty() && of_task != own_id {
+                message.task_id.extend(
+                    our_id(&of_task).await.filter(|task| *task != record.id).map(|task| task.to_string()),
+                );
+            }
+            for id in std::mem::take(&mut message.reference_task_ids) {
+                message.reference_task_ids.extend(our_id(&id).await.map(|task| task.to_string()));
             }
         }
     }

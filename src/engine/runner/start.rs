@@ -111,11 +111,14 @@ async fn create(
     }
     (runner.resources.permit, runner.known_context) = (Some(permit), Some(context));
     runner.handle(Input::Created(message, link));
+    if webhook.is_some() {
+        runner.handle(Input::Watch);
+    }
     // A message that need not wait has its attempt in the same append, which saves a sync.
     if let Some(released) = runner.calls.message.result().now_or_never() {
         runner.on_call_result(released).await;
     }
-    let append = Append { claim: Some(claim), webhook, ..runner.machine.take_append() };
+    let append = Append { claim: Some(claim), webhook, ..runner.machine.take_append(runner.notes.session()) };
     let end = append.head.position;
     runner.writer.write(append, runner.machine.record());
     let result = runner.writer.written().await;

@@ -9,7 +9,7 @@ use super::calls::AgentCalls;
 use super::credentials::CallerHeaders;
 use super::references::TaskReferences;
 use super::writer::LogWriter;
-use crate::agents::HostedAgent;
+use crate::agents::{HostedAgent, Notes};
 use crate::engine::command::{Receipt, RunnerReply};
 use crate::engine::handle::Engine;
 use crate::engine::live::Notice;
@@ -28,11 +28,14 @@ pub(super) struct Runner {
     pub writer: LogWriter,
     pub calls: AgentCalls,
     pub headers: CallerHeaders,
+    pub notes: Notes,
     pub references: TaskReferences,
     /// What the store said of the context when the next message arrived, if that is still fresh.
     pub known_context: Option<Context>,
     /// Clients that wait for the machine to answer their cancel.
     pub cancel_clients: Vec<oneshot::Sender<RunnerReply>>,
+    /// Clients that wait while the agent's task is read for them.
+    pub refresh_clients: Vec<oneshot::Sender<RunnerReply>>,
     pub held_replies: Vec<HeldReply>,
     pub resources: TurnResources,
     /// Set while a call waits for the caller's forwarded headers.
@@ -83,6 +86,7 @@ impl Runner {
         Box::new(Self {
             engine: engine.clone(),
             queue: engine.queue(&hosted.name),
+            notes: Notes::new(record.link.session.clone()),
             writer: LogWriter::new(engine, &record, notices),
             machine: Machine::new(hosted.policy.clone(), record, engine.both_clocks(), fastrand::u64(..)),
             hosted,
@@ -91,6 +95,7 @@ impl Runner {
             references: TaskReferences::default(),
             known_context: None,
             cancel_clients: Vec::new(),
+            refresh_clients: Vec::new(),
             held_replies: Vec::new(),
             resources: TurnResources::default(),
             credentials_wait: None,

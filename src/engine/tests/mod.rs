@@ -2,6 +2,7 @@
 
 mod agent;
 mod callers;
+mod cuts;
 mod doubts;
 mod faulty_store;
 mod ids;

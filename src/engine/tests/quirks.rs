@@ -59,14 +59,14 @@ async fn a_message_in_pieces_is_one_reply() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn every_progress_report_is_relayed_and_the_history_stays_bounded() {
+async fn every_progress_report_is_relayed_and_kept() {
     let reports = (0..2000).map(|word| say(TaskStatus::saying(Working, word.to_string())));
     let lines = [opens(Submitted)].into_iter().chain(reports).chain([say(artifact("ok")), state(Completed)]);
     let world = World::new(Scripted::new([lines.collect()])).await;
     let steps = world.stream(request(says("hi"))).await.unwrap();
     assert_eq!(steps.len(), 2003);
     let history = history(&world.get(steps[0].update.ids().0).await.unwrap());
-    assert_eq!((history.len(), &*history[0], &*history[100]), (101, "hi", "1999"));
+    assert_eq!((history.len(), &*history[0], &*history[2000]), (2001, "hi", "1999"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -81,7 +81,7 @@ async fn chunks_make_one_artifact_however_they_are_flagged() {
     let steps = world.stream(request(says("hi"))).await.unwrap();
     assert!(matches!(&steps[2].update, Update::ArtifactUpdate(first) if !first.append));
     let artifacts = world.get(steps[0].update.ids().0).await.unwrap().artifacts;
-    assert_eq!(artifacts[0].parts, [Part::text("a"), Part::text("")]);
+    assert_eq!(artifacts[0].parts, [Part::text("a")]);
     assert_eq!(artifacts[0].metadata.as_ref().unwrap().as_str(), r#"{"z":1,"a":2}"#);
 }
 

@@ -66,7 +66,7 @@ async fn an_acknowledged_follow_up_that_comes_too_late_is_reported() {
     let task = world.settled(&task.id).await;
     let notice = task.history.last().unwrap();
     assert_eq!(task.state(), Completed);
-    assert_eq!(notice.metadata, Some(task::outcome_metadata(MessageOutcome::NotDelivered)));
+    assert_eq!(notice.metadata, task::outcome_metadata(Some(MessageOutcome::NotDelivered), None));
     let [letter] = &world.letters().await[..] else { panic!("not one letter") };
     assert_eq!(letter.failure.kind, FailureKind::NotTaken);
     assert!(world.engine().replay(letter.task).await.is_err(), "the first message has run");

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::faulty_store::FaultyStore;
 use crate::agents::{Agent, AgentError, Call, HostedAgent, Policy, Reply};
 use crate::engine::clock::WallClock;
-use crate::engine::{Caller, Engine, Limits, Settings, StreamItem};
+use crate::engine::{Caller, Engine, Limits, Settings};
 use crate::protocol::send_message_response::Payload;
 use crate::protocol::*;
 use crate::store::{DeadLetter, LetterFilter, LetterId, Store, memory::Memory};

@@ -5,6 +5,7 @@
 //! To offer old clients a binding, list it with `protocol_version` "0.3" after the 1.0 interfaces: the legacy
 //! members are made from those entries.
 
+mod extras;
 mod lenient;
 mod read;
 mod security;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::lenient::Lenient;
-use super::security;
+use super::{extras, security};
 use crate::protocol::{
     AgentCapabilities, AgentCard, AgentExtension, AgentInterface, AgentProvider, AgentSkill, Binding, Struct,
     Surrogates,
@@ -101,7 +101,7 @@ fn capabilities(card: Lenient) -> AgentCapabilities {
     AgentCapabilities {
         streaming: flag("streaming"),
         push_notifications: flag("pushNotifications"),
-        extensions: given.get("extensions").items().filter_map(extension).collect(),
+        extensions: given.get("extensions").items().filter_map(extension).chain(extras::read(card)).collect(),
         extended_agent_card: flag("extendedAgentCard")
             .or(card.get("supportsAuthenticatedExtendedCard").flag()),
     }

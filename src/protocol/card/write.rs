@@ -18,7 +18,7 @@ pub(crate) enum CardForm {
 
 impl AgentCard {
     pub(crate) fn to_json(&self, form: CardForm) -> Value {
-        let mut card = json!(self);
+        let mut card = self.json_with_extras();
         if form == CardForm::V1 {
             return card;
         }

@@ -14,6 +14,8 @@ pub(crate) struct ClientCall {
     pub dialect: Dialect,
     /// The task's id, if a 0.1 client chose it. Answers carry it in place of the gateway's.
     pub alias: Option<String>,
+    /// Whether it reads an agent's messages only as events of their own, and not in statuses. Agno's client does.
+    pub takes_messages: bool,
     operation: Operation,
     /// A task id that may turn out to be an alias.
     possible_alias: Option<String>,
@@ -40,7 +42,17 @@ impl ClientCall {
             }
             _ => (None, None),
         };
-        Ok((Self { dialect, alias, operation, possible_alias, artifacts: IndexSet::new() }, request))
+        Ok((
+            Self {
+                dialect,
+                alias,
+                takes_messages: false,
+                operation,
+                possible_alias,
+                artifacts: IndexSet::new(),
+            },
+            request,
+        ))
     }
 
     /// The id in the request, if it could be one that a 0.1 client chose.
@@ -55,27 +67,43 @@ impl ClientCall {
         true
     }
 
-    /// Appends the result, or the next event of a stream.
-    ///
-    /// Fails, having written nothing, where the dialect answers with an error instead. No event does.
-    pub(crate) fn write(&mut self, out: &mut Vec<u8>, response: Response) -> Result<()> {
+    /// Appends the result. Fails, having written nothing, where the dialect answers with an error instead.
+    pub(crate) fn write(&self, out: &mut Vec<u8>, response: Response) -> Result<()> {
         let mut response = self.fit(response)?;
         if let Some(alias) = &self.alias {
             response.put_alias(alias);
         }
-        match (self.dialect, response) {
-            (Dialect::V03Proto, response) => write::proto_response(out, response),
-            (
-                Dialect::V01,
-                Response::Event(StreamResponse { payload: Some(Update::ArtifactUpdate(event)) }),
-            ) => {
-                let id = event.artifact.as_ref().map(|artifact| artifact.artifact_id.clone());
-                let (index, _) = self.artifacts.insert_full(id.unwrap_or_default());
-                json::write(out, &write::view(Dialect::V01, &event).at(index));
-            }
-            (dialect, response) => dialect.write_response(out, &response),
+        match self.dialect {
+            Dialect::V03Proto => write::proto_response(out, response),
+            dialect => dialect.write_response(out, &response),
         }
         Ok(())
+    }
+
+    /// Appends the next event of a stream.
+    pub(crate) fn write_event(&mut self, out: &mut Vec<u8>, mut item: StreamItem) {
+        if let Some(alias) = &self.alias {
+            item.update.ids_mut().0.clone_from(alias);
+        }
+        match (self.dialect, &item.update) {
+            (Dialect::V1, _) => json::write(out, &StreamResponse::from(item.update)),
+            (Dialect::V03Proto, _) => json::write(out, &v03::StreamResponse::from(item)),
+            (Dialect::V01, Update::ArtifactUpdate(event)) => {
+                let id = event.artifact.as_ref().map(|artifact| artifact.artifact_id.clone());
+                let (index, _) = self.artifacts.insert_full(id.unwrap_or_default());
+                json::write(out, &write::view(Dialect::V01, event).at(index));
+            }
+            (dialect, Update::StatusUpdate(event))
+                if self.takes_messages
+                    && item.is_message
+                    && let Some(TaskStatus { message: Some(message), .. }) = &event.status =>
+            {
+                json::write(out, &write::view(dialect, message));
+            }
+            (dialect, update) => {
+                json::write(out, &write::view(dialect, update).staying_open(item.stays_open))
+            }
+        }
     }
 
     fn fit(&self, response: Response) -> Result<Response> {

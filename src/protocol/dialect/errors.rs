@@ -5,9 +5,8 @@ use jsonrpsee::types::{ErrorObject, ErrorObjectOwned};
 use serde_json::{Value, json};
 use tonic::metadata::MetadataMap;
 use tonic::{Code, Status};
-use tonic_types::StatusExt;
 
-use crate::protocol::{Dialect, Error, ErrorKind, WireError};
+use crate::protocol::{Dialect, Error, ErrorKind, OriginalError, WireError};
 
 impl Dialect {
     /// The `error` member of a JSON-RPC response.
@@ -22,7 +21,8 @@ impl Dialect {
             ErrorKind::ExtensionSupportRequired | ErrorKind::VersionNotSupported => ErrorKind::InvalidRequest,
             kind => kind,
         };
-        ErrorObject::owned(kind.codes().json_rpc, &error.message, None::<()>)
+        let OriginalError { code, data, .. } = error.original.as_deref().cloned().unwrap_or_default();
+        ErrorObject::owned(code.unwrap_or(kind.codes().json_rpc), &error.message, data)
     }
 
     /// The body of an HTTP+JSON response. Its status is the same in every dialect.
@@ -31,26 +31,31 @@ impl Dialect {
             return error.to_rest();
         }
         // 0.3 sets no form. Its clients look for the JSON-RPC code, or for the name under one of two keys.
-        let (code, name) = (error.kind.codes().json_rpc, error.kind.legacy_name());
-        json!({"code": code, "message": error.message, "type": name, "error": name})
+        let (code, name) = (error.json_rpc_code(), error.kind.legacy_name());
+        let mut body = json!({"code": code, "message": error.message, "type": name, "error": name});
+        if let Some(data) = error.original.as_ref().and_then(|it| it.data.as_ref()) {
+            body["data"] = json!(data);
+        }
+        body
     }
 
     /// The status of a failed gRPC call.
-    pub(crate) fn grpc_error(self, error: Error) -> Status {
-        let (kind, metadata) = (error.kind, MetadataMap::from_headers(error.headers()));
-        let mut status = Status::from(error);
-        if self != Self::V1 {
-            let code = match kind {
-                ErrorKind::PushNotificationNotSupported
-                | ErrorKind::UnsupportedOperation
-                | ErrorKind::ExtendedAgentCardNotConfigured => Code::Unimplemented,
-                _ => status.code(),
-            };
-            let message = format!("{}: {}", kind.legacy_name(), status.message());
-            // The details repeat the code and the message, and gRPC's libraries check that they agree.
-            status = Status::with_error_details(code, message, status.get_error_details());
-        }
-        *status.metadata_mut() = metadata;
+    pub(crate) fn grpc_error(self, error: &Error) -> Status {
+        let code = match error.kind {
+            ErrorKind::PushNotificationNotSupported
+            | ErrorKind::UnsupportedOperation
+            | ErrorKind::ExtendedAgentCardNotConfigured
+                if self != Self::V1 =>
+            {
+                Code::Unimplemented
+            }
+            _ => error.grpc_code(),
+        };
+        let mut status = match self {
+            Self::V1 => error.to_grpc(code, &error.message),
+            _ => error.to_grpc(code, &format!("{}: {}", error.kind.legacy_name(), error.message)),
+        };
+        *status.metadata_mut() = MetadataMap::from_headers(error.headers());
         status
     }
 
@@ -59,7 +64,7 @@ impl Dialect {
         let named = || {
             let (name, message) = status.message().split_once(": ")?;
             let kind = ErrorKind::ALL.iter().find(|kind| kind.legacy_name() == name)?;
-            Some(Error::new(*kind, message))
+            Some(Error::of_agent(*kind, message, None))
         };
         named().or_else(|| Error::from_status(status))
     }

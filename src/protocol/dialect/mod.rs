@@ -8,7 +8,8 @@
 //!    [`Request::path_field_mut`]. The call's `dialect` and `alias` are what the engine needs to know.
 //! 3. `tasks/get` and its like look the same in 0.1 and 0.3. If the engine does not find the task and
 //!    [`ClientCall::assume_alias`] is true, ask once more, with the alias.
-//! 4. Pass a stream through [`Dialect::restream`]. Write the result, or each event, with [`ClientCall::write`].
+//! 4. Pass a stream through [`Dialect::restream`]. Write the result with [`ClientCall::write`], or each event with
+//!    [`ClientCall::write_event`].
 //! 5. Write errors with [`Dialect::json_rpc_error`] or [`Dialect::rest_error`]. Legacy JSON-RPC clients lose the
 //!    code of an error that comes in place of a stream, so give them one SSE event that holds it.
 //!
@@ -38,10 +39,11 @@ mod write;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Binding, Error, ErrorKind, Operation, Request, Response, Result, Task, Update, json};
+use super::{Binding, CardForm, Error, ErrorKind, Operation, Request, Response, Result, Task, Update, json};
 
 pub(crate) use agent_call::AgentCall;
 pub(crate) use client_call::ClientCall;
+pub(crate) use restream::StreamItem;
 pub(crate) use surrogates::Surrogates;
 
 /// The serde names are stored with webhooks, so they must not change.
@@ -141,7 +143,9 @@ impl Dialect {
             (Binding::JsonRpc, Self::V01) => &[Self::V01, Self::V03, Self::V1],
             (Binding::JsonRpc, _) => &[Self::V03, Self::V01, Self::V1],
             (_, Self::V1) => &[Self::V1, Self::V03Proto],
-            _ => &[Self::V03Proto, Self::V1],
+            // The JavaScript SDK 0.3.7 has JSON-RPC's shapes on its HTTP+JSON routes.
+            (Binding::Rest, _) => &[Self::V03Proto, Self::V03, Self::V1],
+            (Binding::Grpc, _) => &[Self::V03Proto, Self::V1],
         }
     }
 
@@ -162,6 +166,7 @@ impl Dialect {
     /// Appends a result or a stream event as it stands. [`ClientCall::write`] first fits it to the client.
     pub(crate) fn write_response(self, out: &mut Vec<u8>, response: &Response) {
         match self {
+            Self::V1 if let Response::Card(card) = response => json::write(out, &card.to_json(CardForm::V1)),
             Self::V1 => json::write(out, response),
             Self::V03Proto => write::proto_response(out, response.clone()),
             Self::V03 | Self::V01 | Self::Plain => json::write(out, &write::view(self, response)),

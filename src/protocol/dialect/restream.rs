@@ -6,81 +6,99 @@ use futures_util::stream::{self, Stream, StreamExt};
 
 use crate::protocol::*;
 
+/// One event of a client's stream.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StreamItem {
+    /// Where in its task's log it stands, and so where a subscriber can resume.
+    pub position: u64,
+    pub update: Update,
+    /// The stream goes on after this status, although the status ends the turn.
+    pub stays_open: bool,
+    /// This status stands for a message that the agent sent in the course of the task.
+    pub is_message: bool,
+}
+
+impl StreamItem {
+    pub(crate) fn new(position: u64, update: Update) -> Self {
+        Self { position, update, stays_open: false, is_message: false }
+    }
+
+    /// Whether a legacy stream ends with it.
+    fn is_final(&self) -> bool {
+        !self.stays_open && matches!(&self.update, Update::StatusUpdate(event) if event.is_final())
+    }
+}
+
 impl Dialect {
     /// A stream of `operation` as this dialect's clients expect it, on any binding. 1.0 streams pass unchanged.
-    ///
-    /// Each update has a mark, such as its position, which the events that are made from it repeat.
-    pub(crate) fn restream<M: Clone>(
+    pub(crate) fn restream(
         self,
         operation: Operation,
-        updates: impl Stream<Item = Result<(M, Update)>> + Unpin,
-    ) -> impl Stream<Item = Result<(M, Update)>> {
+        items: impl Stream<Item = Result<StreamItem>> + Unpin,
+    ) -> impl Stream<Item = Result<StreamItem>> {
         if self == Self::V1 {
-            return updates.left_stream();
+            return items.left_stream();
         }
         let events = Events { dialect: self, operation, ready: VecDeque::new(), closing: None };
-        let next = |(mut events, mut updates): (Events<M>, Option<_>)| async move {
+        let next = |(mut events, mut items): (Events, Option<_>)| async move {
             loop {
-                if let Some((mark, update)) = events.ready.pop_front() {
-                    let updates = updates.filter(|_| !is_final(&update));
-                    return Some((Ok((mark, update)), (events, updates)));
+                if let Some(item) = events.ready.pop_front() {
+                    let items = items.filter(|_| !item.is_final());
+                    return Some((Ok(item), (events, items)));
                 }
-                match StreamExt::next(updates.as_mut()?).await {
-                    Some(Ok((mark, update))) => events.take(mark, update),
+                match StreamExt::next(items.as_mut()?).await {
+                    Some(Ok(item)) => events.take(item),
                     Some(Err(error)) => return Some((Err(error), (events, None))),
                     None => return Some((Ok(events.closing.take()?), (events, None))),
                 }
             }
         };
-        stream::unfold((events, Some(updates)), next).right_stream()
+        stream::unfold((events, Some(items)), next).right_stream()
     }
 }
 
-fn is_final(update: &Update) -> bool {
-    matches!(update, Update::StatusUpdate(event) if event.is_final())
-}
-
 impl TaskStatusUpdateEvent {
-    /// Whether a legacy stream ends with this event.
+    /// Whether a legacy stream ends with this event, unless it [stays open](StreamItem::stays_open).
     pub(crate) fn is_final(&self) -> bool {
         self.status.as_ref().is_some_and(|status| status.state().ends_turn())
     }
 }
 
-struct Events<M> {
+struct Events {
     dialect: Dialect,
     operation: Operation,
-    ready: VecDeque<(M, Update)>,
+    ready: VecDeque<StreamItem>,
     /// The status of a task whose turn is over. It is final only if the stream ends here: a follow-up's stream
-    /// may open with the end of the turn before.
-    closing: Option<(M, Update)>,
+    /// may open with the end of the turn before, and an agent may go on after it has asked for authentication.
+    closing: Option<StreamItem>,
 }
 
-impl<M: Clone> Events<M> {
-    fn take(&mut self, mark: M, update: Update) {
+impl Events {
+    fn take(&mut self, item: StreamItem) {
+        let position = item.position;
         self.closing = None;
-        match (self.dialect, update) {
-            (Dialect::V01, Update::Message(reply)) => self.take_apart(mark, Task::answered_by(reply)),
-            (Dialect::V01, Update::Task(task)) => self.take_apart(mark, task),
+        match (self.dialect, item.update) {
+            (Dialect::V01, Update::Message(reply)) => self.take_apart(position, Task::answered_by(reply)),
+            (Dialect::V01, Update::Task(task)) => self.take_apart(position, task),
             (_, update) => {
-                if let Update::Task(task) = &update
-                    && task.state().ends_turn()
-                {
-                    self.closing = Some((mark.clone(), status_of(task, None)));
-                }
-                self.ready.push_back((mark, update));
+                let closing = match &update {
+                    Update::Task(task) if task.state().ends_turn() => Some(status_of(task, None)),
+                    _ => item.stays_open.then(|| update.clone()),
+                };
+                self.closing = closing.map(|status| StreamItem::new(position, status));
+                self.ready.push_back(StreamItem { update, ..item });
             }
         }
     }
 
-    fn take_apart(&mut self, mark: M, mut task: Task) {
+    fn take_apart(&mut self, position: u64, mut task: Task) {
         for artifact in std::mem::take(&mut task.artifacts) {
             let mut update = Update::chunk(artifact, false, task.state().ends_turn());
             let (task_id, context_id) = update.ids_mut();
             (*task_id, *context_id) = (task.id.clone(), task.context_id.clone());
-            self.ready.push_back((mark.clone(), update));
+            self.ready.push_back(StreamItem::new(position, update));
         }
-        let status = (mark, status_of(&task, task.metadata.clone()));
+        let status = StreamItem::new(position, status_of(&task, task.metadata.clone()));
         if task.state().ends_turn() && self.operation != Operation::SubscribeToTask {
             self.closing = Some(status);
         } else {

@@ -186,6 +186,9 @@ impl<'de> Deserialize<'de> for Base64<Bytes> {
             return Deserialize::deserialize(deserializer).map(|bytes| Base64(Bytes::copy_from_slice(bytes)));
         }
         let Text(text) = Text::deserialize(deserializer)?;
+        // Some agents put a whole `data:` URI there.
+        let in_uri = text.strip_prefix("data:").and_then(|uri| uri.split_once(";base64,"));
+        let text = in_uri.map_or(&*text, |(_, encoded)| encoded);
         // ProtoJSON takes either alphabet, padded or not. The first form also takes wrapped lines.
         base64_simd::forgiving_decode_to_vec(text.as_bytes())
             .or_else(|_| base64_simd::URL_SAFE_NO_PAD.decode_to_vec(text.trim_end_matches('=')))

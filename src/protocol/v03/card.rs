@@ -17,8 +17,12 @@ impl From<v1::AgentCard> for AgentCard {
         let supports_authenticated_extended_card = card.has_extended_card();
         let icon_url = card.icon_url.clone().unwrap_or_default();
         // The other fields have the same numbers in both versions. Signatures would not fit this form.
-        let shared =
-            v1::AgentCard { supported_interfaces: vec![], signatures: vec![], icon_url: None, ..card };
+        let shared = v1::AgentCard {
+            supported_interfaces: vec![],
+            signatures: vec![],
+            icon_url: None,
+            ..card.without_extras()
+        };
         Self {
             url: preferred.url,
             preferred_transport: preferred.transport,

@@ -42,6 +42,16 @@ impl From<Update> for StreamResponse {
     }
 }
 
+impl From<v1::StreamItem> for StreamResponse {
+    fn from(item: v1::StreamItem) -> Self {
+        let mut response = Self::from(item.update);
+        if let Some(Payload::StatusUpdate(event)) = &mut response.payload {
+            event.r#final &= !item.stays_open;
+        }
+        response
+    }
+}
+
 impl StreamResponse {
     /// `None` if it is none of the four kinds.
     pub(crate) fn into_update(self) -> Option<Update> {

@@ -42,7 +42,12 @@ pub struct Json<const IS_OBJECT: bool>(Arc<Forms>);
 struct Forms {
     text: OnceLock<Box<RawValue>>,
     wire: OnceLock<Vec<u8>>,
+    /// See [`Value::into_bare`].
+    is_bare: bool,
 }
+
+/// In a store, this comes before the text of a bare value. Any other text is compact.
+const BARE_MARK: char = ' ';
 
 /// The field numbers of `google/protobuf/struct.proto`.
 mod field {
@@ -116,6 +121,8 @@ impl<const IS_OBJECT: bool> Serialize for Json<IS_OBJECT> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() {
             self.raw().serialize(serializer)
+        } else if self.0.is_bare {
+            serializer.collect_str(&format_args!("{BARE_MARK}{}", self.as_str()))
         } else {
             serializer.serialize_str(self.as_str())
         }
@@ -124,11 +131,14 @@ impl<const IS_OBJECT: bool> Serialize for Json<IS_OBJECT> {
 
 impl<'de, const IS_OBJECT: bool> Deserialize<'de> for Json<IS_OBJECT> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let raw = match deserializer.is_human_readable() {
-            true => Ok(Deserialize::deserialize(deserializer)?),
-            false => RawValue::from_string(Deserialize::deserialize(deserializer)?),
-        };
-        raw.and_then(Self::from_raw).map_err(D::Error::custom)
+        if deserializer.is_human_readable() {
+            return Self::from_raw(Deserialize::deserialize(deserializer)?).map_err(D::Error::custom);
+        }
+        let text = String::deserialize(deserializer)?;
+        let is_bare = text.starts_with(BARE_MARK);
+        let mut value = RawValue::from_string(text).and_then(Self::from_raw).map_err(D::Error::custom)?;
+        Arc::make_mut(&mut value.0).is_bare = is_bare;
+        Ok(value)
     }
 }
 

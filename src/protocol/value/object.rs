@@ -1,6 +1,6 @@
 //! Moves between [`Value`] and [`Struct`] without parsing the text again.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
@@ -9,6 +9,17 @@ use super::{Forms, Json, Struct, Value};
 impl Value {
     pub(crate) fn is_object(&self) -> bool {
         self.as_str().starts_with('{')
+    }
+
+    /// Notes that a peer older than 1.0 sent this as a part's data although it is no object, as A2UI does with its
+    /// lists. Another such peer then gets it in the same way, and not in a wrapper.
+    pub(crate) fn into_bare(mut self) -> Self {
+        Arc::make_mut(&mut self.0).is_bare = true;
+        self
+    }
+
+    pub(crate) fn is_bare(&self) -> bool {
+        self.0.is_bare
     }
 
     /// The same JSON as a [`Struct`], if it is an object.
@@ -25,7 +36,7 @@ impl From<Struct> for Value {
 
 impl<const IS_OBJECT: bool> Json<IS_OBJECT> {
     pub(super) fn admitted(text: Box<RawValue>) -> Self {
-        Self(Arc::new(Forms { text: text.into(), wire: OnceLock::new() }))
+        Self(Arc::new(Forms { text: text.into(), ..Forms::default() }))
     }
 
     fn into_text(mut self) -> Box<RawValue> {

@@ -112,7 +112,12 @@ impl Run<'_> {
             head.renewed = self.maybe(Self::time).unwrap_or(0);
         }
         if let Some(name) = self.maybe(|run| run.pick(&["", "x", "y"])) {
-            head.link = Link { task_id: name.into(), context_id: name.into(), endpoint: name.into() };
+            head.link = Link {
+                task_id: name.into(),
+                context_id: name.into(),
+                endpoint: name.into(),
+                ..Link::default()
+            };
         }
         head.position += Position::from(self.rng.u8(..20) == 0);
         let choices = [chunk(self.step.to_string()), Event::Undelivered];

@@ -1,5 +1,6 @@
 //! Logs, retry keys, queries and erasure.
 
+use crate::task::Session;
 use futures_util::future::join_all;
 
 use super::*;
@@ -14,7 +15,7 @@ pub(crate) async fn reads_back_what_was_appended(store: &dyn Store) {
         [chunk("a\0\"é"), Event::Metadata(metadata), Event::Undelivered, status(TaskState::Completed)];
     let mut head = Head { context_id: "a\0b".into(), ..new_task() };
     store.append(next(&mut head, &events[..3])).await.unwrap();
-    head.link = Link { task_id: "t".into(), context_id: "c".into(), endpoint: "e".into() };
+    head.link = Link { task_id: "t".into(), context_id: "c".into(), endpoint: "e".into(), ..Link::default() };
     (head.state, head.active, head.updated) = (TaskState::Completed, false, 2000);
     store.append(next(&mut head, &events[3..])).await.unwrap();
 
@@ -140,8 +141,12 @@ pub(crate) async fn knows_contexts_by_owner(store: &dyn Store) {
     let unknown = Context { link: None, first_active: Some(first.id), queued_ahead: None };
     assert_eq!(store.context(&ours, &context, END_OF_QUEUE).await, Ok(Some(unknown)));
 
-    first.link =
-        Link { task_id: "their task".into(), context_id: "their context".into(), endpoint: "there".into() };
+    first.link = Link {
+        task_id: "their task".into(),
+        context_id: "their context".into(),
+        endpoint: "there".into(),
+        session: Session::from_column(Some(r#"{"cookies":{"route":"a"}}"#)),
+    };
     store.append(next(&mut first, [chunk("linked")])).await.unwrap();
     let known = Context { link: Some(first.link.clone()), first_active: None, queued_ahead: None };
     assert_eq!(store.context(&ours, &context, END_OF_QUEUE).await, Ok(Some(known)));

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::protocol::{TaskState, json};
 use crate::store::{Head, Result, StoreError};
-use crate::task::{Link, Owner, Position, TaskId};
+use crate::task::{Link, Owner, Position, Session, TaskId};
 
 pub(super) fn owner_key(owner: &Owner) -> Uuid {
     owner.uuid_for("stored owner", &[])
@@ -40,10 +40,7 @@ pub(super) trait Columns {
         Ok(Owner { agent: self.text("agent")?, caller: self.text("caller")? })
     }
 
-    fn link(&self) -> Result<Link> {
-        let (task_id, context_id) = (self.text("agent_task")?, self.text("agent_context")?);
-        Ok(Link { task_id, context_id, endpoint: self.text("endpoint")? })
-    }
+    fn link(&self) -> Result<Link>;
 }
 
 impl Columns for Row {
@@ -61,6 +58,12 @@ impl Columns for Row {
 
     fn text<T: for<'a> From<&'a str>>(&self, column: &str) -> Result<T> {
         str::from_utf8(self.try_get(column)?).map(T::from).map_err(|_| damaged(column))
+    }
+
+    fn link(&self) -> Result<Link> {
+        let (task_id, context_id) = (self.text("agent_task")?, self.text("agent_context")?);
+        let session = Session::from_column(self.try_get("session")?);
+        Ok(Link { task_id, context_id, endpoint: self.text("endpoint")?, session })
     }
 
     fn json<T: DeserializeOwned>(&self, column: &str) -> Result<T> {

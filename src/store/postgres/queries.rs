@@ -46,7 +46,7 @@ const TOTAL_IN_CONTEXT_SINCE: &str = "SELECT count(*) FROM tasks WHERE context =
 const QUEUED_AHEAD: &str = "SELECT queued, id FROM tasks
     WHERE context = $1 AND queued IS NOT NULL AND (queued, id) < ($2, $3) ORDER BY queued DESC, id DESC LIMIT 1";
 
-const LATEST_LINK: &str = "SELECT agent_task, agent_context, endpoint FROM (
+const LATEST_LINK: &str = "SELECT agent_task, agent_context, endpoint, session FROM (
         SELECT * FROM tasks WHERE context = $1 AND NOT counted AND agent_context <> ''
         UNION ALL
         SELECT t.* FROM (SELECT DISTINCT state, listed FROM counts WHERE scope = $1 AND tasks > 0) s, LATERAL (

@@ -26,7 +26,7 @@ const APPEND_ALL: &str = "SELECT * FROM append_all($1, ARRAY(SELECT ROW(a.*)::ad
     $20::uuid[], $21::uuid[],
     $22::bytea[], $23::text[], $24::bytea[],
     $25::bytea[], $26::bytea[], $27::uuid[],
-    $28::int8[], $29::int8[]) a))";
+    $28::int8[], $29::int8[], $30::text[]) a))";
 
 pub(super) struct Job {
     append: Append,
@@ -106,6 +106,7 @@ async fn commit(pool: &Pool, node: &Node, batch: &[Job]) -> Result<Vec<Result<()
         &column(batch, |a| a.supersedes.map(|task| task.0)),
         &column(batch, |a| a.head.queued_since),
         &column(batch, |a| a.head.renewed),
+        &column(batch, |a| a.head.link.session.to_column()),
     ];
     let mut verdicts = vec![Ok(()); batch.len()];
     for row in pool.query(APPEND_ALL, params).await? {

@@ -10,7 +10,7 @@ use super::log::{self, AppendId};
 use super::shelves::{ShelfId, count_in_context};
 use super::sql::{Sql, value};
 use crate::store::{Head, RetryKey, packed};
-use crate::task::{Link, Millis, TaskId};
+use crate::task::{Link, Millis, Session, TaskId};
 
 pub(super) const OTHER_IN_CONTEXT: &str = "SELECT id FROM tasks WHERE context = ? LIMIT 1";
 
@@ -35,8 +35,17 @@ impl Place {
 impl ToSql for Place {
     fn to_sql(&self, column: Assign) -> Result<()> {
         let Self { shelf, updated, context, link, queued, renewed } = self;
-        let fields =
-            (shelf, updated, context, &link.task_id, &link.context_id, &link.endpoint, queued, renewed);
+        let fields = (
+            shelf,
+            updated,
+            context,
+            &link.task_id,
+            &link.context_id,
+            &link.endpoint,
+            queued,
+            renewed,
+            &link.session,
+        );
         packed::encode(&fields, 256).to_sql(column)
     }
 }
@@ -45,10 +54,19 @@ impl FromSql for Place {
     fn column_result(value: ValueRef) -> FromSqlResult<Self> {
         let bytes = value.as_blob()?;
         // Format 1 wrote only the first six.
-        let first_six = |_| packed::decode(bytes).map(|(a, b, c, d, e, f)| (a, b, c, d, e, f, None, 0));
-        let (shelf, updated, context, task_id, context_id, endpoint, queued, renewed) =
+        let first_six = |_| {
+            packed::decode(bytes).map(|(a, b, c, d, e, f)| (a, b, c, d, e, f, None, 0, Session::default()))
+        };
+        let (shelf, updated, context, task_id, context_id, endpoint, queued, renewed, session) =
             packed::decode(bytes).or_else(first_six).map_err(FromSqlError::other)?;
-        Ok(Self { shelf, updated, context, link: Link { task_id, context_id, endpoint }, queued, renewed })
+        Ok(Self {
+            shelf,
+            updated,
+            context,
+            link: Link { task_id, context_id, endpoint, session },
+            queued,
+            renewed,
+        })
     }
 }
 
@@ -62,15 +80,31 @@ pub(super) struct TaskRow {
 impl TaskRow {
     pub(super) fn find(db: &Connection, task: TaskId) -> Result<Option<Self>> {
         let find = "SELECT shelf, updated, context, agent_task, agent_context, endpoint, counted, hooked,
-            queued, renewed FROM tasks WHERE id = ?";
+            queued, renewed, session FROM tasks WHERE id = ?";
         db.one(find, [task], |row| {
-            let (shelf, updated, context, task_id, context_id, endpoint, counted, hooked, queued, renewed) =
-                row.try_into()?;
+            let (
+                shelf,
+                updated,
+                context,
+                task_id,
+                context_id,
+                endpoint,
+                counted,
+                hooked,
+                queued,
+                renewed,
+                session,
+            ) = row.try_into()?;
             let place = Place {
                 shelf,
                 updated,
                 context,
-                link: Link { task_id, context_id, endpoint },
+                link: Link {
+                    task_id,
+                    context_id,
+                    endpoint,
+                    session: Session::from_column(Option::<String>::as_deref(&session)),
+                },
                 queued,
                 renewed,
             };
@@ -151,8 +185,9 @@ impl Batch<'_> {
             counted,
             queued,
             renewed,
+            link.session.to_column(),
         );
-        self.db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?)", task).map(drop)
+        self.db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)", task).map(drop)
     }
 
     /// Counts a new task in its context if it is not the first there, and says whether it did.
@@ -173,8 +208,18 @@ impl Batch<'_> {
         let row = TaskRow::find(self.db, id)?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
         self.db.run(
             "UPDATE tasks SET shelf = ?, updated = ?, agent_task = ?, agent_context = ?, endpoint = ?,
-                queued = ?, renewed = ? WHERE id = ?",
-            (shelf, updated, &link.task_id, &link.context_id, &link.endpoint, queued, renewed, id),
+                queued = ?, renewed = ?, session = ? WHERE id = ?",
+            (
+                shelf,
+                updated,
+                &link.task_id,
+                &link.context_id,
+                &link.endpoint,
+                queued,
+                renewed,
+                link.session.to_column(),
+                id,
+            ),
         )?;
         if *shelf != row.place.shelf {
             for (shelf, change) in [(row.place.shelf, -1), (*shelf, 1)] {

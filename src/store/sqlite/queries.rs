@@ -7,10 +7,10 @@ use super::shelves::ShelfId;
 use super::sql::{Sql, pair, value};
 use crate::protocol::TaskState;
 use crate::store::{Context, Head, ListQuery, Page, QueuePlace, RetryKey, integer};
-use crate::task::{Link, Millis, Owner, TaskId};
+use crate::task::{Link, Millis, Owner, Session, TaskId};
 
 pub(super) const HEAD: &str = "SELECT agent, caller, context, state, updated, listed, active,
-    agent_task, agent_context, endpoint, queued, renewed
+    agent_task, agent_context, endpoint, queued, renewed, session
     FROM tasks t CROSS JOIN shelves s ON s.id = t.shelf WHERE t.id = ?";
 
 pub(super) const ACTIVE: &str =
@@ -61,7 +61,12 @@ pub(super) fn head(db: &Connection, id: TaskId) -> Result<Option<Head>> {
             updated: row.get(4)?,
             listed: row.get(5)?,
             active: row.get(6)?,
-            link: Link { task_id: row.get(7)?, context_id: row.get(8)?, endpoint: row.get(9)? },
+            link: Link {
+                task_id: row.get(7)?,
+                context_id: row.get(8)?,
+                endpoint: row.get(9)?,
+                session: Session::from_column(row.get::<_, Option<String>>(12)?.as_deref()),
+            },
             queued_since: row.get(10)?,
             renewed: row.get(11)?,
         })

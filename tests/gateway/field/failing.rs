@@ -143,6 +143,17 @@ async fn the_debug_log_follows_a_task_from_start_to_end_without_its_content() {
     let log = std::fs::read_to_string(log).unwrap();
     let lines = log.lines().filter(|line| line.contains(task["id"].as_str().unwrap()));
     let phases: Vec<_> = lines.filter_map(|line| line.split(" to=\"").nth(1)?.split('"').next()).collect();
-    assert_eq!(phases, ["queued", "storing", "sending", "streaming", "ended"]);
+    assert_eq!(
+        phases,
+        [
+            "queued",
+            "storing",
+            "sending",
+            "streaming",
+            "reading the stream to its end",
+            "reading the result",
+            "ended"
+        ]
+    );
     assert!(!log.contains("secret"), "{log}");
 }

@@ -1,15 +1,20 @@
 //! What real agents do against the specification, and what their clients get all the same.
 
 mod agent;
+mod answers;
 mod canceling;
+mod extensions;
 mod failing;
 mod finding;
 mod garbage;
 mod ids;
+mod own_errors;
+mod sessions;
 mod sleeping;
 mod streams;
 mod unusable;
 mod values;
+mod waiting;
 
 use serde_json::{Value, json};
 
@@ -62,6 +67,25 @@ fn chunk(text: &str) -> Value {
 
 fn saying(words: &str) -> Value {
     with(text(words)["message"].take(), "role", "ROLE_AGENT")
+}
+
+/// A JSON-RPC call of A2A 0.3 that sends these parts.
+fn legacy_send(method: &str, parts: Value) -> Value {
+    let id = text("")["message"]["messageId"].take();
+    let message = json!({"kind": "message", "messageId": id, "role": "user", "parts": parts});
+    json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": {"message": message}})
+}
+
+fn legacy_text(method: &str) -> Value {
+    legacy_send(method, json!([{"kind": "text", "text": "hi"}]))
+}
+
+/// What the operator is shown of all that the latest task has skipped.
+async fn skipped(gateway: &Gateway) -> Vec<Value> {
+    let task = gateway.admin("GET /api/tasks").json().await["tasks"][0]["id"].take();
+    let log = gateway.admin(&format!("GET /api/tasks/{}/events", task.as_str().unwrap())).send().await.text;
+    let entries = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    entries.filter_map(|entry| entry["event"].get("skipped").cloned()).collect()
 }
 
 /// Why a task is in its state.

@@ -128,7 +128,7 @@ async fn a_message_in_pieces_is_one_reply() {
 }
 
 #[tokio::test]
-async fn thousands_of_progress_reports_are_relayed_and_few_are_kept() {
+async fn thousands_of_progress_reports_are_relayed_and_kept() {
     let words: Vec<_> = (0..2000).map(|word| word.to_string()).collect();
     let reports = words.iter().map(|word| progress(word));
     let events = [opening()].into_iter().chain(reports).chain([chunk("ok"), status("COMPLETED")]).collect();
@@ -139,7 +139,7 @@ async fn thousands_of_progress_reports_are_relayed_and_few_are_kept() {
     assert_eq!(relayed.collect::<Vec<_>>(), words);
 
     let task = client.get(&events[0]["task"]).await;
-    assert_eq!((items(&task["history"]).len(), &*text_of(&task["history"][0])), (101, "hi"));
+    assert_eq!((items(&task["history"]).len(), &*text_of(&task["history"][0])), (2001, "hi"));
     assert_eq!(answer(&task), "ok");
 }
 
@@ -154,7 +154,7 @@ async fn chunks_make_one_artifact_that_the_first_of_them_creates() {
         let flags = chunks_of(&events).into_iter().map(|it| (it["append"] == true, it["lastChunk"] == true));
         assert_eq!(flags.collect::<Vec<_>>(), [(false, false), (true, false), (true, true)]);
 
-        let parts = json!([{"text": "Hel"}, {"text": "lo"}, {"text": ""}]);
+        let parts = json!([{"text": "Hello"}]);
         let whole = json!({"artifactId": "a", "parts": parts, "metadata": {"x": true, "y": true, "z": true}});
         assert_eq!(items(&client.get(&events[0]["task"]).await["artifacts"]), [whole]);
     }

@@ -39,7 +39,7 @@ pub async fn call_raw(url: &str, path: &str, message: &[u8]) -> Status {
     Status::from_header_map(response.headers()).unwrap_or_else(|| Status::ok(""))
 }
 
-pub(super) async fn call_a2a(url: &str, method: &str, headers: HeaderMap, params: Value) -> Opened<Value> {
+pub async fn call_a2a(url: &str, method: &str, headers: HeaderMap, params: Value) -> Opened<Value> {
     macro_rules! methods {
         ($($method:literal: $request:ty => $response:ty,)*) => {
             match method {

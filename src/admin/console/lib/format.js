@@ -49,6 +49,7 @@ export const stateOf = (state) => STATES[state] ?? { name: "Unknown", tone: "pla
 const CAUSES = {
   agent_failed: ["Agent failed", "The agent itself reported the failure. Its words are the reason."],
   in_doubt: ["In doubt", "The message may have arrived. Before a replay, check that the work was not done."],
+  incomplete: ["Incomplete", "Part of the stream was lost, and the agent does not keep what it streams."],
   forgotten: ["Forgotten", "The agent no longer knows the task. It may have restarted without a store."],
   timed_out: ["Timed out", "The turn took longer than the agent's timeout."],
   not_taken: ["Not taken", "An acknowledged message was refused or never delivered. Its caller must send it again."],

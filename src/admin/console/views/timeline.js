@@ -31,6 +31,8 @@ export function timeline() {
     }),
     replied: ({ at, message }) => ({ title: "The agent replied", tone: "busy", time: at, content: quoted(message) }),
     refused: ({ error }) => ({ title: "The message was refused", tone: "bad", content: h("p.quote", null, error.message) }),
+    said: ({ at, message }) => ({ title: "The agent said", tone: "busy", time: at, content: quoted(message) }),
+    skipped: ({ reason, start }) => ({ title: `Not passed on: ${reason}`, tone: "warn", content: start && h("pre.quote", null, start) }),
     noted: (message) => ({ title: "From the agent's history", content: quoted(message) }),
     metadata: (metadata) => ({ title: "Metadata", content: json(metadata) }),
     status: ({ status: { state, timestamp, message } }) => ({
@@ -45,7 +47,7 @@ export function timeline() {
     },
     cancelRequested: () => ({ title: "Asked to cancel", tone: "warn" }),
     cancelAnswered: () => ({ title: "The agent answered the cancel" }),
-    parked: () => ({ title: "Parked until the caller returns" }),
+    parked: () => ({ title: "No longer polled until the caller returns" }),
   };
 
   function stamp(time) {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::agents::remote::transport::{Connections, Route, Target};
-use crate::protocol::{AgentCapabilities, AgentCard, Dialect, Operation, Request, Update};
+use crate::protocol::{AgentCapabilities, AgentCard, Binding, Dialect, Operation, Request, Update};
 
 pub struct Routes {
     /// Likeliest first, and never empty.
@@ -69,6 +69,14 @@ impl Routes {
 
     pub fn current(&self) -> &Arc<Route> {
         &self.routes[self.learned.lock().current]
+    }
+
+    /// The likeliest route on which the agent has JSON-RPC.
+    pub fn json_rpc(&self) -> Option<&Arc<Route>> {
+        [self.current()]
+            .into_iter()
+            .chain(&self.routes)
+            .find(|route| route.target.binding == Binding::JsonRpc)
     }
 
     pub fn streams(&self) -> bool {

@@ -98,6 +98,7 @@ async fn fetch(
     let headers = || {
         let mut headers = connections.fixed.headers.clone();
         headers.extend(bearer.clone());
+        connections.own_session.add_to(&mut headers);
         headers.entry(ACCEPT).or_insert(HeaderValue::from_static("application/json"));
         headers.entry(headers::VERSION).or_insert(HeaderValue::from_static(Dialect::V1.version()));
         headers

@@ -16,7 +16,7 @@ struct Offer<'a> {
     interface: &'a AgentInterface,
 }
 
-/// What the card says, newest version first, and then what it may have meant. Never empty.
+/// What the card says, JSON first and then the newest version, and then what it may have meant. Never empty.
 pub(super) fn choose(
     address: &Address,
     card: &AgentCard,
@@ -49,7 +49,8 @@ pub(super) fn choose(
     }
     offers.sort_by_key(|offer| {
         let is_unknown = Dialect::of_version(&offer.interface.protocol_version).is_err();
-        (is_unknown, offer.dialects[0] != Dialect::V1)
+        // gRPC would round the large numbers in users' data.
+        (is_unknown, offer.binding == Binding::Grpc, offer.dialects[0] != Dialect::V1)
     });
 
     let mut ranked = Vec::new();

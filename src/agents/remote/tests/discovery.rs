@@ -62,8 +62,11 @@ async fn a_card_from_above_leads_to_grpc_only_if_it_names_the_path() {
         _ => text(404, ""),
     })
     .await;
-    for (path, speaks) in [("/a", "gRPC"), ("/b", "JSON-RPC")] {
-        let remote = remote(format!("{}{path}", server.url));
+    for (path, binding, speaks) in
+        [("/a", Some(Binding::Grpc), "gRPC"), ("/a", None, "JSON-RPC"), ("/b", None, "JSON-RPC")]
+    {
+        let remote =
+            Remote::new(RemoteSettings { binding, ..settings(format!("{}{path}", server.url)) }).unwrap();
         remote.card().await.unwrap();
         assert!(remote.describe().unwrap().starts_with(speaks), "{path}");
     }

@@ -33,7 +33,7 @@ async fn only_a_refusal_to_begin_makes_a_message_undelivered() {
             (504, "", "Broken", "504"),
             (408, "", "Broken", "408"),
             (413, "", "TooLarge", "413"),
-            (422, r#"{"detail":[{"loc":"parts"}]}"#, "InvalidParams", "parts"),
+            (422, r#"{"detail":[{"loc":"parts"}]}"#, "InvalidParams", "422"),
             (500, r#"{"code":-32005,"message":"text only"}"#, "ContentTypeNotSupported", "text only"),
         ] {
             let body = body.to_owned();
@@ -108,7 +108,10 @@ async fn an_a2a_error_keeps_its_kind_and_words_before_or_inside_a_stream() {
                 agent(card(binding, true), move |seen| seen.answer(&events, Some(sent.clone()))).await;
             let variant = if before.is_empty() { AgentError::Refused } else { AgentError::Failed };
             let expected: Vec<_> = before.into_iter().map(Ok).chain([Err(variant(error.clone()))]).collect();
-            assert_eq!(outcomes(&remote).await, expected, "{binding}");
+            let without_details = |error: AgentError| error.reworded(|cause| cause.with_original(None));
+            let got: Vec<_> =
+                outcomes(&remote).await.into_iter().map(|it| it.map_err(without_details)).collect();
+            assert_eq!(got, expected, "{binding}");
         }
     }
 }
@@ -133,9 +136,9 @@ async fn a_grpc_status_without_details_is_read_by_its_code() {
         (Status::unavailable("draining"), "Broken"),
         (Status::unavailable(envoy("overflow")), "Undelivered"),
         (Status::unavailable(envoy("remote reset")), "Broken"),
-        (Status::resource_exhausted("busy"), "Broken"),
+        (Status::resource_exhausted("busy"), "Failed Internal"),
         (Status::resource_exhausted("Received message larger than max (5 vs. 4)"), "TooLarge"),
-        (Status::resource_exhausted("Sent message larger than max (5 vs. 4)"), "Broken"),
+        (Status::resource_exhausted("Sent message larger than max (5 vs. 4)"), "Failed Internal"),
         (Status::unauthenticated("who"), "Credentials"),
         (Status::not_found("what"), "TaskNotFound"),
         (Status::unimplemented("ContentTypeNotSupportedError: text only"), "ContentTypeNotSupported"),
@@ -201,7 +204,7 @@ async fn errors_never_hold_the_gateways_secrets() {
 async fn no_piece_of_a_token_is_left_where_a_quotation_is_cut() {
     const TOKEN: &str = "ZZZZ-0123456789abcdef";
     for padding in 275..300 {
-        let quoting = move |_: &Seen| text(400, format!("{} {TOKEN} is bad", "x".repeat(padding)));
+        let quoting = move |_: &Seen| text(500, format!("{} {TOKEN} is bad", "x".repeat(padding)));
         let (_server, remote) = agent(card(Binding::Rest, false), quoting).await;
         let mut call = Call::default();
         call.headers.insert(AUTHORIZATION, format!("Bearer {TOKEN}").parse().unwrap());

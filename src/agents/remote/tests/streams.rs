@@ -97,7 +97,8 @@ async fn an_endless_event_stops_at_the_limit() {
             chunks(200, stream::iter([start.clone()]).chain(stream::repeat(filler.clone())).map(Ok))
         };
         let (_server, remote) = agent(card(binding, true), endless).await;
-        assert_error(&send_error(&remote).await, "Invalid", "limit of 32 MiB");
+        let call = Call { size_limit: Some(MESSAGE_SIZE), ..Call::default() };
+        assert_error(&remote.send(hello(), call).await.err().unwrap(), "Invalid", "limit of 32 MiB");
     }
 }
 

@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::LOCATION;
-use http::{HeaderMap, Method, Request, Response, StatusCode, Uri};
+use http::header::{ACCEPT_ENCODING, LOCATION};
+use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri};
 use http_body_util::Full;
 use url::{Position, Url};
 
+use super::decompress::{ReplyBody, decompressed};
 use super::evidence::Evidence;
 use crate::agents::credentials::{FixedHeaders, Tokens};
-use crate::net::{self, Connector, Pool, PooledBody, Resolver, Tls};
+use crate::net::{self, Connector, Pool, Resolver, Tls};
+use crate::task::Session;
 
 const REDIRECTS: usize = 5;
 
@@ -23,6 +25,8 @@ const GRPC_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 pub struct ConnectionSettings {
     pub fixed: FixedHeaders,
     pub tokens: Option<Arc<Tokens>>,
+    /// For calls that belong to no context, so that a platform does not start an instance for each.
+    pub own_session: Session,
     pub tls: Tls,
     pub resolver: Resolver,
 }
@@ -33,16 +37,18 @@ pub struct Connections {
     pub connector: Connector,
     pub fixed: FixedHeaders,
     pub tokens: Option<Arc<Tokens>>,
+    /// For calls that belong to no context, so that a platform does not start an instance for each.
+    pub own_session: Session,
 }
 
 impl Connections {
-    pub fn new(ConnectionSettings { fixed, tokens, tls, resolver }: ConnectionSettings) -> Self {
+    pub fn new(ConnectionSettings { fixed, tokens, own_session, tls, resolver }: ConnectionSettings) -> Self {
         let connector = Connector::with_resolver(resolver, tls);
         // Some hand-written servers look for "Content-Length" in exactly that spelling.
         let http = Pool::new(net::client().http1_title_case_headers(true), connector.clone());
         let grpc =
             Pool::new(net::client().http2_only(true).pool_idle_timeout(GRPC_IDLE_TIMEOUT), connector.clone());
-        Self { http, grpc: grpc.into(), connector, fixed, tokens }
+        Self { http, grpc: grpc.into(), connector, fixed, tokens, own_session }
     }
 
     /// Makes a request, following redirects within its host. Also returns where they led, if anywhere.
@@ -52,16 +58,17 @@ impl Connections {
         uri: &Uri,
         headers: impl Fn() -> HeaderMap,
         body: Bytes,
-    ) -> Result<(Response<PooledBody>, Option<Uri>), Evidence> {
+    ) -> Result<(Response<ReplyBody>, Option<Uri>), Evidence> {
         let mut moved = None;
         for _ in 0..=REDIRECTS {
             let uri = moved.as_ref().unwrap_or(uri);
             let mut request = Request::new(Full::new(body.clone()));
             (*request.method_mut(), *request.uri_mut()) = (method.clone(), uri.clone());
             *request.headers_mut() = headers();
+            request.headers_mut().entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
             let response = self.http.request(request).await?;
             let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
-            let Some(location) = location else { return Ok((response, moved)) };
+            let Some(location) = location else { return Ok((decompressed(response)?, moved)) };
             moved = Some(follow(&method, uri, response.status(), location.to_str().unwrap_or_default())?);
         }
         Err(Evidence::Redirect(StatusCode::TEMPORARY_REDIRECT, format!("more than {REDIRECTS} redirects")))

@@ -12,7 +12,6 @@ use super::evidence::Evidence;
 use super::route::Route;
 use super::{grpc, json};
 use crate::agents::Call;
-use crate::protocol::limits::MESSAGE_SIZE;
 use crate::protocol::{
     self, AgentCard, Binding, Dialect, GetExtendedAgentCardRequest, ListTasksRequest, ListTasksResponse,
     Operation, Request, v03,
@@ -25,7 +24,7 @@ pub(super) async fn list_tasks(
 ) -> Result<ListTasksResponse, Evidence> {
     let query = ListTasksRequest { tenant: route.target.tenant.clone(), ..query.clone() };
     if route.target.binding == Binding::Grpc {
-        return Ok(grpc::client(route)
+        return Ok(grpc::client(route, call)
             .list_tasks(grpc::with_headers(route, call, query))
             .await?
             .into_inner());
@@ -41,14 +40,15 @@ pub(super) async fn extended_card(route: &Route, call: &Call) -> Result<AgentCar
     let request = GetExtendedAgentCardRequest { tenant: route.target.tenant.clone() };
     match (route.target.binding, route.target.dialect) {
         (Binding::Grpc, Dialect::V1) => {
-            let card =
-                grpc::client(route).get_extended_agent_card(grpc::with_headers(route, call, request)).await?;
+            let card = grpc::client(route, call)
+                .get_extended_agent_card(grpc::with_headers(route, call, request))
+                .await?;
             // Read as any other card is, so that it is completed likewise.
             Ok(AgentCard::from_json(&serde_json::json!(card.into_inner())))
         }
         (Binding::Grpc, _) => {
             let request = grpc::with_headers(route, call, v03::GetAgentCardRequest::default());
-            Ok(grpc::legacy_client(route).get_agent_card(request).await?.into_inner().into())
+            Ok(grpc::legacy_client(route, call).get_agent_card(request).await?.into_inner().into())
         }
         _ => {
             let rest = route.target.rest_uri(Operation::GetExtendedAgentCard, "")?;
@@ -77,9 +77,11 @@ async fn document(route: &Route, request: &Request, rest: &Uri, call: &Call) -> 
     if !response.status().is_success() {
         return Err(read_error(response, dialect, false).await.into());
     }
-    let body = match Limited::new(response.into_body(), MESSAGE_SIZE).collect().await {
+    let body = match Limited::new(response.into_body(), call.size_limit()).collect().await {
         Ok(body) => body.to_bytes(),
-        Err(error) if error.is::<LengthLimitError>() => return Err(Evidence::over_the_limit(MESSAGE_SIZE)),
+        Err(error) if error.is::<LengthLimitError>() => {
+            return Err(Evidence::over_the_limit(call.size_limit()));
+        }
         Err(error) => return Err(Evidence::broken(&*error)),
     };
     let text = protocol::json::text(&body).map_err(Evidence::not_a2a)?;

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::StatusCode;
 use tonic::Code;
 
 use crate::agents::Cause;
 use crate::net;
-use crate::protocol::ErrorKind;
+use crate::protocol::{ErrorKind, OriginalError};
 
 #[derive(Clone, Debug)]
 pub enum Evidence {
@@ -33,6 +34,13 @@ pub struct ErrorReply {
     pub kind: Option<ErrorKind>,
     /// The error's message, or else the start of the body.
     pub text: String,
+    /// Whether it has the form of an agent's error, with a code of A2A's or of its own. If not, it may be a proxy's
+    /// page or a traceback.
+    pub is_agents_own: bool,
+    pub original: OriginalError,
+    pub content_type: String,
+    /// As it came, up to the size that is read of an error.
+    pub body: Bytes,
     /// The `Server` header.
     pub server: String,
     pub retry_after: Option<Duration>,
@@ -48,7 +56,18 @@ pub enum ReplyCode {
 
 impl ErrorReply {
     pub fn new(code: ReplyCode, kind: Option<ErrorKind>, text: String) -> Self {
-        Self { code, kind, text, server: String::new(), retry_after: None, is_in_stream: false }
+        Self {
+            code,
+            kind,
+            text,
+            is_agents_own: kind.is_some(),
+            original: OriginalError::default(),
+            content_type: String::new(),
+            body: Bytes::new(),
+            server: String::new(),
+            retry_after: None,
+            is_in_stream: false,
+        }
     }
 
     pub fn is_unauthenticated(&self) -> bool {
@@ -59,6 +78,10 @@ impl ErrorReply {
         self.is_unauthenticated()
             || matches!(self.code, ReplyCode::Http(403 | 407) | ReplyCode::Grpc(Code::PermissionDenied))
             || self.kind == Some(ErrorKind::PermissionDenied)
+    }
+
+    pub fn asks_for_payment(&self) -> bool {
+        self.code == ReplyCode::Http(402) || self.kind == Some(ErrorKind::PaymentRequired)
     }
 
     pub fn is_rate_limit(&self) -> bool {

@@ -7,7 +7,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 use http_body::Frame;
 use http_body_util::StreamBody;
 
-use super::replies::{ReplyDecoder, results};
+use super::replies::{Reading, ReplyDecoder, results};
 use super::route::Target;
 use crate::protocol::{Binding, Dialect, GetTaskRequest, Message, Request, SendMessageRequest, Update};
 
@@ -47,8 +47,12 @@ fn read(
     while !rest.is_empty() {
         chunks.push(Ok(Frame::data(rest.split_to(chunk_size().min(rest.len())))));
     }
-    let results =
-        results(StreamBody::new(stream::iter(chunks)), ReplyDecoder::new(target, &mut request.clone()));
+    let reading = Reading { size_limit: usize::MAX, content_type: None, skips: Default::default() };
+    let results = results(
+        StreamBody::new(stream::iter(chunks)),
+        ReplyDecoder::new(target, &mut request.clone()),
+        reading,
+    );
     let all = results.map(|result| result.map_err(|failure| format!("{failure:?}"))).collect();
     all.now_or_never().expect("every chunk is ready")
 }

@@ -9,24 +9,25 @@ use futures_util::future::{self, BoxFuture};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::{HeaderMap, HeaderValue};
 use http_body::Frame;
-use http_body_util::BodyExt;
 use http_body_util::combinators::MapFrame;
+use http_body_util::{BodyExt, Either};
 use tonic::codec::CompressionEncoding;
 use tonic::metadata::MetadataMap;
 use tonic::{Code, Status, Streaming};
 use tonic_types::StatusExt;
 
-use super::error_body::read_error;
+use super::error_body::{challenge, read_error};
 use super::evidence::{ErrorReply, Evidence, ReplyCode};
 use super::route::{Results, Route};
-use crate::agents::Call;
+use crate::agents::{Call, Notes};
 use crate::net::{Pool, PooledBody};
 use crate::protocol::a2a_service_client::A2aServiceClient;
-use crate::protocol::limits::MESSAGE_SIZE;
 use crate::protocol::v03::{self, a2a_service_client::A2aServiceClient as LegacyClient};
 use crate::protocol::{
-    Dialect, ErrorKind, Request, SendMessageResponse, StreamResponse, Task, Update, headers,
+    Dialect, ErrorKind, OriginalError, Request, SendMessageResponse, StreamResponse, Task, Update, Value,
+    error_details, headers,
 };
+use crate::task::Skipped;
 
 /// How tonic's own messages begin when it cannot decode a reply.
 const TONIC_DECODE_ERRORS: [&str; 3] = ["failed to decode", "protocol error", "Error decompressing"];
@@ -43,32 +44,35 @@ pub(super) async fn call(route: &Route, request: &Request, call: &Call) -> Opene
     }
 }
 
-pub(super) fn client(route: &Route) -> A2aServiceClient<Channel> {
-    A2aServiceClient::with_origin(Channel(route.connections.grpc.clone()), route.uri.clone())
-        .max_decoding_message_size(MESSAGE_SIZE)
-        .accept_compressed(CompressionEncoding::Gzip)
-        .accept_compressed(CompressionEncoding::Deflate)
+pub(super) fn client(route: &Route, call: &Call) -> A2aServiceClient<Channel> {
+    A2aServiceClient::with_origin(
+        Channel(route.connections.grpc.clone(), call.notes.clone()),
+        route.uri.clone(),
+    )
+    .max_decoding_message_size(call.size_limit())
+    .accept_compressed(CompressionEncoding::Gzip)
+    .accept_compressed(CompressionEncoding::Deflate)
 }
 
-pub(super) fn legacy_client(route: &Route) -> LegacyClient<Channel> {
-    LegacyClient::with_origin(Channel(route.connections.grpc.clone()), route.uri.clone())
-        .max_decoding_message_size(MESSAGE_SIZE)
+pub(super) fn legacy_client(route: &Route, call: &Call) -> LegacyClient<Channel> {
+    LegacyClient::with_origin(Channel(route.connections.grpc.clone(), call.notes.clone()), route.uri.clone())
+        .max_decoding_message_size(call.size_limit())
         .accept_compressed(CompressionEncoding::Gzip)
         .accept_compressed(CompressionEncoding::Deflate)
 }
 
 async fn call_v1(route: &Route, request: Request, call: &Call) -> Opened {
-    let mut client = client(route);
+    let mut client = client(route, call);
     let read_event = |event: StreamResponse| event.payload;
     match request {
         Request::SendMessage(send) => {
             one(client.send_message(with_headers(route, call, send)).await, read_sent)
         }
         Request::SendStreamingMessage(send) => {
-            many(client.send_streaming_message(with_headers(route, call, send)).await, read_event)
+            many(client.send_streaming_message(with_headers(route, call, send)).await, read_event, call)
         }
         Request::SubscribeToTask(task) => {
-            many(client.subscribe_to_task(with_headers(route, call, task)).await, read_event)
+            many(client.subscribe_to_task(with_headers(route, call, task)).await, read_event, call)
         }
         Request::GetTask(task) => one(client.get_task(with_headers(route, call, task)).await, read_task),
         Request::CancelTask(task) => {
@@ -79,17 +83,19 @@ async fn call_v1(route: &Route, request: Request, call: &Call) -> Opened {
 }
 
 async fn call_v03(route: &Route, request: Request, call: &Call) -> Opened {
-    let mut client = legacy_client(route);
+    let mut client = legacy_client(route, call);
     let read_event = v03::StreamResponse::into_update;
     match request {
         Request::SendMessage(send) => {
             one(client.send_message(with_headers(route, call, send.into())).await, read_sent)
         }
-        Request::SendStreamingMessage(send) => {
-            many(client.send_streaming_message(with_headers(route, call, send.into())).await, read_event)
-        }
+        Request::SendStreamingMessage(send) => many(
+            client.send_streaming_message(with_headers(route, call, send.into())).await,
+            read_event,
+            call,
+        ),
         Request::SubscribeToTask(task) => {
-            many(client.task_subscription(with_headers(route, call, task.into())).await, read_event)
+            many(client.task_subscription(with_headers(route, call, task.into())).await, read_event, call)
         }
         Request::GetTask(task) => {
             one(client.get_task(with_headers(route, call, task.into())).await, read_task)
@@ -123,6 +129,7 @@ fn one<T>(response: Result<tonic::Response<T>, Status>, read: impl Fn(T) -> Opti
 fn many<T: Send + 'static>(
     response: Result<tonic::Response<Streaming<T>>, Status>,
     read: fn(T) -> Option<Update>,
+    call: &Call,
 ) -> Opened {
     let (metadata, events, _) = response?.into_parts();
     // Unlike tonic's own stream, this one ends at its first error.
@@ -131,14 +138,23 @@ fn many<T: Send + 'static>(
         Err(Evidence::ErrorReply(reply)) => Err(ErrorReply { is_in_stream: true, ..*reply }.into()),
         Err(evidence) => Err(evidence),
     };
-    let updates = stream::try_unfold(events, next).try_filter_map(move |event| future::ok(read(event)));
+    let notes = call.notes.clone();
+    let read = move |event| {
+        let update = read(event);
+        if update.is_none() {
+            // Protobuf's decoder has dropped the fields that it does not know.
+            notes.skip(Skipped::new("an event of an unknown kind", b""));
+        }
+        future::ok(update)
+    };
+    let updates = stream::try_unfold(events, next).try_filter_map(read);
     Ok((headers::extensions(&metadata.into_headers()), updates.boxed()))
 }
 
 /// The pooled client, with its failures recorded before tonic sees them: tonic would report a failed
 /// connection, a proxy's 502 and the agent's own UNAVAILABLE alike.
 #[derive(Clone)]
-pub(super) struct Channel(Arc<Pool<tonic::body::Body>>);
+pub(super) struct Channel(Arc<Pool<tonic::body::Body>>, Notes);
 
 impl tower::Service<http::Request<tonic::body::Body>> for Channel {
     type Response = http::Response<MapFrame<PooledBody, fn(Frame<Bytes>) -> Frame<Bytes>>>;
@@ -150,9 +166,10 @@ impl tower::Service<http::Request<tonic::body::Body>> for Channel {
     }
 
     fn call(&mut self, request: http::Request<tonic::body::Body>) -> Self::Future {
-        let response = self.0.request(request);
-        Box::pin(async {
+        let (response, notes) = (self.0.request(request), self.1.clone());
+        Box::pin(async move {
             let mut response = response.await?;
+            notes.update_session(response.headers());
             // tonic would report this as UNIMPLEMENTED, as if the agent had refused the call.
             if let Some(encoding) = response.headers().get("grpc-encoding")
                 && !ENCODINGS.iter().any(|known| encoding == known)
@@ -163,7 +180,7 @@ impl tower::Service<http::Request<tonic::body::Body>> for Channel {
                 drop_unreadable_details(response.headers_mut());
                 return Ok(response.map(|body| body.map_frame(with_readable_trailers as _)));
             }
-            Err(read_error(response, Dialect::V1, false).await.into())
+            Err(read_error(response.map(Either::Left), Dialect::V1, false).await.into())
         })
     }
 }
@@ -196,10 +213,9 @@ impl From<Status> for Evidence {
         let named = Dialect::read_grpc_error(&status);
         let kind = match code {
             _ if named.is_some() => named.as_ref().map(|error| error.kind),
-            Code::OutOfRange | Code::ResourceExhausted
-                if message.contains(&format!(" {MESSAGE_SIZE} bytes")) =>
-            {
-                return Self::over_the_limit(MESSAGE_SIZE);
+            // These are tonic's words for a reply that is over our own limit.
+            Code::OutOfRange | Code::ResourceExhausted if let Some(limit) = own_limit(message) => {
+                return Self::over_the_limit(limit);
             }
             _ if is_size && (message.contains("eceived") || message.contains("decoded")) => {
                 Some(ErrorKind::TooLarge)
@@ -216,6 +232,36 @@ impl From<Status> for Evidence {
         };
         let text = named.map_or_else(|| message.to_owned(), |error| error.message);
         let retry_after = status.get_details_retry_info().map(|info| info.retry_delay.unwrap_or_default());
-        ErrorReply { retry_after, ..ErrorReply::new(ReplyCode::Grpc(code), kind, text) }.into()
+        // Proxies and gRPC's libraries give the other codes too.
+        let is_custom = kind.is_none()
+            && matches!(
+                code,
+                Code::AlreadyExists
+                    | Code::Aborted
+                    | Code::OutOfRange
+                    | Code::DataLoss
+                    | Code::ResourceExhausted
+            );
+        let details = error_details::of_status(&status);
+        let original = OriginalError {
+            grpc_code: is_custom.then_some(code.into()),
+            data: Value::new(&details).ok().filter(|_| !details.is_empty()),
+            challenge: challenge(status.metadata().as_ref()),
+            ..OriginalError::default()
+        };
+        let is_agents_own =
+            kind.is_some() || is_custom || matches!(code, Code::Unauthenticated | Code::PermissionDenied);
+        ErrorReply {
+            retry_after,
+            original,
+            is_agents_own,
+            ..ErrorReply::new(ReplyCode::Grpc(code), kind, text)
+        }
+        .into()
     }
+}
+
+fn own_limit(message: &str) -> Option<usize> {
+    let (_, rest) = message.split_once("the limit is: ").or_else(|| message.split_once("size limit, of "))?;
+    rest.split(' ').next()?.parse().ok()
 }

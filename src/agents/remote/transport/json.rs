@@ -1,14 +1,17 @@
 //! Calls over JSON-RPC and HTTP+JSON.
 
 use http::Method;
+use http::header::CONTENT_TYPE;
+use serde_json::json;
 
 use super::connections::differs_only_in_final_slash;
 use super::error_body::read_error;
 use super::evidence::Evidence;
-use super::replies::{self, ReplyDecoder};
+use super::replies::{self, Reading, ReplyDecoder};
 use super::route::{Results, Route, Target};
+use super::skips::SkipLog;
 use crate::agents::Call;
-use crate::protocol::{Binding, Request, headers};
+use crate::protocol::{Binding, Dialect, Request, headers};
 
 /// Room for a typical request, so that writing one allocates once.
 const BODY_CAPACITY: usize = 2048;
@@ -20,25 +23,50 @@ pub(super) async fn call(
 ) -> Result<(Vec<String>, Results), Evidence> {
     let (operation, target) = (request.operation(), &route.target);
     let is_rpc = target.binding == Binding::JsonRpc;
+    let has_own_path = target.dialect == Dialect::V03 && target.has_path_for_each_method();
     let decoder = ReplyDecoder::new(target, request);
     let (method, uri) = match request {
+        Request::GetTask(_)
+        | Request::CancelTask(_)
+        | Request::SendMessage(_)
+        | Request::SendStreamingMessage(_)
+            if has_own_path =>
+        {
+            (Method::POST, &target.uri_of_method(operation)?)
+        }
         _ if is_rpc => (Method::POST, route.corrected_uri.get().unwrap_or(&route.uri)),
         Request::SendMessage(_) => (Method::POST, &route.rest_send_uri),
         Request::SendStreamingMessage(_) => (Method::POST, &route.rest_stream_uri),
         _ => (operation.route_in(target.dialect).0, &target.rest_uri(operation, request.task_id())?),
     };
     let has_body = method == Method::POST;
-    let body = if has_body { body(target, request) } else { Vec::new() };
+    let body = match request {
+        // Such a server finds a task only within its context.
+        Request::GetTask(_) | Request::CancelTask(_) if has_own_path => {
+            let params = json!({"id": request.task_id(), "contextId": call.context_id});
+            let method = operation.method_in(target.dialect);
+            json!({"jsonrpc": "2.0", "id": "1", "method": method, "params": params}).to_string().into_bytes()
+        }
+        _ if has_body => body(target, request),
+        _ => Vec::new(),
+    };
     let headers = || route.json_headers(call, operation.is_streaming(), has_body);
     let (response, moved) = route.connections.request(method, uri, headers, body.into()).await?;
     if let Some(moved) = moved.filter(|to| is_rpc && differs_only_in_final_slash(to.path(), uri.path())) {
         route.corrected_uri.get_or_init(|| moved);
     }
+    call.notes.update_session(response.headers());
     if !response.status().is_success() {
         return Err(read_error(response, target.dialect, !request.task_id().is_empty()).await.into());
     }
     let extensions = headers::extensions(response.headers());
-    Ok((extensions, replies::results(response.into_body(), decoder)))
+    let (head, body) = response.into_parts();
+    let reading = Reading {
+        size_limit: call.size_limit(),
+        content_type: head.headers.get(CONTENT_TYPE).cloned(),
+        skips: SkipLog::new(&route.connections, call),
+    };
+    Ok((extensions, replies::results(body, decoder, reading)))
 }
 
 pub(super) fn body(target: &Target, request: &Request) -> Vec<u8> {

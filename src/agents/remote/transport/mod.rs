@@ -2,6 +2,7 @@
 
 mod call;
 mod connections;
+mod decompress;
 mod documents;
 mod error_body;
 mod evidence;
@@ -11,9 +12,11 @@ mod grpc;
 mod json;
 mod replies;
 mod route;
+mod skips;
 
 pub(super) use call::{AgentResponse, OpenReply};
 pub(super) use connections::{ConnectionSettings, Connections};
 pub(super) use error_body::read_error;
 pub(super) use evidence::{ErrorReply, Evidence, ReplyCode};
 pub(super) use route::{Route, Target};
+pub(super) use skips::SkipLog;

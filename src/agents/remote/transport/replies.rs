@@ -2,25 +2,43 @@
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use http::HeaderValue;
 use http_body::Body;
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
+use tower::BoxError;
 
 use super::error_body::error_in_result;
 use super::evidence::{ErrorReply, Evidence};
 use super::route::{Results, Target};
+use super::skips::SkipLog;
 use crate::protocol::frames::{EventName, Frame, Frames};
-use crate::protocol::limits::MESSAGE_SIZE;
 use crate::protocol::{self, AgentCall, Binding, Dialect, ErrorKind, Request, Surrogates, Update, json};
+use crate::task::Skipped;
 
-pub(super) fn results<B>(body: B, decoder: ReplyDecoder) -> Results
+/// What it takes to read a body, besides its dialect.
+pub(super) struct Reading {
+    /// Bytes in one result.
+    pub size_limit: usize,
+    pub content_type: Option<HeaderValue>,
+    pub skips: SkipLog,
+}
+
+pub(super) fn results<B>(body: B, decoder: ReplyDecoder, reading: Reading) -> Results
 where
-    B: Body<Data = Bytes, Error = hyper::Error> + Send + Unpin + 'static,
+    B: Body<Data = Bytes, Error = BoxError> + Send + Unpin + 'static,
 {
-    let replies =
-        Replies { body, decoder, frames: Frames::default(), pending: 0, has_result: false, has_noise: false };
+    let replies = Replies {
+        body,
+        decoder,
+        reading,
+        frames: Frames::default(),
+        pending: 0,
+        start: Some(Vec::new()),
+        has_noise: false,
+    };
     let next = async |mut replies: Replies<B>| Ok(replies.next().await?.map(|update| (update, replies)));
     stream::try_unfold(replies, next).boxed()
 }
@@ -28,43 +46,79 @@ where
 struct Replies<B> {
     body: B,
     decoder: ReplyDecoder,
+    reading: Reading,
     frames: Frames,
     /// Bytes since the last result. It bounds an endless event, and endless noise too.
     pending: usize,
-    has_result: bool,
+    /// The body's first chunks, until it has had a result.
+    start: Option<Vec<Bytes>>,
     has_noise: bool,
 }
 
-impl<B: Body<Data = Bytes, Error = hyper::Error> + Unpin> Replies<B> {
+impl<B: Body<Data = Bytes, Error = BoxError> + Unpin> Replies<B> {
     async fn next(&mut self) -> Result<Option<Update>, Evidence> {
         loop {
             while let Some(frame) = self.frames.next() {
-                if let Some(update) = self.decoder.read(&frame)? {
-                    (self.pending, self.has_result) = (self.frames.buffered(), true);
+                if let Some(update) = self.read(&frame)? {
+                    (self.pending, self.start) = (self.frames.buffered(), None);
                     return Ok(Some(update));
                 }
                 self.has_noise = true;
             }
             if self.frames.is_ended() {
-                let is_garbage = !self.has_result && (self.has_noise || self.frames.has_stray_lines);
-                return if is_garbage {
-                    Err(Evidence::not_a2a("it holds no task and no message"))
-                } else {
-                    Ok(None)
+                return match self.start.take().filter(|_| self.has_noise || self.frames.has_stray_lines) {
+                    Some(start) => Err(self.refuse(&start.concat(), self.no_result())),
+                    None => Ok(None),
                 };
             }
-            if self.pending > MESSAGE_SIZE {
-                return Err(Evidence::over_the_limit(MESSAGE_SIZE));
+            if self.is_over_the_limit(self.pending) {
+                return Err(
+                    self.refuse(self.frames.unfinished(), Evidence::over_the_limit(self.reading.size_limit))
+                );
             }
-            match self.body.frame().await.transpose().map_err(|error| Evidence::broken(&error))? {
+            match self.body.frame().await.transpose().map_err(|error| Evidence::broken(&*error))? {
                 Some(frame) => {
-                    let chunk = frame.data_ref().map_or(&[][..], |chunk| chunk);
+                    let chunk = frame.into_data().unwrap_or_default();
+                    self.frames.push(&chunk);
+                    let is_at_start = self.pending < Skipped::KEPT;
                     self.pending += chunk.len();
-                    self.frames.push(chunk);
+                    self.start.iter_mut().filter(|_| is_at_start).for_each(|start| start.push(chunk.clone()));
                 }
                 None => self.frames.end(),
             }
         }
+    }
+
+    fn read(&mut self, frame: &Frame) -> Result<Option<Update>, Evidence> {
+        let result = match self.is_over_the_limit(frame.data.len()) {
+            true => Err(Evidence::over_the_limit(self.reading.size_limit)),
+            false => self.decoder.read(frame),
+        };
+        match result {
+            Err(evidence @ Evidence::Unreadable(_)) => Err(self.refuse(&frame.data, evidence)),
+            // Other protocols end their streams so.
+            Ok(None) if frame.data.trim_ascii() != b"[DONE]" => {
+                self.reading.skips.record("an event of an unknown kind", &frame.data);
+                Ok(None)
+            }
+            result => result,
+        }
+    }
+
+    /// The limit is for content, and a file is a third larger in JSON.
+    fn is_over_the_limit(&self, json_size: usize) -> bool {
+        json_size / 3 * 2 > self.reading.size_limit
+    }
+
+    fn no_result(&self) -> Evidence {
+        let content_type =
+            self.reading.content_type.as_ref().and_then(|it| it.to_str().ok()).unwrap_or("no content type");
+        Evidence::not_a2a(format_args!("it holds no task and no message (HTTP 200, {content_type:.100})"))
+    }
+
+    fn refuse(&self, content: &[u8], evidence: Evidence) -> Evidence {
+        self.reading.skips.record(evidence.to_string(), content);
+        evidence
     }
 }
 
@@ -111,9 +165,6 @@ impl ReplyDecoder {
     }
 
     fn read(&mut self, frame: &Frame) -> Result<Option<Update>, Evidence> {
-        if frame.data.len() > MESSAGE_SIZE {
-            return Err(Evidence::over_the_limit(MESSAGE_SIZE));
-        }
         let document = match frame.name {
             EventName::Error => Ok(Document::Error),
             _ => json::text(&frame.data).and_then(|text| {

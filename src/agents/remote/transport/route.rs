@@ -42,6 +42,18 @@ pub struct Route {
 }
 
 impl Target {
+    /// Agno has a path for each JSON-RPC method, such as `…/v1/message:send`, and its card names one of them.
+    pub(super) fn has_path_for_each_method(&self) -> bool {
+        self.binding == Binding::JsonRpc
+            && ["/message:stream", "/message:send"].iter().any(|it| self.url.path().ends_with(it))
+    }
+
+    pub(super) fn uri_of_method(&self, operation: Operation) -> Result<Uri, Evidence> {
+        let folder = self.url[..Position::AfterPath].rsplit_once('/').unwrap_or_default().0;
+        let method = operation.method_in(self.dialect).unwrap_or_default().replace('/', ":");
+        uri(&format!("{folder}/{method}{}", &self.url[Position::AfterPath..]))
+    }
+
     pub(super) fn rest_uri(&self, operation: Operation, task_id: &str) -> Result<Uri, Evidence> {
         let base = self.url[..Position::AfterPath].trim_end_matches('/');
         let slash = if self.tenant.is_empty() { "" } else { "/" };
@@ -80,7 +92,16 @@ impl Route {
             // Each name replaces the fixed header of that name.
             headers.extend(call.headers.clone());
         }
+        call.notes.add_session_to(&mut headers);
+        self.connections.own_session.add_to(&mut headers);
         headers::write_extensions(&mut headers, self.target.dialect, &call.extensions);
+        headers
+    }
+
+    /// For a call whose reply may be one result or a stream.
+    pub fn forwarding_headers(&self, call: &Call) -> HeaderMap {
+        let mut headers = self.json_headers(call, false, true);
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers
     }
 

@@ -58,7 +58,12 @@ impl<const PROTO: bool> AnyPart<PROTO> {
     }
 
     /// The part as it was sent. One without content is left for validation to name.
-    pub(super) fn into_part(self) -> Part {
+    pub(super) fn into_part(mut self) -> Part {
+        if let Some(Content::Data(data)) = self.part.content.as_mut().filter(|_| self.is_tagged && !PROTO)
+            && !data.is_object()
+        {
+            *data = std::mem::take(data).into_bare();
+        }
         if PROTO || self.is_tagged { wrapping::unwrapped(self.part) } else { self.part }
     }
 

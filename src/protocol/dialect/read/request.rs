@@ -120,7 +120,11 @@ impl Fields for Configuration {
 }
 
 fn send<const PROTO: bool>(mut dialect: Dialect, params: &str) -> Result<(SendMessageRequest, Dialect)> {
-    let Object::<SendParams<PROTO>>(params) = json::read(params)?;
+    let (text, Object::<SendParams<PROTO>>(params)) = (params, json::read(params)?);
+    if PROTO && params.message.as_ref().is_some_and(|message| message.kind.is_some()) {
+        // The JavaScript SDK 0.3.7 has JSON-RPC's shapes on the HTTP+JSON routes, and reads only those.
+        return send::<false>(Dialect::V03, text);
+    }
     // ProtoJSON leaves `false` out, so there a configuration without `blocking` asks not to wait.
     let waits_by_default = !PROTO || params.configuration.is_none();
     let Configuration { known: mut configuration, blocking } = params.configuration.unwrap_or(params.inline);

@@ -58,7 +58,7 @@ fn read_words<'de, const PROTO: bool, A: MapAccess<'de>>(map: &mut A) -> Result<
         }
         _ => return Ok(None),
     };
-    Ok(Some(message.into_agents_message()).filter(|message| !message.parts.is_empty()))
+    Ok(Some(message.into_agents_message()).filter(|message| !message.is_blank()))
 }
 
 const STATES: [(TaskState, &[&str]); 9] = [

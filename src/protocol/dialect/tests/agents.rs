@@ -175,7 +175,7 @@ fn the_cards_version_is_tried_first() {
         (Binding::JsonRpc, "0.2.5", &[V03, V01, V1]),
         (Binding::JsonRpc, "", &[V03, V01, V1]),
         (Binding::JsonRpc, "0.1.0", &[V01, V03, V1]),
-        (Binding::Rest, "0.3.0", &[V03Proto, V1]),
+        (Binding::Rest, "0.3.0", &[V03Proto, V03, V1]),
         (Binding::Grpc, "1.1", &[V1, V03Proto]),
     ] {
         assert_eq!(Dialect::candidates(binding, version), expected, "{version}");

@@ -9,11 +9,17 @@ use super::*;
 fn events(method: &str, updates: &[Json], ends: bool) -> Vec<Json> {
     let message = json!({"messageId": "m", "role": "user", "parts": [{"kind": "text", "text": "hi"}]});
     let (mut call, request) = call(method, &json!({"id": "mine", "message": message})).unwrap();
-    let updates = updates.iter().map(|json| Ok(((), model::<StreamResponse>(json).payload.unwrap())));
+    let updates =
+        updates.iter().map(|json| Ok(StreamItem::new(0, model::<StreamResponse>(json).payload.unwrap())));
     let updates = stream::iter(updates).chain(stream::pending().take(usize::from(!ends)));
     let events = call.dialect.restream(request.operation(), updates).collect::<Vec<_>>();
     let events = events.now_or_never().expect("the stream has ended");
-    events.into_iter().map(|event| answer(&mut call, Response::Event(event.unwrap().1.into()))).collect()
+    let write = |event: Result<StreamItem>| {
+        let mut out = Vec::new();
+        call.write_event(&mut out, event.unwrap());
+        serde_json::from_slice(&out).unwrap()
+    };
+    events.into_iter().map(write).collect()
 }
 
 fn task(state: &str) -> Json {
@@ -83,7 +89,7 @@ fn a_bare_message_is_an_artifact_and_a_final_status_in_0_1() {
 #[test]
 fn an_error_is_the_last_item() {
     let opening = model::<StreamResponse>(&task("input-required")).payload.unwrap();
-    let updates = stream::iter([Ok(((), opening)), Err(Error::task_not_found())]);
+    let updates = stream::iter([Ok(StreamItem::new(0, opening)), Err(Error::task_not_found())]);
     let events = Dialect::V03.restream(Operation::SubscribeToTask, updates).map(|event| event.is_ok());
     assert_eq!(events.collect::<Vec<_>>().now_or_never().unwrap(), [true, false]);
 }

@@ -21,6 +21,7 @@ impl Members for Part {
         match &self.content {
             Some(Content::Text(_)) | None => map.serialize_entry(tag, self.as_text().unwrap_or_default())?,
             Some(Content::Raw(_) | Content::Url(_)) => map.serialize_entry(tag, &form.of(&File(self)))?,
+            Some(Content::Data(data)) if data.is_bare() => map.serialize_entry(tag, data)?,
             Some(Content::Data(data)) => match wrapping::wrap(data, self.metadata.as_ref()) {
                 Some((wrapper, metadata)) => {
                     map.serialize_entry(tag, &wrapper)?;

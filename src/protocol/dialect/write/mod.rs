@@ -20,7 +20,7 @@ pub(super) struct View<'a, T: ?Sized> {
 }
 
 pub(super) fn view<T: ?Sized>(dialect: Dialect, value: &T) -> View<'_, T> {
-    Form { dialect, index: 0 }.of(value)
+    Form { dialect, index: 0, stays_open: false }.of(value)
 }
 
 impl<T: ?Sized> View<'_, T> {
@@ -28,12 +28,18 @@ impl<T: ?Sized> View<'_, T> {
     pub(super) fn at(self, index: usize) -> Self {
         Self { form: Form { index, ..self.form }, ..self }
     }
+
+    /// The view of a status event that is not final, whatever its state, if `stays_open`.
+    pub(super) fn staying_open(self, stays_open: bool) -> Self {
+        Self { form: Form { stays_open, ..self.form }, ..self }
+    }
 }
 
 #[derive(Clone, Copy)]
 struct Form {
     dialect: Dialect,
     index: usize,
+    stays_open: bool,
 }
 
 impl Form {

@@ -29,6 +29,9 @@ impl Serialize for View<'_, Response> {
     }
 }
 
+/// A larger file is only in its artifact, and is not repeated in a plain answer's `parts`.
+const REPEATED_FILE_SIZE: usize = 1 << 20;
+
 /// A task that can also be read as a message.
 struct PlainAnswer<'a>(&'a Task);
 
@@ -40,6 +43,9 @@ impl Members for PlainAnswer<'_> {
         if task.state().is_interrupted() || parts.iter().all(|part| part.as_text().is_none()) {
             parts.extend(task.status.iter().flat_map(|status| &status.message).flat_map(|said| &said.parts));
         }
+        parts.retain(
+            |part| !matches!(&part.content, Some(Content::Raw(file)) if file.len() > REPEATED_FILE_SIZE),
+        );
         task.write(map, form)?;
         map.serialize_entry("role", "agent")?;
         map.serialize_entry("parts", &parts.into_iter().map(|part| form.of(part)).collect::<Vec<_>>())

@@ -57,7 +57,7 @@ impl Members for TaskStatusUpdateEvent {
         form.write_kind(map, "status-update")?;
         write_ids(map, form, &self.task_id, &self.context_id)?;
         write_status(map, form, self.status.as_ref())?;
-        map.serialize_entry("final", &self.is_final())?;
+        map.serialize_entry("final", &(self.is_final() && !form.stays_open))?;
         map.optional("metadata", self.metadata.as_ref())
     }
 }

@@ -2,6 +2,8 @@
 ALTER TABLE tasks ADD COLUMN queued INTEGER;
 -- The arrival time of its latest follow-up.
 ALTER TABLE tasks ADD COLUMN renewed INTEGER NOT NULL DEFAULT 0;
+-- JSON: the cookies and session headers of its context.
+ALTER TABLE tasks ADD COLUMN session TEXT;
 
 -- State 1 is SUBMITTED.
 UPDATE tasks SET queued = updated

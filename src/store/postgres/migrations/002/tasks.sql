@@ -4,6 +4,7 @@ DROP TYPE addition;
 
 ALTER TABLE tasks
     ADD COLUMN queued bigint,                     -- arrival of the oldest message that its context waits for
+    ADD COLUMN session text,                      -- JSON: the cookies and session headers of its context
     ADD COLUMN renewed bigint NOT NULL DEFAULT 0; -- arrival of its latest follow-up
 -- State 1 is SUBMITTED.
 UPDATE tasks SET queued = updated WHERE node IS NOT NULL AND state = 1 AND agent_task = '';
@@ -24,7 +25,7 @@ CREATE TYPE addition AS (
     retry_key uuid, replaces_task uuid,
     webhook_name bytea, receiver text, webhook bytea,
     failure_kind bytea, failure_reason bytea, supersedes uuid,
-    queued bigint, renewed bigint
+    queued bigint, renewed bigint, session text
 );
 
 -- The batch comes in lock order. A row of the result either refuses the item of that number, for `holder`'s
@@ -69,12 +70,13 @@ BEGIN
             INSERT INTO tasks VALUES (
                 a.id, a.owner, a.context, a.position, a.updated, CASE WHEN a.active THEN me END, a.state,
                 me % 32, a.listed, EXISTS (SELECT FROM tasks WHERE context = a.context), false,
-                a.agent, a.caller, a.context_id, a.agent_task, a.agent_context, a.endpoint, a.queued, a.renewed)
+                a.agent, a.caller, a.context_id, a.agent_task, a.agent_context, a.endpoint, a.queued, a.session,
+                a.renewed)
             RETURNING * INTO stored;
             came := array_append(came, stored);
         ELSE
             UPDATE tasks SET position = a.position, updated = a.updated, node = CASE WHEN a.active THEN me END,
-                state = a.state, listed = a.listed, queued = a.queued, renewed = a.renewed,
+                state = a.state, listed = a.listed, queued = a.queued, renewed = a.renewed, session = a.session,
                 agent_task = a.agent_task, agent_context = a.agent_context, endpoint = a.endpoint
             WHERE id = a.id RETURNING * INTO stored;
             IF was.state <> a.state OR was.listed <> a.listed THEN
