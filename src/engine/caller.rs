@@ -57,7 +57,7 @@ impl Caller {
     }
 
     /// Keeps the message ids, context ids and task names that this caller makes up apart from other callers'.
-    pub(super) fn namespace(&self) -> Cow<'_, Owner> {
+    pub(crate) fn namespace(&self) -> Cow<'_, Owner> {
         match &self.address {
             Some(address) => {
                 let caller = format!("{}@{address}", self.owner.caller).into();

@@ -46,7 +46,7 @@ pub(super) fn follow(fold: Fold, reader: LogReader, history: usize, until: Until
 }
 
 impl Engine {
-    pub(super) fn permit_stream(&self, caller: &Caller) -> Result<Permit> {
+    pub(crate) fn permit_stream(&self, caller: &Caller) -> Result<Permit> {
         self.quotas.permit_stream(caller.account(), self.settings().limits.streams, self.nodes())
     }
 

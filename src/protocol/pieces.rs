@@ -31,6 +31,18 @@ impl Message {
         merge_metadata(&mut self.metadata, piece.metadata.as_ref());
     }
 
+    /// Takes a later status's or history entry's message that has the same id. It either repeats the text so far,
+    /// or is a further piece.
+    pub(crate) fn go_on_with(&mut self, later: &Self) {
+        let repeats = match (&self.parts[..], &later.parts[..]) {
+            ([ours], [theirs]) if let (Some(ours), Some(theirs)) = (ours.as_text(), theirs.as_text()) => {
+                theirs.starts_with(ours)
+            }
+            (ours, theirs) => theirs.starts_with(ours),
+        };
+        if repeats { self.clone_from(later) } else { self.add_piece(later) }
+    }
+
     /// Whether it has neither parts nor metadata.
     pub(crate) fn is_blank(&self) -> bool {
         self.parts.is_empty() && self.metadata.as_ref().is_none_or(|metadata| metadata.as_str() == "{}")

@@ -6,7 +6,7 @@ use prost::Message as _;
 
 use super::event::ArtifactChange;
 use super::fold::Fold;
-use crate::protocol::{Artifact, Part, Role, Task, TaskStatus};
+use crate::protocol::{Artifact, Message, Part, Role, Task, TaskStatus};
 
 /// Which artifacts have changed in this turn, and how, by id.
 #[derive(Default)]
@@ -37,12 +37,13 @@ impl ArtifactOrigins {
 }
 
 /// The changes that bring `ours` up to a snapshot's artifacts. Nothing that we have is repeated or taken back,
-/// unless the agent has really replaced it.
+/// unless the agent has really replaced it. If the stream `has_gap`, that may have been the case for any artifact.
 pub(crate) fn artifacts(
     ours: &Fold,
     origins: &ArtifactOrigins,
     theirs: Vec<Artifact>,
     is_final: bool,
+    has_gap: bool,
 ) -> Vec<ArtifactChange> {
     let their_ids: HashSet<_> = theirs.iter().map(|artifact| artifact.artifact_id.clone()).collect();
     let change = |(index, mut artifact): (usize, Artifact)| {
@@ -55,11 +56,14 @@ pub(crate) fn artifacts(
         if let Some(known) = ours.artifact(&artifact.artifact_id).or(same_but_for_id) {
             let id = &known.artifact_id;
             let is_streamed = origins.streamed.contains(id);
+            // An agent may store other labels than it streams.
+            let keeps_labels = (is_streamed && !has_gap) || is_labelled_alike(known, &artifact);
             match compare(&known.parts, &artifact.parts) {
-                Comparison::Same if is_streamed || is_labelled_alike(known, &artifact) => return None,
+                Comparison::Same if keeps_labels => return None,
                 // Only its labels have changed, and our parts may be joined where the agent's are not.
                 Comparison::Same => artifact.parts.clone_from(&known.parts),
                 Comparison::Behind if is_streamed || !is_final => return None,
+                Comparison::Ahead { .. } if is_streamed && !keeps_labels => {}
                 // A text from an earlier turn that is now longer is a new text which happens to begin alike.
                 Comparison::Ahead { rest, is_inside_part }
                     if is_streamed || origins.this_turn.contains(id) || artifact.parts.ends_with(&rest) =>
@@ -104,13 +108,18 @@ pub(crate) fn is_behind(ours: &Fold, origins: &ArtifactOrigins, theirs: &Task) -
 /// Whether the snapshot lacks part of what this turn has streamed, so that it cannot supply what a break has
 /// lost either. A single message may have been a progress report, but one in pieces is an answer.
 pub(crate) fn keeps_less_than_streamed(ours: &Fold, origins: &ArtifactOrigins, theirs: &Task) -> bool {
-    let has_answer = || {
+    let has_message = |said: &Message| {
         let in_status = theirs.status.iter().flat_map(|status| &status.message);
-        !theirs.artifacts.is_empty()
-            || theirs.history.iter().chain(in_status).any(|it| it.role() == Role::Agent)
+        let messages =
+            || theirs.history.iter().chain(in_status.clone()).filter(|it| it.role() == Role::Agent);
+        let mut contents = messages().map(|it| &it.parts).chain(theirs.artifacts.iter().map(|it| &it.parts));
+        messages().any(|it| it.message_id == said.message_id)
+            || contents.any(|parts| {
+                matches!(compare(&said.parts, parts), Comparison::Same | Comparison::Ahead { .. })
+            })
     };
     lacks_any(ours, &origins.streamed, theirs)
-        || (ours.last_said().is_some_and(|(_, pieces)| pieces > 1) && !has_answer())
+        || ours.last_said().is_some_and(|(said, pieces)| pieces > 1 && !has_message(said))
 }
 
 fn lacks_any(ours: &Fold, ids: &HashSet<String>, theirs: &Task) -> bool {

@@ -107,6 +107,10 @@ impl Fold {
             }
             Event::Said { message, .. } => self.add_piece(message),
             Event::WholeMessage(message) => {
+                let in_status = self.task.status.as_ref().and_then(|status| status.message.as_ref());
+                if in_status.is_some_and(|it| it.message_id == message.message_id) {
+                    self.move_status_message_to_history();
+                }
                 let mut history = self.history.iter_mut().map(|entry| &mut entry.message);
                 if let Some(known) = history.rfind(|known| known.message_id == message.message_id) {
                     known.clone_from(message);
@@ -128,7 +132,7 @@ impl Fold {
             Event::Status(change) => {
                 self.move_status_message_to_history();
                 self.task.status = Some(change.status.clone());
-                self.status_message_is_in_history = false;
+                self.status_message_is_in_history = self.continue_last_report(&change.status);
             }
             Event::Artifact(change) => self.change_artifact(change),
             Event::Dispatched
@@ -206,6 +210,20 @@ impl Fold {
         if !std::mem::replace(&mut self.status_message_is_in_history, true) {
             self.add_to_history(message.clone(), !status.state().ends_turn());
         }
+    }
+
+    /// A progress report with the id of the one before is part of the same message. Returns whether it was one.
+    fn continue_last_report(&mut self, status: &TaskStatus) -> bool {
+        let index = self.history.len().saturating_sub(1);
+        let (Some(report), Some(last)) = (&status.message, self.history.last_mut()) else { return false };
+        let continues =
+            last.is_progress && !status.state().ends_turn() && last.message.message_id == report.message_id;
+        if continues && last.message != *report {
+            last.message.go_on_with(report);
+            let pieces = self.last_said.filter(|(said, _)| *said == index).map_or(1, |(_, pieces)| pieces);
+            self.last_said = Some((index, pieces + 1));
+        }
+        continues
     }
 
     fn add_to_history(&mut self, message: Message, is_progress: bool) {

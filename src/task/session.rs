@@ -8,6 +8,7 @@ use cookie::time::OffsetDateTime;
 use http::header::{COOKIE, SET_COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 /// How the names of session headers end, such as AgentCore's `X-Amzn-Bedrock-AgentCore-Runtime-Session-Id`.
 const HEADER_SUFFIX: &str = "-session-id";
@@ -22,6 +23,9 @@ pub(crate) struct Session {
     cookies: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     headers: BTreeMap<String, String>,
+    /// The forwarded headers of the request that the cookies were set for.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    set_for: BTreeMap<String, Option<u64>>,
 }
 
 impl Session {
@@ -29,9 +33,18 @@ impl Session {
         self.cookies.is_empty() && self.headers.is_empty()
     }
 
-    /// Gives the header a new value, unless it has one. A UUID has the 33 characters that AgentCore asks for.
-    pub(crate) fn fill(&mut self, name: &HeaderName) {
-        self.headers.entry(name.to_string()).or_insert_with(|| uuid::Uuid::new_v4().to_string());
+    /// Gives the header this value, unless it has one. A UUID has the 33 characters that AgentCore asks for.
+    pub(crate) fn fill(&mut self, name: &HeaderName, value: Uuid) {
+        self.headers.entry(name.to_string()).or_insert_with(|| value.to_string());
+    }
+
+    /// For a new task whose message has these digests of forwarded headers. Other values may stand for another
+    /// user, who must not get a cookie that is the first one's login.
+    pub(crate) fn pass_to(&mut self, forwarded: &BTreeMap<String, Option<u64>>) {
+        if self.set_for != *forwarded {
+            self.cookies.clear();
+            self.set_for.clone_from(forwarded);
+        }
     }
 
     /// Takes what a response sets. A session has one server, so a cookie's domain and path do not matter.
@@ -79,7 +92,7 @@ impl Session {
         let names = |all: &BTreeMap<String, String>| {
             all.keys().map(|name| (name.clone(), "***".to_owned())).collect()
         };
-        Self { cookies: names(&self.cookies), headers: names(&self.headers) }
+        Self { cookies: names(&self.cookies), headers: names(&self.headers), set_for: BTreeMap::new() }
     }
 
     /// As a store keeps it in a column. `None` if it is empty.

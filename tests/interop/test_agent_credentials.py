@@ -64,7 +64,7 @@ def test_only_the_named_headers_are_forwarded(tmp_path, agent):
         headers = told(gateway, "headers", ANN_WITH_TOKEN)
         assert headers["x-user-token"] == USER_TOKEN
         assert "x-api-key" not in headers
-        assert "refused the gateway's credentials" in post(gateway, message("who"), ANN).text
+        assert post(gateway, message("who"), ANN).status_code == 401
 
 
 def test_a_forwarded_token_is_not_stored_and_after_a_crash_its_owner_brings_it(tmp_path, agent):

@@ -82,7 +82,8 @@ def test_a_second_turn(cli, agent):
     assert later["id"] != task
     assert later["contextId"] == context
     assert {message["taskId"] for message in later["history"]} == {later["id"]}
-    assert cli.json("get", *agent, later["id"])["artifacts"] == later["artifacts"]
+    [stored] = cli.json("get", *agent, later["id"])["artifacts"]
+    assert [{"text": "".join(part["text"] for part in stored["parts"])}] == later["artifacts"][0]["parts"]
 
 
 @everywhere

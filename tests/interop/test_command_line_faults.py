@@ -162,7 +162,7 @@ def test_control_sequences_reach_a_pipe_but_no_terminal(cli, agent):
         "ListTasks": {"tasks": [noisy]},
     }
     answer, progress = cli.run("send", agent.url, "hi")
-    assert answer == NOISE
+    assert answer.startswith(NOISE)
 
     commands = [["card"], ["list"], ["send", "hi"], ["get", "t1"], ["watch", "t1"]]
     screens = [

@@ -3,6 +3,7 @@
 //! Each file is one rule, and says which agents need it. No rule changes what a correct agent sends.
 
 mod artifact_ids;
+mod history_pieces;
 mod message_pieces;
 mod missing_fields;
 
@@ -28,7 +29,7 @@ pub(crate) fn stream(updates: Updates) -> Updates {
     let normalize = |mut update| {
         missing_fields::in_update(&mut update);
         if let Update::Task(task) = &mut update {
-            artifact_ids::make_distinct(&mut task.artifacts);
+            remove_repeated_ids(task);
         }
         update
     };
@@ -37,6 +38,11 @@ pub(crate) fn stream(updates: Updates) -> Updates {
 
 pub(crate) fn task(mut task: Task) -> Task {
     missing_fields::in_task(&mut task);
-    artifact_ids::make_distinct(&mut task.artifacts);
+    remove_repeated_ids(&mut task);
     task
+}
+
+fn remove_repeated_ids(task: &mut Task) {
+    artifact_ids::make_distinct(&mut task.artifacts);
+    history_pieces::join(task);
 }

@@ -62,7 +62,7 @@ impl Remote {
         let addresses: Vec<_> = addresses.collect::<Result<_, _>>()?;
         let stored_card = Arc::new(StoredCard::new(addresses.iter()));
         let mut own_session = Session::default();
-        session_header.inspect(|name| own_session.fill(name));
+        session_header.inspect(|name| own_session.fill(name, uuid::Uuid::new_v4()));
         let configure = |address: Address| {
             let fixed = FixedHeaders::new(&address.urls(), &headers)?;
             if tokens.is_some() && fixed.headers.contains_key(AUTHORIZATION) {

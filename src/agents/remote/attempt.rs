@@ -235,9 +235,15 @@ impl AttemptLoop<'_> {
 
     /// Whether the agent knows this caller by headers of its own, even if it has sent none. Then a demand for
     /// credentials or payment is for the caller, and says nothing about the agent's health.
-    fn uses_callers_credentials(&self, route: &Route) -> bool {
-        let has_gateways = self.credentials.tokens.is_some() || !route.connections.fixed.secrets.is_empty();
-        self.call.has_own_credentials || (self.call.forwards_headers && !has_gateways)
+    fn uses_callers_credentials(&self, route: &Route, reply: &ErrorReply) -> bool {
+        // With no credentials at all, an error in the agent's own words is about this request.
+        let is_about_request =
+            self.call.forwards_headers || (reply.is_agents_own && !reply.is_unauthenticated());
+        self.call.has_own_credentials || (is_about_request && !self.has_gateways_credentials(route))
+    }
+
+    fn has_gateways_credentials(&self, route: &Route) -> bool {
+        self.credentials.tokens.is_some() || !route.connections.fixed.secrets.is_empty()
     }
 
     /// Notes what the failure says about the replica, and makes the call's error.
@@ -254,11 +260,14 @@ impl AttemptLoop<'_> {
             let reason = format!("the body of an {evidence} that is not A2A");
             SkipLog::new(&route.connections, self.call).record(reason, &reply.body);
         }
-        if let Some(reply) = evidence.reply().filter(|_| self.uses_callers_credentials(route)) {
+        if let Some(reply) = evidence.reply().filter(|reply| self.uses_callers_credentials(route, reply)) {
             if reply.refuses_credentials()
                 && reply.code != ReplyCode::Http(407)
                 && matches!(error, AgentError::Credentials(_))
             {
+                if self.has_gateways_credentials(route) {
+                    replica.log_advice(&explain::advice_on_mixed_credentials(route));
+                }
                 return explain::callers_credentials_refused(reply, route);
             }
             if reply.asks_for_payment() || (self.call.has_own_credentials && reply.is_rate_limit()) {

@@ -21,13 +21,15 @@ pub(super) fn to_error(
         reply.filter(|reply| reply.is_agents_own || reply.asks_for_payment()).map(|it| it.original.clone());
     let original = original.filter(|original| *original != OriginalError::default()).map(Box::new);
     let own_error = |kind| Error::of_agent(kind, cause.for_callers(), original.clone());
+    // For where the gateway's own status says what became of the message.
+    let without_status =
+        || original.clone().map(|it| OriginalError { http_status: None, grpc_code: None, ..*it }.into());
     let error = match outcome::decide(evidence, circumstance) {
         MessageOutcome::NotDelivered => {
-            // Whatever the agent's status was, ours says that the message may be sent again.
-            let original =
-                original.map(|it| OriginalError { http_status: None, grpc_code: None, ..*it }.into());
-            let (reason, retry_after) =
-                (on_route(route, &cause).with_original(original), reply.and_then(|it| it.retry_after));
+            let (reason, retry_after) = (
+                on_route(route, &cause).with_original(without_status()),
+                reply.and_then(|it| it.retry_after),
+            );
             match reply.is_some_and(ErrorReply::is_rate_limit) {
                 true => AgentError::Throttled { reason, retry_after },
                 false => AgentError::Undelivered { reason, retry_after },
@@ -61,7 +63,9 @@ pub(super) fn to_error(
         MessageOutcome::Unknown if matches!(evidence, Evidence::Unreadable(_)) => {
             AgentError::Invalid(on_route(route, &cause))
         }
-        MessageOutcome::Unknown => AgentError::Broken(on_route(route, &cause)),
+        MessageOutcome::Unknown => {
+            AgentError::Broken(on_route(route, &cause).with_original(without_status()))
+        }
     };
     route.connections.fixed.secrets.scrub_error(error)
 }
@@ -69,10 +73,18 @@ pub(super) fn to_error(
 /// The error for a 401 or a 403 that is about the caller's own credentials, with the agent's challenge.
 pub(super) fn callers_credentials_refused(reply: &ErrorReply, route: &Route) -> AgentError {
     let status = if reply.is_unauthenticated() { 401 } else { 403 };
-    let words = if reply.is_agents_own { &reply.text } else { "the agent refused the caller's credentials" };
+    let words =
+        if reply.is_agents_own { &reply.text } else { "the agent refused the credentials of this call" };
     let original = OriginalError { http_status: Some(status), ..reply.original.clone() };
     let error = AgentError::Credentials(Cause::from(words).with_original(Some(original.into())));
     route.connections.fixed.secrets.scrub_error(error)
+}
+
+/// What to log when it cannot be told whose credentials were refused.
+pub(super) fn advice_on_mixed_credentials(route: &Route) -> String {
+    format!(
+        "the agent ({route}) refused a call with both the caller's forwarded headers and the gateway's credentials; if that happens to every caller, {CREDENTIALS_ADVICE}"
+    )
 }
 
 /// What to log if only the operator can fix the failure.

@@ -1,14 +1,19 @@
 //! Calls whose method is one of an agent's `forward_methods`.
 
+use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
+use futures_util::StreamExt;
 use http::HeaderMap;
+use tokio::time::sleep;
 
 use super::Service;
 use crate::access::{Audit, Pass};
-use crate::agents::{AgentError, Call};
+use crate::agents::{AgentError, Call, Notes};
 use crate::bindings::forwarded;
-use crate::protocol::{Result, headers};
+use crate::engine::Caller;
+use crate::protocol::{Error, ErrorKind, Result, headers};
+use crate::task::{Owner, Session};
 
 impl Service {
     /// Whether the agent's settings pass this JSON-RPC method on.
@@ -28,13 +33,33 @@ impl Service {
         let hosted = self.engine.hosted(&self.agent(agent)?.name)?;
         let audit = Audit::begin(pass, &hosted.name, method, "");
         let response = async {
-            pass.authorize(&hosted.name)?;
+            // A reload may have added the agent, and its `allow`, while the request's body was read.
+            let mut current = pass.clone();
+            current.rules = self.rules();
+            current.authorize(&hosted.name)?;
+            let owner = Owner { agent: hosted.name.clone(), caller: pass.identity.name.clone() };
+            let caller = Caller { address: pass.identity.address.clone(), ..Caller::new(owner) };
+            let permit = self.engine.permit_stream(&caller)?;
+            let mut session = Session::default();
+            if let Some(name) = &hosted.policy.session_header {
+                session.fill(name, caller.namespace().uuid_for("session of extensions", &[]));
+            }
             let picked = forwarded::pick(headers, &hosted.policy.forward_headers);
             let call = Call {
                 extensions: headers::extensions(headers),
+                notes: Notes::new(session),
                 ..Call::new(&pass.identity.name, picked, &hosted.policy)
             };
-            hosted.agent.forward(request, call).await.map_err(AgentError::into_error)
+            let mut deadline = Box::pin(sleep(hosted.policy.timeout));
+            let response = tokio::select! {
+                response = hosted.agent.forward(request, call) => response.map_err(AgentError::into_error)?,
+                () = &mut deadline => {
+                    return Err(Error::new(ErrorKind::DeadlineExceeded, "the agent did not answer within its timeout"));
+                }
+            };
+            let counted = move |_: &_| _ = &permit;
+            Ok(response
+                .map(|body| Body::from_stream(body.into_data_stream().take_until(deadline).inspect(counted))))
         };
         let response = response.await;
         audit.into_iter().for_each(|audit| audit.end(response.as_ref().map(|_| "")));

@@ -87,8 +87,8 @@ impl Machine {
                 self.start_timer(Timer::Watch, WATCH);
                 Ok(())
             }
-            Err(AgentError::Refused(error)) if error.kind == ErrorKind::TaskNotCancelable => Err(error),
-            // Even "not found" is passed on so, because only a read can establish that the agent forgot the task.
+            Err(AgentError::Refused(error)) if error.kind != ErrorKind::TaskNotFound => Err(error),
+            // "Not found" is not passed on, because only a read can establish that the agent forgot the task.
             Err(AgentError::Refused(error)) => Err(Error::new(
                 ErrorKind::TaskNotCancelable,
                 format!("the agent did not cancel the task: {error}"),

@@ -241,6 +241,9 @@ impl Machine {
             self.apply_metadata(task.metadata.take());
             if let Some(status) = task.status.as_ref().filter(|_| next.is_first()) {
                 self.apply_history(std::mem::take(&mut task.history), status, NewMessages::AreOnlyKept);
+                if status.state() == TaskState::Working && status.message.is_some() {
+                    self.take_status(self.status_change(status.clone(), None));
+                }
             }
         }
         self.accept(next, extensions);

@@ -16,6 +16,9 @@ use crate::task::{Skipped, StatusChange, diff};
 /// A larger task is not read again for what its stream may have left out.
 const LARGEST_EXTRA_READ: usize = 16 << 20;
 
+/// After a turn this long, one more read costs too little to go without what only the agent's task may have.
+const LONG_TURN: Duration = Duration::from_millis(200);
+
 impl Machine {
     pub(super) fn hold_status(&mut self, origin: StreamOrigin, status: StatusChange) {
         self.set_source(Some(Source::Finishing { origin, status: status.into() }));
@@ -61,7 +64,15 @@ impl Machine {
 
     pub(super) fn on_patience_over(&mut self) {
         match self.phase.source().cloned() {
-            Some(Source::Finishing { status, .. }) => self.finish_turn(*status, true),
+            Some(Source::Finishing { status, .. }) => {
+                if status.status.state().is_terminal() {
+                    self.skip(Skipped::new(
+                        "the rest of a stream that stayed open after its final status",
+                        b"",
+                    ));
+                }
+                self.finish_turn(*status, true);
+            }
             Some(Source::ReadingExtras { status }) => self.take_status(*status),
             Some(Source::Refreshing) => self.set_source(None),
             _ => {}
@@ -98,8 +109,10 @@ impl Machine {
             if status.status.state() == TaskState::Completed && task.state() == TaskState::Failed {
                 // The task is the truth. Its reason may be only in its history, where a stream would not show it.
                 let mut failed = task.status.take().unwrap_or_default();
-                failed.message =
-                    failed.message.or_else(|| task.history.pop_if(|it| it.role() == Role::Agent));
+                if let Some(said) = task.history.last().filter(|it| it.role() == Role::Agent) {
+                    let words: String = said.parts.iter().filter_map(Part::as_text).collect();
+                    self.explain_failure(&mut failed, &words.into());
+                }
                 status = self.status_change(failed, None);
             }
             self.drop_progress_unless_kept(&task);
@@ -116,7 +129,7 @@ impl Machine {
         if let Ok(mut task) = result {
             self.drop_progress_unless_kept(&task);
             let (ours, artifacts) = (&self.record.task, std::mem::take(&mut task.artifacts));
-            let mut changes = diff::artifacts(ours, &self.record.artifact_origins, artifacts, true);
+            let mut changes = diff::artifacts(ours, &self.record.artifact_origins, artifacts, true, false);
             changes.retain(|change| diff::only_adds(ours, change));
             changes.into_iter().for_each(|change| self.apply_artifact(change));
             if !matches!(self.phase, Phase::Ended) {
@@ -139,10 +152,13 @@ impl Machine {
             self.record.is_linked() && matches!(state, TaskState::Completed | TaskState::InputRequired);
         let may_lack_result =
             !self.record.artifact_origins.has_any_this_turn() || origin == Some(StreamOrigin::Subscription);
+        let may_have_extras = self.record.is_linked()
+            && state != TaskState::AuthRequired
+            && (self.stream.suggests_extras || self.time_since(self.last_send) >= LONG_TURN);
         if has_result && may_lack_result {
             self.set_source(Some(Source::ReadingResult { status: status.into(), failing_since: None }));
             self.actions.push_back(Action::Read);
-        } else if has_result && self.stream.suggests_extras && self.record.size() <= LARGEST_EXTRA_READ {
+        } else if may_have_extras && self.record.size() <= LARGEST_EXTRA_READ {
             self.set_source(Some(Source::ReadingExtras { status: status.into() }));
             self.start_timer(Timer::Patience, OPTIONAL_READ_TIMEOUT);
             self.actions.push_back(Action::Read);

@@ -39,7 +39,8 @@ impl Machine {
         if self.record.is_linked() && self.can_start_polling() {
             self.set_source(Some(Source::Polling(Polling::default())));
         }
-        if let Some(Source::Polling(_)) = self.phase.source() {
+        if let Some(Source::Polling(polling)) = self.phase.source() {
+            self.phase.set_source(Some(Source::Polling(Polling { follows_a_call: true, ..polling.clone() })));
             self.start_timer(Timer::Poll, Duration::ZERO);
         }
     }
@@ -47,7 +48,7 @@ impl Machine {
     pub(super) fn on_refresh(&mut self) {
         if matches!(self.phase, Phase::WaitingForInput) && self.record.is_linked() {
             self.set_source(Some(Source::Refreshing));
-            self.start_timer(Timer::Patience, OPTIONAL_READ_TIMEOUT);
+            self.start_timer(Timer::Patience, RESULT_READ_TIMEOUT);
             self.actions.push_back(Action::Read);
         }
     }
@@ -260,7 +261,16 @@ impl Machine {
 
     fn on_poll_failed(&mut self, mut polling: Polling, error: AgentError) {
         let is_waiting = self.record.state().is_interrupted();
+        let is_only_for_webhook = self.record.state() == TaskState::InputRequired && !polling.follows_a_call;
         let (grace, kind, reason) = match error {
+            // Some agents have no task to read between turns, and still take a follow-up.
+            AgentError::Refused(_) if is_only_for_webhook && self.record.is_watched() => {
+                if self.has_failed_for(&mut polling.failing_since, UNREADABLE_GRACE) {
+                    self.emit(Event::StoppedWatching);
+                    return self.set_source(None);
+                }
+                return self.poll_later(polling);
+            }
             AgentError::Refused(error) if error.kind == ErrorKind::TaskNotFound => {
                 if is_waiting {
                     // The agent has had since its question to store the task.

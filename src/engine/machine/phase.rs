@@ -81,6 +81,8 @@ pub enum StreamOrigin {
 pub struct Polling {
     /// A subscription was tried in this turn, and could not be used.
     pub subscription_failed: bool,
+    /// A follow-up or a cancel has put the task's state in doubt.
+    pub follows_a_call: bool,
     /// When reads began to fail in a way that may be permanent.
     pub failing_since: Option<Instant>,
     /// The agent's error that ended the stream, unless the task has moved on since.

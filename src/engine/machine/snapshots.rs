@@ -66,8 +66,8 @@ impl Machine {
         self.apply_metadata(task.metadata);
         self.apply_history(task.history, next_status, new_messages);
         let is_final = next_status.state().ends_turn();
-        let changes =
-            diff::artifacts(&self.record.task, &self.record.artifact_origins, task.artifacts, is_final);
+        let (ours, origins) = (&self.record.task, &self.record.artifact_origins);
+        let changes = diff::artifacts(ours, origins, task.artifacts, is_final, self.stream.has_gap);
         let has_changes = !changes.is_empty();
         changes.into_iter().for_each(|change| self.apply_artifact(change));
         self.enforce_size_limit();
@@ -81,8 +81,16 @@ impl Machine {
         new_messages: NewMessages,
     ) {
         // The status's own message joins the history after that status.
-        let in_status = next_status.message.as_ref().map(|message| &message.message_id);
-        for message in history.into_iter().filter(|message| Some(&message.message_id) != in_status) {
+        let is_in_status = |message: &Message| {
+            next_status.message.as_ref().is_some_and(|it| {
+                it.message_id == message.message_id
+                    && matches!(
+                        diff::compare(&it.parts, &message.parts),
+                        Comparison::Same | Comparison::Behind
+                    )
+            })
+        };
+        for message in history.into_iter().filter(|message| !is_in_status(message)) {
             if self.record.task.last_said().is_some_and(|(said, _)| said.message_id == message.message_id) {
                 self.complete_last_message(message);
             } else if !self.record.known_messages.contains(&message.message_id) {

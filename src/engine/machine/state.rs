@@ -110,7 +110,8 @@ impl Machine {
 
     /// Some load balancers renew their cookie with every reply, so the `session` is stored only with other events.
     pub fn take_append(&mut self, session: Session) -> Append {
-        if session != self.record.link.session {
+        if session != self.record.link.session && !(session.is_empty() && self.record.link.session.is_empty())
+        {
             self.emit(Event::Linked(Link { session, ..self.record.link.clone() }));
         }
         let Unstored { events, dead_letter: failure, supersedes } = mem::take(&mut self.unstored);

@@ -196,8 +196,19 @@ impl Runner {
             // The context's replica has left the settings, so the conversation goes on with another.
             link.endpoint.clear();
         }
-        let mut session = Some(self.notes.session()).filter(|own| !own.is_empty()).unwrap_or(link.session);
-        self.hosted.policy.session_header.iter().for_each(|name| session.fill(name));
+        let record = self.machine.record();
+        let mut session = self.notes.session();
+        if let Some(first) = record.messages.next().filter(|next| next.is_first()) {
+            if session.is_empty() {
+                session = link.session;
+            }
+            session.pass_to(&first.sent.forwarded);
+        }
+        if let Some(name) = &self.hosted.policy.session_header {
+            // Derived, so that the first messages of a context agree on it even when they overlap.
+            let context = if link.context_id.is_empty() { record.context_id() } else { &link.context_id };
+            session.fill(name, record.owner.uuid_for("session", context.as_bytes()));
+        }
         self.notes.set_session(session.clone());
         link.session = session;
         references.iter().for_each(|(task, at_agent)| self.references.add(at_agent.clone(), *task));

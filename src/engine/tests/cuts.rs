@@ -31,6 +31,8 @@ enum Step {
 enum Keeps {
     Chunks,
     JoinedText,
+    /// Chunks, and each piece of a message as an entry of its history.
+    Pieces,
     Nothing,
 }
 
@@ -75,8 +77,10 @@ fn take(task: &mut Task, step: Step) -> Update {
             status.into()
         }
         Step::Piece(text) => {
-            let piece =
-                Message { message_id: "answer".into(), ..Message::new(Role::Agent, vec![Part::text(text)]) };
+            // Numbered, since a second piece that begins with the first reads as a repetition.
+            let number = task.history.iter().map(|it| it.parts.len()).sum::<usize>();
+            let parts = vec![Part::text(format!("{number}:{text}"))];
+            let piece = Message { message_id: "answer".into(), ..Message::new(Role::Agent, parts) };
             match task.history.iter_mut().find(|it| it.message_id == "answer") {
                 Some(message) => message.parts.extend(piece.parts.clone()),
                 None => task.history.push(piece.clone()),
@@ -107,6 +111,13 @@ fn stored(task: &Task, keeps: Keeps) -> Task {
         .iter_mut()
         .filter(|_| keeps == Keeps::JoinedText)
         .for_each(|it| it.parts = reading(&it.parts));
+    if keeps == Keeps::Pieces {
+        let pieces = |message: Message| {
+            let parts = message.parts.clone().into_iter();
+            parts.map(move |part| Message { parts: vec![part], ..message.clone() })
+        };
+        task.history = task.history.into_iter().flat_map(pieces).collect();
+    }
     task
 }
 
@@ -165,7 +176,7 @@ async fn check(steps: Vec<Step>, last: TaskState, keeps: Keeps, cut: Cut, at: In
             reason(&ours)
         );
     } else if ours.artifacts.is_empty() {
-        assert_eq!(essence(&ours), essence(&stored(&whole, keeps)));
+        assert_eq!(essence(&ours), essence(&Task { artifacts: stored(&whole, keeps).artifacts, ..whole }));
     } else {
         assert_eq!(essence(&ours), essence(&whole));
     }
@@ -178,7 +189,7 @@ proptest! {
     fn the_task_equals_the_agents_or_has_failed(
         steps in prop::collection::vec(step(), 0..12),
         last in select(&[Completed, InputRequired][..]),
-        keeps in select(&[Keeps::Chunks, Keeps::JoinedText, Keeps::Nothing][..]),
+        keeps in select(&[Keeps::Chunks, Keeps::JoinedText, Keeps::Pieces, Keeps::Nothing][..]),
         cut in select(&[Cut::Reset, Cut::CleanEnd, Cut::Silence, Cut::GatewayRestart][..]),
         at: Index,
         pace in select(&[0, 5, 700, 15_000][..]),

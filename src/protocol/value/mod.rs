@@ -42,6 +42,8 @@ pub struct Json<const IS_OBJECT: bool>(Arc<Forms>);
 struct Forms {
     text: OnceLock<Box<RawValue>>,
     wire: OnceLock<Vec<u8>>,
+    /// What the text is to be made from, if it is the result of a merge.
+    layer: Option<Box<merge::Layer>>,
     /// See [`Value::into_bare`].
     is_bare: bool,
 }
@@ -94,14 +96,19 @@ impl<const IS_OBJECT: bool> Json<IS_OBJECT> {
 
     fn raw(&self) -> &RawValue {
         self.0.text.get_or_init(|| {
+            if let Some(layer) = &self.0.layer {
+                return layer.merge();
+            }
             let encoded = Encoded::new(self.0.wire.get_or_init(Vec::new), IS_OBJECT);
             serde_json::value::to_raw_value(&encoded).expect("each field was checked as it was decoded")
         })
     }
 
     fn wire(&self) -> &[u8] {
-        let from_text = |text: &RawValue| to_wire::encode(text.get(), IS_OBJECT);
-        self.0.wire.get_or_init(|| self.0.text.get().map(|text| from_text(text)).unwrap_or_default())
+        let has_text = self.0.text.get().is_some() || self.0.layer.is_some();
+        self.0
+            .wire
+            .get_or_init(|| if has_text { to_wire::encode(self.as_str(), IS_OBJECT) } else { Vec::new() })
     }
 }
 
@@ -174,7 +181,7 @@ impl<const IS_OBJECT: bool> prost::Message for Json<IS_OBJECT> {
 
         self.wire();
         let forms = Arc::make_mut(&mut self.0);
-        forms.text.take();
+        (forms.text, forms.layer) = Default::default();
         match forms.wire.get_mut().filter(|wire| !wire.is_empty()) {
             Some(wire) => wire.append(&mut field),
             None => forms.wire = field.into(),

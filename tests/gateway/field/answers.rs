@@ -175,3 +175,52 @@ async fn a_browser_that_resumes_an_ended_task_at_its_last_event_is_told_to_stop(
         assert_eq!(http::get(&url).header("last-event-id", &seen.to_string()).send().await.status, status);
     }
 }
+
+#[tokio::test]
+async fn pieces_under_one_id_are_joined_whether_in_statuses_or_in_the_stored_history() {
+    let pieces = ["Once ", "upon ", "a ", "time"].map(|text| piece(text)["message"].take());
+    let stored = with(task("COMPLETED"), "history", json!(pieces));
+    let reports = pieces.iter().map(|it| with(status("WORKING"), "statusUpdate.status.message", it.clone()));
+    let streamed = [vec![opening()], reports.collect(), vec![status("COMPLETED")]].concat();
+    for events in [streamed[..1].to_vec(), streamed[..2].to_vec(), streamed[..3].to_vec(), streamed] {
+        let gateway = Agent::streaming(events, stored.clone()).await.gateway().await;
+        assert_eq!(
+            history(&gateway.client(Binding::Rest).send(text("hi")).await),
+            ["hi", "Once upon a time"]
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_message_in_pieces_that_breaks_off_fails_and_keeps_them() {
+    let lone = |text| with(piece(text), "message.taskId", "");
+    let unreadable = with(lone(""), "message.parts", 5);
+    let in_task = vec![opening(), chunk("chart"), piece("The"), piece(" answer")];
+    for events in [vec![lone("The"), lone(" answer"), unreadable], in_task] {
+        let gateway = Agent::streaming(events, task_with("COMPLETED", "chart")).await.gateway().await;
+        let task = gateway.client(Binding::Rest).send(text("hi")).await;
+        assert_eq!((state(&task), history(&task)), ("FAILED", vec!["hi".into(), "The answer".into()]));
+    }
+}
+
+#[tokio::test]
+async fn a_replacement_that_a_break_has_lost_is_still_a_replacement() {
+    let draft = with(chunk("abc"), "artifactUpdate.artifact.metadata.draft", true);
+    for words in ["abc", "abcd"] {
+        let artifacts = json!([{"artifactId": "a", "name": "final", "parts": [{"text": words}]}]);
+        let stored = with(task("COMPLETED"), "artifacts", artifacts.clone());
+        let gateway = Agent::streaming(vec![opening(), draft.clone()], stored).await.gateway().await;
+        assert_eq!(gateway.client(Binding::Rest).send(text("hi")).await["artifacts"], artifacts);
+    }
+}
+
+#[tokio::test]
+async fn a_failed_task_has_the_metadata_of_the_agents_own() {
+    let failed = with(status("FAILED"), "statusUpdate.metadata.code", "QUOTA");
+    let agent =
+        Agent::streaming(vec![opening(), failed], with(task("FAILED"), "metadata.code", "QUOTA")).await;
+    assert_eq!(
+        agent.gateway().await.client(Binding::Rest).send(text("hi")).await["metadata"]["code"],
+        "QUOTA"
+    );
+}

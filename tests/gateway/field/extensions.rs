@@ -43,3 +43,23 @@ async fn only_the_listed_methods_are_passed_on() {
     assert_eq!(call("sessions.delete").await["error"]["code"], -32601);
     assert_eq!(agent.heard("sessions").len(), 1);
 }
+
+#[tokio::test]
+async fn a_method_that_is_passed_on_leaks_nothing_and_ends_at_the_timeout() {
+    let agent = Agent::start(card(), |heard| match &*heard.call {
+        "quote" => error(-32050, &format!("bad key {}", heard.header("x-key"))),
+        "page" => body("text/html", "<html>log in at 10.1.2.3</html>"),
+        _ => sse_then(frames(&[json!({"n": 1})]), futures_util::stream::pending()),
+    });
+    let settings =
+        "forward_methods = ['quote', 'page', 'hang']\nheaders = { X-Key = 'key-12345' }\ntimeout = '300ms'";
+    let agent = agent.await;
+    let gateway = agent.gateway_with("", settings).await;
+    let call = async |method| {
+        http::post(&gateway.at("/field"), json!({"jsonrpc": "2.0", "id": 7, "method": method})).send().await
+    };
+    assert_eq!(call("quote").await.json()["error"]["message"], "bad key ***");
+    let page = call("page").await;
+    assert!(page.json()["error"]["code"] == -32006 && !page.text.contains("10.1.2.3"), "{}", page.text);
+    assert!(call("hang").await.text.contains(r#"{"n":1}"#));
+}

@@ -71,3 +71,16 @@ async fn a_session_header_gets_one_value_for_each_context() {
     assert!(first == same && first != other && first != of_card, "{calls:?}");
     assert!([first, other, of_card].iter().all(|value| value.len() >= 33));
 }
+
+#[tokio::test]
+async fn cookies_do_not_pass_to_another_forwarded_user() {
+    let agent = assigning_agent().await;
+    let gateway = agent.gateway_with("", "forward_headers = ['X-User']").await;
+    for user in ["carol", "carol", "dave"] {
+        let request = with(text("hi"), "message.contextId", "chat");
+        http::post(&gateway.at("/message:send"), request).header("x-user", user).send().await;
+    }
+    let cookies: Vec<_> =
+        agent.heard("SendMessage").iter().map(|it| it.header("cookie").to_owned()).collect();
+    assert_eq!(cookies, ["", "route=session-0", ""]);
+}

@@ -24,6 +24,9 @@ KNOWN_DIFFERENCES = {
     # These two answer a send with an error, but end a stream with a failed task.
     ("ag2", "send", "failure"): {"form"},
     ("mastra", "send", "failure"): {"form"},
+    # It opens a task, and then ends its answer with an error. The task's status has that error.
+    ("agentcore-v1", "send", "failure"): {"form"},
+    ("agentcore-v1", "stream", "failure"): {"form"},
     # It tells a send the exception's class, and a stream only "An internal error occurred".
     ("langgraph", "send", "failure"): {"reason"},
 }

@@ -1,5 +1,6 @@
 //! Calls whose answer is a document and not a task: the extended card, and ListTasks for the command line.
 
+use bytes::Bytes;
 use http::{Method, Uri};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::Deserialize;
@@ -7,6 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::connections::uri;
+use super::decompress::ReplyBody;
 use super::error_body::{error_in_result, read_error};
 use super::evidence::Evidence;
 use super::route::Route;
@@ -77,18 +79,20 @@ async fn document(route: &Route, request: &Request, rest: &Uri, call: &Call) -> 
     if !response.status().is_success() {
         return Err(read_error(response, dialect, false).await.into());
     }
-    let body = match Limited::new(response.into_body(), call.size_limit()).collect().await {
-        Ok(body) => body.to_bytes(),
-        Err(error) if error.is::<LengthLimitError>() => {
-            return Err(Evidence::over_the_limit(call.size_limit()));
-        }
-        Err(error) => return Err(Evidence::broken(&*error)),
-    };
+    let body = read_whole(response.into_body(), call.size_limit()).await?;
     let text = protocol::json::text(&body).map_err(Evidence::not_a2a)?;
     match protocol::json::read(text).map_err(Evidence::not_a2a)? {
         Envelope { result: Some(result), .. } => Ok(result.get().to_owned()),
         Envelope { error: Some(_), .. } => Err(error_in_result(&body, dialect).into()),
         _ => Ok(text.to_owned()),
+    }
+}
+
+pub async fn read_whole(body: ReplyBody, size_limit: usize) -> Result<Bytes, Evidence> {
+    match Limited::new(body, size_limit).collect().await {
+        Ok(body) => Ok(body.to_bytes()),
+        Err(error) if error.is::<LengthLimitError>() => Err(Evidence::over_the_limit(size_limit)),
+        Err(error) => Err(Evidence::broken(&*error)),
     }
 }
 

@@ -163,7 +163,7 @@ impl Evidence {
         Self::Broken(format!("the connection broke ({})", net::root_cause(error)))
     }
 
-    pub(super) fn not_a2a(why: impl fmt::Display) -> Self {
+    pub fn not_a2a(why: impl fmt::Display) -> Self {
         Self::Unreadable(format!("the answer is not A2A: {why}"))
     }
 

@@ -16,6 +16,8 @@ mod skips;
 
 pub(super) use call::{AgentResponse, OpenReply};
 pub(super) use connections::{ConnectionSettings, Connections};
+pub(super) use decompress::ReplyBody;
+pub(super) use documents::read_whole;
 pub(super) use error_body::read_error;
 pub(super) use evidence::{ErrorReply, Evidence, ReplyCode};
 pub(super) use route::{Route, Target};
