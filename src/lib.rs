@@ -11,10 +11,12 @@ mod access;
 mod admin;
 pub mod agents;
 mod bindings;
+mod budget;
 #[doc(hidden)]
 pub mod cli;
 mod config;
 mod engine;
+mod files;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;

@@ -37,7 +37,7 @@ pub(crate) use card::JWKS_PATH;
 pub(crate) use credentials::{generate_key, key_hash};
 pub(crate) use identity::{Allow, Identity, Label};
 pub(crate) use rules::{Rules, Settings};
-pub(crate) use settings::{Auth, Cors, Limits, Secret};
+pub(crate) use settings::{Auth, Cors, Limits, Secret, read_size};
 pub(crate) use site::{Site, host};
 pub(crate) use tls::{Tls, TlsFiles};
 

@@ -185,16 +185,19 @@ fn rate<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
 }
 
 fn size<'de, D: Deserializer<'de>, const MOST_MIB: usize>(from: D) -> Result<usize, D::Error> {
-    let read = |text: String| {
+    read_size(&String::deserialize(from).unwrap_or_default(), MOST_MIB).map_err(D::Error::custom)
+}
+
+pub(crate) fn read_size(text: &str, most_mib: usize) -> Result<usize, String> {
+    let read = || {
         let (number, unit) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit())?);
         let decimal = [("b", 1), ("kb", 1000), ("mb", 1_000_000), ("gb", 1_000_000_000)];
         let mut units = decimal.into_iter().chain([("kib", 1 << 10), ("mib", 1 << 20), ("gib", 1 << 30)]);
         let (_, bytes) = units.find(|(name, _)| unit.trim().eq_ignore_ascii_case(name))?;
         let size = number.parse::<usize>().ok()?.checked_mul(bytes)?;
-        (1..=MOST_MIB).contains(&size.div_ceil(1 << 20)).then_some(size)
+        (1..=most_mib).contains(&size.div_ceil(1 << 20)).then_some(size)
     };
-    let expected = format!("expected a size such as \"256KiB\" or \"32MiB\", up to {MOST_MIB} MiB");
-    String::deserialize(from).ok().and_then(read).ok_or_else(|| D::Error::custom(expected))
+    read().ok_or_else(|| format!("expected a size such as \"256KiB\" or \"32MiB\", up to {most_mib} MiB"))
 }
 
 #[derive(Clone, Default, Deserialize)]

@@ -1,4 +1,4 @@
-//! Finds tasks across owners. The store indexes each owner's tasks, so a page is a merge of theirs.
+//! Finds tasks across owners. For one caller or one context, a page is a merge of each owner's.
 
 use std::cmp::Reverse;
 
@@ -11,8 +11,8 @@ use super::reply::{Json, Reply};
 use super::{Admin, tasks};
 use crate::engine::{page_token, read_page_token};
 use crate::protocol::TaskState;
-use crate::store::{Head, ListQuery, Page, Result, Store};
-use crate::task::{Millis, TaskId};
+use crate::store::{Head, ListQuery, Page, Result, SearchQuery, Store};
+use crate::task::{Millis, Owner, TaskId};
 
 const PAGE_SIZE: u32 = 50;
 const LARGEST_PAGE: u32 = 200;
@@ -59,7 +59,19 @@ fn state(name: &str) -> Result<TaskState, &'static str> {
 impl Filter {
     async fn page(&self, store: &dyn Store, limit: usize) -> Result<Page> {
         let fits = |wanted: &Option<String>, name: &str| wanted.as_ref().is_none_or(|wanted| wanted == name);
-        let mut owners = store.owners().await?;
+        if self.caller.is_none() && self.context_id.is_none() {
+            let below = self.below.unwrap_or((Millis::MAX, TaskId(uuid::Uuid::max())));
+            return store
+                .search(SearchQuery { agent: self.agent.clone(), state: self.state, below, limit })
+                .await;
+        }
+        let mut owners = match &self.caller {
+            Some(caller) => {
+                let owner = |agent: String| Owner { agent: agent.into(), caller: (**caller).into() };
+                store.agents().await?.into_iter().map(owner).collect()
+            }
+            None => store.owners().await?,
+        };
         owners.retain(|owner| fits(&self.agent, &owner.agent) && fits(&self.caller, &owner.caller));
 
         // Each round asks for more, but only of the owners whose last task still made the page.

@@ -36,7 +36,7 @@ struct Entry {
 }
 
 pub(super) async fn events(State(admin): State<Admin>, Id(id): Id) -> Result<Response, Problem> {
-    let (log, mut position) = (admin.engine.log(admin.head(&id).await?.id)?, 0);
+    let (log, mut position) = (admin.engine.log(&admin.head(&id).await?)?, 0);
     Ok(reply::lines(log.map_ok(move |event| {
         position += 1;
         let event = if let Event::Linked(link) = event { Event::Linked(link.redacted()) } else { event };

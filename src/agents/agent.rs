@@ -71,6 +71,16 @@ pub trait Agent: Send + Sync + 'static {
         Err(AgentError::unsupported("the methods of extensions"))
     }
 
+    /// Asks for one of the agent's files. No redirect is followed.
+    #[doc(hidden)]
+    async fn fetch(
+        &self,
+        _url: &url::Url,
+        _call: Call,
+    ) -> Result<http::Response<axum::body::Body>, AgentError> {
+        Err(AgentError::unsupported("serving files"))
+    }
+
     /// The servers behind the agent, for its operator. One in this process has none.
     #[doc(hidden)]
     fn replicas(&self) -> Vec<ReplicaStatus> {

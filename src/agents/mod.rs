@@ -11,6 +11,7 @@ mod notes;
 mod policy;
 mod remote;
 mod schema;
+mod served_files;
 
 #[cfg(any(test, fuzzing))]
 pub(crate) use remote::fuzz;
@@ -25,3 +26,4 @@ pub(crate) use notes::Notes;
 pub(crate) use policy::Policy;
 pub(crate) use remote::{CardStore, Remote, RemoteSettings};
 pub(crate) use schema::Schemas;
+pub(crate) use served_files::{ServedFiles, fully_decoded};

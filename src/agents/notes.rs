@@ -1,10 +1,12 @@
-//! What calls for one task learn besides the agent's updates: its session, and what they had to skip.
+//! What calls for one task learn besides the agent's updates: its session, what they had to skip, and how much
+//! memory their replies take.
 
 use std::sync::Arc;
 
 use http::HeaderMap;
 use parking_lot::Mutex;
 
+use crate::budget::Room;
 use crate::task::{Session, Skipped};
 
 /// How many skipped things wait for the task's runner. It collects them with the next update.
@@ -20,11 +22,14 @@ struct Contents {
     skipped: Vec<Skipped>,
     /// So that a heartbeat is recorded once.
     last_skipped: Option<Skipped>,
+    room: Room,
+    /// Bytes in that room that the task's runner has not heard of.
+    received: usize,
 }
 
 impl Notes {
-    pub(crate) fn new(session: Session) -> Self {
-        Self(Some(Arc::new(Mutex::new(Contents { session, ..Contents::default() }))))
+    pub(crate) fn new(session: Session, room: Room) -> Self {
+        Self(Some(Arc::new(Mutex::new(Contents { session, room, ..Contents::default() }))))
     }
 
     pub(crate) fn session(&self) -> Session {
@@ -54,6 +59,26 @@ impl Notes {
 
     pub(crate) fn take_skipped(&self) -> Vec<Skipped> {
         self.with(|notes| std::mem::take(&mut notes.skipped))
+    }
+
+    /// Counts bytes of a reply, if there is room for them now.
+    pub(crate) fn try_receive(&self, bytes: usize) -> bool {
+        let is_full = self.with(|notes| {
+            let fits = notes.room.try_add(bytes);
+            notes.received += if fits { bytes } else { 0 };
+            !fits
+        });
+        !is_full
+    }
+
+    pub(crate) async fn receive(self, bytes: usize) {
+        self.with(|notes| notes.room.clone()).add(bytes).await;
+        self.with(|notes| notes.received += bytes);
+    }
+
+    /// The runner gives these bytes back once what came with them is stored.
+    pub(crate) fn take_received(&self) -> usize {
+        self.with(|notes| std::mem::take(&mut notes.received))
     }
 
     fn with<T: Default>(&self, work: impl FnOnce(&mut Contents) -> T) -> T {

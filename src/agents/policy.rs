@@ -6,6 +6,7 @@ use std::time::Duration;
 use http::{HeaderMap, HeaderName};
 
 use super::schema::Schemas;
+use super::served_files::ServedFiles;
 use crate::protocol::limits;
 
 #[derive(Clone)]
@@ -30,6 +31,9 @@ pub(crate) struct Policy {
     pub session_header: Option<HeaderName>,
     /// Whether text that is appended to an artifact chunk by chunk is one part in the task.
     pub join_chunks: bool,
+    /// Larger files reach clients as links.
+    pub inline_limit: Option<usize>,
+    pub serve_files: ServedFiles,
     /// Bytes in one of the agent's replies or events.
     pub message_size: usize,
 }
@@ -38,6 +42,11 @@ impl Policy {
     /// The most that a task may weigh.
     pub(crate) fn task_size(&self) -> usize {
         self.message_size * limits::MESSAGES_IN_A_TASK
+    }
+
+    /// Whether clients may get links to files.
+    pub(crate) fn links_files(&self) -> bool {
+        self.inline_limit.is_some() || !self.serve_files.is_empty()
     }
 
     pub(crate) fn forwards_any(&self, headers: &HeaderMap) -> bool {
@@ -61,6 +70,8 @@ impl Default for Policy {
             forward_methods: Vec::new(),
             session_header: None,
             join_chunks: true,
+            inline_limit: None,
+            serve_files: ServedFiles::default(),
             message_size: limits::MESSAGE_SIZE,
         }
     }

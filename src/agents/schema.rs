@@ -57,7 +57,23 @@ impl Schemas {
     /// Says which path breaks which rule, without quoting the data.
     fn check(&self, name: &str, parts: &[Part]) -> Result<(), String> {
         let Some(validator) = self.validators.get(name) else { return Ok(()) };
-        for json in parts.iter().filter_map(json_of) {
+        for part in parts {
+            let unsaved;
+            let json = match (&part.content, part.as_stored_file()) {
+                (Some(Content::Data(data)), None) => data.as_str().as_bytes(),
+                _ if !part.media_type.eq_ignore_ascii_case("application/json") => continue,
+                (Some(Content::Raw(bytes)), _) => bytes,
+                // One that was fetched came as a URL, and those are not checked.
+                (_, Some(file)) if file.source.is_none() => {
+                    unsaved = file.unsaved().ok_or_else(|| {
+                        format!(
+                            "artifact {name:?} got its name after its file was stored, too late to check it"
+                        )
+                    })?;
+                    &unsaved
+                }
+                _ => continue,
+            };
             let data = serde_json::from_slice(json).map_err(|error| {
                 format!("artifact {name:?} must match its schema, but is not JSON: {error}")
             })?;
@@ -68,14 +84,5 @@ impl Schemas {
             })?;
         }
         Ok(())
-    }
-}
-
-fn json_of(part: &Part) -> Option<&[u8]> {
-    let is_json = || part.media_type.eq_ignore_ascii_case("application/json");
-    match part.content.as_ref()? {
-        Content::Data(data) => Some(data.as_str().as_bytes()),
-        Content::Raw(bytes) if is_json() => Some(bytes),
-        _ => None,
     }
 }

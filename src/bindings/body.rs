@@ -10,8 +10,9 @@ use http::{HeaderName, request::Parts};
 use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::budget::{Budget, Share};
+use super::budget::Budget;
 use super::coding::Coding;
+use crate::budget::Share;
 use crate::protocol::{Error, ErrorKind, Result};
 
 /// A body that takes longer is a slow one.

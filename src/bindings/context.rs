@@ -7,8 +7,8 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio::time::Instant;
 
-use super::budget::Share;
 use crate::access::{self, Pass};
+use crate::budget::Share;
 use crate::engine::Answer;
 use crate::protocol::limits::HEADER_SIZE;
 use crate::protocol::{Binding, Dialect, Error, ErrorKind, Result, headers};

@@ -9,6 +9,7 @@ mod budget;
 mod cards;
 mod coding;
 mod context;
+mod download;
 mod forwarded;
 mod grpc;
 mod json_rpc;
@@ -103,6 +104,9 @@ async fn serve_a2a(State(service): State<Arc<Service>>, request: Request) -> Res
             Err(error) => reply::error_in(route.dialect, error.kind.codes().http, &error),
         },
         Endpoint::Card(file) => cards::serve(&service, &head, agent, file).await,
+        Endpoint::File(id) => {
+            Box::pin(download::serve(&service, &head, agent.unwrap_or_default(), &id)).await
+        }
         Endpoint::WrongMethod(allowed) => {
             body::discard(body);
             match agent.map(|name| service.agent(Some(name))) {

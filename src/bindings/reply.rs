@@ -2,12 +2,14 @@
 
 use axum::body::Body;
 use axum::response::Response;
+use bytes::Bytes;
 use http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Method, StatusCode};
 use serde::Serialize;
 
 use super::service::Outcome;
 use super::{context, sse};
+use crate::budget::Room;
 use crate::engine::Answer;
 use crate::protocol::{self, Dialect, Error, ErrorKind, Result, StreamItem, json};
 
@@ -29,17 +31,31 @@ pub(super) fn answer(
     encoder: impl Encode,
     content_type: &'static str,
 ) -> Result<Response> {
+    let room = answer.room.clone();
     let (headers, outcome) = context::into_headers(answer);
     let mut response = match outcome {
         Outcome::One(result) => {
             let mut body = Vec::with_capacity(USUAL_SIZE);
             encoder.result(&mut body, result)?;
-            with_type(body, content_type)
+            with_type(holding(body.into(), &room), content_type)
         }
         Outcome::Stream(items) => sse::respond(items, encoder),
     };
     response.headers_mut().extend(headers);
     Ok(response)
+}
+
+/// Bytes that keep their answer's room until they have been written.
+pub(super) fn holding(bytes: Bytes, room: &Room) -> Bytes {
+    struct Holding(Bytes, #[expect(dead_code, reason = "it is only held")] Room);
+
+    impl AsRef<[u8]> for Holding {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+
+    if room.is_large() { Bytes::from_owner(Holding(bytes, room.clone())) } else { bytes }
 }
 
 pub(super) fn with_type(body: impl Into<Body>, content_type: &'static str) -> Response {

@@ -24,6 +24,8 @@ pub(super) enum Endpoint {
     JsonRpc,
     Rest(RestCall),
     Card(CardFile),
+    /// A stored file, by its id.
+    File(String),
     /// The path exists, with these methods.
     WrongMethod(Vec<Method>),
 }
@@ -49,7 +51,14 @@ impl<'a> Route<'a> {
         let (agent, rest) = segments.split_first().filter(|(agent, _)| !RESERVED.contains(&&***agent))?;
         // A client that is given a tenant appends it to a URL that names the agent already.
         let without_tenant = || Endpoint::find(method, rest.strip_prefix(std::slice::from_ref(agent))?);
-        let endpoint = Endpoint::find(method, rest).or_else(without_tenant)?;
+        let file = || match rest {
+            [folder, _] if folder == "files" && !serves(&Method::GET, method) => {
+                Some(Endpoint::WrongMethod(vec![Method::GET]))
+            }
+            [folder, id] if folder == "files" => Some(Endpoint::File(id.to_string())),
+            _ => None,
+        };
+        let endpoint = Endpoint::find(method, rest).or_else(without_tenant).or_else(file)?;
         Some(Self { agent: Some(agent.clone()), endpoint })
     }
 }

@@ -7,6 +7,7 @@ mod init;
 mod keygen;
 mod serve;
 mod settings;
+mod store;
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -29,6 +30,8 @@ enum Command {
     Check(check::Check),
     Schema(init::Schema),
     Keygen(keygen::Keygen),
+    #[command(subcommand)]
+    Store(store::Store),
     #[command(flatten)]
     Client(Box<client::Client>),
     Completions(completions::Completions),
@@ -50,6 +53,7 @@ pub fn run() -> ExitCode {
         Command::Init(init) => init.run(),
         Command::Schema(schema) => schema.run(),
         Command::Keygen(keygen) => keygen.run(),
+        Command::Store(store) => store.run(),
         Command::Client(client) => return client.run(),
         Command::Completions(completions) => completions.run(),
     };

@@ -83,7 +83,9 @@ impl Settings {
         lay(base, "default-agent", self.default_agent, name, |to, it| to.default_agent = Some(it))?;
         let location = |text: &str| config::store_location(text, Path::new(""));
         lay(base, "store", self.store, location, |to, it| to.store = it.value)?;
-        lay(base, "retention", self.retention, config::nonzero_duration, |to, it| to.retention = it.value)?;
+        lay(base, "retention", self.retention, config::nonzero_duration, |to, it| {
+            to.retention = Some(it.value)
+        })?;
         lay(base, "shutdown-delay", self.shutdown_delay, config::duration, |to, it| {
             to.shutdown_delay = it.value;
         })?;

@@ -15,11 +15,12 @@ use super::document::{self, Document};
 use super::values::{duration, listen_address, nonzero_duration, store_location};
 use super::{AgentConfig, Config, ConfigError, OFFER, Setting, Source};
 use crate::access::{self, Allow, Auth, Cors, Limits, Network, Secret};
-use crate::agents::{ClientCredentials, Policy, RemoteSettings, Schemas};
+use crate::agents::{ClientCredentials, Policy, RemoteSettings, Schemas, ServedFiles};
 use crate::bindings::{PublicUrl, forwardable};
 use crate::protocol::{Binding, Dialect};
 use crate::push;
 use crate::signing::Signer;
+use crate::store::Bucket;
 
 type Text = Option<Spanned<String>>;
 
@@ -30,6 +31,7 @@ pub(super) struct File {
     pub public_url: Text,
     pub public_grpc_url: Text,
     pub store: Text,
+    files: Text,
     pub retention: Text,
     shutdown_delay: Text,
     drain: Text,
@@ -77,6 +79,8 @@ struct Agent {
     forward_methods: Option<Spanned<Vec<String>>>,
     session_header: Text,
     join_chunks: Option<bool>,
+    inline_limit: Text,
+    serve_files: Option<Spanned<Vec<String>>>,
     concurrency: Option<NonZeroUsize>,
     queue: Option<usize>,
     timeout: Text,
@@ -127,7 +131,8 @@ impl Config {
             public_url: with_grpc.or(public_url),
             access: Setting::new(access, table("auth")),
             store: value(store).unwrap_or(defaults.store),
-            retention: value(document.read(file.retention, nonzero_duration)?).unwrap_or(defaults.retention),
+            files: value(document.read(file.files, |text| Bucket::url_of(text, document.folder()))?),
+            retention: value(document.read(file.retention, nonzero_duration)?),
             shutdown_delay: value(document.read(file.shutdown_delay, duration)?)
                 .unwrap_or(defaults.shutdown_delay),
             drain: value(document.read(file.drain, duration)?).unwrap_or(defaults.drain),
@@ -174,6 +179,9 @@ impl Agent {
         let forward_methods = self.forward_methods.map(|names| {
             extension_methods(names.get_ref()).map_err(|problem| document.error(&names.span(), problem))
         });
+        let serve_files = self.serve_files.map(|prefixes| {
+            ServedFiles::new(prefixes.get_ref()).map_err(|problem| document.error(&prefixes.span(), problem))
+        });
         let session_header =
             value(document.read(self.session_header, |name| Ok(forwardable(&[name.to_owned()])?.remove(0)))?);
         Ok(AgentConfig {
@@ -203,6 +211,8 @@ impl Agent {
                 forward_methods: forward_methods.transpose()?.unwrap_or_default(),
                 session_header,
                 join_chunks: self.join_chunks.unwrap_or(defaults.join_chunks),
+                inline_limit: value(document.read(self.inline_limit, |text| access::read_size(text, 128))?),
+                serve_files: serve_files.transpose()?.unwrap_or_default(),
                 message_size: defaults.message_size,
             },
             offer: offer.transpose()?.unwrap_or_else(|| OFFER.to_vec()),

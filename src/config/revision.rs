@@ -64,10 +64,12 @@ impl Config {
             ("listen", self.listen.value != running.listen.value),
             ("admin.listen", admin(self) != admin(running)),
             ("store", self.store != running.store),
+            ("files", self.files != running.files),
         ];
         self.listen = running.listen.clone();
         self.admin_listen = running.admin_listen.clone();
         self.store = running.store.clone();
+        self.files.clone_from(&running.files);
         differences.into_iter().filter_map(|(key, differs)| differs.then_some(key)).collect()
     }
 }

@@ -9,7 +9,7 @@ use super::live::shutting_down;
 use super::reader::LogReader;
 use super::{context, forwarded, runner, webhooks};
 use crate::agents::HostedAgent;
-use crate::protocol::{Error, Result, SendMessageRequest, validate};
+use crate::protocol::{Error, Part, Result, SendMessageRequest, are_same_parts, validate};
 use crate::queue::Destination;
 use crate::store::{Claim, Context, END_OF_QUEUE, Head, StoreError, Webhook};
 use crate::task::{ClientMessage, FIRST_MESSAGE, Fold, Link, Position, Stage, TaskId, retry};
@@ -101,6 +101,8 @@ impl Engine {
         };
         let id = TaskId::new();
         sent.message.task_id = id.to_string();
+        // After its retry key has been made, which goes by the bytes.
+        sent.message.parts.iter_mut().for_each(Part::set_file_aside);
         let mut new = NewTask {
             id,
             owner: caller.owner.clone(),
@@ -113,7 +115,7 @@ impl Engine {
             webhook: webhook.map(|webhook| Box::new(webhooks::for_task(webhook, id))),
         };
         loop {
-            let holder = match self.create_task(caller.account(), &new).await? {
+            let holder = match self.create_task(caller, &new).await? {
                 Creation::Created(admitted) => return Ok(admitted),
                 Creation::KeyHeldBy(holder) => holder,
             };
@@ -124,9 +126,9 @@ impl Engine {
         }
     }
 
-    pub(super) async fn create_task(&self, account: &Arc<str>, new: &NewTask) -> Result<Creation> {
+    pub(super) async fn create_task(&self, caller: &Caller, new: &NewTask) -> Result<Creation> {
         let limit = self.settings().limits.open_tasks;
-        let permit = match self.quotas.permit_turn(account, &new.hosted, limit, self.nodes()) {
+        let permit = match self.quotas.permit_turn(caller.account(), &new.hosted, limit, self.nodes()) {
             Ok(permit) => permit,
             // A retry starts nothing, so no limit stands in its way.
             Err(over_limit) => {
@@ -137,7 +139,7 @@ impl Engine {
                     .ok_or(over_limit);
             }
         };
-        let reader = LogReader::of_new_task(self, new.id)?;
+        let reader = LogReader::of_new_task(self, new.id, caller.room.clone())?;
         let command = |client| Command::Create(Box::new(new.clone()), permit, client);
         match runner::ask(self, new.id, command).await?.ok_or_else(shutting_down)? {
             Ok(()) => Ok(Creation::Created(Admitted {
@@ -183,7 +185,7 @@ impl Engine {
                 self.resume(head.id).await;
                 self.offer_credentials(&caller.headers, head);
             }
-            LogReader::following(self, head.id, 0)
+            LogReader::following(self, head.id, 0, caller.room.clone())
         };
         let reader = joined.await.map_err(Error::with_unknown_outcome)?;
         Ok(Admitted {
@@ -205,7 +207,7 @@ impl Engine {
             && let Some((head, messages)) = self.read_messages(task).await?
             && let earlier = messages.first()
             // The holder of a task's name may have had other content.
-            && earlier.sent.message.parts == new.message.message.parts
+            && are_same_parts(&earlier.sent.message.parts, &new.message.message.parts)
         {
             if retry::joins(earlier, head.state, &new.message, new.hosted.policy.retry_window)? {
                 return Ok(Some(head));
@@ -254,8 +256,8 @@ impl Engine {
             unreachable!("a follow-up is answered with its position");
         };
         let so_far = Box::new(cached.filter(|task| task.position() < position).unwrap_or_default());
-        let reader =
-            LogReader::following(self, head.id, so_far.position()).map_err(Error::with_unknown_outcome)?;
+        let reader = LogReader::following(self, head.id, so_far.position(), caller.room.clone())
+            .map_err(Error::with_unknown_outcome)?;
         Ok(Admitted { task: head.id, position, is_retry, so_far, reader })
     }
 }

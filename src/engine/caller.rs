@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use http::{HeaderMap, HeaderName};
 
+use crate::budget::Room;
 use crate::protocol::NotificationFormat;
 use crate::task::{Owner, Position, TaskId};
 
@@ -30,6 +31,10 @@ pub(crate) struct Caller {
     pub login_header: Option<HeaderName>,
     /// A large request's share of the memory budget. The task keeps it for the turn.
     pub memory: Option<Arc<dyn Send + Sync>>,
+    /// What the answer takes of that budget. It is held until the answer has been sent.
+    pub room: Room,
+    /// The agent's address on the gateway, if its files may reach this caller as links.
+    pub base_url: Option<Arc<str>>,
 }
 
 /// A name that a client chose for a task. Messages that open a task under the same name are retries of each other.
@@ -53,6 +58,8 @@ impl Caller {
             headers: HeaderMap::new(),
             login_header: None,
             memory: None,
+            room: Room::default(),
+            base_url: None,
         }
     }
 

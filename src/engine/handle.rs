@@ -10,15 +10,17 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::caller::Caller;
 use super::clock::{self, Now, WallClock};
 use super::live::LiveTasks;
 use super::parked::ParkedTaskCache;
 use super::settings::Settings;
-use crate::agents::HostedAgent;
+use crate::agents::{HostedAgent, Policy};
+use crate::files::Presenter;
 use crate::protocol::{Error, ErrorKind, Result};
 use crate::queue::AgentQueue;
 use crate::quota::Quotas;
-use crate::store::Store;
+use crate::store::{Storage, Store};
 use crate::task::{Millis, Position, TaskId};
 use crate::telemetry::Telemetry;
 
@@ -27,7 +29,7 @@ use crate::telemetry::Telemetry;
 pub(crate) struct Engine(Arc<EngineState>);
 
 pub(crate) struct EngineState {
-    store: Arc<dyn Store>,
+    storage: Storage,
     settings: RwLock<Arc<Settings>>,
     telemetry: Arc<Telemetry>,
     wall_clock: WallClock,
@@ -40,6 +42,7 @@ pub(crate) struct EngineState {
     /// that append. While the log ends there, the task's message has not been sent.
     pub(super) unconfirmed: Mutex<HashMap<TaskId, Position>>,
     pub(super) has_unconfirmed: Notify,
+    pub(super) has_new_settings: Notify,
     pub(super) runners: TaskTracker,
     pub(super) has_resumed: CancellationToken,
     pub(super) stopping: CancellationToken,
@@ -55,18 +58,18 @@ impl Deref for Engine {
 }
 
 impl Engine {
-    pub(crate) fn new(store: Arc<dyn Store>, settings: Settings, telemetry: Arc<Telemetry>) -> Self {
-        Self::with_clock(store, settings, telemetry, clock::system())
+    pub(crate) fn new(storage: Storage, settings: Settings, telemetry: Arc<Telemetry>) -> Self {
+        Self::with_clock(storage, settings, telemetry, clock::system())
     }
 
     pub(super) fn with_clock(
-        store: Arc<dyn Store>,
+        storage: Storage,
         settings: Settings,
         telemetry: Arc<Telemetry>,
         wall_clock: WallClock,
     ) -> Self {
         let engine = Self(Arc::new(EngineState {
-            store,
+            storage,
             settings: RwLock::default(),
             telemetry,
             wall_clock,
@@ -76,6 +79,7 @@ impl Engine {
             quotas: Quotas::default(),
             unconfirmed: Mutex::default(),
             has_unconfirmed: Notify::new(),
+            has_new_settings: Notify::new(),
             runners: TaskTracker::new(),
             has_resumed: CancellationToken::new(),
             stopping: CancellationToken::new(),
@@ -88,7 +92,9 @@ impl Engine {
     /// Takes effect for new and queued messages. A turn under way ends with the settings that it began with.
     pub(crate) fn reconfigure(&self, mut settings: Settings) {
         settings.agents.sort_by(|a, b| a.name.cmp(&b.name));
+        self.storage.budget.set_limit(settings.limits.in_flight);
         *self.0.settings.write() = Arc::new(settings);
+        self.has_new_settings.notify_waiters();
         for hosted in self.agents() {
             self.queue(&hosted.name).reconfigure(&hosted.policy, self.nodes());
         }
@@ -110,13 +116,28 @@ impl Engine {
         })
     }
 
+    /// The default one for an agent that has left the settings.
+    pub(crate) fn policy(&self, agent: &str) -> Arc<Policy> {
+        self.hosted(agent).map(|hosted| hosted.policy.clone()).unwrap_or_default()
+    }
+
+    /// Presents one of the caller's tasks.
+    pub(super) fn presenter(&self, caller: &Caller, task: TaskId) -> Presenter {
+        let (storage, policy) = (self.storage.clone(), self.policy(&caller.owner.agent));
+        Presenter { storage, task, policy, base_url: caller.base_url.clone(), room: caller.room.clone() }
+    }
+
     /// How many gateways share the store.
     pub(crate) fn nodes(&self) -> usize {
         self.store().nodes()
     }
 
     pub(crate) fn store(&self) -> &Arc<dyn Store> {
-        &self.0.store
+        &self.0.storage.store
+    }
+
+    pub(crate) fn storage(&self) -> &Storage {
+        &self.0.storage
     }
 
     pub(crate) fn telemetry(&self) -> &Arc<Telemetry> {

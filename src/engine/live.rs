@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tokio::sync::broadcast::error::RecvError;
@@ -22,6 +22,9 @@ pub(super) type Mailbox = mpsc::UnboundedReceiver<Command>;
 pub(super) enum Notice {
     /// These events are now stored after that position.
     Stored { after: Position, events: Arc<[Event]> },
+    /// The same for large events. A listener that is slow to come for them, and so would keep them in memory, has to
+    /// read the store instead.
+    StoredLarge { after: Position, events: Weak<[Event]>, size: usize },
     /// Nothing more will come, for this reason.
     Ended(Arc<Error>),
 }

@@ -14,7 +14,7 @@ use crate::task::{Fold, Position, TaskId, TaskRecord};
 /// A log of fewer events is read in less time than a turn takes anyway.
 const LONG_LOG: Position = 16;
 
-/// In the logs' weight. A record takes about twice that.
+/// In the tasks' sizes. A record takes about twice that.
 const CAPACITY: u64 = 16 << 20;
 
 pub(super) struct ParkedTaskCache(Mutex<Cache<TaskId, Arc<TaskRecord>, ByWeight>>);
@@ -23,7 +23,7 @@ struct ByWeight;
 
 impl Weighter<TaskId, Arc<TaskRecord>> for ByWeight {
     fn weight(&self, _: &TaskId, record: &Arc<TaskRecord>) -> u64 {
-        record.weight as u64
+        record.size().memory as u64
     }
 }
 

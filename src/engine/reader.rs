@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::handle::Engine;
 use super::live::{Listener, Notice};
+use crate::budget::Room;
 use crate::protocol::{Error, Result};
-use crate::store::{Head, Store};
+use crate::store::{Detail, Head, Store, StoredLog};
 use crate::task::{Event, Fold, MessageLog, Position, TaskId};
 
 pub(super) struct LogReader {
@@ -13,33 +14,59 @@ pub(super) struct LogReader {
     task: TaskId,
     /// The position of the last event that was handed out.
     position: Position,
-    batch: Arc<[Event]>,
-    /// How much of `batch` has been handed out.
-    taken: usize,
+    /// Boxed, since most readers never need it.
+    stored: Box<StoredLog>,
+    batch: Batch,
     /// `None` for a reader that only wants what is already stored.
     listener: Option<Listener>,
     /// The store may hold events that no notice will bring.
     is_behind: bool,
 }
 
+/// The events at hand.
+#[derive(Default)]
+enum Batch {
+    #[default]
+    Empty,
+    FromStore(Event),
+    /// With the index of the one that was handed out last, and their size if that is large.
+    FromRunner(Arc<[Event]>, usize, usize),
+}
+
 impl LogReader {
     /// Reads what is stored. Reading past the end means that the task was erased meanwhile.
-    pub(super) fn stored(engine: &Engine, task: TaskId) -> Self {
-        let store = engine.store().clone();
-        Self { store, task, position: 0, batch: Arc::default(), taken: 0, listener: None, is_behind: true }
+    pub(super) fn stored(engine: &Engine, task: TaskId, room: Room) -> Self {
+        Self::of(engine, task, StoredLog::new(engine.storage(), task, 0, Detail::Whole, room))
+    }
+
+    pub(super) fn of(engine: &Engine, task: TaskId, stored: StoredLog) -> Self {
+        let (store, position) = (engine.store().clone(), stored.position());
+        Self {
+            store,
+            task,
+            position,
+            stored: stored.into(),
+            batch: Batch::Empty,
+            listener: None,
+            is_behind: true,
+        }
     }
 
     /// Reads what is stored after `position`, and then waits for more.
-    pub(super) fn following(engine: &Engine, task: TaskId, position: Position) -> Result<Self> {
-        Ok(Self { listener: Some(engine.live.listen(task, false)?), position, ..Self::stored(engine, task) })
+    pub(super) fn following(engine: &Engine, task: TaskId, position: Position, room: Room) -> Result<Self> {
+        Ok(Self {
+            listener: Some(engine.live.listen(task, false)?),
+            position,
+            ..Self::stored(engine, task, room)
+        })
     }
 
     /// Follows a task that has no log yet, and so need not ask the store.
-    pub(super) fn of_new_task(engine: &Engine, task: TaskId) -> Result<Self> {
+    pub(super) fn of_new_task(engine: &Engine, task: TaskId, room: Room) -> Result<Self> {
         Ok(Self {
             listener: Some(engine.live.listen(task, true)?),
             is_behind: false,
-            ..Self::stored(engine, task)
+            ..Self::stored(engine, task, room)
         })
     }
 
@@ -49,43 +76,86 @@ impl LogReader {
 
     /// The next event. Safe to cancel.
     pub(super) async fn next(&mut self) -> Result<&Event> {
-        while self.taken >= self.batch.len() {
-            self.refill().await?;
+        match &mut self.batch {
+            Batch::FromRunner(events, index, _) if *index + 1 < events.len() => *index += 1,
+            _ => self.refill().await?,
         }
-        self.taken += 1;
         self.position += 1;
-        Ok(&self.batch[self.taken - 1])
+        match &self.batch {
+            Batch::FromStore(event) => Ok(event),
+            Batch::FromRunner(events, index, _) => Ok(&events[*index]),
+            Batch::Empty => unreachable!("a refill ends with an event"),
+        }
     }
 
-    /// Folds the log from its start up to `position`.
+    /// Folds the log from its start up to `position`, and holds room for the result.
     pub(super) async fn fold_to(&mut self, position: Position) -> Result<Fold> {
         let mut fold = Fold::default();
         while self.position < position {
             fold.apply(self.next().await?);
+            self.stored.kept = fold.size().memory;
         }
+        self.keep(fold.size().memory).await?;
         Ok(fold)
+    }
+
+    /// Says how many bytes the caller keeps of what it has read, and waits until there is room for them.
+    pub(super) async fn keep(&mut self, bytes: usize) -> Result<()> {
+        self.stored.kept = bytes;
+        Ok(self.stored.room().resize(self.held()).await?)
+    }
+
+    /// The same without waiting. Returns whether there is room.
+    pub(super) fn try_keep(&mut self, bytes: usize) -> bool {
+        self.stored.kept = bytes;
+        self.stored.room().try_resize(self.held())
+    }
+
+    /// How many bytes of its room are for events, and for what the caller has made of them.
+    pub(super) fn held(&self) -> usize {
+        self.stored.kept.max(match &self.batch {
+            Batch::Empty => 0,
+            Batch::FromStore(event) => event.size().memory,
+            Batch::FromRunner(_, _, size) => *size,
+        })
     }
 
     async fn refill(&mut self) -> Result<()> {
         // Dropped first, since a reader may wait for long and the batch may be large.
-        (self.batch, self.taken) = (Arc::default(), 0);
-        if self.is_behind {
-            self.batch = self.store.read(self.task, self.position).await?.into();
-            // No notice tells of a task that the memory store has evicted.
-            if self.batch.is_empty() && self.store.head(self.task).await?.is_none() {
-                return Err(Error::task_not_found());
+        self.batch = Batch::Empty;
+        loop {
+            if self.is_behind {
+                self.stored.skip_to(self.position);
+                if let Some(event) = self.stored.next().await? {
+                    self.batch = Batch::FromStore(event);
+                    return Ok(());
+                }
+                // No notice tells of a task that the memory store has evicted.
+                self.store.head(self.task).await?.ok_or_else(Error::task_not_found)?;
+                self.is_behind = false;
             }
-            self.is_behind = !self.batch.is_empty();
-            return Ok(());
-        }
-        match self.listener.as_mut().ok_or_else(Error::task_not_found)?.next().await {
-            Some(Notice::Stored { after, events }) if after <= self.position => {
-                (self.batch, self.taken) = (events, (self.position - after) as usize);
+            let (room, kept) = (self.stored.room(), self.stored.kept);
+            room.try_resize(kept);
+            let notice = match self.listener.as_mut().ok_or_else(Error::task_not_found)?.next().await {
+                Some(Notice::Stored { after, events }) => Some((after, events, 0)),
+                Some(Notice::StoredLarge { after, events, size }) => events
+                    .upgrade()
+                    .filter(|_| room.try_resize(kept + size))
+                    .map(|events| (after, events, size)),
+                Some(Notice::Ended(reason)) => return Err(Error::clone(&reason)),
+                None => None,
+            };
+            match notice.and_then(|(after, events, size)| {
+                Some((self.position.checked_sub(after)? as usize, events, size))
+            }) {
+                Some((index, events, size)) if index < events.len() => {
+                    self.batch = Batch::FromRunner(events, index, size);
+                    return Ok(());
+                }
+                Some(_) => {}
+                None => self.is_behind = true,
             }
-            Some(Notice::Stored { .. }) | None => self.is_behind = true,
-            Some(Notice::Ended(reason)) => return Err(Error::clone(&reason)),
         }
-        Ok(())
     }
 }
 
@@ -93,7 +163,10 @@ impl Engine {
     /// What has become of a stored task's messages. `None` if there is no such task.
     pub(super) async fn read_messages(&self, task: TaskId) -> Result<Option<(Head, MessageLog)>> {
         let Some(head) = self.store().head(task).await? else { return Ok(None) };
-        let (mut reader, mut messages) = (LogReader::stored(self, task), MessageLog::default());
+        let (mut reader, mut messages) = (
+            LogReader::stored(self, task, self.storage().budget.room(&head.owner.caller)),
+            MessageLog::default(),
+        );
         for position in 1..=head.position {
             messages.apply(position, reader.next().await?);
         }

@@ -15,7 +15,7 @@ use super::context;
 use super::handle::Engine;
 use super::reader::LogReader;
 use super::send::Acceptance;
-use crate::protocol::{Error, Message};
+use crate::protocol::{Error, Message, are_same_parts};
 use crate::store::{Claim, Head};
 use crate::task::{self, ClientMessage, Event, Link, MessageEntry, Stage, TaskId, retry};
 
@@ -83,7 +83,7 @@ impl Engine {
     /// The task's context, and the task of the first attempt at its message. A context's letters are replayed in
     /// the order of those ids, which sort by the time of arrival.
     pub(crate) async fn replay_order(&self, failed: TaskId) -> Result<(String, TaskId), Error> {
-        match LogReader::stored(self, failed).next().await? {
+        match LogReader::stored(self, failed, Default::default()).next().await? {
             Event::Received(sent) => {
                 Ok((sent.message.context_id.clone(), sent.first_attempt.unwrap_or(failed)))
             }
@@ -124,7 +124,7 @@ impl Engine {
             webhook: None,
         };
         loop {
-            let holder = match self.create_task(caller.account(), &new).await? {
+            let holder = match self.create_task(&caller, &new).await? {
                 Creation::Created(admitted) => return Ok(admitted),
                 Creation::KeyHeldBy(holder) => holder,
             };
@@ -133,7 +133,7 @@ impl Engine {
             let later = messages.first();
             let is_same_message = later.sent.supersedes == Some(failed.id)
                 || (first.will_never_run()
-                    && later.sent.message.parts == first.sent.message.parts
+                    && are_same_parts(&later.sent.message.parts, &first.sent.message.parts)
                     && retry::difference(&later.sent, &first.sent).is_none());
             if !is_same_message && new.claim.key != spare_key {
                 // The key has passed to a new message with the same id, as it does after `retry_window`.

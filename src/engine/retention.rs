@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
+use tokio::time::timeout;
 
 use super::handle::Engine;
+use super::retentions::Retentions;
 use crate::agents::{Call, guard};
-use crate::protocol::Result;
-use crate::store::{Head, Selection};
+use crate::protocol::{Error, Result};
+use crate::store::{self, Head, Selection};
 use crate::task::time_before;
 
 /// Tasks erased in one write. Requests share that write, so it is kept small.
@@ -17,36 +19,61 @@ const ERASE_BATCH: usize = 200;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
+
 /// Calls in flight that tell agents of their erased tasks.
 const CANCELS_AT_ONCE: usize = 8;
 
 impl Engine {
     /// Erases the selected tasks, stops their runners and ends their streams. Returns how many there were.
     pub(crate) async fn erase(&self, selection: Selection) -> Result<usize> {
-        let mut count = 0;
-        loop {
-            let erased = self.store().erase(selection.clone(), ERASE_BATCH).await?;
-            if erased.is_empty() {
-                return Ok(count);
-            }
-            count += erased.len();
-            erased.iter().for_each(|head| self.note_erased(head.id));
-            self.cancel_waiting_tasks(erased);
-            tokio::task::yield_now().await;
-        }
+        let count = self.erase_tasks(&selection).await?;
+        let finished = self.storage().finish_erasing().await;
+        self.store().drop_old_copies().await;
+        finished.map(|()| count).map_err(|error| {
+            tracing::warn!(%error, "erased tasks have left content behind");
+            Error::unavailable(format!(
+                "{count} tasks are gone, but not all of their content yet; the gateway keeps trying"
+            ))
+        })
     }
 
     pub(super) async fn expire_forever(&self) {
+        let (mut retentions, mut is_failing) = (Retentions::default(), false);
         loop {
-            // A failure has been logged, and the next round tries again.
-            let _ = self.expire().await;
-            let settings = self.settings();
-            let own = settings.agents.iter().filter_map(|hosted| hosted.policy.retention);
-            let pause =
-                (own.fold(settings.retention, Duration::min) / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-            drop(settings);
-            tokio::time::sleep(pause).await;
+            let has_new_settings = self.has_new_settings.notified();
+            let outcome = self.expire(&mut retentions).await;
+            match (&outcome, is_failing) {
+                (Err(error), false) => {
+                    tracing::error!(%error, "retention makes no progress; it keeps trying")
+                }
+                (Ok(()), true) => tracing::info!("retention works again"),
+                _ => {}
+            }
+            is_failing = outcome.is_err();
+            self.telemetry().retention_ran(outcome.is_ok());
+            let pause = (retentions.shortest() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            let _ =
+                timeout(if is_failing { pause.min(PAUSE_AFTER_FAILURE) } else { pause }, has_new_settings)
+                    .await;
         }
+    }
+
+    async fn erase_tasks(&self, selection: &Selection) -> store::Result<usize> {
+        let mut count = 0;
+        while let erased @ 1.. = self.erase_some(selection).await? {
+            count += erased;
+        }
+        Ok(count)
+    }
+
+    async fn erase_some(&self, selection: &Selection) -> store::Result<usize> {
+        let erased = self.storage().erase(selection.clone(), ERASE_BATCH).await?;
+        let count = erased.len();
+        erased.iter().for_each(|head| self.note_erased(head.id));
+        self.cancel_waiting_tasks(erased);
+        tokio::task::yield_now().await;
+        Ok(count)
     }
 
     /// Tells agents, once, that nobody will answer these tasks' questions. An active task's runner does so itself.
@@ -74,13 +101,18 @@ impl Engine {
         }));
     }
 
-    /// Agents that have left the settings are covered too, by the general retention.
-    async fn expire(&self) -> Result<()> {
+    /// One agent's failure keeps neither the other agents' tasks nor the unused files.
+    async fn expire(&self, retentions: &mut Retentions) -> store::Result<()> {
+        let mut outcome = retentions.update(&**self.store(), &self.settings()).await;
         for agent in self.store().agents().await? {
-            let own = self.hosted(&agent).ok().and_then(|hosted| hosted.policy.retention);
-            let before = time_before(self.now(), own.unwrap_or(self.settings().retention));
-            self.erase(Selection::Idle { agent, before }).await?;
+            if let Some(retention) = retentions.of(&agent) {
+                let erased = self
+                    .erase_tasks(&Selection::Idle { agent, before: time_before(self.now(), retention) })
+                    .await;
+                erased.iter().for_each(|count| self.telemetry().tasks_expired(*count));
+                outcome = outcome.and(erased.map(drop));
+            }
         }
-        Ok(())
+        outcome.and(self.storage().finish_erasing().await)
     }
 }

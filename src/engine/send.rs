@@ -2,20 +2,26 @@
 
 use std::time::Duration;
 
-use futures_util::{StreamExt, TryStreamExt};
-use tokio::time::timeout;
+use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::admit::Admitted;
 use super::caller::Caller;
 use super::handle::Engine;
 use super::reader::LogReader;
 use super::stream::{self, TaskStream, Until};
+use crate::budget::Room;
+use crate::files::Presenter;
 use crate::protocol::send_message_response::Payload;
 use crate::protocol::*;
 use crate::task::{Event, FIRST_MESSAGE, Fold, Position};
 
 /// How long a stream's headers wait for its first event, so that an early refusal is a plain error.
 const FIRST_EVENT_WAIT: Duration = Duration::from_secs(1);
+
+/// A waiting client's task is held while its answer has up to this many bytes, or has had more for this long.
+const SMALL_ANSWER: usize = 64 << 10;
+const LARGE_ANSWER_WAIT: Duration = Duration::from_secs(1);
 
 /// The answer to a send, with what its headers say.
 pub(crate) struct Answer<T> {
@@ -24,6 +30,8 @@ pub(crate) struct Answer<T> {
     pub is_retry: bool,
     /// The extensions that the agent activated.
     pub extensions: Vec<String>,
+    /// See [`Caller::room`].
+    pub room: Room,
 }
 
 /// How the agent took a message.
@@ -42,24 +50,31 @@ impl Engine {
         let history = history_length(&request)?;
         let returns_immediately = request.configuration.as_ref().is_some_and(|it| it.return_immediately);
         let admitted = self.admit(caller, request, returns_immediately).await?;
-        let is_retry = admitted.is_retry;
-        let (payload, extensions) = if returns_immediately && admitted.position == FIRST_MESSAGE {
-            let task = self.task_so_far(admitted).await.map_err(Error::with_unknown_outcome)?;
-            (Payload::Task(task.into_task(history)), Vec::new())
+        let (is_retry, files) = (admitted.is_retry, self.presenter(caller, admitted.task));
+        let (acceptance, extensions) = if returns_immediately && admitted.position == FIRST_MESSAGE {
+            (self.task_so_far(admitted).await.map_err(Error::with_unknown_outcome)?, Vec::new())
         } else {
-            match admitted.acceptance(returns_immediately).await? {
-                (Acceptance::Reply(_, message), extensions) => (Payload::Message(*message), extensions),
-                (Acceptance::Task(mut task, mut reader), extensions) => {
-                    if !returns_immediately {
-                        fold_to_end_of_turn(&mut task, &mut reader)
-                            .await
-                            .map_err(Error::with_unknown_outcome)?;
-                    }
-                    (Payload::Task(task.into_task(history)), extensions)
-                }
-            }
+            admitted.acceptance(returns_immediately).await?
         };
-        Ok(Answer { value: SendMessageResponse { payload: Some(payload) }, is_retry, extensions })
+        let answer = async {
+            Ok(match acceptance {
+                Acceptance::Reply(position, message) => {
+                    Payload::Message(present_reply(&files, position, message).await?)
+                }
+                Acceptance::Task(mut fold, mut reader) => {
+                    if !returns_immediately {
+                        fold = self.fold_to_end_of_turn(fold, &mut reader, &files).await?;
+                    }
+                    let (position, size, mut task) =
+                        (fold.position(), fold.size().memory, fold.into_task(history));
+                    reader.keep(size).await?;
+                    files.present(&mut task, position, size).await?;
+                    Payload::Task(task)
+                }
+            })
+        };
+        let payload = Some(answer.await.map_err(Error::with_unknown_outcome)?);
+        Ok(Answer { value: SendMessageResponse { payload }, is_retry, extensions, room: caller.room.clone() })
     }
 
     pub(crate) async fn send_streaming(
@@ -70,29 +85,72 @@ impl Engine {
         let history = history_length(&request)?;
         let permit = self.permit_stream(caller)?;
         let admitted = self.admit(caller, request, false).await?;
-        let is_retry = admitted.is_retry;
-        let into_stream = move |acceptance| match acceptance {
-            Acceptance::Task(task, reader) => stream::follow(*task, reader, history, Until::TurnEnds)
-                .map_err(Error::with_unknown_outcome)
-                .boxed(),
-            Acceptance::Reply(position, message) => {
-                futures_util::stream::iter([Ok(StreamItem::new(position, Update::Message(*message)))]).boxed()
-            }
+        let (is_retry, files) = (admitted.is_retry, self.presenter(caller, admitted.task));
+        let into_stream = move |acceptance| {
+            let items = match acceptance {
+                Acceptance::Task(task, reader) => {
+                    stream::follow(*task, reader, files, history, Until::TurnEnds)
+                }
+                Acceptance::Reply(position, message) => {
+                    let item = async move {
+                        Ok(StreamItem::new(
+                            position,
+                            Update::Message(present_reply(&files, position, message).await?),
+                        ))
+                    };
+                    item.into_stream().boxed()
+                }
+            };
+            items.map_err(Error::with_unknown_outcome).boxed()
         };
         let mut acceptance = Box::pin(admitted.acceptance(false));
         let (value, extensions) = match timeout(FIRST_EVENT_WAIT, &mut acceptance).await {
             Ok(accepted) => accepted.map(|(acceptance, extensions)| (into_stream(acceptance), extensions))?,
             Err(_) => {
-                let later = futures_util::stream::once(acceptance).map_ok(move |(it, _)| into_stream(it));
-                (later.try_flatten().boxed(), Vec::new())
+                (acceptance.map_ok(move |(it, _)| into_stream(it)).try_flatten_stream().boxed(), Vec::new())
             }
         };
-        Ok(Answer { value: stream::holding(value, permit), is_retry, extensions })
+        Ok(Answer { value: stream::holding(value, permit), is_retry, extensions, room: caller.room.clone() })
     }
 
-    async fn task_so_far(&self, mut admitted: Admitted) -> Result<Fold> {
-        let head = if admitted.is_retry { self.store().head(admitted.task).await? } else { None };
-        admitted.reader.fold_to(head.map_or(FIRST_MESSAGE, |head| head.position)).await
+    async fn task_so_far(&self, Admitted { task, is_retry, mut reader, .. }: Admitted) -> Result<Acceptance> {
+        let head = if is_retry { self.store().head(task).await? } else { None };
+        let fold = reader.fold_to(head.map_or(FIRST_MESSAGE, |head| head.position)).await?;
+        Ok(Acceptance::Task(fold.into(), reader))
+    }
+
+    /// A large task is not held while its agent works, since that may take hours. It is read again at the end.
+    async fn fold_to_end_of_turn(
+        &self,
+        mut task: Box<Fold>,
+        reader: &mut LogReader,
+        files: &Presenter,
+    ) -> Result<Box<Fold>> {
+        let (small, mut deadline) = (task.size().memory + SMALL_ANSWER, None);
+        loop {
+            let next = match deadline {
+                Some(deadline) => timeout_at(deadline, reader.next()).await.ok(),
+                None => Some(reader.next().await),
+            };
+            let Some(event) = next.transpose()? else { break };
+            task.apply(event);
+            if ends_turn(event) {
+                return Ok(task);
+            }
+            if task.size().memory > small {
+                deadline.get_or_insert_with(|| Instant::now() + LARGE_ANSWER_WAIT);
+                if !reader.try_keep(task.size().memory) {
+                    break;
+                }
+            }
+        }
+        drop(task);
+        reader.try_keep(0);
+        while !ends_turn(reader.next().await?) {}
+        let end = reader.position();
+        *reader = LogReader::stored(self, files.task, files.room.clone());
+        // Boxed, so that this rare path does not add to the size of every call's future.
+        Ok(Box::pin(reader.fold_to(end)).await?.into())
     }
 }
 
@@ -132,14 +190,14 @@ impl Admitted {
     }
 }
 
-async fn fold_to_end_of_turn(task: &mut Fold, reader: &mut LogReader) -> Result<()> {
-    loop {
-        let event = reader.next().await?;
-        task.apply(event);
-        if matches!(event, Event::Status(_)) && task.state().ends_turn() {
-            return Ok(());
-        }
-    }
+fn ends_turn(event: &Event) -> bool {
+    matches!(event, Event::Status(change) if change.status.state().ends_turn())
+}
+
+async fn present_reply(files: &Presenter, position: Position, mut message: Box<Message>) -> Result<Message> {
+    let size = prost::Message::encoded_len(&*message);
+    files.present(&mut *message, position, size).await?;
+    Ok(*message)
 }
 
 fn history_length(request: &SendMessageRequest) -> Result<usize> {

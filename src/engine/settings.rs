@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::agents::HostedAgent;
-use crate::protocol::TaskPushNotificationConfig;
+use crate::protocol::{TaskPushNotificationConfig, limits};
 use crate::store::Vault;
 
 pub(crate) type WebhookCheck = dyn Fn(&TaskPushNotificationConfig) -> Result<(), String> + Send + Sync;
 
 pub(crate) struct Settings {
     pub agents: Vec<Arc<HostedAgent>>,
-    /// How long idle tasks are kept, for agents that have no retention of their own.
-    pub retention: Duration,
+    /// How long idle tasks are kept, for agents that have no retention of their own. `None` if it is not set.
+    pub retention: Option<Duration>,
     /// How long a stopping gateway waits for a call that could not be re-attached.
     pub drain: Duration,
     pub limits: Limits,
@@ -25,7 +25,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             agents: Vec::new(),
-            retention: Self::RETENTION,
+            retention: None,
             // Within the 30 s that Kubernetes allows by default.
             drain: Duration::from_secs(20),
             limits: Limits::default(),
@@ -35,20 +35,18 @@ impl Default for Settings {
     }
 }
 
-impl Settings {
-    pub(crate) const RETENTION: Duration = Duration::from_secs(7 * 24 * 3600);
-}
-
 /// What each caller may have at once, with all agents together.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
     /// Tasks that are being worked on. One that waits for input costs nothing, and does not count.
     pub open_tasks: usize,
     pub streams: usize,
+    /// The memory budget, which is for all callers together.
+    pub in_flight: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { open_tasks: 10_000, streams: 10_000 }
+        Self { open_tasks: 10_000, streams: 10_000, in_flight: limits::IN_FLIGHT }
     }
 }

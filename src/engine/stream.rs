@@ -1,13 +1,18 @@
 //! A log as a client's stream: the task so far, and then the updates that follow it.
 
+use std::sync::Arc;
+
+use futures_util::TryFutureExt;
 use futures_util::stream::{self, BoxStream, StreamExt};
 
 use super::caller::Caller;
 use super::handle::Engine;
 use super::reader::LogReader;
-use crate::protocol::{Result, StreamItem, Update};
+use crate::files::Presenter;
+use crate::protocol::{Error, Result, StreamItem, Update};
 use crate::quota::Permit;
-use crate::task::{Event, Fold, Position, TaskId};
+use crate::store::Head;
+use crate::task::{Event, Fold, Position};
 
 /// Ends by itself. An error is the last item.
 pub(crate) type TaskStream = BoxStream<'static, Result<StreamItem>>;
@@ -20,29 +25,67 @@ pub(super) enum Until {
 }
 
 /// The task as folded so far, and then the reader's updates.
-pub(super) fn follow(fold: Fold, reader: LogReader, history: usize, until: Until) -> TaskStream {
-    let (position, task) = (fold.position(), fold.into_task(history));
-    let ids = Box::new(Fold::of_ids(task.id.clone(), task.context_id.clone()));
-    let rest = (!task.state().is_terminal()).then_some((reader, ids, false));
-    let updates = stream::try_unfold(rest, move |rest| async move {
-        let Some((mut reader, ids, has_stayed_open)) = rest else { return Ok(None) };
+pub(super) fn follow(
+    fold: Fold,
+    mut reader: LogReader,
+    files: Presenter,
+    history: usize,
+    until: Until,
+) -> TaskStream {
+    let opening = async move {
+        let (position, size, mut task) = (fold.position(), fold.size().memory, fold.into_task(history));
+        reader.keep(size).await?;
+        files.present(&mut task, position, size).await?;
+        let rest = (!task.state().is_terminal()).then(|| {
+            Box::new(Following {
+                ids: Fold::of_ids(task.id.clone(), task.context_id.clone()),
+                reader,
+                files,
+                until,
+                has_stayed_open: false,
+            })
+        });
+        let updates = stream::try_unfold(rest, async |rest| match rest {
+            Some(rest) => rest.next().await,
+            None => Ok(None),
+        });
+        Ok::<_, Error>(stream::iter([Ok(StreamItem::new(position, Update::Task(task)))]).chain(updates))
+    };
+    Box::pin(opening).try_flatten_stream().boxed()
+}
+
+struct Following {
+    reader: LogReader,
+    files: Presenter,
+    ids: Fold,
+    until: Until,
+    has_stayed_open: bool,
+}
+
+impl Following {
+    /// Also gives itself back, unless the item is the last.
+    async fn next(mut self: Box<Self>) -> Result<Option<(StreamItem, Option<Box<Self>>)>> {
+        let Self { reader, files, ids, until, has_stayed_open } = &mut *self;
+        // The item before has left by now.
+        reader.try_keep(0);
         loop {
             let event = reader.next().await?;
-            if has_stayed_open && until == Until::TurnEnds && matches!(event, Event::StreamClosed) {
+            if *has_stayed_open && *until == Until::TurnEnds && matches!(event, Event::StreamClosed) {
                 return Ok(None);
             }
-            let Some(update) = ids.update(event) else { continue };
+            let Some(mut update) = ids.update(event) else { continue };
             let stays_open = matches!(event, Event::Status(change) if change.stays_open);
             let is_message = matches!(event, Event::Said { .. });
             let is_last = update.state().is_some_and(|state| match until {
                 Until::TurnEnds => state.ends_turn() && !stays_open,
                 Until::TaskEnds => state.is_terminal(),
             });
+            files.present(&mut update, reader.position(), reader.held()).await?;
             let item = StreamItem { position: reader.position(), update, stays_open, is_message };
-            return Ok(Some((item, (!is_last).then_some((reader, ids, has_stayed_open || stays_open)))));
+            *has_stayed_open |= stays_open;
+            return Ok(Some((item, (!is_last).then_some(self))));
         }
-    });
-    stream::iter([Ok(StreamItem::new(position, Update::Task(task)))]).chain(updates).boxed()
+    }
 }
 
 impl Engine {
@@ -51,20 +94,32 @@ impl Engine {
     }
 
     /// Any task's whole log, for its operator. It goes on with each new event until the task has ended.
-    pub(crate) fn log(&self, task: TaskId) -> Result<BoxStream<'static, Result<Event>>> {
-        let next = move |(engine, mut reader, mut end): (Self, LogReader, Position)| async move {
-            if reader.position() >= end {
-                return Ok(None);
+    pub(crate) fn log(&self, head: &Head) -> Result<BoxStream<'static, Result<Event>>> {
+        let (task, room) = (head.id, self.storage().budget.room(&Default::default()));
+        let files =
+            Arc::new(self.presenter(&Caller { room: room.clone(), ..Caller::new(head.owner.clone()) }, task));
+        let next = move |(engine, mut reader, mut end): (Self, LogReader, Position)| {
+            let files = files.clone();
+            async move {
+                if reader.position() >= end {
+                    return Ok(None);
+                }
+                let mut event = reader.next().await?.clone();
+                if let Some(parts) = event.parts_mut() {
+                    files.present(parts, reader.position(), reader.held()).await?;
+                }
+                if matches!(&event, Event::Status(change) if change.status.state().is_terminal()) {
+                    // The append that ends a task may hold more after its status.
+                    end = engine.store().head(task).await?.map_or(0, |head| head.position);
+                }
+                Ok(Some((event, (engine, reader, end))))
             }
-            let event = reader.next().await?.clone();
-            if matches!(&event, Event::Status(change) if change.status.state().is_terminal()) {
-                // The append that ends a task may hold more after its status.
-                end = engine.store().head(task).await?.map_or(0, |head| head.position);
-            }
-            Ok(Some((event, (engine, reader, end))))
         };
-        Ok(stream::try_unfold((self.clone(), LogReader::following(self, task, 0)?, Position::MAX), next)
-            .boxed())
+        Ok(stream::try_unfold(
+            (self.clone(), LogReader::following(self, task, 0, room)?, Position::MAX),
+            next,
+        )
+        .boxed())
     }
 }
 

@@ -62,12 +62,13 @@ impl Engine {
         }
     }
 
-    /// Whether new work would be taken: the gateway is not stopping, and its store answers.
+    /// Whether new work would be taken: the gateway is not stopping, and its store takes reads and writes.
     pub(crate) async fn check_ready(&self) -> Result<()> {
         if self.stopping.is_cancelled() {
             return Err(shutting_down());
         }
-        Ok(self.store().head(TaskId(uuid::Uuid::nil())).await.map(drop)?)
+        self.store().head(TaskId(uuid::Uuid::nil())).await?;
+        Ok(self.storage().check_writes().await?)
     }
 
     /// Oldest first, so that a backlog keeps its order.

@@ -81,6 +81,7 @@ impl Engine {
             config,
             format: caller.notification_format.clone(),
             sealed: None,
+            base_url: caller.base_url.as_deref().map(str::to_owned),
         }))
     }
 

@@ -14,6 +14,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tower::{BoxError, Service, ServiceExt};
 
+use super::descriptors::{self, Counted};
 use super::{Coalesced, Resolver, Tls};
 
 /// For the name look-up, TCP and the TLS handshake together.
@@ -62,7 +63,7 @@ where
     R: Clone + Send + 'static,
     HttpConnector<R>: Service<Uri, Response = TokioIo<TcpStream>, Error: Into<BoxError>, Future: Send>,
 {
-    type Response = Coalesced<MaybeHttpsStream<TokioIo<TcpStream>>>;
+    type Response = Coalesced<Counted<MaybeHttpsStream<TokioIo<TcpStream>>>>;
     type Error = BoxError;
     type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
 
@@ -80,8 +81,15 @@ where
         };
         Box::pin(async move {
             let late = format!("no connection within {} s", CONNECT_TIMEOUT.as_secs());
+            let _permit = tokio::time::timeout(CONNECT_TIMEOUT, descriptors::take()).await.map_err(|_| {
+                io::Error::other(
+                    "the gateway is at its limit of outgoing connections; raise its limit on open files",
+                )
+            })?;
             let connected = tokio::time::timeout(CONNECT_TIMEOUT, connect).await;
-            connected.map_err(|_| io::Error::new(io::ErrorKind::TimedOut, late))?.map(Coalesced::new)
+            connected
+                .map_err(|_| io::Error::new(io::ErrorKind::TimedOut, late))?
+                .map(|io| Coalesced::new(Counted { io, _permit }))
         })
     }
 }

@@ -3,6 +3,7 @@
 mod backoff;
 mod coalesce;
 mod connector;
+mod descriptors;
 mod pool;
 mod provider;
 mod resolver;
@@ -24,6 +25,7 @@ pub(crate) use backoff::Backoff;
 pub(crate) use coalesce::Coalesced;
 #[cfg(not(test))]
 pub(crate) use connector::Connector;
+pub(crate) use descriptors::{are_descriptors_scarce, incoming_limit};
 pub(crate) use pool::{Pool, PooledBody};
 pub(crate) use provider::{client_login, provider_url};
 pub(crate) use resolver::Resolver;
@@ -39,8 +41,10 @@ pub(crate) const USER_AGENT: HeaderValue =
 /// lost in doubt. Polls come at least once a second, so they keep theirs.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
 
-/// One slow reader must not use up the window that all streams of its connection share.
-const STREAM_WINDOW: u32 = 4 << 20;
+/// What a reply that is not being read may hold outside the memory budget. All streams of a connection together
+/// must not use up the window that they share.
+const STREAM_WINDOW: u32 = 256 << 10;
+const READ_BUFFER: usize = 128 << 10;
 const CONNECTION_WINDOW: u32 = 64 << 20;
 
 /// The settings of a pooled client, to `build` on a [`Connector`]. It follows no redirect and uses no proxy.
@@ -50,6 +54,7 @@ pub(crate) fn client() -> Builder {
         .timer(TokioTimer::new())
         .pool_timer(TokioTimer::new())
         .pool_idle_timeout(IDLE_TIMEOUT)
+        .http1_max_buf_size(READ_BUFFER)
         .http2_initial_stream_window_size(STREAM_WINDOW)
         .http2_initial_connection_window_size(CONNECTION_WINDOW);
     builder

@@ -6,7 +6,16 @@ pub(crate) const MESSAGE_SIZE: usize = 32 << 20;
 /// How many times that a whole task may weigh. It bounds the memory for an agent that never stops.
 pub(crate) const MESSAGES_IN_A_TASK: usize = 4;
 
-/// Bytes in all the large requests that a gateway holds at once.
+/// How many times a task's limit may be written for it, with all that was replaced or superseded since.
+pub(crate) const TASKS_IN_A_LOG: usize = 8;
+
+/// Bytes in a task's files, where those reach clients as links.
+pub(crate) const LINKED_FILES_SIZE: usize = 16 << 30;
+
+/// Bytes in a page of tasks, unless it has only one. gRPC clients take 4 MiB by default.
+pub(crate) const PAGE_BYTES: usize = 7 << 19;
+
+/// Bytes in all the large requests, replies and reads that a gateway holds at once.
 pub(crate) const IN_FLIGHT: usize = 256 << 20;
 
 /// Bytes in a request's path, query and headers. The largest Kerberos tickets and JWTs fit.

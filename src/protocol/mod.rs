@@ -12,6 +12,7 @@ pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod lists;
 mod operation;
+mod part_lists;
 mod pieces;
 mod protobuf;
 mod shortcuts;
@@ -38,8 +39,10 @@ pub use error::{Error, ErrorKind, MessageOutcome, Result};
 pub(crate) use error_wire::WireError;
 pub use generated::*;
 pub(crate) use operation::{Operation, Request, Response};
+pub(crate) use part_lists::{HasParts, PartsOf, are_same_parts};
 pub(crate) use pieces::{join_parts, merge_metadata};
 pub use timestamp::Timestamp;
+pub(crate) use value::{Digest, StoredFile};
 pub use value::{Json, Struct, Value};
 
 /// What a part holds.

@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep};
 use super::notification::Notifications;
 use super::post::{Miss, Retry};
 use super::{STORE_PAUSE, Sender, backoff, now};
+use crate::files::Presenter;
 use crate::store::{Cursor, CursorId, Next, Result};
 use crate::task::{Millis, Position};
 use crate::telemetry::{Attempt, AttemptOutcome};
@@ -33,18 +34,26 @@ pub(super) async fn run(sender: Arc<Sender>, ticket: Arc<Semaphore>, id: CursorI
     };
     let outcome = tokio::select! {
         outcome = turn.post_all() => outcome,
-        () = grace_ends => Ok(None),
+        () = grace_ends => Ok(End::Done),
     };
     drop(slot);
     let next = match outcome {
-        Ok(Some(miss)) => turn.after(miss),
-        Ok(None) => Next::Continue(now()),
+        Ok(End::Missed(miss)) => turn.after(miss),
+        Ok(End::Done) => Next::Continue(now()),
+        Ok(End::Paced(wait)) => Next::Continue(in_time(wait) + 1),
         Err(error) => {
             tracing::warn!(task = %cursor.task, %error, "cannot read a webhook's notifications");
             Next::Retry { at: in_time(STORE_PAUSE), failures: turn.failures }
         }
     };
     sender.insist(|| outbox.advance(id, turn.delivered, next.clone())).await;
+}
+
+enum End {
+    Done,
+    /// Nothing is to be posted for this long.
+    Paced(Duration),
+    Missed(Miss),
 }
 
 struct Turn<'a> {
@@ -56,29 +65,42 @@ struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    /// Stops at the first notification that is not taken, and says why it was not.
-    async fn post_all(&mut self) -> Result<Option<Miss>> {
-        let Sender { store, poster, shutdown, .. } = self.sender;
-        let Some(mut notifications) = Notifications::open(&**store, self.cursor).await? else {
-            return Ok(None);
+    /// Stops at the first notification that is not taken.
+    async fn post_all(&mut self) -> Result<End> {
+        let Sender { store, storage, policy_of, poster, pacing, shutdown, .. } = self.sender;
+        let Some(head) = store.head(self.cursor.task).await? else { return Ok(End::Done) };
+        if let Some(wait) = pacing.wait(self.id, head.state).filter(|_| self.failures == 0) {
+            return Ok(End::Paced(wait));
+        }
+        let files = Presenter {
+            storage: storage.clone(),
+            task: head.id,
+            policy: policy_of(&head.owner.agent),
+            base_url: self.cursor.webhook.base_url.as_deref().map(Into::into),
+            room: storage.budget.room(&head.owner.caller),
         };
+        let mut notifications = Notifications::new(self.cursor, head, files);
         let mut started = None;
         while let Some(notification) = notifications.next().await? {
             let is_over =
                 started.get_or_insert_with(Instant::now).elapsed() >= TURN || shutdown.is_cancelled();
             // Asked every time, so that a webhook that was deleted gets nothing more.
             if is_over || store.outbox().cursor(self.id).await?.is_none() {
-                return Ok(None);
+                return Ok(End::Done);
             }
+            let size = notification.body.len();
             let posted = poster.post(&self.cursor.webhook, notification).await;
             self.report(notifications.position(), posted.as_ref().err());
             if let Err(miss) = posted {
-                return Ok(Some(miss));
+                return Ok(End::Missed(miss));
+            }
+            if self.cursor.webhook.format.has_whole_task() {
+                pacing.note_posted(self.id, size, notifications.state());
             }
             (self.delivered, self.failures) = (notifications.position(), 0);
         }
         self.delivered = notifications.position();
-        Ok(None)
+        Ok(End::Done)
     }
 
     fn report(&self, position: Position, miss: Option<&Miss>) {

@@ -8,6 +8,7 @@ mod delivery;
 mod guard;
 mod lane;
 mod notification;
+mod pacing;
 mod post;
 mod settings;
 mod slots;
@@ -25,7 +26,8 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use guard::Guard;
 pub(crate) use settings::Settings;
 
-use crate::store::{self, Store};
+use crate::agents::Policy;
+use crate::store::{self, Storage, Store};
 use crate::task::Millis;
 use crate::telemetry::Telemetry;
 use lane::Lane;
@@ -33,8 +35,14 @@ use lane::Lane;
 /// How long to wait for a store that has failed.
 const STORE_PAUSE: Duration = Duration::from_secs(1);
 
+/// Gives an agent's present settings.
+pub(crate) type PolicyOf = Box<dyn Fn(&str) -> Arc<Policy> + Send + Sync>;
+
 /// What all deliveries share.
 struct Sender {
+    storage: Storage,
+    policy_of: PolicyOf,
+    pacing: pacing::Pacing,
     store: Arc<dyn Store>,
     telemetry: Arc<Telemetry>,
     poster: post::Poster,
@@ -45,15 +53,26 @@ struct Sender {
 
 /// Delivers until `shutdown`, and returns once progress is saved.
 pub(crate) async fn run(
-    store: Arc<dyn Store>,
+    storage: Storage,
+    policy_of: PolicyOf,
     telemetry: Arc<Telemetry>,
     settings: Settings,
     shutdown: CancellationToken,
 ) {
     let (poster, attempts) =
         (post::Poster::new(Guard::new(&settings), settings.vault), settings.attempts.get());
-    let sender =
-        Arc::new(Sender { store, telemetry, poster, slots: slots::Slots::new(), attempts, shutdown });
+    let (store, pacing) = (storage.store.clone(), pacing::Pacing::new());
+    let sender = Arc::new(Sender {
+        storage,
+        policy_of,
+        pacing,
+        store,
+        telemetry,
+        poster,
+        slots: slots::Slots::new(),
+        attempts,
+        shutdown,
+    });
     let outbox = sender.store.outbox();
     let mut lanes = Lanes { sender: sender.clone(), running: JoinSet::new(), news: HashMap::new() };
     sender

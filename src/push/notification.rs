@@ -1,10 +1,12 @@
 //! A task's log, read as the notifications of one webhook.
 
-use std::collections::VecDeque;
-
-use crate::protocol::Response;
-use crate::store::{Cursor, Result, Store};
+use crate::files::Presenter;
+use crate::protocol::{Response, TaskState};
+use crate::store::{Cursor, Detail, Head, Result, StoredLog};
 use crate::task::{Event, Fold, Position};
+
+/// A larger task is not posted for a status that is out of date already.
+const SMALL_TASK: usize = 16 << 10;
 
 pub(super) struct Notification {
     pub position: Position,
@@ -13,26 +15,27 @@ pub(super) struct Notification {
 }
 
 pub(super) struct Notifications<'a> {
-    store: &'a dyn Store,
     cursor: &'a Cursor,
+    files: Presenter,
+    log: StoredLog,
     fold: Fold,
-    /// Of the last event that was taken from `unread`.
+    /// Of the last event that was handed on or passed over.
     position: Position,
     /// Where the log ended when we began.
     end: Position,
-    unread: VecDeque<Event>,
+    following: Option<Event>,
 }
 
 impl<'a> Notifications<'a> {
-    /// Those after the cursor. `None` if the task is gone.
-    pub(super) async fn open(store: &'a dyn Store, cursor: &'a Cursor) -> Result<Option<Self>> {
-        let Some(head) = store.head(cursor.task).await? else { return Ok(None) };
+    /// Those after the cursor, up to `head`.
+    pub(super) fn new(cursor: &'a Cursor, head: Head, files: Presenter) -> Self {
         let (fold, position) = if cursor.webhook.format.has_whole_task() {
             (Fold::default(), 0)
         } else {
             (Fold::of_ids(head.id.to_string(), head.context_id), cursor.delivered)
         };
-        Ok(Some(Self { store, cursor, fold, position, end: head.position, unread: VecDeque::new() }))
+        let log = StoredLog::new(&files.storage, head.id, position, Detail::Whole, files.room.clone());
+        Self { cursor, files, log, fold, position, end: head.position, following: None }
     }
 
     /// Nothing up to here is left to be returned.
@@ -40,35 +43,56 @@ impl<'a> Notifications<'a> {
         self.position
     }
 
+    /// The task's state in the last notification, if those have the whole task.
+    pub(super) fn state(&self) -> TaskState {
+        self.fold.state()
+    }
+
     pub(super) async fn next(&mut self) -> Result<Option<Notification>> {
-        let whole_task = self.cursor.webhook.format.has_whole_task();
         while let Some(event) = self.next_event().await? {
-            if whole_task {
-                self.fold.apply(&event);
-                if self.position <= self.cursor.delivered || self.is_superseded(&event) {
-                    continue;
-                }
+            if !self.cursor.webhook.format.has_whole_task() {
+                let Some(mut update) = self.fold.update(&event) else { continue };
+                self.files.present(&mut update, self.position, event.size().memory).await?;
+                return Ok(Some(self.write(Response::Event(update.into()), "application/a2a+json")));
             }
-            let Some(update) = self.fold.update(&event) else { continue };
-            return Ok(Some(if whole_task {
-                self.write(Response::Task(self.fold.clone().into_task(usize::MAX)), "application/json")
-            } else {
-                self.write(Response::Event(update.into()), "application/a2a+json")
-            }));
+            let earlier = self.fold.state();
+            self.fold.apply(&event);
+            self.log.kept = self.fold.size().memory;
+            if self.position <= self.cursor.delivered || !event.notifies() {
+                continue;
+            }
+            self.following = self.read().await?;
+            if !self.is_superseded(&event, earlier) {
+                self.files.room.resize(self.log.kept).await?;
+                let mut task = self.fold.clone().into_task(usize::MAX);
+                self.files.present(&mut task, self.position, self.log.kept).await?;
+                return Ok(Some(self.write(Response::Task(task), "application/json")));
+            }
         }
         Ok(None)
     }
 
-    /// The whole task for each of a burst of chunks would be quadratic, and the next one tells it all.
-    fn is_superseded(&self, event: &Event) -> bool {
-        matches!((event, self.unread.front()), (Event::Artifact(_), Some(Event::Artifact(next))) if next.append)
+    /// The whole task for each of a burst of events would be quadratic, and the next one tells it all.
+    fn is_superseded(&self, event: &Event, earlier: TaskState) -> bool {
+        match (event, &self.following) {
+            (Event::Artifact(_), Some(Event::Artifact(next))) if next.append => true,
+            (_, Some(next)) => {
+                next.notifies() && self.fold.state() == earlier && self.fold.size().with_files() > SMALL_TASK
+            }
+            (_, None) => false,
+        }
     }
 
     async fn next_event(&mut self) -> Result<Option<Event>> {
-        if self.unread.is_empty() && self.position < self.end {
-            self.unread = self.store.read(self.cursor.task, self.position).await?.into();
-        }
-        Ok(self.unread.pop_front().inspect(|_| self.position += 1))
+        let event = match self.following.take() {
+            None => self.read().await?,
+            following => following,
+        };
+        Ok(event.inspect(|_| self.position += 1))
+    }
+
+    async fn read(&mut self) -> Result<Option<Event>> {
+        if self.log.position() < self.end { self.log.next().await } else { Ok(None) }
     }
 
     fn write(&self, response: Response, media_type: &'static str) -> Notification {

@@ -43,7 +43,8 @@ impl Stage {
     fn deliver(&self, allow: &[&str], stop: CancellationToken) -> AbortOnDropHandle<()> {
         let allow = allow.iter().map(|text| text.to_string().try_into().unwrap()).collect();
         AbortOnDropHandle::new(tokio::spawn(run(
-            self.store.clone(),
+            Storage::new(self.store.clone(), None),
+            Box::new(|_| Arc::default()),
             Arc::default(),
             Settings { allow, ..Settings::default() },
             stop,
@@ -156,7 +157,15 @@ async fn a_legacy_webhook_gets_the_whole_task_as_of_each_position() {
     let webhook = Webhook { format, ..webhook("w", "") };
     let cursor = Cursor { task: head.id, webhook, delivered: 2, failures: 0 };
 
-    let mut notifications = notification::Notifications::open(&store, &cursor).await.unwrap().unwrap();
+    let storage = Storage::new(Arc::new(store), None);
+    let files = crate::files::Presenter {
+        storage,
+        task: head.id,
+        policy: Arc::default(),
+        base_url: None,
+        room: Default::default(),
+    };
+    let mut notifications = notification::Notifications::new(&cursor, head, files);
     for (position, state) in [(5, "working"), (6, "completed")] {
         let notification = notifications.next().await.unwrap().unwrap();
         let task: serde_json::Value = serde_json::from_slice(&notification.body).unwrap();

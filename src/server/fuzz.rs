@@ -49,7 +49,11 @@ impl World {
         config.add_local("demo", Arc::new(Demo::new()));
         let roster = config.resolve(&[]).unwrap();
         let store = store::open(&Location::Memory).await.unwrap();
-        let engine = Engine::new(store, parts::for_engine(&config, &roster), Arc::new(Telemetry::default()));
+        let engine = Engine::new(
+            store::Storage::new(store, None),
+            parts::for_engine(&config, &roster),
+            Arc::new(Telemetry::default()),
+        );
         engine.start().await.unwrap();
         let settings = parts::for_bindings(&config, &roster, &"http://localhost".parse().unwrap());
         let service = Service::new(engine.clone(), Arc::new(Access::new(roster.rules)), settings);

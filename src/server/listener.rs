@@ -57,7 +57,7 @@ impl Listener {
         tls: impl Fn() -> Option<Arc<Tls>>,
         stop: CancellationToken,
     ) {
-        let (connections, limit) = (TaskTracker::new(), connection_limit());
+        let (connections, limit) = (TaskTracker::new(), crate::net::incoming_limit());
         while let Some((stream, from)) = stop.run_until_cancelled(self.accept()).await {
             // A few over the limit are kept for long enough to hear why, and to pass a health check.
             if connections.len() > limit + limit / 4 {
@@ -96,15 +96,6 @@ impl Listener {
             }
         }
     }
-}
-
-/// Half of the files that the process may open. The rest are for agents, webhooks and the store.
-fn connection_limit() -> usize {
-    #[cfg(unix)]
-    let files = rlimit::Resource::NOFILE.get_soft().ok().and_then(|files| files.try_into().ok());
-    #[cfg(not(unix))]
-    let files = None;
-    files.unwrap_or(usize::MAX) / 2
 }
 
 async fn open(

@@ -139,6 +139,8 @@ enum Cause {
     Config(ConfigError),
     #[error(transparent)]
     Store(OpenError),
+    #[error("{0}")]
+    Files(String),
     #[error("cannot listen on {address}: {error}; choose another address with {flag}")]
     Listen { address: SocketAddr, flag: &'static str, error: io::Error },
     #[error("cannot resume the stored tasks: {0}")]

@@ -16,6 +16,7 @@ use crate::access::Access;
 use crate::bindings::{self, PublicUrl, Service};
 use crate::config::{ADMIN_LISTEN, Config, Member, Setting};
 use crate::engine::Engine;
+use crate::store::{Bucket, Storage};
 use crate::telemetry::Telemetry;
 use crate::{admin, store};
 
@@ -46,6 +47,7 @@ pub struct Running {
 impl Running {
     pub(super) async fn start(mut config: Config) -> Result<Self, StartError> {
         let roster = config.resolve(&[])?;
+        let bucket = config.files.as_deref().map(Bucket::open).transpose().map_err(Cause::Files)?;
         let store = store::open(&config.store).await.map_err(Cause::Store)?;
         cards::keep_in(&store, &roster);
         let main = bind(config.listen.value, "--listen")?;
@@ -55,7 +57,8 @@ impl Running {
         let url = local_url(if roster.rules.tls.is_some() { "https" } else { "http" }, address);
         let settings = parts::for_bindings(&config, &roster, &url);
         let telemetry = Arc::new(Telemetry::from_env());
-        let engine = Engine::new(store, parts::for_engine(&config, &roster), telemetry.clone());
+        let engine =
+            Engine::new(Storage::new(store, bucket), parts::for_engine(&config, &roster), telemetry.clone());
         engine.start().await.map_err(Cause::Recovery)?;
 
         let (stop, workers) = (CancellationToken::new(), TaskTracker::new());

@@ -14,9 +14,17 @@ pub(super) struct Webhooks {
 impl Webhooks {
     /// Delivers until it is stopped, or `gateway` is.
     pub(super) fn start(engine: &Engine, settings: push::Settings, gateway: &CancellationToken) -> Self {
-        let (store, stop) = (engine.store().clone(), gateway.child_token());
+        let (storage, stop, settings_holder) =
+            (engine.storage().clone(), gateway.child_token(), engine.clone());
+        let policy_of = Box::new(move |agent: &str| settings_holder.policy(agent));
         Self {
-            worker: tokio::spawn(push::run(store, engine.telemetry().clone(), settings, stop.clone())),
+            worker: tokio::spawn(push::run(
+                storage,
+                policy_of,
+                engine.telemetry().clone(),
+                settings,
+                stop.clone(),
+            )),
             stop,
         }
     }

@@ -20,6 +20,9 @@ pub(crate) trait DeadLetters: Send + Sync {
 
     /// Removes a letter, and says whether it was there. A webhook's letter puts the webhook back to work.
     async fn remove(&self, id: LetterId, backlog: Backlog) -> Result<bool>;
+
+    /// Adds another store's letter under its own id, to a task that is here already.
+    async fn import(&self, letter: DeadLetter) -> Result<()>;
 }
 
 /// Later letters have higher ids, and none is used twice.

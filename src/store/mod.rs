@@ -3,13 +3,18 @@
 mod cluster;
 #[cfg(test)]
 pub(crate) mod contract;
+mod copy;
 mod dead_letters;
+mod files;
+mod log;
 pub(crate) mod memory;
 mod model;
+mod objects;
 mod outbox;
-mod packed;
 mod postgres;
+mod rows;
 mod sqlite;
+mod storage;
 mod vault;
 
 use std::path::PathBuf;
@@ -18,19 +23,26 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 pub(crate) use cluster::{Cluster, Signal, Ticket};
+pub(crate) use copy::{Copied, Copy};
 pub(crate) use dead_letters::*;
+pub(crate) use files::Bucket;
+pub(crate) use log::StoredLog;
 pub(crate) use model::*;
-pub(crate) use outbox::{AT_ONCE, Cursor, CursorId, Next, Outbox};
+pub(crate) use objects::*;
+pub(crate) use outbox::{AT_ONCE, Cursor, CursorId, Next, Outbox, Standing};
 pub(crate) use postgres::Address;
+pub(crate) use rows::{Encoder, read_summary};
+pub(crate) use storage::Storage;
 pub(crate) use vault::Vault;
 
+use crate::budget::NoRoom;
 use crate::protocol::{Error, ErrorKind};
-use crate::task::{Event, Millis, Owner, Position, TaskId};
+use crate::task::{Millis, Owner, Position, TaskId};
 
 pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
 
-/// About how many bytes of events one [`Store::read`] returns.
-const READ_SIZE: usize = 1 << 20;
+/// About how many bytes of rows one [`Store::read`] returns.
+const READ_SIZE: usize = 256 << 10;
 
 /// Where tasks are kept.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +53,17 @@ pub(crate) enum Location {
 }
 
 pub(crate) async fn open(location: &Location) -> Result<Arc<dyn Store>, OpenError> {
+    let store = open_as_it_is(location).await?;
+    match store.document(DocumentKind::UnfinishedCopy, "").await {
+        Ok(Some(mark)) if !mark.is_empty() => Err(OpenError::new(
+            location,
+            "it is the target of a `store copy` that has not finished; remove it, and copy again",
+        )),
+        _ => Ok(store),
+    }
+}
+
+async fn open_as_it_is(location: &Location) -> Result<Arc<dyn Store>, OpenError> {
     match location {
         Location::Memory => Ok(Arc::new(memory::Memory::new())),
         Location::File(path) => {
@@ -48,12 +71,12 @@ pub(crate) async fn open(location: &Location) -> Result<Arc<dyn Store>, OpenErro
             let opened = tokio::task::spawn_blocking(move || sqlite::Sqlite::open(&file)).await;
             match opened.unwrap_or_else(|panic| Err(std::io::Error::other(panic).into())) {
                 Ok(store) => Ok(Arc::new(store)),
-                Err(cause) => Err(OpenError { name: path.display().to_string(), cause: cause.into() }),
+                Err(cause) => Err(OpenError::new(location, cause)),
             }
         }
         Location::Postgres(address) => match postgres::Postgres::open(address).await {
             Ok(store) => Ok(Arc::new(store)),
-            Err(cause) => Err(OpenError { name: address.to_string(), cause: cause.into() }),
+            Err(cause) => Err(OpenError::new(location, cause)),
         },
     }
 }
@@ -63,6 +86,23 @@ pub(crate) async fn open(location: &Location) -> Result<Arc<dyn Store>, OpenErro
 pub(crate) struct OpenError {
     name: String,
     cause: Box<dyn std::error::Error + Send + Sync>,
+}
+
+impl OpenError {
+    fn new(location: &Location, cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self { name: location.to_string(), cause: cause.into() }
+    }
+}
+
+/// Without a password.
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Memory => f.write_str("memory"),
+            Self::File(path) => path.display().fmt(f),
+            Self::Postgres(address) => address.fmt(f),
+        }
+    }
 }
 
 /// A count as a database takes it.
@@ -78,13 +118,22 @@ pub(crate) trait Store: Send + Sync + 'static {
 
     async fn head(&self, task: TaskId) -> Result<Option<Head>>;
 
-    /// The events that follow `after`: about a mebibyte of them, and at least one if there is one.
-    async fn read(&self, task: TaskId, after: Position) -> Result<Vec<Event>> {
-        Ok(self.read_many(vec![(task, after)], Detail::Whole).await?.pop().unwrap_or_default())
+    /// The next few of the rows that end past `after`: at least one, if there is one.
+    async fn read(&self, task: TaskId, after: Position, detail: Detail) -> Result<Vec<Row>> {
+        Ok(self.read_many(vec![(task, after)], detail).await?.pop().unwrap_or_default())
     }
 
     /// The same for several logs in turn, of which the answer may cover only the first few.
-    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Event>>>;
+    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Row>>>;
+
+    /// The latest summary of each of these tasks. A task with a short log has none.
+    async fn summaries(&self, tasks: Vec<TaskId>) -> Result<Vec<Option<Vec<u8>>>>;
+
+    /// Every caller's tasks, in the order of [`list`](Self::list).
+    async fn search(&self, query: SearchQuery) -> Result<Page>;
+
+    /// Every task, by id.
+    async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>>;
 
     /// An owner's listed tasks, by `(updated, id)` from the highest down.
     async fn list(&self, query: ListQuery) -> Result<Page>;
@@ -112,6 +161,14 @@ pub(crate) trait Store: Send + Sync + 'static {
     /// Removes up to `limit` of the selected tasks, with their retry keys, webhooks and dead letters.
     async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>>;
 
+    /// Removes some more of what large tasks have left behind when they were erased. Returns whether any is left.
+    async fn finish_erasing(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Drops the copies of erased content that the store has made for its own recovery, if it can.
+    async fn drop_old_copies(&self) {}
+
     /// The name of every agent that has tasks here.
     async fn agents(&self) -> Result<Vec<String>>;
 
@@ -129,6 +186,13 @@ pub(crate) trait Store: Send + Sync + 'static {
     async fn document(&self, kind: DocumentKind, name: &str) -> Result<Option<Vec<u8>>>;
 
     async fn put_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<()>;
+
+    /// Stores it unless there is one. Returns the one that is there afterwards.
+    async fn add_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<Vec<u8>>;
+
+    async fn document_names(&self, kind: DocumentKind) -> Result<Vec<String>>;
+
+    fn objects(&self) -> &dyn Objects;
 
     fn outbox(&self) -> &dyn Outbox;
 
@@ -156,9 +220,20 @@ pub(crate) enum StoreError {
     /// The retry key is held by this earlier attempt.
     #[error("the message was sent before")]
     Claimed(TaskId),
+    /// The object was deleted before a task was given it, so its file has to be written again.
+    #[error("a file was deleted while it was being stored")]
+    ObjectGone,
+    #[error("the memory for large reads is in use")]
+    NoRoom,
     /// What was stored cannot be decoded, so trying again does not help. It never quotes the content.
     #[error("the store is damaged: {0}")]
     Damaged(String),
+}
+
+impl From<NoRoom> for StoreError {
+    fn from(_: NoRoom) -> Self {
+        Self::NoRoom
+    }
 }
 
 /// Clients learn that the store is away or damaged. Only the log says why.
@@ -169,6 +244,7 @@ impl From<StoreError> for Error {
             StoreError::Damaged(_) => {
                 Self::new(ErrorKind::Internal, "the stored task is damaged, and cannot be read")
             }
+            StoreError::NoRoom => NoRoom.into(),
             _ => Self::unavailable("the gateway cannot use its store right now; try again"),
         }
     }

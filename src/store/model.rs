@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::objects::Attachment;
 use super::{Result, StoreError};
 use crate::protocol::{NotificationFormat, TaskPushNotificationConfig, TaskState};
 pub(crate) use crate::task::retry::RetryKey;
@@ -57,6 +59,10 @@ pub(crate) struct Append {
     pub head: Head,
     /// Never empty. Shared with the task's readers.
     pub events: Arc<[Event]>,
+    /// The same events as they are stored.
+    pub row: NewRow,
+    /// The files that they refer to, which the task keeps from here on.
+    pub files: Vec<Attachment>,
     /// Takes a retry key for the first of `events`.
     pub claim: Option<Claim>,
     /// Registers a webhook that is told of `events` and all later ones, or changes the one with its id.
@@ -67,7 +73,45 @@ pub(crate) struct Append {
     pub supersedes: Option<TaskId>,
 }
 
+#[derive(Clone, Debug)]
+pub(crate) struct NewRow {
+    pub bytes: Bytes,
+    /// It has the events of the rows past this position too, and those are removed.
+    pub replaces_after: Option<Position>,
+    /// Takes the place of the task's summary.
+    pub summary: Option<Vec<u8>>,
+}
+
+/// Some of a task's events, as [`rows`](super::rows) encodes them.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Row {
+    /// Of its last event.
+    pub position: Position,
+    pub bytes: Bytes,
+    /// Only format 1 kept these apart.
+    pub artifacts: Option<Bytes>,
+}
+
+impl Row {
+    pub(super) fn size(&self) -> usize {
+        self.bytes.len() + self.artifacts.as_ref().map_or(0, Bytes::len)
+    }
+}
+
 impl Append {
+    pub(crate) fn new(head: Head, events: Arc<[Event]>, row: NewRow) -> Self {
+        Self {
+            head,
+            events,
+            row,
+            files: Vec::new(),
+            claim: None,
+            webhook: None,
+            failure: None,
+            supersedes: None,
+        }
+    }
+
     /// Where the log must end for this append to fit.
     pub(crate) fn after(&self) -> Position {
         self.head.position - self.events.len() as Position
@@ -128,12 +172,22 @@ impl ListQuery {
     pub(super) fn upper_bound(&self) -> (Millis, TaskId) {
         self.below.unwrap_or((Millis::MAX, TaskId(Uuid::max())))
     }
+}
 
-    /// Picks the page from candidates in any order.
-    pub(super) fn page_of(&self, mut candidates: Vec<(Millis, TaskId)>) -> impl Iterator<Item = TaskId> {
-        candidates.sort_by(|a, b| b.cmp(a));
-        candidates.into_iter().take(self.limit).map(|(_, id)| id)
-    }
+/// Picks a page from candidates in any order.
+pub(super) fn newest(mut candidates: Vec<(Millis, TaskId)>, limit: usize) -> impl Iterator<Item = TaskId> {
+    candidates.sort_by(|a, b| b.cmp(a));
+    candidates.into_iter().take(limit).map(|(_, id)| id)
+}
+
+/// Tasks of any caller, listed or not.
+#[derive(Clone, Debug)]
+pub(crate) struct SearchQuery {
+    pub agent: Option<String>,
+    pub state: Option<TaskState>,
+    /// Every task of the page sorts under this `(updated, id)`.
+    pub below: (Millis, TaskId),
+    pub limit: usize,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -164,6 +218,14 @@ pub(crate) const END_OF_QUEUE: QueuePlace = (Millis::MAX, TaskId(Uuid::max()));
 pub(crate) enum DocumentKind {
     /// An agent's last good card.
     Card = 1,
+    /// How long an agent's tasks are kept, in milliseconds.
+    Retention = 2,
+    /// See [`Storage::secret`](super::Storage::secret).
+    Secret = 3,
+    /// Written to find out whether the store takes writes.
+    Probe = 4,
+    /// Not empty while the store is the target of a copy that has not finished.
+    UnfinishedCopy = 5,
 }
 
 /// Which tasks to erase.
@@ -189,4 +251,7 @@ pub(crate) struct Webhook {
     /// The config's token and authentication, if a [`Vault`](super::Vault) has taken them out and encrypted them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sealed: Option<String>,
+    /// The agent's address on the gateway as the client saw it, with which links in notifications begin.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_url: Option<String>,
 }

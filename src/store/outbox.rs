@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::{Append, Result, Webhook};
-use crate::task::{Fold, Millis, Position, TaskId};
+use crate::task::{Event, Millis, Position, TaskId};
 
 /// The due time of a webhook that has news and no failure behind it. It goes ahead of every retry.
 pub(crate) const AT_ONCE: Millis = 0;
@@ -31,6 +31,29 @@ pub(crate) trait Outbox: Send + Sync {
 
     /// Notes that all up to `delivered` is done, and what comes next. A cursor that is gone is left so.
     async fn advance(&self, id: CursorId, delivered: Position, next: Next) -> Result<()>;
+
+    /// All of a task's, on any node, by the ids of their webhooks.
+    async fn export(&self, task: TaskId) -> Result<Vec<(Cursor, Standing)>>;
+
+    /// Adds one that another store has exported, to a task that is here already.
+    async fn import(&self, cursor: Cursor, standing: Standing) -> Result<()>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Standing {
+    CaughtUp,
+    Due(Millis),
+    GivenUp,
+}
+
+impl Standing {
+    pub(super) fn new(due: Option<Millis>, is_given_up: bool) -> Self {
+        due.map_or(if is_given_up { Self::GivenUp } else { Self::CaughtUp }, Self::Due)
+    }
+
+    pub(super) fn due(self) -> Option<Millis> {
+        if let Self::Due(at) = self { Some(at) } else { None }
+    }
 }
 
 /// Never used twice: a webhook that is changed gets a new one, which fences a sender of the old.
@@ -70,8 +93,7 @@ impl Webhook {
 impl Append {
     /// Whether webhooks are told of any of the events.
     pub(super) fn notifies(&self) -> bool {
-        let fold = Fold::default();
-        self.events.iter().any(|event| fold.update(event).is_some())
+        self.events.iter().any(Event::notifies)
     }
 }
 

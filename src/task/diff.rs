@@ -106,7 +106,8 @@ pub(crate) fn is_behind(ours: &Fold, origins: &ArtifactOrigins, theirs: &Task) -
 }
 
 /// Whether the snapshot lacks part of what this turn has streamed, so that it cannot supply what a break has
-/// lost either. A single message may have been a progress report, but one in pieces is an answer.
+/// lost either. A single message may have been a progress report, but one in pieces is an answer, and so are
+/// several reports where there is nothing else.
 pub(crate) fn keeps_less_than_streamed(ours: &Fold, origins: &ArtifactOrigins, theirs: &Task) -> bool {
     let has_message = |said: &Message| {
         let in_status = theirs.status.iter().flat_map(|status| &status.message);
@@ -118,7 +119,14 @@ pub(crate) fn keeps_less_than_streamed(ours: &Fold, origins: &ArtifactOrigins, t
                 matches!(compare(&said.parts, parts), Comparison::Same | Comparison::Ahead { .. })
             })
     };
+    let has_only_reports = || {
+        let in_status = theirs.status.iter().flat_map(|status| &status.message);
+        theirs.artifacts.is_empty()
+            && theirs.history.iter().chain(in_status).all(|it| it.role() != Role::Agent)
+            && ours.progress_reports().nth(1).is_some()
+    };
     lacks_any(ours, &origins.streamed, theirs)
+        || has_only_reports()
         || ours.last_said().is_some_and(|(said, pieces)| pieces > 1 && !has_message(said))
 }
 
@@ -170,7 +178,9 @@ pub(crate) fn compare(ours: &[Part], theirs: &[Part]) -> Comparison {
             (Some(Piece::Text(a)), Some(Piece::Text(b))) if a.starts_with(b) || b.starts_with(a) => {
                 a.len().min(b.len())
             }
-            (Some(Piece::Other(a)), Some(Piece::Other(b))) if a.content == b.content => usize::MAX,
+            (Some(Piece::Other(a)), Some(Piece::Other(b))) if a.content == b.content || a.is_same_as(b) => {
+                usize::MAX
+            }
             _ => return Comparison::Different,
         };
         ours.advance(step);

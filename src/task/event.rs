@@ -9,7 +9,7 @@ use super::id::TaskId;
 use super::session::Session;
 use super::skipped::Skipped;
 use super::time::Millis;
-use crate::protocol::{Artifact, Content, Error, Message, Part, Struct, TaskStatus};
+use crate::protocol::{Artifact, Error, Message, Part, Struct, TaskStatus};
 
 /// An event's number in its task's log, from 1. Position 0 is before the first event.
 pub(crate) type Position = u64;
@@ -89,6 +89,8 @@ pub(crate) enum Event {
     WholeMessage(Box<Message>),
     /// The agent's own task keeps none of this turn's progress reports, so they leave the history.
     ProgressDropped,
+    /// The task has reached its limit, so the older half of its progress reports leave the history.
+    OldProgressDropped,
     /// Something that the agent sent and that clients do not get. Only operators see this.
     Skipped(Box<Skipped>),
     /// A message from the history of the agent's own task.
@@ -207,80 +209,41 @@ impl Link {
 }
 
 impl Event {
-    /// About how many bytes the event takes in memory. Bounds on tasks, buffers and stores count in this.
-    pub(crate) fn weight(&self) -> usize {
-        let content = match self {
-            Self::Received(sent) => {
-                message_weight(&sent.message)
-                    + metadata_weight(&sent.metadata)
-                    + text_weight(sent.output_modes.iter().chain(&sent.extensions))
-            }
-            Self::Accepted { extensions, .. } => text_weight(extensions),
-            Self::InDoubt { message_id } => message_id.len(),
-            Self::Refused { error, .. } | Self::Errored { error, .. } => error.weight(),
-            Self::CancelRequested { metadata } => metadata_weight(metadata),
+    /// Whether streams and webhooks are told of it.
+    pub(crate) fn notifies(&self) -> bool {
+        matches!(
+            self,
+            Self::Status(_)
+                | Self::Said { .. }
+                | Self::Artifact(_)
+                | Self::Replied { received: FIRST_MESSAGE, .. }
+        )
+    }
+
+    /// The parts of its message or artifact.
+    pub(crate) fn parts(&self) -> &[Part] {
+        match self {
+            Self::Received(sent) => &sent.message.parts,
             Self::Replied { message, .. }
             | Self::Said { message, .. }
             | Self::WholeMessage(message)
-            | Self::HistoryMessage(message) => message_weight(message),
-            Self::Skipped(skipped) => text_weight([&skipped.reason, &skipped.start]),
-            Self::Metadata(metadata) => metadata.as_str().len(),
-            Self::Status(change) => {
-                change.status.message.as_ref().map_or(0, message_weight)
-                    + metadata_weight(&change.metadata)
-                    + size_of::<StatusChange>()
-            }
-            Self::Artifact(change) => {
-                let Artifact { artifact_id, name, description, parts, metadata, extensions } =
-                    &change.artifact;
-                text_weight([artifact_id, name, description].into_iter().chain(extensions))
-                    + parts_weight(parts)
-                    + metadata_weight(metadata)
-                    + metadata_weight(&change.metadata)
-                    + size_of::<ArtifactChange>()
-            }
-            Self::Linked(link) => text_weight([&link.task_id, &link.context_id, &link.endpoint]),
-            Self::Acknowledged { .. }
-            | Self::Dispatched
-            | Self::Undelivered
-            | Self::Repeated
-            | Self::Unanswered
-            | Self::Abandoned { .. }
-            | Self::ProgressDropped
-            | Self::StreamClosed
-            | Self::Watched
-            | Self::CancelAnswered
-            | Self::StoppedWatching => 0,
-        };
-        size_of::<Self>() + content
+            | Self::HistoryMessage(message) => &message.parts,
+            Self::Status(change) => change.status.message.as_ref().map_or(&[], |message| &message.parts),
+            Self::Artifact(change) => &change.artifact.parts,
+            _ => &[],
+        }
     }
-}
 
-fn message_weight(message: &Message) -> usize {
-    let Message { message_id, context_id, task_id, extensions, reference_task_ids, .. } = message;
-    text_weight([message_id, context_id, task_id].into_iter().chain(extensions).chain(reference_task_ids))
-        + parts_weight(&message.parts)
-        + metadata_weight(&message.metadata)
-        + size_of::<Message>()
-}
-
-pub(super) fn parts_weight(parts: &[Part]) -> usize {
-    let weight = |part: &Part| {
-        let content = match &part.content {
-            Some(Content::Text(text) | Content::Url(text)) => text.len(),
-            Some(Content::Raw(bytes)) => bytes.len(),
-            Some(Content::Data(data)) => data.as_str().len(),
-            None => 0,
-        };
-        content + text_weight([&part.filename, &part.media_type]) + metadata_weight(&part.metadata)
-    };
-    parts.iter().map(weight).sum::<usize>() + size_of_val(parts)
-}
-
-fn metadata_weight(metadata: &Option<Struct>) -> usize {
-    metadata.as_ref().map_or(0, |metadata| metadata.as_str().len())
-}
-
-fn text_weight<'a>(texts: impl IntoIterator<Item = &'a String>) -> usize {
-    texts.into_iter().map(String::len).sum()
+    pub(crate) fn parts_mut(&mut self) -> Option<&mut Vec<Part>> {
+        match self {
+            Self::Received(sent) => Some(&mut Arc::make_mut(sent).message.parts),
+            Self::Replied { message, .. }
+            | Self::Said { message, .. }
+            | Self::WholeMessage(message)
+            | Self::HistoryMessage(message) => Some(&mut message.parts),
+            Self::Status(change) => change.status.message.as_mut().map(|message| &mut message.parts),
+            Self::Artifact(change) => Some(&mut change.artifact.parts),
+            _ => None,
+        }
+    }
 }

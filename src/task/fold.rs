@@ -3,9 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::event::{ArtifactChange, ClientMessage, Event, FIRST_MESSAGE, Position};
+use super::history::History;
+use super::size::Size;
 use super::time::Millis;
 use crate::protocol::*;
+
+/// The most that a summary's history may take, and the most that the rest of it may.
+const SUMMARY_SIZE: usize = 16 << 10;
 
 /// A task as of one position in its log.
 #[derive(Clone, Debug, Default)]
@@ -14,18 +21,31 @@ pub(crate) struct Fold {
     /// All but the history.
     task: Task,
     artifact_index: HashMap<String, usize>,
-    history: Vec<HistoryEntry>,
-    /// Where the history has this turn's last message that was `Said`, and in how many pieces that came.
-    last_said: Option<(usize, usize)>,
+    artifacts_size: Size,
+    history: History,
     status_message_is_in_history: bool,
     /// Follow-ups that join the history once they are accepted or acknowledged.
     pending_follow_ups: Vec<(Position, Arc<ClientMessage>)>,
 }
 
-#[derive(Clone, Debug)]
-struct HistoryEntry {
-    message: Message,
-    is_progress: bool,
+/// What a listing shows of a task, with all that it takes to go on folding that.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Summary {
+    position: Position,
+    /// Without artifacts.
+    task: Task,
+    /// `None` if it is too long.
+    history: Option<History>,
+    status_message_is_in_history: bool,
+}
+
+impl Summary {
+    /// A fold without artifacts. `None` if it would lack the history and that is `wanted`.
+    pub(crate) fn into_fold(self, is_history_wanted: bool) -> Option<Fold> {
+        let Self { position, task, history, status_message_is_in_history } = self;
+        let history = history.or((!is_history_wanted).then(History::default))?;
+        Some(Fold { position, task, history, status_message_is_in_history, ..Fold::default() })
+    }
 }
 
 impl Fold {
@@ -51,28 +71,59 @@ impl Fold {
     }
 
     pub(crate) fn history(&self) -> impl Iterator<Item = &Message> {
-        self.history.iter().map(|entry| &entry.message)
+        self.history.messages()
     }
 
     /// This turn's last message that was `Said`, with the number of its pieces.
     pub(crate) fn last_said(&self) -> Option<(&Message, usize)> {
-        self.last_said.map(|(index, pieces)| (&self.history[index].message, pieces))
+        self.history.last_said()
     }
 
     /// This turn's progress reports, the status's included.
     pub(crate) fn progress_reports(&self) -> impl Iterator<Item = &Message> {
-        let in_history = self.history[self.turn_start()..].iter().filter(|entry| entry.is_progress);
         let in_status = self.task.status.iter().filter(|status| !status.state().ends_turn());
-        in_history.map(|entry| &entry.message).chain(in_status.flat_map(|status| &status.message))
+        self.history.progress_of_turn().chain(in_status.flat_map(|status| &status.message))
+    }
+
+    pub(crate) fn all_parts(&self) -> impl Iterator<Item = &Part> {
+        let messages = self.history().chain(self.task.status.iter().flat_map(|status| &status.message));
+        self.task
+            .artifacts
+            .iter()
+            .flat_map(|artifact| &artifact.parts)
+            .chain(messages.flat_map(|it| &it.parts))
+    }
+
+    /// What the task holds now. What was replaced or dropped does not count.
+    pub(crate) fn size(&self) -> Size {
+        self.artifacts_size + self.history.size() + self.size_of_status_and_metadata()
+    }
+
+    pub(crate) fn progress_size(&self) -> Size {
+        self.history.progress_size()
+    }
+
+    /// `None` if it would be large, or if it would lack a follow-up that has yet to join the history.
+    pub(crate) fn summary(&self) -> Option<Summary> {
+        let Task { id, context_id, status, metadata, .. } = &self.task;
+        let is_small = self.size_of_status_and_metadata().memory <= SUMMARY_SIZE;
+        (is_small && self.pending_follow_ups.is_empty()).then(|| Summary {
+            position: self.position,
+            task: Task {
+                id: id.clone(),
+                context_id: context_id.clone(),
+                status: status.clone(),
+                metadata: metadata.clone(),
+                ..Task::default()
+            },
+            history: (self.history.size().memory <= SUMMARY_SIZE).then(|| self.history.clone()),
+            status_message_is_in_history: self.status_message_is_in_history,
+        })
     }
 
     /// The task, with its latest `history_length` messages.
     pub(crate) fn into_task(self, history_length: usize) -> Task {
-        let older = self.history.len().saturating_sub(history_length);
-        Task {
-            history: self.history.into_iter().skip(older).map(|entry| entry.message).collect(),
-            ..self.task
-        }
+        Task { history: self.history.into_latest(history_length), ..self.task }
     }
 
     /// Every message so far, the status's included.
@@ -81,9 +132,12 @@ impl Fold {
         self.into_task(usize::MAX).history
     }
 
-    /// Passes over the log's next event.
-    pub(crate) fn skip(&mut self) {
-        self.position += 1;
+    /// Takes the log's next event, unless it is about an artifact.
+    pub(crate) fn apply_unless_artifact(&mut self, event: &Event) {
+        match event {
+            Event::Artifact(_) | Event::Replied { received: FIRST_MESSAGE, .. } => self.position += 1,
+            event => self.apply(event),
+        }
     }
 
     /// Takes the log's next event.
@@ -103,36 +157,40 @@ impl Fold {
             }
             Event::Replied { received, message, .. } => {
                 self.add_follow_up_to_history(*received);
-                self.add_to_history(Message::clone(message), false);
+                self.history.add(Message::clone(message), false);
             }
-            Event::Said { message, .. } => self.add_piece(message),
+            Event::Said { message, .. } => {
+                if !self.history.continue_last_said(message) {
+                    self.move_status_message_to_history();
+                    self.history.add_said(Message::clone(message));
+                }
+            }
             Event::WholeMessage(message) => {
                 let in_status = self.task.status.as_ref().and_then(|status| status.message.as_ref());
                 if in_status.is_some_and(|it| it.message_id == message.message_id) {
                     self.move_status_message_to_history();
                 }
-                let mut history = self.history.iter_mut().map(|entry| &mut entry.message);
-                if let Some(known) = history.rfind(|known| known.message_id == message.message_id) {
-                    known.clone_from(message);
-                }
+                self.history.replace(message);
             }
             Event::ProgressDropped => {
                 self.move_status_message_to_history();
-                self.history.extract_if(self.turn_start().., |entry| entry.is_progress).for_each(drop);
-                self.last_said = None;
+                self.history.drop_progress_of_turn();
             }
+            Event::OldProgressDropped => self.history.drop_older_progress(),
             Event::HistoryMessage(message) if message.task_id != self.task.id => {
-                self.add_earlier_message(message)
+                self.history.add_earlier(Message::clone(message), &self.task.id);
             }
             Event::HistoryMessage(message) => {
                 self.move_status_message_to_history();
-                self.add_to_history(Message::clone(message), false);
+                self.history.add(Message::clone(message), false);
             }
             Event::Metadata(metadata) => self.task.metadata = Some(metadata.clone()),
             Event::Status(change) => {
                 self.move_status_message_to_history();
                 self.task.status = Some(change.status.clone());
-                self.status_message_is_in_history = self.continue_last_report(&change.status);
+                let report = change.status.message.as_ref().filter(|_| !change.status.state().ends_turn());
+                self.status_message_is_in_history =
+                    report.is_some_and(|it| self.history.continue_last_report(it));
             }
             Event::Artifact(change) => self.change_artifact(change),
             Event::Dispatched
@@ -191,15 +249,14 @@ impl Fold {
         self.task.context_id.clone_from(&first.message.context_id);
         let timestamp = Some(Timestamp::from_millis(first.at));
         self.task.status = Some(TaskStatus { timestamp, ..TaskStatus::new(TaskState::Submitted) });
-        self.add_to_history(first.message.clone(), false);
+        self.history.add(first.message.clone(), false);
     }
 
     fn add_follow_up_to_history(&mut self, received: Position) {
         if let Some(index) = self.pending_follow_ups.iter().position(|(position, _)| *position == received) {
             let (_, sent) = self.pending_follow_ups.remove(index);
             self.move_status_message_to_history();
-            self.add_to_history(sent.message.clone(), false);
-            self.last_said = None;
+            self.history.start_turn(sent.message.clone());
         }
     }
 
@@ -208,68 +265,35 @@ impl Fold {
         let Some(status) = &self.task.status else { return };
         let Some(message) = &status.message else { return };
         if !std::mem::replace(&mut self.status_message_is_in_history, true) {
-            self.add_to_history(message.clone(), !status.state().ends_turn());
+            self.history.add(message.clone(), !status.state().ends_turn());
         }
     }
 
-    /// A progress report with the id of the one before is part of the same message. Returns whether it was one.
-    fn continue_last_report(&mut self, status: &TaskStatus) -> bool {
-        let index = self.history.len().saturating_sub(1);
-        let (Some(report), Some(last)) = (&status.message, self.history.last_mut()) else { return false };
-        let continues =
-            last.is_progress && !status.state().ends_turn() && last.message.message_id == report.message_id;
-        if continues && last.message != *report {
-            last.message.go_on_with(report);
-            let pieces = self.last_said.filter(|(said, _)| *said == index).map_or(1, |(_, pieces)| pieces);
-            self.last_said = Some((index, pieces + 1));
-        }
-        continues
-    }
-
-    fn add_to_history(&mut self, message: Message, is_progress: bool) {
-        self.history.push(HistoryEntry { message, is_progress });
-    }
-
-    /// A message of one of the context's earlier tasks comes before this task's own.
-    fn add_earlier_message(&mut self, message: &Message) {
-        let index = self.history.partition_point(|entry| entry.message.task_id != self.task.id);
-        self.history.insert(index, HistoryEntry { message: message.clone(), is_progress: false });
-        self.last_said.iter_mut().for_each(|(index, _)| *index += 1);
-    }
-
-    fn add_piece(&mut self, piece: &Message) {
-        match &mut self.last_said {
-            Some((index, pieces)) if self.history[*index].message.message_id == piece.message_id => {
-                self.history[*index].message.add_piece(piece);
-                *pieces += 1;
-            }
-            _ => {
-                self.move_status_message_to_history();
-                self.last_said = Some((self.history.len(), 1));
-                self.add_to_history(piece.clone(), true);
-            }
-        }
-    }
-
-    /// Where the history goes on after the client's last message.
-    fn turn_start(&self) -> usize {
-        self.history.iter().rposition(|entry| entry.message.role() == Role::User).map_or(0, |index| index + 1)
+    fn size_of_status_and_metadata(&self) -> Size {
+        let in_status = self.task.status.iter().flat_map(|status| &status.message);
+        in_status.map(Size::of_message).sum::<Size>() + Size::of_metadata(&self.task.metadata)
     }
 
     fn change_artifact(&mut self, change: &ArtifactChange) {
         let new = &change.artifact;
         let Some(&index) = self.artifact_index.get(&new.artifact_id) else {
             self.artifact_index.insert(new.artifact_id.clone(), self.task.artifacts.len());
+            self.artifacts_size += Size::of_artifact(new);
             return self.task.artifacts.push(new.clone());
         };
         let old = &mut self.task.artifacts[index];
         if !change.append {
+            self.artifacts_size -= Size::of_artifact(old);
+            self.artifacts_size += Size::of_artifact(new);
             return old.clone_from(new);
         }
+        let last = old.parts.len().saturating_sub(1);
+        self.artifacts_size -= Size::of_parts(&old.parts[last..]);
         match change.joins && (new.name.is_empty() || new.name == old.name) {
             true => join_parts(&mut old.parts, &new.parts),
             false => old.parts.extend_from_slice(&new.parts),
         }
+        self.artifacts_size += Size::of_parts(&old.parts[last..]) + Size::of_metadata(&new.metadata);
         for (old, new) in [(&mut old.name, &new.name), (&mut old.description, &new.description)] {
             if !new.is_empty() {
                 old.clone_from(new);

@@ -4,6 +4,7 @@ pub(crate) mod diff;
 mod event;
 mod failure;
 mod fold;
+mod history;
 mod id;
 mod known_messages;
 mod messages;
@@ -11,6 +12,7 @@ mod outcome;
 mod record;
 pub(crate) mod retry;
 mod session;
+mod size;
 mod skipped;
 mod time;
 
@@ -18,11 +20,12 @@ pub(crate) use event::{
     ArtifactChange, ClientMessage, Event, FIRST_MESSAGE, HeaderDigests, Link, Position, StatusChange,
 };
 pub(crate) use failure::{Failure, FailureKind};
-pub(crate) use fold::Fold;
+pub(crate) use fold::{Fold, Summary};
 pub(crate) use id::{Owner, TaskId};
 pub(crate) use messages::{MessageEntry, MessageLog, Stage};
 pub(crate) use outcome::{failure_in, outcome_metadata};
 pub(crate) use record::{LatestMessage, TaskRecord};
 pub(crate) use session::Session;
+pub(crate) use size::Size;
 pub(crate) use skipped::Skipped;
 pub(crate) use time::{Millis, elapsed, time_before};

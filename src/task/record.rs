@@ -1,11 +1,12 @@
 //! Everything that the gateway knows about a task. Applying the task's log from the start restores all of it.
 
 use super::diff::ArtifactOrigins;
-use super::event::{Event, Link, Position, parts_weight};
+use super::event::{Event, Link, Position};
 use super::fold::Fold;
 use super::id::{Owner, TaskId};
 use super::known_messages::KnownMessages;
 use super::messages::MessageLog;
+use super::size::Size;
 use super::time::Millis;
 use crate::protocol::{Struct, TaskState};
 
@@ -25,10 +26,10 @@ pub(crate) struct TaskRecord {
     pub working_since: Millis,
     /// A cancel that the agent has yet to answer, with its metadata.
     pub pending_cancel: Option<Option<Struct>>,
-    /// The sum of the events' weights.
-    pub weight: usize,
-    /// The weight of the artifacts that later ones have replaced.
-    replaced_weight: usize,
+    /// The sum of the events' sizes.
+    pub log_size: Size,
+    /// The same for clients' messages alone, which are kept whatever becomes of them.
+    messages_size: usize,
     /// How many `Skipped` events the log has.
     pub skipped: usize,
     /// Whether clients' streams have been told to stay open, and not yet to end.
@@ -66,8 +67,8 @@ impl TaskRecord {
             artifact_origins: ArtifactOrigins::default(),
             working_since: 0,
             pending_cancel: None,
-            weight: 0,
-            replaced_weight: 0,
+            log_size: Size::default(),
+            messages_size: 0,
             skipped: 0,
             stream_stays_open: false,
             has_webhook: false,
@@ -79,18 +80,13 @@ impl TaskRecord {
 
     pub(crate) fn apply(&mut self, event: &Event) {
         let earlier_state = self.state();
-        if let Event::Artifact(change) = event
-            && let Some(replaced) =
-                self.task.artifact(&change.artifact.artifact_id).filter(|_| !change.append)
-        {
-            self.replaced_weight += parts_weight(&replaced.parts);
-        }
         self.task.apply(event);
         self.messages.apply(self.position(), event);
-        self.weight += event.weight();
+        self.log_size += event.size();
         match event {
             Event::Received(sent) => {
                 self.known_messages.insert(&sent.message);
+                self.messages_size += event.size().memory;
                 self.is_listed |= sent.returns_immediately;
                 self.working_since = sent.at;
             }
@@ -142,6 +138,7 @@ impl TaskRecord {
             | Event::Refused { .. }
             | Event::Errored { .. }
             | Event::ProgressDropped
+            | Event::OldProgressDropped
             | Event::Metadata(_) => {}
         }
     }
@@ -183,9 +180,10 @@ impl TaskRecord {
         self.has_webhook && !self.has_stopped_watching
     }
 
-    /// The weight that counts against the limit for a task.
-    pub(crate) fn size(&self) -> usize {
-        self.weight - self.replaced_weight
+    /// What counts against the limit for a task. A message that is in the history counts once.
+    pub(crate) fn size(&self) -> Size {
+        let size = self.task.size();
+        Size { memory: size.memory.max(self.messages_size), ..size }
     }
 
     /// Whether a message is with the gateway or the agent, and its turn has not ended.

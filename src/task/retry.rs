@@ -8,7 +8,7 @@ use super::id::{Owner, TaskId};
 use super::messages::{MessageEntry, Stage};
 use super::record::TaskRecord;
 use super::time::elapsed;
-use crate::protocol::{Content, Error, Message, Result, Struct, TaskState};
+use crate::protocol::{Content, Error, Message, Part, Result, Struct, TaskState};
 
 /// A digest of an owner and a message.
 pub(crate) type RetryKey = [u8; 16];
@@ -67,14 +67,22 @@ pub(crate) fn joined_follow_up<'a>(
     message: &ClientMessage,
     window: Duration,
 ) -> Result<Option<&'a MessageEntry>> {
-    let is_same = |entry: &&MessageEntry| {
-        let (earlier, later) = (&entry.sent.message, &message.message);
-        earlier.message_id == later.message_id && key(&record.owner, earlier) == key(&record.owner, later)
-    };
+    let is_same =
+        |entry: &&MessageEntry| is_same_message(&record.owner, &entry.sent.message, &message.message);
     let Some(first) = record.messages.all()[1..].iter().rfind(is_same) else { return Ok(None) };
     // With the same arrival time too it is the very same request, which another node has passed on twice.
     let is_same_request = *first.sent == *message && first.stage != Stage::NoEffect;
     Ok((is_same_request || joins(first, record.state(), message, window)?).then_some(first))
+}
+
+/// Whether the two have the same [`key`], even if only one has had its files set aside.
+fn is_same_message(owner: &Owner, earlier: &Message, later: &Message) -> bool {
+    let key_of = |message: &Message| {
+        let mut message = message.clone();
+        message.parts.iter_mut().for_each(Part::set_file_aside);
+        key(owner, &message)
+    };
+    earlier.message_id == later.message_id && key_of(earlier) == key_of(later)
 }
 
 /// People type ids such as `1`, `m1` or `msg-001` into curl and leave them there, so those mark no retry.

@@ -32,6 +32,8 @@ pub(super) struct Metrics {
     pub duration: HistogramVec,
     pub commit: Histogram,
     pub commit_failures: IntCounter,
+    pub expired_tasks: IntCounter,
+    pub retention_failing: IntGauge,
     pub webhook_attempts: IntCounterVec,
 }
 
@@ -84,6 +86,17 @@ impl Default for Metrics {
             commit_failures: add(
                 &registry,
                 IntCounter::new("a2a_store_commit_failures_total", "Writes that the store could not take."),
+            ),
+            expired_tasks: add(
+                &registry,
+                IntCounter::new("a2a_expired_tasks_total", "Tasks that retention has erased."),
+            ),
+            retention_failing: add(
+                &registry,
+                IntGauge::new(
+                    "a2a_retention_failing",
+                    "1 if retention's last round could not erase all that was due.",
+                ),
             ),
             webhook_attempts: counters(
                 "a2a_webhook_attempts_total",

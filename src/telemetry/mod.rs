@@ -68,6 +68,14 @@ impl Telemetry {
         }
     }
 
+    pub(crate) fn tasks_expired(&self, count: usize) {
+        self.metrics.expired_tasks.inc_by(count as u64);
+    }
+
+    pub(crate) fn retention_ran(&self, has_succeeded: bool) {
+        self.metrics.retention_failing.set((!has_succeeded).into());
+    }
+
     /// Only the names of real agents may come here, since each gets its own series.
     fn agent(&self, name: &Arc<str>) -> Arc<AgentMeters> {
         if let Some(meters) = self.agents.read().get(name) {

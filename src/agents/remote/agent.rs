@@ -10,6 +10,7 @@ use http::header::AUTHORIZATION;
 
 use super::attempt::{self, Success};
 use super::discovery::{Address, CardStore, StoredCard};
+use super::download;
 use super::outcome::Circumstance;
 use super::replicas::{ConfiguredUrl, NO_SUCH_TASK, Observation, Replica, Replicas};
 use super::settings::RemoteSettings;
@@ -231,6 +232,14 @@ impl Agent for Remote {
         self.credentials.add_to(&mut call).await?;
         let result = extension::forward(&self.replicas, request, &call).await;
         result.map_err(|error| Secrets::of_headers(&call.headers).scrub_error(error))
+    }
+
+    async fn fetch(
+        &self,
+        url: &url::Url,
+        call: Call,
+    ) -> Result<http::Response<axum::body::Body>, AgentError> {
+        download::open(&self.replicas, &self.credentials, url, call).await
     }
 
     fn replicas(&self) -> Vec<ReplicaStatus> {

@@ -3,6 +3,7 @@
 //! A message goes on to another try only when [`outcome::decide`] has found that the last one had no effect.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::discovery::{Choice, Routes};
 use super::outcome::{self, Circumstance};
@@ -11,6 +12,7 @@ use super::transport::{AgentResponse, ErrorReply, Evidence, ReplyCode, Route, Sk
 use super::{blocking, explain};
 use crate::agents::credentials::Credentials;
 use crate::agents::{AgentError, Call};
+use crate::net;
 use crate::protocol::{
     Binding, Dialect, ErrorKind, GetTaskRequest, MessageOutcome, Operation, Request, SendMessageRequest,
     SubscribeToTaskRequest, Update,
@@ -47,6 +49,13 @@ pub(super) async fn run(
     request: Request,
     call: &mut Call,
 ) -> Result<Success, AgentError> {
+    if request.operation().has_message() && net::are_descriptors_scarce() {
+        let reason = "the gateway is at its limit of connections to agents; raise its limit on open files";
+        return Err(AgentError::Undelivered {
+            reason: reason.into(),
+            retry_after: Some(Duration::from_secs(1)),
+        });
+    }
     credentials.add_to(call).await?;
     let context = match &request {
         Request::SendMessage(SendMessageRequest { message: Some(message), .. }) => &*message.context_id,

@@ -17,6 +17,7 @@ mod agent;
 mod attempt;
 mod blocking;
 mod discovery;
+mod download;
 mod explain;
 mod extension;
 mod outcome;

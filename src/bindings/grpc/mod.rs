@@ -26,6 +26,7 @@ use axum::response::Response;
 use axum::routing::any;
 use futures_util::stream::{BoxStream, StreamExt};
 use http::{HeaderMap, header::CONTENT_TYPE};
+use http_body_util::BodyExt;
 use tokio_util::sync::CancellationToken;
 use tonic::codec::CompressionEncoding::Gzip;
 use tonic::metadata::MetadataMap;
@@ -39,6 +40,7 @@ use super::budget::Budget;
 use super::context::{self, Context};
 use super::service::Outcome;
 use super::{Service, body, reply};
+use crate::budget::Room;
 use crate::protocol::{self, Binding, DESCRIPTORS, Dialect, Error, ErrorKind, Result, StreamItem, lists};
 
 /// The most bytes in a request for health or reflection, which need no credentials.
@@ -161,10 +163,15 @@ async fn serve<S: Server>(
     head.extensions.insert(context);
     let method = head.uri.path().rsplit('/').next().unwrap_or_default();
     lists::check_protobuf(dialect, method, bytes.get(body::GRPC_PREFIX..).unwrap_or_default())?;
-    let Ok(response) = server(service).oneshot(Request::from_parts(head, bytes.into())).await;
+    let Ok(mut response) = server(service).oneshot(Request::from_parts(head, bytes.into())).await;
     match Status::from_header_map(response.headers()) {
         Some(status) if status.details().is_empty() => Err(restate(&status)),
-        _ => Ok(response.map(Body::new)),
+        _ => Ok(match response.extensions_mut().remove::<Room>() {
+            Some(room) => response.map(|body| {
+                Body::new(body.map_frame(move |it| it.map_data(|bytes| reply::holding(bytes, &room))))
+            }),
+            None => response.map(Body::new),
+        }),
     }
 }
 
@@ -196,10 +203,16 @@ async fn call<Q, R>(
         extensions.remove().ok_or_else(|| Error::new(ErrorKind::Internal, "the call was not admitted"))?;
     let dialect = context.dialect;
     let answer = service.call(context, &metadata.into_headers(), operation(message.into()), None).await;
-    let (headers, outcome) = context::into_headers(answer.map_err(|error| dialect.grpc_error(&error))?);
+    let answer = answer.map_err(|error| dialect.grpc_error(&error))?;
+    // A stream gives its room back by itself, item by item.
+    let mut extensions = http::Extensions::new();
+    if answer.room.is_large() && matches!(answer.value, Outcome::One(_)) {
+        extensions.insert(answer.room.clone());
+    }
+    let (headers, outcome) = context::into_headers(answer);
     let mismatch = || Error::new(ErrorKind::Internal, "the result does not fit the method");
     let message = encode(outcome).ok_or_else(mismatch)?;
-    Ok(tonic::Response::from_parts(MetadataMap::from_headers(headers), message, http::Extensions::new()))
+    Ok(tonic::Response::from_parts(MetadataMap::from_headers(headers), message, extensions))
 }
 
 fn events<T: From<StreamItem> + 'static>(dialect: Dialect, outcome: Outcome) -> Option<Events<T>> {

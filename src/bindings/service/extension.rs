@@ -47,7 +47,7 @@ impl Service {
             let picked = forwarded::pick(headers, &hosted.policy.forward_headers);
             let call = Call {
                 extensions: headers::extensions(headers),
-                notes: Notes::new(session),
+                notes: Notes::new(session, Default::default()),
                 ..Call::new(&pass.identity.name, picked, &hosted.policy)
             };
             let mut deadline = Box::pin(sleep(hosted.policy.timeout));

@@ -3,6 +3,7 @@
 mod cards;
 mod catalog;
 mod extension;
+mod files;
 mod forwarded_security;
 mod v01;
 
@@ -52,7 +53,8 @@ pub(super) enum Outcome {
 impl Service {
     pub(crate) fn new(engine: Engine, access: Arc<Access>, settings: Settings) -> Self {
         let catalog = RwLock::new(settings.into());
-        Self { engine, access, catalog, budget: Budget::default(), leaving: CancellationToken::new() }
+        let budget = Budget { all: engine.storage().budget.clone(), ..Budget::default() };
+        Self { engine, access, catalog, budget, leaving: CancellationToken::new() }
     }
 
     /// Finds out who sent a request, before its body is read.
@@ -137,9 +139,14 @@ impl Service {
             &request,
             context.pass.rules.limits.in_flight,
         )?;
+        let policy = &self.engine.hosted(&agent.name)?.policy;
         let mut caller = Caller {
             address: identity.address.clone(),
-            headers: forwarded::pick(headers, &self.engine.hosted(&agent.name)?.policy.forward_headers),
+            headers: forwarded::pick(headers, &policy.forward_headers),
+            room: self.budget.all.room(&identity.name),
+            base_url: policy
+                .links_files()
+                .then(|| self.url(context.host.as_deref()).of_agent(&agent.name).into()),
             login_header: context.pass.login_header.clone(),
             notification_format: NotificationFormat { dialect: context.dialect, task_alias: None },
             has_rpc_shapes: (context.binding, context.dialect) == (Binding::Rest, Dialect::V03),
@@ -193,7 +200,7 @@ impl Service {
                 return Ok(map(engine.send_streaming(caller, request).await?, Outcome::Stream));
             }
             Request::SubscribeToTask(request) => {
-                return Ok(fresh(Outcome::Stream(engine.subscribe(caller, request).await?)));
+                return Ok(fresh(caller, Outcome::Stream(engine.subscribe(caller, request).await?)));
             }
             Request::GetTask(request) => Response::Task(engine.get_task(caller, request).await?),
             Request::ListTasks(request) => Response::Tasks(engine.list_tasks(caller, request).await?),
@@ -222,10 +229,10 @@ impl Service {
                 Response::Card(Box::new(card))
             }
         };
-        Ok(fresh(Outcome::One(response)))
+        Ok(fresh(caller, Outcome::One(response)))
     }
 
-    /// Whether the store answers. Agents do not count: the others are served while one is down.
+    /// Whether the store works. Agents do not count: the others are served while one is down.
     pub(super) async fn check_ready(&self) -> Result<()> {
         if self.leaving.is_cancelled() {
             return Err(Error::new(ErrorKind::Unavailable, "the gateway is shutting down"));
@@ -244,7 +251,12 @@ fn with_outcome(error: Error) -> Error {
 }
 
 fn map<T>(answer: Answer<T>, wrap: impl FnOnce(T) -> Outcome) -> Answer<Outcome> {
-    Answer { value: wrap(answer.value), is_retry: answer.is_retry, extensions: answer.extensions }
+    Answer {
+        value: wrap(answer.value),
+        is_retry: answer.is_retry,
+        extensions: answer.extensions,
+        room: answer.room,
+    }
 }
 
 /// Completes a call's audit line. A stream names its task in its first event.
@@ -280,8 +292,8 @@ fn sent_task(response: &Response) -> Option<&str> {
     }
 }
 
-fn fresh(value: Outcome) -> Answer<Outcome> {
-    Answer { value, is_retry: false, extensions: Vec::new() }
+fn fresh(caller: &Caller, value: Outcome) -> Answer<Outcome> {
+    Answer { value, is_retry: false, extensions: Vec::new(), room: caller.room.clone() }
 }
 
 /// `Unpin`, so that a large future is lent: taken by value, it would be held here three times over.

@@ -115,15 +115,33 @@ impl Machine {
     }
 
     pub(super) fn check_size(&self) -> Result<(), String> {
-        match self.record.size() > self.policy.task_size() {
-            true => {
-                Err(format!("the task has grown past the limit of {} MiB", self.policy.task_size() >> 20))
-            }
-            false => Ok(()),
+        let (size, limit) = (self.record.size(), self.policy.task_size());
+        let files_limit = if self.policy.links_files() { limits::LINKED_FILES_SIZE } else { limit };
+        let log_limit = limit * limits::TASKS_IN_A_LOG;
+        if size.memory > limit || (size.with_files() > limit && !self.policy.links_files()) {
+            Err(format!("the task has grown past the limit of {} MiB", limit >> 20))
+        } else if size.files > files_limit {
+            Err(format!("the task's files have grown past the limit of {} GiB", files_limit >> 30))
+        } else if self.encoder.written() > log_limit
+            || self.record.log_size.files > log_limit.max(2 * files_limit)
+        {
+            Err("the task has grown past the limit for all that is stored of it, with what was replaced"
+                .to_owned())
+        } else {
+            Ok(())
         }
     }
 
+    /// Progress reports give way before the task fails.
     pub(super) fn enforce_size_limit(&mut self) {
+        let limit = self.policy.task_size();
+        if self.check_size().is_err() && self.record.task.progress_size().with_files() > limit / 4 {
+            self.emit(Event::OldProgressDropped);
+            self.skip(Skipped::new(
+                "the oldest progress reports, which have left the history of a task at its limit",
+                b"",
+            ));
+        }
         if let Err(reason) = self.check_size() {
             self.fail(FailureKind::InvalidResponse, reason);
         }

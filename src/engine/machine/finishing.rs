@@ -13,7 +13,7 @@ use crate::agents::{AgentError, Cause};
 use crate::protocol::*;
 use crate::task::{Skipped, StatusChange, diff};
 
-/// A larger task is not read again for what its stream may have left out.
+/// A task that has streamed more is not read again for what its stream may have left out.
 const LARGEST_EXTRA_READ: usize = 16 << 20;
 
 /// After a turn this long, one more read costs too little to go without what only the agent's task may have.
@@ -158,7 +158,7 @@ impl Machine {
         if has_result && may_lack_result {
             self.set_source(Some(Source::ReadingResult { status: status.into(), failing_since: None }));
             self.actions.push_back(Action::Read);
-        } else if may_have_extras && self.record.size() <= LARGEST_EXTRA_READ {
+        } else if may_have_extras && self.record.log_size.with_files() <= LARGEST_EXTRA_READ {
             self.set_source(Some(Source::ReadingExtras { status: status.into() }));
             self.start_timer(Timer::Patience, OPTIONAL_READ_TIMEOUT);
             self.actions.push_back(Action::Read);

@@ -131,3 +131,17 @@ impl Input {
         }
     }
 }
+
+impl Input {
+    /// What the agent has sent, if this is the result of a call.
+    pub fn content_mut(&mut self) -> (Option<&mut Update>, Option<&mut Task>) {
+        match self {
+            Self::Answered(Ok(answer)) => (Some(&mut answer.first), answer.task.as_deref_mut()),
+            Self::Streamed(Some(Ok(update))) => (Some(update), None),
+            Self::Read(Ok(task)) | Self::Subscribed(Ok(task)) | Self::Canceled(Ok(task)) => {
+                (None, Some(task))
+            }
+            _ => (None, None),
+        }
+    }
+}

@@ -12,7 +12,7 @@ use super::phase::{Canceling, Delivery, Phase, Source, StreamFacts};
 use super::timers::{Timer, Timers};
 use crate::agents::Policy;
 use crate::engine::clock::Now;
-use crate::store::{Append, Head};
+use crate::store::{Append, Encoder, Head};
 use crate::task::{Event, Failure, Link, Session, TaskId, TaskRecord};
 
 /// Decides everything that happens to one task. It does no I/O, reads no clock and has no hidden randomness, so
@@ -70,6 +70,7 @@ pub struct Machine {
     pub(super) last_send: Instant,
     pub(super) actions: VecDeque<Action>,
     pub(super) unstored: Unstored,
+    pub(super) encoder: Encoder,
 }
 
 /// What goes into the next append.
@@ -87,6 +88,7 @@ impl Machine {
         Self {
             policy,
             phase: if record.state().is_terminal() { Phase::Ended } else { Phase::WaitingForInput },
+            encoder: Encoder::new(record.position()),
             record,
             stream: StreamFacts::default(),
             canceling: Canceling::No,
@@ -115,14 +117,8 @@ impl Machine {
             self.emit(Event::Linked(Link { session, ..self.record.link.clone() }));
         }
         let Unstored { events, dead_letter: failure, supersedes } = mem::take(&mut self.unstored);
-        Append {
-            head: Head::from(&self.record),
-            events: events.into(),
-            failure,
-            supersedes,
-            claim: None,
-            webhook: None,
-        }
+        let row = self.encoder.encode(&events, &self.record.task, !self.record.has_open_turn());
+        Append { failure, supersedes, ..Append::new(Head::from(&self.record), events.into(), row) }
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {

@@ -8,6 +8,7 @@ use http::HeaderMap;
 use tokio::time::Instant;
 
 use super::calls::{self, AgentCalls, CallResult, CallSlot};
+use super::files;
 use super::removed::agent_in_settings;
 use super::state::{Runner, TurnResources};
 use crate::agents::{AgentError, Call, Notes, Updates};
@@ -38,6 +39,12 @@ impl Runner {
             self.machine.handle(self.engine.both_clocks(), Input::Skipped(skipped));
         }
         self.references.translate(&mut input, self.machine.record(), &**self.engine.store()).await;
+        if !self.hosted.policy.serve_files.is_empty() {
+            let call = self.call_about_task().unwrap_or_default();
+            // Boxed, so that this rare path does not add to the size of every runner.
+            Box::pin(self.fetch_files(&mut input, call)).await;
+        }
+        files::set_aside(&mut input);
         let is_linked = self.record().is_linked();
         match &mut input {
             Input::Answered(result) => {
@@ -60,6 +67,7 @@ impl Runner {
         }
         let is_undelivered = matches!(&input, Input::Answered(Err(error)) if error.is_not_delivered());
         self.handle_with_stream(input, stream);
+        self.writer.note_received(self.notes.take_received(), self.machine.record());
         if is_undelivered && let Err(reason) = agent_in_settings(&self.engine, self.record()) {
             self.handle(Input::Fail(FailureKind::AgentRemoved, reason.into()));
         }
@@ -229,7 +237,14 @@ impl Runner {
             (message.task_id, call.history) = (record.id.to_string(), history);
         }
         let linked_task = record.is_linked().then(|| record.link.task_id.clone());
-        self.calls.message = CallSlot::Running(calls::send(agent, request, call, linked_task).boxed());
+        let (storage, task) = (self.engine.storage().clone(), record.id);
+        let send = async move {
+            match files::load_for_agent(&storage, task, &mut request, &mut call).await {
+                Ok(()) => calls::send(agent, request, call, linked_task).await,
+                Err(error) => CallResult::Input(Input::Answered(Err(error)), None),
+            }
+        };
+        self.calls.message = CallSlot::Running(send.boxed());
     }
 
     fn tell_queue(&self, error: Option<&AgentError>) {

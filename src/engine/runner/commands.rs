@@ -9,7 +9,7 @@ use super::state::{Exit, HeldReply, Runner};
 use crate::engine::command::{Command, Receipt, Requester, RunnerReply, TaskRequest};
 use crate::engine::forwarded;
 use crate::engine::machine::Input;
-use crate::protocol::{Error, Result};
+use crate::protocol::{Error, Part, Result};
 use crate::store::{Context, StoreError};
 use crate::task::{ClientMessage, FailureKind, Position, retry};
 
@@ -109,11 +109,15 @@ impl Runner {
     /// Takes a follow-up. Returns where it is in the log, and whether an earlier attempt put it there.
     fn receive(
         &mut self,
-        message: Arc<ClientMessage>,
+        mut message: Arc<ClientMessage>,
         account: &Arc<str>,
         is_first_in_line: bool,
         requester: Requester,
     ) -> Result<(Position, bool)> {
+        if message.message.parts.iter().any(Part::is_large_file) {
+            // Only here, since a stored file cannot pass from one node to another.
+            Arc::make_mut(&mut message).message.parts.iter_mut().for_each(Part::set_file_aside);
+        }
         if let Some(first) =
             retry::joined_follow_up(self.record(), &message, self.hosted.policy.retry_window)?
         {

@@ -15,6 +15,7 @@ mod calls;
 mod commands;
 mod credentials;
 mod event_loop;
+mod files;
 mod references;
 mod removed;
 mod start;

@@ -19,14 +19,7 @@ impl TaskReferences {
     /// A reference to a task that the client cannot have is left out. A message keeps a task id only if it is that
     /// of another task.
     pub(super) async fn translate(&mut self, input: &mut Input, record: &TaskRecord, store: &dyn Store) {
-        let (update, task) = match input {
-            Input::Answered(Ok(answer)) => (Some(&mut answer.first), answer.task.as_deref_mut()),
-            Input::Streamed(Some(Ok(update))) => (Some(update), None),
-            Input::Read(Ok(task)) | Input::Subscribed(Ok(task)) | Input::Canceled(Ok(task)) => {
-                (None, Some(task))
-            }
-            _ => return,
-        };
+        let (update, task) = input.content_mut();
         let mut messages: Vec<_> = task.into_iter().flat_map(messages_of).collect();
         let mut own_id = &*record.link.task_id;
         match update {

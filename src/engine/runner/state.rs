@@ -14,6 +14,7 @@ use crate::engine::command::{Receipt, RunnerReply};
 use crate::engine::handle::Engine;
 use crate::engine::live::Notice;
 use crate::engine::machine::Machine;
+use crate::files::Fetcher;
 use crate::protocol::Result;
 use crate::queue::{AgentQueue, WaitListEntry};
 use crate::quota::TurnPermit;
@@ -30,6 +31,7 @@ pub(super) struct Runner {
     pub headers: CallerHeaders,
     pub notes: Notes,
     pub references: TaskReferences,
+    pub fetcher: Fetcher,
     /// What the store said of the context when the next message arrived, if that is still fresh.
     pub known_context: Option<Context>,
     /// Clients that wait for the machine to answer their cancel.
@@ -83,16 +85,18 @@ impl Runner {
         record: TaskRecord,
         notices: broadcast::Sender<Notice>,
     ) -> Box<Self> {
+        let room = engine.storage().budget.room(&record.owner.caller);
         Box::new(Self {
             engine: engine.clone(),
             queue: engine.queue(&hosted.name),
-            notes: Notes::new(record.link.session.clone()),
-            writer: LogWriter::new(engine, &record, notices),
+            notes: Notes::new(record.link.session.clone(), room.clone()),
+            writer: LogWriter::new(engine, &record, notices, room),
             machine: Machine::new(hosted.policy.clone(), record, engine.both_clocks(), fastrand::u64(..)),
             hosted,
             calls: AgentCalls::default(),
             headers: CallerHeaders::default(),
             references: TaskReferences::default(),
+            fetcher: Fetcher::default(),
             known_context: None,
             cancel_clients: Vec::new(),
             refresh_clients: Vec::new(),

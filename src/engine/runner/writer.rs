@@ -1,5 +1,6 @@
 //! Writes a task's events to the store, one append at a time, and tells its listeners once they are durable.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -7,14 +8,19 @@ use futures_util::future::BoxFuture;
 use tokio::sync::broadcast;
 use tokio::time::Instant;
 
+use crate::budget::Room;
 use crate::engine::handle::Engine;
 use crate::engine::live::Notice;
 use crate::store::{Append, Result, StoreError};
-use crate::task::{Position, TaskRecord};
+use crate::task::{Event, Position, Size, TaskRecord};
 use crate::telemetry::TaskWatch;
 
 /// How much may wait for the append in flight. Past it the agent is no longer read, and TCP slows it down.
-const UNWRITTEN_LIMIT: usize = 1 << 20;
+const UNWRITTEN_LIMIT: usize = 256 << 10;
+
+/// Larger appends are kept for listeners only for a moment.
+const LARGE_APPEND: usize = 128 << 10;
+const LARGE_APPEND_KEPT: Duration = Duration::from_millis(20);
 
 /// The pause before an append that the store could not take is tried again.
 const APPEND_RETRY_PAUSE: Duration = Duration::from_millis(500);
@@ -24,15 +30,26 @@ pub(super) struct LogWriter {
     pub telemetry: TaskWatch,
     notices: broadcast::Sender<Notice>,
     stored: Position,
-    /// The log's weight when the last append started.
-    written_weight: usize,
+    /// The log's size when the last append started.
+    written: Size,
+    /// The memory that the append in flight takes.
+    size_in_flight: usize,
+    /// What the agent's replies take of the memory budget.
+    room: Room,
+    /// How many of those bytes go back with the append in flight, and how many with the next.
+    received: (usize, usize),
     /// The append in flight. Its future gives the time that it took.
     in_flight: Option<(Append, BoxFuture<'static, Result<Duration>>)>,
 }
 
 impl LogWriter {
     /// For a log that is stored as far as `record`.
-    pub(super) fn new(engine: &Engine, record: &TaskRecord, notices: broadcast::Sender<Notice>) -> Self {
+    pub(super) fn new(
+        engine: &Engine,
+        record: &TaskRecord,
+        notices: broadcast::Sender<Notice>,
+        room: Room,
+    ) -> Self {
         let turn_began =
             record.messages.latest().filter(|_| record.has_open_turn()).map(|message| message.at);
         Self {
@@ -40,7 +57,10 @@ impl LogWriter {
             telemetry: engine.telemetry().watch_task(&record.owner.agent, turn_began),
             notices,
             stored: record.position(),
-            written_weight: record.weight,
+            written: record.log_size,
+            size_in_flight: 0,
+            room,
+            received: (0, 0),
             in_flight: None,
         }
     }
@@ -58,12 +78,21 @@ impl LogWriter {
     }
 
     pub(super) fn has_room(&self, record: &TaskRecord) -> bool {
-        record.weight - self.written_weight < UNWRITTEN_LIMIT
+        record.log_size.with_files() - self.written.with_files() < UNWRITTEN_LIMIT
+    }
+
+    /// These bytes of the agent's replies have gone into `record`. They count until that is stored.
+    pub(super) fn note_received(&mut self, bytes: usize, record: &TaskRecord) {
+        match record.log_size == self.written {
+            true => self.room.remove(bytes),
+            false => self.received.1 += bytes,
+        }
     }
 
     /// Starts to store an append that brings the log up to `record`.
     pub(super) fn write(&mut self, append: Append, record: &TaskRecord) {
-        self.written_weight = record.weight;
+        (self.size_in_flight, self.written) = (record.log_size.memory - self.written.memory, record.log_size);
+        self.received = (self.received.0 + self.received.1, 0);
         self.start(append, Duration::ZERO);
     }
 
@@ -75,10 +104,16 @@ impl LogWriter {
         match &result {
             Ok(took) => {
                 self.telemetry.stored(&append, *took, self.engine.now());
-                let _ = self.notices.send(Notice::Stored { after: self.stored, events: append.events });
+                self.room.remove(std::mem::take(&mut self.received.0));
+                self.tell_listeners(append.events);
                 self.stored = append.head.position;
             }
-            Err(StoreError::Unavailable(_) | StoreError::Damaged(_)) => {
+            Err(
+                StoreError::Unavailable(_)
+                | StoreError::Damaged(_)
+                | StoreError::ObjectGone
+                | StoreError::NoRoom,
+            ) => {
                 self.telemetry.store_failed();
                 self.start(append, APPEND_RETRY_PAUSE);
             }
@@ -87,8 +122,21 @@ impl LogWriter {
         result.map(drop)
     }
 
+    fn tell_listeners(&self, events: Arc<[Event]>) {
+        let (after, size) = (self.stored, self.size_in_flight);
+        if size <= LARGE_APPEND {
+            let _ = self.notices.send(Notice::Stored { after, events });
+        } else if self
+            .notices
+            .send(Notice::StoredLarge { after, events: Arc::downgrade(&events), size })
+            .is_ok()
+        {
+            tokio::spawn(tokio::time::sleep(LARGE_APPEND_KEPT).map(|()| drop(events)));
+        }
+    }
+
     fn start(&mut self, append: Append, delay: Duration) {
-        let (store, copy) = (self.engine.store().clone(), append.clone());
+        let (store, copy) = (self.engine.storage().clone(), append.clone());
         let write = async move {
             if !delay.is_zero() {
                 tokio::time::sleep(delay).await;

@@ -18,7 +18,7 @@ const SLOW: Job = Job { chunks: 6, pause_ms: 10_000, asks: false, is_bare: false
 #[tokio::test(start_paused = true)]
 async fn a_caller_at_its_limits_is_refused_but_its_retry_and_other_callers_are_not() {
     let world = World::new(Arc::new(Model::default())).await;
-    *world.limits.lock() = Limits { open_tasks: 1, streams: 1 };
+    *world.limits.lock() = Limits { open_tasks: 1, streams: 1, ..Limits::default() };
     world.restart().await;
     let message = SLOW.message();
     let task = world.send(detached(message.clone())).await.unwrap();

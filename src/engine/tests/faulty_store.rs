@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::world::{Faults, Life};
 use crate::store::*;
-use crate::task::{Event, Millis, Owner, Position, TaskId};
+use crate::task::{Millis, Owner, Position, TaskId};
 
 pub(super) struct FaultyStore {
     pub inner: Arc<dyn Store>,
@@ -35,11 +35,33 @@ impl Store for FaultyStore {
         self.hazard().await?;
         self.inner.head(task).await
     }
-    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Event>>> {
-        let events = self.inner.read_many(logs, detail).await;
-        self.faults.events_read.fetch_add(events.iter().flatten().map(Vec::len).sum(), Relaxed);
-        self.hazard().await?;
-        events
+    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Row>>> {
+        let rows = self.inner.read_many(logs.clone(), detail).await?;
+        let count = |((_, after), rows): (&(_, Position), &Vec<Row>)| {
+            rows.last().map_or(0, |row| row.position - after)
+        };
+        self.faults
+            .events_read
+            .fetch_add(logs.iter().zip(&rows).map(count).sum::<Position>() as usize, Relaxed);
+        self.hazard().await.map(|()| rows)
+    }
+    async fn summaries(&self, tasks: Vec<TaskId>) -> Result<Vec<Option<Vec<u8>>>> {
+        self.inner.summaries(tasks).await
+    }
+    async fn search(&self, query: SearchQuery) -> Result<Page> {
+        self.inner.search(query).await
+    }
+    async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>> {
+        self.inner.task_ids(after, limit).await
+    }
+    async fn add_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<Vec<u8>> {
+        self.inner.add_document(kind, name, content).await
+    }
+    async fn document_names(&self, kind: DocumentKind) -> Result<Vec<String>> {
+        self.inner.document_names(kind).await
+    }
+    fn objects(&self) -> &dyn Objects {
+        self.inner.objects()
     }
     async fn list(&self, query: ListQuery) -> Result<Page> {
         self.inner.list(query).await

@@ -124,7 +124,12 @@ impl World {
         let store =
             FaultyStore { inner: self.store.clone(), faults: self.faults.clone(), life: life.clone() };
         let settings = self.settings(&life);
-        let engine = Engine::with_clock(Arc::new(store), settings, Arc::default(), self.clock.read());
+        let engine = Engine::with_clock(
+            crate::store::Storage::new(Arc::new(store), None),
+            settings,
+            Arc::default(),
+            self.clock.read(),
+        );
         let crashed = self.running.lock().take();
         if let Some((crashed, life)) = crashed {
             life.0.cancel();

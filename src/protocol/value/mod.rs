@@ -8,6 +8,7 @@ mod from_wire;
 mod members;
 mod merge;
 mod object;
+mod stored_file;
 #[cfg(test)]
 mod tests;
 mod to_wire;
@@ -25,6 +26,7 @@ use serde_json::value::RawValue;
 use super::limits::JSON_DEPTH;
 use from_wire::Encoded;
 pub(super) use members::Members;
+pub(crate) use stored_file::{Digest, StoredFile};
 
 /// Any JSON value (`google.protobuf.Value`).
 pub type Value = Json<false>;
@@ -44,12 +46,15 @@ struct Forms {
     wire: OnceLock<Vec<u8>>,
     /// What the text is to be made from, if it is the result of a merge.
     layer: Option<Box<merge::Layer>>,
+    /// Set if this is no data at all, and its text only names the file.
+    file: Option<Box<StoredFile>>,
     /// See [`Value::into_bare`].
     is_bare: bool,
 }
 
-/// In a store, this comes before the text of a bare value. Any other text is compact.
+/// In a store, these come before the text of a bare value and of a stored file. Any other text is compact.
 const BARE_MARK: char = ' ';
+const FILE_MARK: char = '\t';
 
 /// The field numbers of `google/protobuf/struct.proto`.
 mod field {
@@ -114,7 +119,8 @@ impl<const IS_OBJECT: bool> Json<IS_OBJECT> {
 
 impl<const IS_OBJECT: bool> PartialEq for Json<IS_OBJECT> {
     fn eq(&self, other: &Self) -> bool {
-        self.as_str() == other.as_str() || self.canonical() == other.canonical()
+        self.0.file.is_some() == other.0.file.is_some()
+            && (self.as_str() == other.as_str() || self.canonical() == other.canonical())
     }
 }
 
@@ -128,6 +134,8 @@ impl<const IS_OBJECT: bool> Serialize for Json<IS_OBJECT> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if serializer.is_human_readable() {
             self.raw().serialize(serializer)
+        } else if self.0.file.is_some() {
+            serializer.collect_str(&format_args!("{FILE_MARK}{}", self.as_str()))
         } else if self.0.is_bare {
             serializer.collect_str(&format_args!("{BARE_MARK}{}", self.as_str()))
         } else {
@@ -143,8 +151,10 @@ impl<'de, const IS_OBJECT: bool> Deserialize<'de> for Json<IS_OBJECT> {
         }
         let text = String::deserialize(deserializer)?;
         let is_bare = text.starts_with(BARE_MARK);
+        let file = text.strip_prefix(FILE_MARK).and_then(StoredFile::from_reference).map(Box::new);
         let mut value = RawValue::from_string(text).and_then(Self::from_raw).map_err(D::Error::custom)?;
-        Arc::make_mut(&mut value.0).is_bare = is_bare;
+        let forms = Arc::make_mut(&mut value.0);
+        (forms.is_bare, forms.file) = (is_bare, file);
         Ok(value)
     }
 }

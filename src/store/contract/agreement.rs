@@ -150,6 +150,9 @@ impl Run<'_> {
             below: self.maybe(|run| (run.time(), run.task())),
             limit: self.rng.usize(..6),
         };
+        let agent = self.maybe(|run| run.owner().agent.to_string());
+        let search =
+            SearchQuery { agent, state: query.state, below: query.upper_bound(), limit: query.limit };
         let (receiver, place) = (self.pick(&RECEIVERS), (self.time(), self.task()));
         self.both(async |store| {
             let outbox = store.outbox();
@@ -157,12 +160,13 @@ impl Run<'_> {
             let cursor = outbox.cursor(queue.last().map_or(0, |&(_, id)| id)).await;
             let groups = store.dead_letters().groups(LetterFilter::default(), 7).await;
             (
-                (store.head(task).await, store.read(task, after).await, store.webhooks(task).await),
+                (store.head(task).await, super::events(store, task, after).await, store.webhooks(task).await),
                 store.list(query.clone()).await.map(|page| (page.heads, page.total)),
                 (
                     store.context(&owner, &context, place).await,
                     store.linked_task(&owner, &context, "x").await,
                 ),
+                store.search(search.clone()).await.map(|page| (page.heads, page.total)),
                 (sorted(store.active_tasks().await), store.agents().await, store.retry_key(task).await),
                 (queue, cursor, outbox.receivers().await, letters(store).await, groups),
             )

@@ -1,6 +1,7 @@
 //! What every store must do. A new back end runs all of it with one call of [`suite!`].
 
 pub(super) mod agreement;
+pub(super) mod files;
 pub(super) mod tasks;
 pub(super) mod webhooks;
 
@@ -8,7 +9,7 @@ use std::sync::Arc;
 
 use super::*;
 use crate::protocol::{Artifact, Part, TaskPushNotificationConfig, TaskState, TaskStatus};
-use crate::task::{ArtifactChange, Failure, FailureKind, Link, StatusChange};
+use crate::task::{ArtifactChange, Event, Failure, FailureKind, Fold, Link, StatusChange};
 
 /// Makes a test of each case. `$open` gives a new store, and whatever must outlive it.
 macro_rules! suite {
@@ -17,7 +18,12 @@ macro_rules! suite {
             tasks::reads_back_what_was_appended
             tasks::reads_a_long_log_in_pieces
             tasks::reads_interleaved_logs_from_any_position
-            tasks::reads_many_logs_at_once_with_or_without_artifacts
+            tasks::reads_many_logs_at_once
+            tasks::replaces_a_streams_rows_with_one
+            tasks::erases_a_large_log_in_steps
+            files::an_object_lasts_as_long_as_one_of_its_tasks
+            files::an_abandoned_object_is_given_to_no_task
+            webhooks::cursors_and_letters_can_be_imported
             tasks::fences_a_stale_writer
             tasks::gives_a_retry_key_to_one_of_many
             tasks::erasing_frees_only_the_keys_that_a_task_holds
@@ -82,7 +88,7 @@ pub(crate) fn chunk(text: impl Into<String>) -> Event {
 
 pub(crate) fn webhook(id: &str, url: &str) -> Webhook {
     let config = TaskPushNotificationConfig { id: id.into(), url: url.into(), ..Default::default() };
-    Webhook { config, format: Default::default(), sealed: None }
+    Webhook { config, format: Default::default(), sealed: None, base_url: None }
 }
 
 pub(crate) fn failure(kind: FailureKind) -> Failure {
@@ -92,8 +98,26 @@ pub(crate) fn failure(kind: FailureKind) -> Failure {
 /// The append of `events`. It moves `head` past them.
 pub(crate) fn next(head: &mut Head, events: impl Into<Arc<[Event]>>) -> Append {
     let events = events.into();
+    next_of(&mut Encoder::new(head.position), head, events)
+}
+
+/// The same, where rows may depend on earlier ones and replace them.
+pub(crate) fn next_of(encoder: &mut Encoder, head: &mut Head, events: Arc<[Event]>) -> Append {
+    let row = encoder.encode(&events, &Fold::default(), !head.active);
     head.position += events.len() as Position;
-    Append { head: head.clone(), events, claim: None, webhook: None, failure: None, supersedes: None }
+    Append::new(head.clone(), events, row)
+}
+
+/// All of a log's events after `after`.
+pub(crate) async fn events(store: &dyn Store, task: TaskId, after: Position) -> Result<Vec<Event>> {
+    let (mut decoder, mut events) = (rows::Decoder::new(after, Detail::Whole), Vec::new());
+    while let Some(row) = store.read(task, decoder.reads_after(), Detail::Whole).await?.first() {
+        decoder.open(row, None)?;
+        while let Some(event) = decoder.next()? {
+            events.push(event);
+        }
+    }
+    Ok(events)
 }
 
 /// Stores a task with one event.

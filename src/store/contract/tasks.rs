@@ -21,11 +21,11 @@ pub(crate) async fn reads_back_what_was_appended(store: &dyn Store) {
 
     assert_eq!(store.head(head.id).await, Ok(Some(head.clone())));
     for after in 0..=4 {
-        assert_eq!(store.read(head.id, after).await.unwrap(), events[after as usize..]);
+        assert_eq!(super::events(store, head.id, after).await.unwrap(), events[after as usize..]);
     }
-    assert_eq!(store.read(head.id, Position::MAX).await, Ok(vec![]));
+    assert_eq!(super::events(store, head.id, Position::MAX).await, Ok(vec![]));
     assert_eq!(store.head(TaskId::new()).await, Ok(None));
-    assert_eq!(store.read(TaskId::new(), 0).await, Ok(vec![]));
+    assert_eq!(super::events(store, TaskId::new(), 0).await, Ok(vec![]));
 }
 
 pub(crate) async fn reads_a_long_log_in_pieces(store: &dyn Store) {
@@ -34,8 +34,17 @@ pub(crate) async fn reads_a_long_log_in_pieces(store: &dyn Store) {
     for event in &events {
         store.append(next(&mut head, [event.clone()])).await.unwrap();
     }
-    assert!(store.read(head.id, 0).await.unwrap() == events[..2]);
-    assert!(store.read(head.id, 2).await.unwrap() == events[2..]);
+    let ends = async |after| {
+        store
+            .read(head.id, after, Detail::Whole)
+            .await
+            .unwrap()
+            .iter()
+            .map(|row| row.position)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!((ends(0).await, ends(2).await), (vec![1, 2], vec![3]));
+    assert!(super::events(store, head.id, 0).await.unwrap() == events);
 }
 
 pub(crate) async fn reads_interleaved_logs_from_any_position(store: &dyn Store) {
@@ -49,28 +58,60 @@ pub(crate) async fn reads_interleaved_logs_from_any_position(store: &dyn Store) 
     }
     let [(erased, _), (kept, log)] = logs;
     store.erase(Selection::Task(erased.id), 1).await.unwrap();
-    assert_eq!(store.read(erased.id, 0).await, Ok(vec![]));
+    assert_eq!(super::events(store, erased.id, 0).await, Ok(vec![]));
     for after in 0..=log.len() {
-        assert!(store.read(kept.id, after as Position).await.unwrap() == log[after..], "{after}");
+        assert!(super::events(store, kept.id, after as Position).await.unwrap() == log[after..], "{after}");
     }
 }
 
-pub(crate) async fn reads_many_logs_at_once_with_or_without_artifacts(store: &dyn Store) {
-    let (large, done) = (chunk("x".repeat(READ_SIZE)), status(TaskState::Completed));
-    let mut heads = [new_task(), new_task(), new_task()];
-    store.append(next(&mut heads[0], [chunk("a"), done.clone(), chunk("b")])).await.unwrap();
-    store.append(next(&mut heads[1], [large.clone()])).await.unwrap();
-    store.append(next(&mut heads[1], [done.clone()])).await.unwrap();
-    store.append(next(&mut heads[2], [done.clone()])).await.unwrap();
+pub(crate) async fn reads_many_logs_at_once(store: &dyn Store) {
+    let mut heads = [add(store, new_task()).await, new_task(), add(store, new_task()).await];
+    store.append(next(&mut heads[0], [chunk("a"), chunk("b")])).await.unwrap();
+    store.append(next(&mut heads[1], [chunk("x".repeat(READ_SIZE))])).await.unwrap();
+    store.append(next(&mut heads[1], [chunk("y")])).await.unwrap();
     let logs = vec![(heads[0].id, 1), (TaskId::new(), 0), (heads[1].id, 0), (heads[2].id, 0)];
+    let read = store.read_many(logs, Detail::Whole).await.unwrap();
+    let ends: Vec<Vec<_>> = read.iter().map(|rows| rows.iter().map(|row| row.position).collect()).collect();
+    assert_eq!(ends, [vec![3], vec![], vec![1]]);
+}
 
-    let whole = store.read_many(logs.clone(), Detail::Whole).await.unwrap();
-    assert!(whole == [vec![done.clone(), chunk("b")], vec![], vec![large]]);
-    let empty = Event::Artifact(Box::default());
-    assert_eq!(
-        store.read_many(logs, Detail::Outline).await.unwrap(),
-        [vec![done.clone(), empty.clone()], vec![], vec![empty, done.clone()], vec![done]]
-    );
+pub(crate) async fn replaces_a_streams_rows_with_one(store: &dyn Store) {
+    let mut logs = [(); 2].map(|()| (new_task(), Encoder::new(0), Vec::new()));
+    for number in 0..300 {
+        for (head, encoder, log) in &mut logs {
+            (head.active, head.updated) = (number < 299, number / 100);
+            log.push(chunk(format!("token {number:030}")));
+            store.append(next_of(encoder, head, log[number as usize..].into())).await.unwrap();
+            if number % 43 == 0 {
+                assert!(
+                    super::events(store, head.id, head.position / 2).await.unwrap() == log[log.len() / 2..]
+                );
+            }
+        }
+    }
+    for (head, _, log) in &logs {
+        assert_eq!(store.head(head.id).await.unwrap().as_ref(), Some(head));
+        assert_eq!(store.read(head.id, 0, Detail::Whole).await.unwrap().len(), 4);
+        for after in [0, 1, 64, 129, 130, 299] {
+            assert!(
+                super::events(store, head.id, after as Position).await.unwrap() == log[after..],
+                "{after}"
+            );
+        }
+    }
+}
+
+pub(crate) async fn erases_a_large_log_in_steps(store: &dyn Store) {
+    let mut head = new_task();
+    store.append(claiming(1, None, &mut head)).await.unwrap();
+    for _ in 0..90 {
+        store.append(next(&mut head, [chunk("x".repeat(200_000))])).await.unwrap();
+    }
+    assert_eq!(store.erase(Selection::Task(head.id), 1).await, Ok(vec![head.clone()]));
+    assert_eq!(store.read(head.id, 0, Detail::Whole).await, Ok(vec![]));
+    while store.finish_erasing().await.unwrap() {}
+    assert_eq!(store.claimed([1; 16]).await, Ok(None));
+    assert_eq!(store.summaries(vec![head.id]).await, Ok(vec![None]));
 }
 
 pub(crate) async fn fences_a_stale_writer(store: &dyn Store) {

@@ -130,3 +130,33 @@ pub(crate) async fn a_message_has_one_letter(store: &dyn Store) {
         .unwrap();
     assert_eq!(kinds().await, []);
 }
+
+pub(crate) async fn cursors_and_letters_can_be_imported(store: &dyn Store) {
+    let mut head = add(store, new_task()).await;
+    let cursor =
+        |id, failures| Cursor { task: head.id, webhook: webhook(id, "http://a"), delivered: 1, failures };
+    let cursors = [
+        (cursor("a", 0), Standing::CaughtUp),
+        (cursor("b", 3), Standing::Due(7)),
+        (cursor("c", 0), Standing::GivenUp),
+    ];
+    for (cursor, standing) in cursors.clone() {
+        store.outbox().import(cursor, standing).await.unwrap();
+    }
+    let (failure, owner) = (failure(FailureKind::WebhookUndeliverable), head.owner.clone());
+    let letter = DeadLetter {
+        id: 40,
+        at: 5,
+        task: head.id,
+        owner,
+        failure: failure.clone(),
+        webhook: Some("c".into()),
+    };
+    store.dead_letters().import(letter.clone()).await.unwrap();
+    assert_eq!(store.outbox().export(head.id).await.unwrap(), cursors);
+
+    store.append(Append { failure: Some(failure), ..next(&mut head, [chunk("news")]) }).await.unwrap();
+    assert_eq!(store.outbox().queue("http://a", 9).await.unwrap().len(), 2);
+    let all = letters(store).await;
+    assert_eq!((all[0].id, &all[1]), (41, &letter));
+}

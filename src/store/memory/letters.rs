@@ -46,6 +46,18 @@ impl DeadLetters for Memory {
         }
         Ok(true)
     }
+
+    async fn import(&self, letter: DeadLetter) -> Result<()> {
+        let state = &mut *self.state.lock();
+        let stored = state.tasks.get_mut(&letter.task).ok_or(StoreError::Fenced)?;
+        stored.letters.push(letter.id);
+        if let Some(cursor) = letter.webhook.as_ref().and_then(|name| stored.hooks.get(name)) {
+            state.hooks.entry(*cursor).and_modify(|hook| hook.letter = Some(letter.id));
+        }
+        state.last_letter = state.last_letter.max(letter.id);
+        state.letters.insert(letter.id, letter);
+        Ok(())
+    }
 }
 
 impl State {

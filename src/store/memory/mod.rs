@@ -2,6 +2,7 @@
 
 mod index;
 mod letters;
+mod objects;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -13,10 +14,11 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::outbox::Wakeups;
-use super::{CursorId, DeadLetter, DocumentKind, Head, LetterId, RetryKey};
-use crate::task::{Event, Millis, Position, TaskId};
+use super::{CursorId, DeadLetter, DocumentKind, Head, LetterId, ObjectId, RetryKey, Row};
+use crate::protocol::Digest;
+use crate::task::{Millis, TaskId};
 
-/// In bytes, as [`Event::weight`] counts them.
+/// In bytes.
 const CAPACITY: usize = 256 << 20;
 
 pub(crate) struct Memory {
@@ -32,6 +34,7 @@ struct State {
     index: index::Index,
     retry_keys: HashMap<RetryKey, TaskId>,
     documents: HashMap<(DocumentKind, String), Vec<u8>>,
+    objects: objects::ObjectTable,
     hooks: HashMap<CursorId, webhooks::Hook>,
     /// The hooks that are due, by receiver.
     queues: BTreeMap<String, BTreeSet<(Millis, CursorId)>>,
@@ -43,8 +46,9 @@ struct State {
 
 struct Stored {
     head: Head,
-    /// Each append, under the position of its last event.
-    log: Vec<(Position, Arc<[Event]>)>,
+    log: Vec<Row>,
+    summary: Option<Vec<u8>>,
+    files: HashMap<Digest, ObjectId>,
     weight: usize,
     retry_keys: Vec<RetryKey>,
     hooks: BTreeMap<String, CursorId>,

@@ -1,16 +1,17 @@
 //! Task logs and the queries over them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use async_trait::async_trait;
 
 use super::index::Timeline;
 use super::{Memory, State, Stored};
 use crate::store::*;
-use crate::task::{Event, Millis, Owner, Position, TaskId};
+use crate::task::{Millis, Owner, Position, TaskId};
 
 /// What a task takes beside its events: its head, and its entries in the indexes.
 const TASK_WEIGHT: usize = 1536;
+const ROW_WEIGHT: usize = 128;
 
 #[async_trait]
 impl Store for Memory {
@@ -22,25 +23,43 @@ impl Store for Memory {
         Ok(self.state.lock().tasks.get(&task).map(|stored| stored.head.clone()))
     }
 
-    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Event>>> {
-        let (state, mut weight) = (self.state.lock(), 0);
+    async fn read_many(&self, logs: Vec<(TaskId, Position)>, _: Detail) -> Result<Vec<Vec<Row>>> {
+        let (state, mut size) = (self.state.lock(), 0);
         let read = |(task, after)| {
-            (weight < READ_SIZE).then(|| {
-                let unread = state.tasks.get(&task).into_iter().flat_map(|stored| stored.after(after));
-                let copy = |event: &Event| {
-                    match event {
-                        _ if weight >= READ_SIZE => None,
-                        Event::Artifact(_) if detail == Detail::Outline => {
-                            Some(Event::Artifact(Box::default()))
-                        }
-                        event => Some(event.clone()),
-                    }
-                    .inspect(|event| weight += event.weight())
-                };
-                unread.map_while(copy).collect()
+            (size < READ_SIZE).then(|| {
+                let log = state.tasks.get(&task).map_or(&[][..], |stored| &stored.log);
+                let unread = log[log.partition_point(|row| row.position <= after)..].iter();
+                unread
+                    .map_while(|row| {
+                        (size < READ_SIZE).then(|| row.clone()).inspect(|row| size += row.size())
+                    })
+                    .collect()
             })
         };
         Ok(logs.into_iter().map_while(read).collect())
+    }
+
+    async fn summaries(&self, tasks: Vec<TaskId>) -> Result<Vec<Option<Vec<u8>>>> {
+        let state = self.state.lock();
+        Ok(tasks.iter().map(|task| state.tasks.get(task)?.summary.clone()).collect())
+    }
+
+    async fn search(&self, query: SearchQuery) -> Result<Page> {
+        let (state, mut keys, mut total) = (self.state.lock(), Vec::new(), 0);
+        for (owner, shelf, timeline) in state.index.shelves() {
+            if query.agent.as_deref().is_none_or(|agent| *agent == *owner.agent)
+                && query.state.is_none_or(|it| it == shelf.state)
+            {
+                total += timeline.len() as u64;
+                keys.extend(timeline.range(..query.below).rev().take(query.limit).copied());
+            }
+        }
+        Ok(Page { heads: newest(keys, query.limit).map(|id| state.tasks[&id].head.clone()).collect(), total })
+    }
+
+    async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>> {
+        let later: BTreeSet<_> = self.state.lock().tasks.keys().copied().filter(|id| *id > after).collect();
+        Ok(later.into_iter().take(limit).collect())
     }
 
     async fn list(&self, query: ListQuery) -> Result<Page> {
@@ -102,7 +121,7 @@ impl Store for Memory {
     async fn put_webhook(&self, task: TaskId, webhook: Webhook, _now: Millis) -> Result<()> {
         let mut state = self.state.lock();
         let position = state.tasks.get(&task).ok_or(StoreError::Fenced)?.head.position;
-        state.make_room(task, super::webhooks::weight(&webhook), 0)?;
+        state.make_room(Some(task), super::webhooks::weight(&webhook), 0)?;
         state.put_hook(task, webhook, position);
         Ok(())
     }
@@ -130,6 +149,18 @@ impl Store for Memory {
         Ok(())
     }
 
+    async fn add_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<Vec<u8>> {
+        Ok(self.state.lock().documents.entry((kind, name.to_owned())).or_insert(content).clone())
+    }
+
+    async fn document_names(&self, kind: DocumentKind) -> Result<Vec<String>> {
+        Ok(self.state.lock().documents.keys().filter(|key| key.0 == kind).map(|key| key.1.clone()).collect())
+    }
+
+    fn objects(&self) -> &dyn Objects {
+        self
+    }
+
     fn outbox(&self) -> &dyn Outbox {
         self
     }
@@ -152,18 +183,20 @@ impl State {
         let has_hooks = append.webhook.is_some() || stored.is_some_and(|stored| !stored.hooks.is_empty());
         let notifies = has_hooks && append.notifies();
         let overhead = if after == 0 { TASK_WEIGHT } else { 0 };
-        let weight = overhead + append.events.iter().map(Event::weight).sum::<usize>();
+        let weight =
+            overhead + ROW_WEIGHT + append.row.bytes.len() + append.row.summary.as_ref().map_or(0, Vec::len);
         // Running tasks get some slack and may always end, or a full store would stay full.
         let slack = match (after, append.head.active) {
             (0, _) => 0,
             (_, true) => self.capacity / 4,
             (_, false) => usize::MAX,
         };
-        self.make_room(id, weight, slack)?;
+        self.make_room(Some(id), weight, slack)?;
+        self.check_objects(&append.files)?;
 
         append.replaced_letters().for_each(|task| self.remove_own_letter(task));
         let (position, failed_at) = (append.head.position, append.failed_at());
-        let Append { head, events, claim, webhook, failure, .. } = append;
+        let Append { head, row, files, claim, webhook, failure, .. } = append;
         let stored = match self.tasks.get_mut(&id) {
             Some(stored) => {
                 self.index.shift(Some(&stored.head), Some(&head));
@@ -175,13 +208,17 @@ impl State {
                 self.tasks.entry(id).or_insert(Box::new(Stored::new(head)))
             }
         };
-        stored.log.push((position, events));
-        stored.weight += weight;
-        self.weight += weight;
+        let kept = stored.log.partition_point(|old| old.position <= row.replaces_after.unwrap_or(after));
+        let mut freed: usize = stored.log.drain(kept..).map(|old| ROW_WEIGHT + old.size()).sum();
+        freed += row.summary.and_then(|summary| stored.summary.replace(summary)).map_or(0, |old| old.len());
+        stored.log.push(Row { position, bytes: row.bytes, artifacts: None });
+        stored.weight = stored.weight + weight - freed;
+        self.weight = self.weight + weight - freed;
         if let Some(Claim { key, .. }) = claim {
             stored.retry_keys.push(key);
             self.retry_keys.insert(key, id);
         }
+        files.into_iter().for_each(|file| self.attach(id, file));
         if let Some(webhook) = webhook {
             self.put_hook(id, *webhook, after);
         }
@@ -195,9 +232,9 @@ impl State {
     }
 
     /// Evicts others so that `task` can grow by `weight`, which may pass the capacity by `slack` if none is left.
-    fn make_room(&mut self, task: TaskId, weight: usize, slack: usize) -> Result<()> {
+    pub(super) fn make_room(&mut self, task: Option<TaskId>, weight: usize, slack: usize) -> Result<()> {
         while self.weight + weight > self.capacity {
-            let Some(oldest) = self.index.evictable().find(|&id| id != task) else { break };
+            let Some(oldest) = self.index.evictable().find(|&id| Some(id) != task) else { break };
             self.remove(oldest);
         }
         if (self.weight + weight).saturating_sub(self.capacity) > slack {
@@ -218,6 +255,7 @@ impl State {
         for &cursor in stored.hooks.values() {
             self.remove_hook(cursor);
         }
+        stored.files.values().for_each(|&object| self.detach(object));
         for letter in &stored.letters {
             self.letters.remove(letter);
         }
@@ -255,7 +293,7 @@ impl State {
                 keys.extend(timeline.range(..below).rev().take_while(recent).take(query.limit));
             }
         }
-        let heads = query.page_of(keys).map(|id| self.tasks[&id].head.clone()).collect();
+        let heads = newest(keys, query.limit).map(|id| self.tasks[&id].head.clone()).collect();
         Page { heads, total: total as u64 }
     }
 
@@ -289,14 +327,16 @@ impl State {
 
 impl Stored {
     fn new(head: Head) -> Self {
-        let hooks = BTreeMap::new();
-        Self { head, log: Vec::new(), weight: 0, retry_keys: Vec::new(), hooks, letters: Vec::new() }
-    }
-
-    fn after(&self, after: Position) -> impl Iterator<Item = &Event> {
-        let later = &self.log[self.log.partition_point(|(last, _)| *last <= after)..];
-        later
-            .iter()
-            .flat_map(move |(last, events)| &events[events.len().saturating_sub((last - after) as usize)..])
+        let (log, files, hooks) = (Vec::new(), HashMap::new(), BTreeMap::new());
+        Self {
+            head,
+            log,
+            summary: None,
+            files,
+            weight: 0,
+            retry_keys: Vec::new(),
+            hooks,
+            letters: Vec::new(),
+        }
     }
 }

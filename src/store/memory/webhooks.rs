@@ -13,7 +13,7 @@ pub(super) struct Hook {
     pub cursor: Cursor,
     pub due: Option<Millis>,
     /// Set while it is given up.
-    letter: Option<LetterId>,
+    pub letter: Option<LetterId>,
     receiver: String,
 }
 
@@ -37,6 +37,26 @@ impl Outbox for Memory {
 
     async fn advance(&self, id: CursorId, delivered: Position, next: Next) -> Result<()> {
         self.state.lock().advance(id, delivered, next);
+        Ok(())
+    }
+
+    async fn export(&self, task: TaskId) -> Result<Vec<(Cursor, Standing)>> {
+        let state = self.state.lock();
+        let hooks = state
+            .tasks
+            .get(&task)
+            .into_iter()
+            .flat_map(|stored| stored.hooks.values())
+            .map(|id| &state.hooks[id]);
+        Ok(hooks.map(|hook| (hook.cursor.clone(), Standing::new(hook.due, hook.letter.is_some()))).collect())
+    }
+
+    async fn import(&self, cursor: Cursor, standing: Standing) -> Result<()> {
+        let mut state = self.state.lock();
+        state.put_hook(cursor.task, cursor.webhook.clone(), cursor.delivered);
+        let id = state.last_cursor;
+        state.schedule(id, standing.due());
+        state.hooks.entry(id).and_modify(|hook| hook.cursor = cursor);
         Ok(())
     }
 }

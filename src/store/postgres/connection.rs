@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use tokio::time::timeout;
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout};
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{AsyncMessage, Client, Config, Error, Row, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -26,6 +27,7 @@ const SETTINGS: &str = "
     SET enable_hashjoin = off;
     SET enable_mergejoin = off;
     SET jit = off;
+    SET a2a_gateway.format = 2;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 /// How long a host has to itself before the next is tried too. The driver's own time-out ends with the TCP handshake,
@@ -90,24 +92,36 @@ impl Connector {
                 }
             }
         }));
-        Ok(Connection { client, statements: HashMap::new(), _driver: driver })
+        Ok(Connection {
+            client,
+            statements: Mutex::default(),
+            answered: Instant::now().into(),
+            _driver: driver,
+        })
     }
 }
 
 /// Dropping it closes the socket, even if the server does not answer.
 pub(super) struct Connection {
     pub client: Client,
-    statements: HashMap<&'static str, Statement>,
+    statements: Mutex<HashMap<&'static str, Statement>>,
+    /// When it last finished a statement.
+    pub answered: Mutex<Instant>,
     _driver: AbortOnDropHandle<()>,
 }
 
 impl Connection {
     /// Runs one statement as a transaction of its own, and returns once that has committed.
-    pub(super) async fn query(&mut self, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>, Error> {
-        if !self.statements.contains_key(sql) {
-            self.statements.insert(sql, self.client.prepare(sql).await?);
-        }
-        self.client.query(&self.statements[sql], params).await
+    pub(super) async fn query(&self, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>, Error> {
+        let known = self.statements.lock().get(sql).cloned();
+        let statement = match known {
+            Some(statement) => statement,
+            None => {
+                let statement = self.client.prepare(sql).await?;
+                self.statements.lock().entry(sql).or_insert(statement).clone()
+            }
+        };
+        self.client.query(&statement, params).await.inspect(|_| *self.answered.lock() = Instant::now())
     }
 
     /// Poolers hand out either the session that was last free, or the next in turn.

@@ -18,7 +18,7 @@ const BEAT: Duration = Duration::from_secs(1);
 const RECONNECT: Duration = Duration::from_millis(250);
 
 /// A lease lasts 6 s. With a beat to notice and a moment to adopt, a dead node's work moves within 8 s.
-const HEARTBEAT: &str = "SELECT heartbeat($1, lease => '6 s', steady => '3 s')";
+const HEARTBEAT: &str = "SELECT renew_leases($1, lease => '6 s', steady => '3 s')";
 
 pub(super) struct Heartbeat {
     node: Arc<Node>,
@@ -43,7 +43,8 @@ impl Heartbeat {
                 (Err(error), false) => {
                     tracing::error!(%error, "lost the database; new work is refused");
                     // Each would otherwise cost a request its time-out.
-                    self.node.pool.close_idle();
+                    self.node.pool.close_all();
+                    self.node.reads.close_all();
                 }
                 (Ok(()), true) => tracing::info!("the database is back"),
                 _ => {}
@@ -56,7 +57,7 @@ impl Heartbeat {
     async fn beat(&mut self) -> Result<(), Error> {
         let kept = self.connection.take().filter(|connection| !connection.client.is_closed());
         let is_new = kept.is_none();
-        let mut connection = match kept {
+        let connection = match kept {
             Some(connection) => connection,
             None => self.listen().await?,
         };
@@ -65,7 +66,7 @@ impl Heartbeat {
         }
         if is_new {
             // NOTIFY fails while another program has let the server's queue fill up, and leases must outlast that.
-            let _ = self.node.announce_on(&mut connection, &News::Joined).await;
+            let _ = self.node.announce_on(&connection, &News::Joined).await;
         }
         self.connection = Some(connection);
         Ok(())

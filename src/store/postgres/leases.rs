@@ -15,13 +15,13 @@ use crate::task::{Position, TaskId};
 /// It locks nothing, and so waits for nobody, while a live node holds the task.
 const ACQUIRE: &str = "WITH taken AS (
         UPDATE tasks t SET node = $1
-        WHERE id = $2 AND node <> $1 AND (SELECT status FROM nodes WHERE id = t.node) IS DISTINCT FROM 'alive'
+        WHERE id = $2 AND node <> $1 AND (SELECT status FROM gateways WHERE id = t.node) IS DISTINCT FROM 'alive'
         RETURNING id)
     SELECT EXISTS (SELECT FROM taken) OR coalesce((SELECT node FROM tasks WHERE id = $2), $1) = $1";
 
 /// A few at a time, so that the nodes share what one has left.
 const ADOPT: &str = "UPDATE tasks SET node = $1 WHERE id = ANY (ARRAY(
-        SELECT t.id FROM nodes n, LATERAL (SELECT id FROM tasks WHERE node = n.id LIMIT 64 FOR UPDATE SKIP LOCKED) t
+        SELECT t.id FROM gateways n, LATERAL (SELECT id FROM tasks WHERE node = n.id LIMIT 64 FOR UPDATE SKIP LOCKED) t
         WHERE n.status <> 'alive' AND n.id <> $1 LIMIT 64))
     RETURNING id";
 
@@ -46,7 +46,7 @@ impl Cluster for Node {
     }
 
     async fn leave(&self) -> Result<()> {
-        self.pool.query("UPDATE nodes SET status = 'left' WHERE id = $1", &[&self.id]).await.map(drop)
+        self.pool.query("UPDATE gateways SET status = 'left' WHERE id = $1", &[&self.id]).await.map(drop)
     }
 
     async fn forward(&self, task: TaskId, request: Vec<u8>) -> Result<Option<Vec<u8>>> {

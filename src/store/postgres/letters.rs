@@ -60,6 +60,14 @@ impl DeadLetters for Node {
         }
         Ok(true)
     }
+
+    async fn import(&self, DeadLetter { id, at, task, owner, failure, webhook }: DeadLetter) -> Result<()> {
+        let sql = "WITH added AS (INSERT INTO dead_letters OVERRIDING SYSTEM VALUE VALUES ($1, $2, $3, $4, $5, $6, $7, $8))
+            SELECT setval('dead_letters_id_seq', greatest($1, (SELECT last_value FROM dead_letters_id_seq)))";
+        let [agent, caller, reason] = [&*owner.agent, &owner.caller, &failure.reason].map(str::as_bytes);
+        let (kind, webhook) = (to_json(&failure.kind), webhook.as_deref().map(str::as_bytes));
+        self.pool.query(sql, &[&id, &at, &task.0, &agent, &caller, &kind, &reason, &webhook]).await.map(drop)
+    }
 }
 
 impl Node {

@@ -21,12 +21,12 @@ const REPEAT: Duration = Duration::from_secs(5);
 
 const POST: &str = "INSERT INTO requests (ticket, node, task, request)
     SELECT $1, node, id, $3 FROM tasks t
-    WHERE id = $2 AND node <> $4 AND (SELECT status FROM nodes WHERE id = t.node) = 'alive'
+    WHERE id = $2 AND node <> $4 AND (SELECT status FROM gateways WHERE id = t.node) = 'alive'
     RETURNING node";
 
 /// A node that has taken a request answers it, even if the task has ended or moved meanwhile.
 const CHECK: &str = "SELECT answer FROM requests r WHERE ticket = $1 AND (answer IS NOT NULL OR
-    (SELECT status FROM nodes WHERE id = r.node) = 'alive'
+    (SELECT status FROM gateways WHERE id = r.node) = 'alive'
         AND (taken OR node = (SELECT node FROM tasks WHERE id = r.task)))";
 
 const TAKE: &str = "UPDATE requests SET taken = true WHERE ticket = ANY (ARRAY(

@@ -8,13 +8,16 @@ mod connection;
 mod heartbeat;
 mod leases;
 mod letters;
+mod logs;
 mod mail;
 mod news;
+mod objects;
 mod pool;
 mod queries;
 mod schema;
 #[cfg(all(test, feature = "postgres-tests"))]
 mod tests;
+mod vacuum;
 mod webhooks;
 mod writer;
 
@@ -23,7 +26,7 @@ use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_postgres::Row;
@@ -31,15 +34,20 @@ use uuid::Uuid;
 
 use super::outbox::Wakeups;
 use super::*;
-use crate::task::{Event, Millis, Owner, Position, TaskId};
+use crate::task::{Millis, Owner, Position, TaskId};
 pub(crate) use address::Address;
 use columns::{Columns, context_key};
 use connection::Connector;
 use heartbeat::Heartbeat;
-use pool::{LastFailure, Pool};
+use pool::{LastFailure, Pool, PoolSize};
 
-/// Connections for all but appends and the heartbeat, which have one each.
-const POOL_SIZE: usize = 8;
+/// The heartbeat has a connection besides these, and so does a vacuum while it runs.
+const FOR_READS: PoolSize = PoolSize { connections: 3, depth: 64 };
+const FOR_APPENDS: PoolSize = PoolSize { connections: 1, depth: 1 };
+const FOR_THE_REST: PoolSize = PoolSize { connections: 5, depth: 1 };
+
+/// How many of the last may carry large or slow statements.
+const BULK: usize = 3;
 
 /// How long a gateway that starts waits for its first connection.
 const FIRST_CONTACT: Duration = Duration::from_secs(10);
@@ -55,6 +63,10 @@ pub(crate) enum Refusal {
         known = schema::VERSION
     )]
     Newer(i32),
+    #[error("it has format {0}; start this version's gateway on it once, which upgrades it")]
+    Older(i32),
+    #[error("it has no store")]
+    Empty,
     #[error("it did not answer within {FIRST_CONTACT:?}")]
     Silent,
     #[error("a pooler shares its sessions; connect directly, or put the pooler in session mode")]
@@ -83,7 +95,10 @@ pub(super) struct Postgres {
 /// This gateway as a member of the cluster.
 struct Node {
     id: NodeId,
+    /// For quick statements that change nothing.
+    reads: Pool,
     pool: Pool,
+    bulk: Semaphore,
     last_failure: LastFailure,
     /// How many nodes the last heartbeat counted.
     alive: AtomicUsize,
@@ -97,37 +112,44 @@ struct Node {
 
 impl Postgres {
     pub(super) async fn open(address: &Address) -> Result<Self, Refusal> {
-        let id = (Uuid::new_v4().as_u64_pair().1 as NodeId & NodeId::MAX).max(1);
-        let connector = Connector::new(address, id)?;
+        let (node, connector) = Node::new(address)?;
         if !timeout(FIRST_CONTACT, connector.has_own_sessions()).await.map_err(|_| Refusal::Silent)?? {
             return Err(Refusal::Pooled);
         }
-        let first =
-            timeout(FIRST_CONTACT, connector.connect(|_| {})).await.map_err(|_| Refusal::Silent)??;
-        schema::migrate(&first.client).await?;
-
-        let last_failure = LastFailure::default();
-        let pool = |size| Pool::new(connector.clone(), size, last_failure.clone());
-        let node = Arc::new(Node {
-            id,
-            pool: pool(POOL_SIZE),
-            last_failure: last_failure.clone(),
-            alive: AtomicUsize::new(1),
-            recount: Notify::new(),
-            wakeups: Wakeups::default(),
-            growth: news::Growth::default(),
-            inbox: news::Inbox::default(),
-            mail: mail::Mail::new(),
-        });
+        schema::migrate(&first_contact(&connector).await?.client).await?;
         let joining = timeout(FIRST_CONTACT, Heartbeat::join(node.clone(), connector.clone()));
         let heartbeat = joining.await.map_err(|_| Refusal::Silent)??;
 
         let ((appends, jobs), mut workers) = (mpsc::unbounded_channel(), JoinSet::new());
+        let for_appends = Pool::new(connector.clone(), FOR_APPENDS, node.last_failure.clone());
         workers.spawn(heartbeat.run());
-        workers.spawn(writer::run(node.clone(), pool(1), jobs));
+        workers.spawn(writer::run(node.clone(), for_appends, jobs));
+        workers.spawn(vacuum::run(node.clone(), connector));
         workers.spawn(node.clone().announce_growth_forever());
         workers.spawn(node.clone().take_requests_forever());
         Ok(Self { node, appends, _workers: workers })
+    }
+
+    /// Neither upgrades the database nor joins its cluster.
+    pub(super) async fn open_to_read(address: &Address) -> Result<Self, Refusal> {
+        let (node, connector) = Node::new(address)?;
+        match schema::inspect(&first_contact(&connector).await?.client).await?.0 {
+            0 => Err(Refusal::Empty),
+            schema::VERSION => {
+                Ok(Self { node, appends: mpsc::unbounded_channel().0, _workers: JoinSet::new() })
+            }
+            older @ ..schema::VERSION => Err(Refusal::Older(older)),
+            newer => Err(Refusal::Newer(newer)),
+        }
+    }
+
+    /// It changes nothing, whatever the format.
+    pub(super) async fn has_tasks(address: &Address) -> Result<bool, Refusal> {
+        Ok(schema::inspect(&first_contact(&Node::new(address)?.1).await?.client).await?.1)
+    }
+
+    fn reads(&self) -> &Pool {
+        &self.node.reads
     }
 
     fn pool(&self) -> &Pool {
@@ -135,26 +157,67 @@ impl Postgres {
     }
 }
 
+impl Node {
+    fn new(address: &Address) -> Result<(Arc<Self>, Connector), Refusal> {
+        let id = (Uuid::new_v4().as_u64_pair().1 as NodeId & NodeId::MAX).max(1);
+        let (connector, last_failure) = (Connector::new(address, id)?, LastFailure::default());
+        let node = Self {
+            id,
+            // A read that fails has changed no lease.
+            reads: Pool::new(connector.clone(), FOR_READS, LastFailure::default()),
+            pool: Pool::new(connector.clone(), FOR_THE_REST, last_failure.clone()),
+            bulk: Semaphore::new(BULK),
+            last_failure,
+            alive: AtomicUsize::new(1),
+            recount: Notify::new(),
+            wakeups: Wakeups::default(),
+            growth: news::Growth::default(),
+            inbox: news::Inbox::default(),
+            mail: mail::Mail::new(),
+        };
+        Ok((node.into(), connector))
+    }
+}
+
+async fn first_contact(connector: &Connector) -> Result<connection::Connection, Refusal> {
+    Ok(timeout(FIRST_CONTACT, connector.connect(|_| {})).await.map_err(|_| Refusal::Silent)??)
+}
+
 #[async_trait]
 impl Store for Postgres {
     async fn append(&self, append: Append) -> Result<()> {
-        writer::append(&self.appends, append).await
+        writer::append(&self.node, &self.appends, append).await
     }
 
     async fn head(&self, task: TaskId) -> Result<Option<Head>> {
-        self.pool().one("SELECT * FROM tasks WHERE id = $1", &[&task.0], columns::head).await
+        self.reads().one("SELECT * FROM tasks WHERE id = $1", &[&task.0], columns::head).await
     }
 
-    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Event>>> {
-        queries::logs(self.pool(), &logs, detail).await
+    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<super::Row>>> {
+        self.node.read_logs(&logs, detail).await
+    }
+
+    async fn summaries(&self, tasks: Vec<TaskId>) -> Result<Vec<Option<Vec<u8>>>> {
+        let sql = "SELECT (SELECT content FROM summaries WHERE task = id) FROM unnest($1::uuid[]) WITH ORDINALITY t (id, n) ORDER BY n";
+        self.reads().all(sql, &[&tasks.iter().map(|task| task.0).collect::<Vec<_>>()], Row::value).await
+    }
+
+    async fn search(&self, query: SearchQuery) -> Result<Page> {
+        queries::search(self.pool(), &query).await
+    }
+
+    async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>> {
+        let sql = "SELECT id FROM tasks WHERE id > $1 ORDER BY id LIMIT $2";
+        self.reads().all(sql, &[&after.0, &integer(limit)], columns::id).await
     }
 
     async fn list(&self, query: ListQuery) -> Result<Page> {
-        queries::list(self.pool(), &query).await
+        // A filter by time makes the count slow.
+        queries::list(if query.updated_since.is_some() { self.pool() } else { self.reads() }, &query).await
     }
 
     async fn context(&self, owner: &Owner, context_id: &str, place: QueuePlace) -> Result<Option<Context>> {
-        queries::context(self.pool(), owner, context_id, place).await
+        queries::context(self.reads(), owner, context_id, place).await
     }
 
     async fn linked_task(
@@ -164,18 +227,20 @@ impl Store for Postgres {
         agent_task_id: &str,
     ) -> Result<Option<TaskId>> {
         let sql = "SELECT id FROM tasks WHERE context = $1 AND agent_task = $2 ORDER BY updated DESC, id DESC LIMIT 1";
-        self.pool().one(sql, &[&context_key(owner, context_id), &agent_task_id.as_bytes()], columns::id).await
+        self.reads()
+            .one(sql, &[&context_key(owner, context_id), &agent_task_id.as_bytes()], columns::id)
+            .await
     }
 
     async fn claimed(&self, key: RetryKey) -> Result<Option<TaskId>> {
         let sql = "SELECT task FROM retry_keys WHERE key = $1";
-        self.pool().one(sql, &[&Uuid::from_bytes(key)], columns::id).await
+        self.reads().one(sql, &[&Uuid::from_bytes(key)], columns::id).await
     }
 
     async fn retry_key(&self, task: TaskId) -> Result<Option<RetryKey>> {
         let sql = "SELECT retry_key FROM appends WHERE task = $1 ORDER BY position LIMIT 1";
         Ok(self
-            .pool()
+            .reads()
             .one(sql, &[&task.0], Row::value::<Option<Uuid>>)
             .await?
             .flatten()
@@ -190,8 +255,12 @@ impl Store for Postgres {
         queries::erase(self.pool(), &selection, limit).await
     }
 
+    async fn finish_erasing(&self) -> Result<bool> {
+        Ok(self.pool().one("SELECT finish_erasing()", &[], Row::value).await? == Some(true))
+    }
+
     async fn agents(&self) -> Result<Vec<String>> {
-        let sql = "SELECT DISTINCT agent FROM counts WHERE agent IS NOT NULL AND tasks > 0 ORDER BY agent";
+        let sql = "SELECT DISTINCT agent FROM totals WHERE tasks > 0 ORDER BY agent";
         self.pool().all(sql, &[], |row| row.text("agent")).await
     }
 
@@ -206,7 +275,7 @@ impl Store for Postgres {
 
     async fn webhooks(&self, task: TaskId) -> Result<Vec<Webhook>> {
         let sql = "SELECT webhook FROM webhooks WHERE task = $1 ORDER BY name";
-        self.pool().all(sql, &[&task.0], |row| row.json("webhook")).await
+        self.reads().all(sql, &[&task.0], |row| row.json("webhook")).await
     }
 
     async fn delete_webhook(&self, task: TaskId, id: &str) -> Result<()> {
@@ -215,13 +284,33 @@ impl Store for Postgres {
 
     async fn document(&self, kind: DocumentKind, name: &str) -> Result<Option<Vec<u8>>> {
         let sql = "SELECT content FROM documents WHERE kind = $1 AND name = $2";
-        self.pool().one(sql, &[&(kind as i16), &name.as_bytes()], Row::value).await
+        self.reads().one(sql, &[&(kind as i16), &name.as_bytes()], Row::value).await
     }
 
     async fn put_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<()> {
         let sql =
             "INSERT INTO documents VALUES ($1, $2, $3) ON CONFLICT (kind, name) DO UPDATE SET content = $3";
         self.pool().query(sql, &[&(kind as i16), &name.as_bytes(), &content]).await.map(drop)
+    }
+
+    async fn add_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<Vec<u8>> {
+        let sql = "INSERT INTO documents AS d VALUES ($1, $2, $3)
+            ON CONFLICT (kind, name) DO UPDATE SET content = d.content RETURNING content";
+        Ok(self
+            .pool()
+            .one(sql, &[&(kind as i16), &name.as_bytes(), &content], Row::value)
+            .await?
+            .unwrap_or(content))
+    }
+
+    async fn document_names(&self, kind: DocumentKind) -> Result<Vec<String>> {
+        self.reads()
+            .all("SELECT name FROM documents WHERE kind = $1", &[&(kind as i16)], |row| row.text("name"))
+            .await
+    }
+
+    fn objects(&self) -> &dyn Objects {
+        &*self.node
     }
 
     fn outbox(&self) -> &dyn Outbox {

@@ -86,7 +86,7 @@ impl Node {
         let _ = self.pool.query(NOTIFY, &[&self.payload(news)]).await;
     }
 
-    pub(super) async fn announce_on(&self, connection: &mut Connection, news: &News) -> Result<(), Error> {
+    pub(super) async fn announce_on(&self, connection: &Connection, news: &News) -> Result<(), Error> {
         connection.query(NOTIFY, &[&self.payload(news)]).await.map(drop)
     }
 

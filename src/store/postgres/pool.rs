@@ -1,11 +1,15 @@
-//! Connections that are made as needed, and calls on them that never wait for long.
+//! Connections that are made as needed, and calls on them that never wait for long without progress.
+//!
+//! Pool libraries lend a connection to one caller at a time, so with a distant database they allow only a few
+//! reads for each round trip. Here a connection may carry several statements, which the driver pipelines.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Error, Row};
 
@@ -13,7 +17,7 @@ use super::connection::{Connection, Connector, Params};
 use crate::net;
 use crate::store::{Result, StoreError};
 
-/// How long a call waits for a connection, and then for its answer.
+/// How long a call waits while nothing is answered: for a connection, and then on it.
 pub(super) const PATIENCE: Duration = Duration::from_secs(4);
 
 /// How often a statement is run that keeps losing races with other nodes.
@@ -22,53 +26,87 @@ const ATTEMPTS: usize = 4;
 /// When a call last failed. It may have taken effect all the same, or be about to.
 pub(super) type LastFailure = Arc<Mutex<Option<Instant>>>;
 
+#[derive(Clone, Copy)]
+pub(super) struct PoolSize {
+    pub connections: usize,
+    /// Statements in flight on each.
+    pub depth: usize,
+}
+
 pub(super) struct Pool {
     connector: Connector,
-    idle: Arc<Idle>,
+    size: PoolSize,
+    open: Arc<Open>,
     places: Semaphore,
     /// Handshakes are costly, and many at once would keep a busy machine from finishing any.
     handshake: Arc<Semaphore>,
+    answered: Mutex<Instant>,
     last_failure: LastFailure,
 }
 
 #[derive(Default)]
-struct Idle {
-    connections: Mutex<Vec<Connection>>,
-    added: Notify,
+struct Open {
+    /// Each statement in flight holds a clone.
+    connections: Mutex<Vec<Arc<Connection>>>,
+    has_changed: Notify,
 }
 
-impl Idle {
-    fn add(&self, connection: Connection) {
-        self.connections.lock().push(connection);
-        self.added.notify_one();
-    }
+/// Why a statement failed.
+pub(super) enum Failure {
+    /// The server refused this statement, and may well take another.
+    Statement(StoreError),
+    Server(StoreError),
+}
 
-    fn take(&self) -> Option<Connection> {
-        let mut connections = self.connections.lock();
-        std::iter::from_fn(|| connections.pop()).find(|connection| !connection.client.is_closed())
+impl From<Failure> for StoreError {
+    fn from((Failure::Statement(error) | Failure::Server(error)): Failure) -> Self {
+        error
     }
 }
 
 impl Pool {
-    pub(super) fn new(connector: Connector, size: usize, last_failure: LastFailure) -> Self {
-        let (places, handshake) = (Semaphore::new(size), Semaphore::new(1).into());
-        Self { connector, idle: Arc::default(), places, handshake, last_failure }
+    pub(super) fn new(connector: Connector, size: PoolSize, last_failure: LastFailure) -> Self {
+        let (places, handshake) = (Semaphore::new(size.connections * size.depth), Semaphore::new(1).into());
+        Self {
+            connector,
+            size,
+            open: Arc::default(),
+            places,
+            handshake,
+            answered: Instant::now().into(),
+            last_failure,
+        }
     }
 
     pub(super) async fn query(&self, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>> {
-        let mut loan = in_time(self.borrow()).await?;
-        let Some(connection) = &mut loan.connection else { unreachable!("a new loan has its connection") };
-        let outcome = in_time(run(connection, sql, params)).await;
-        if outcome.is_err() {
-            *self.last_failure.lock() = Some(Instant::now());
-            // It may lead to a server that is frozen, gone, or no longer the primary.
-            loan.connection = None;
-        }
-        outcome
+        Ok(self.try_query(sql, params).await?)
     }
 
-    pub(super) fn close_idle(&self) {
-        self.idle.connections.lock().clear();
+    pub(super) async fn try_query(
+        &self,
+        sql: &'static str,
+        params: &Params<'_>,
+    ) -> Result<Vec<Row>, Failure> {
+        let loan = while_answering(&self.answered, self.borrow()).await.and_then(|loan| Ok(loan?));
+        let Loan { connection, .. } = &loan.map_err(Failure::Server)?;
+        let failure = match while_answering(&connection.answered, run(connection, sql, params)).await {
+            Ok(Ok(rows)) => {
+                *self.answered.lock() = Instant::now();
+                return Ok(rows);
+            }
+            Ok(Err(error)) if is_about_statement(&error) => return Err(Failure::Statement(error.into())),
+            Ok(Err(error)) => error.into(),
+            Err(late) => late,
+        };
+        *self.last_failure.lock() = Some(Instant::now());
+        // It may lead to a server that is frozen, gone, or no longer the primary.
+        self.open.connections.lock().retain(|other| !Arc::ptr_eq(other, connection));
+        Err(Failure::Server(failure))
+    }
+
+    /// Statements in flight go on.
+    pub(super) fn close_all(&self) {
+        self.open.connections.lock().clear();
     }
 
     /// Reads each row of the result.
@@ -90,52 +128,90 @@ impl Pool {
         self.query(sql, params).await?.first().map(read).transpose()
     }
 
-    /// Takes the first connection to come free or to be made.
+    /// Takes the first connection to have room or to be made.
     async fn borrow(&self) -> Result<Loan<'_>, Error> {
         let _place = self.places.acquire().await.ok();
         loop {
-            if let connection @ Some(_) = self.idle.take() {
-                return Ok(Loan { idle: &self.idle, connection, _place });
+            let has_changed = self.open.has_changed.notified();
+            if let Some(connection) = self.least_busy() {
+                return Ok(Loan { connection, _notice: Notice(&self.open), _place });
             }
             tokio::select! {
                 biased;
-                () = self.idle.added.notified() => {}
+                () = has_changed => {}
                 outcome = self.grow() => outcome?,
             }
         }
     }
 
+    fn least_busy(&self) -> Option<Arc<Connection>> {
+        let mut connections = self.open.connections.lock();
+        connections.retain(|connection| !connection.client.is_closed());
+        let in_flight = |connection: &&Arc<Connection>| Arc::strong_count(connection) - 1;
+        // While the pool can grow, a slow statement should not have others wait behind it.
+        let depth = if connections.len() < self.size.connections { 1 } else { self.size.depth };
+        connections.iter().min_by_key(in_flight).filter(|connection| in_flight(connection) < depth).cloned()
+    }
+
     /// A handshake that has begun goes on without its caller.
     async fn grow(&self) -> Result<(), Error> {
         let turn = self.handshake.clone().acquire_owned().await;
-        if !self.idle.connections.lock().is_empty() {
-            return Ok(());
+        if self.open.connections.lock().len() >= self.size.connections {
+            drop(turn);
+            return std::future::pending().await;
         }
-        let (connector, idle) = (self.connector.clone(), self.idle.clone());
+        let (connector, open) = (self.connector.clone(), self.open.clone());
         let connecting = tokio::spawn(timeout(2 * PATIENCE, async move {
-            let _turn = turn;
-            connector.connect(|_| {}).await.map(|connection| idle.add(connection))
+            let (_turn, connection) = (turn, connector.connect(|_| {}).await?);
+            open.connections.lock().push(connection.into());
+            open.has_changed.notify_waiters();
+            Ok(())
         }));
         if let Ok(Ok(outcome)) = connecting.await { outcome } else { Ok(()) }
     }
 }
 
-/// Gives a connection back even if its caller hangs up. The driver then skips the answer.
+/// It ends even if its caller hangs up. The driver then skips the answer.
 struct Loan<'a> {
-    idle: &'a Idle,
-    connection: Option<Connection>,
+    // Fields drop in this order, so whoever is woken finds the room.
+    connection: Arc<Connection>,
+    _notice: Notice<'a>,
     _place: Option<SemaphorePermit<'a>>,
 }
 
-impl Drop for Loan<'_> {
+struct Notice<'a>(&'a Open);
+
+impl Drop for Notice<'_> {
     fn drop(&mut self) {
-        if let Some(connection) = self.connection.take() {
-            self.idle.add(connection);
-        }
+        self.0.has_changed.notify_waiters();
     }
 }
 
-async fn run(connection: &mut Connection, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>, Error> {
+/// Gives up once neither this call nor any that it may be waiting behind has been `answered` for a while.
+async fn while_answering<T>(answered: &Mutex<Instant>, call: impl Future<Output = T>) -> Result<T> {
+    let (mut call, mut since) = (pin!(call), Instant::now());
+    loop {
+        if let Ok(outcome) = timeout_at(since + PATIENCE, &mut call).await {
+            return Ok(outcome);
+        }
+        let latest = *answered.lock();
+        if latest <= since {
+            return Err(late());
+        }
+        since = latest;
+    }
+}
+
+/// Bad data, a broken constraint, an exceeded limit, an error in a trigger, or a lock that was not to be had.
+fn is_about_statement(error: &Error) -> bool {
+    error.code().is_some_and(|code| ["22", "23", "40", "54", "55", "P0", "XX"].contains(&&code.code()[..2]))
+}
+
+fn late() -> StoreError {
+    StoreError::Unavailable(format!("the database did not answer within {PATIENCE:?}"))
+}
+
+async fn run(connection: &Connection, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>, Error> {
     for _ in 1..ATTEMPTS {
         match connection.query(sql, params).await {
             Err(error) if lost_a_race(&error) => {}
@@ -151,8 +227,7 @@ fn lost_a_race(error: &Error) -> bool {
 }
 
 pub(super) async fn in_time<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T> {
-    let late = |_| StoreError::Unavailable(format!("the database did not answer within {PATIENCE:?}"));
-    Ok(timeout(PATIENCE, call).await.map_err(late)??)
+    Ok(timeout(PATIENCE, call).await.map_err(|_| late())??)
 }
 
 /// A server's error without its detail, which may quote a row.

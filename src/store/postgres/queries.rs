@@ -6,21 +6,17 @@ use super::columns::{self, Columns, context_key, owner_key};
 use super::connection::Params;
 use super::pool::Pool;
 use crate::protocol::TaskState;
-use crate::store::packed::Packed;
-use crate::store::{
-    Context, Detail, Head, ListQuery, Page, QueuePlace, READ_SIZE, Result, Selection, integer,
-};
-use crate::task::{Event, Millis, Owner, Position, TaskId};
+use crate::store::{Context, Head, ListQuery, Page, QueuePlace, Result, SearchQuery, Selection, integer};
+use crate::task::{Millis, Owner};
 
-/// Whole rows, up to the one that passes `$4` bytes. `log` counts the tasks in `$1` from 1.
-const EVENTS: &str = "SELECT log, position, outline, artifacts FROM (
-        SELECT *, sum(size) OVER (ORDER BY log, position) - size AS before FROM (
-            SELECT log, a.*, length(outline) + coalesce(length(artifacts), 0) AS size
-            FROM unnest($1::uuid[], $2::int8[]) WITH ORDINALITY wanted (task, after, log), LATERAL (
-                SELECT position, outline, CASE WHEN $3 THEN artifacts END AS artifacts FROM appends
-                WHERE task = wanted.task AND position > wanted.after ORDER BY position LIMIT 1024) a
-            ORDER BY log, position LIMIT 1024) next
-    ) sized WHERE before < $4 ORDER BY log, position";
+const NEWEST_OF_ALL: &str = "SELECT t.* FROM (
+        SELECT DISTINCT agent, state FROM totals WHERE agent = coalesce($1, agent) AND state = coalesce($2, state) AND tasks > 0
+    ) s, LATERAL (
+        SELECT * FROM tasks WHERE agent = s.agent AND state = s.state AND (updated, id) < ($3, $4)
+        ORDER BY updated DESC, id DESC LIMIT $5
+    ) t ORDER BY updated DESC, id DESC LIMIT $5";
+
+const TOTAL_OF_ALL: &str = "SELECT coalesce(sum(tasks), 0)::int8 FROM totals WHERE agent = coalesce($1, agent) AND state = coalesce($2, state)";
 
 const NEWEST: &str = "SELECT t.* FROM unnest($2::int2[]) s, unnest($3::bool[]) l, LATERAL (
         SELECT * FROM tasks WHERE owner = $1 AND state = s AND listed = l AND updated >= $4 AND (updated, id) < ($5, $6)
@@ -65,31 +61,20 @@ const ERASE_CALLER: &str = "SELECT * FROM erase_tasks(ARRAY(
 
 /// Every node expires tasks, and each passes over those that another has in hand.
 const ERASE_IDLE: &str = "SELECT * FROM erase_tasks(ARRAY(
-    SELECT t.id FROM (SELECT DISTINCT scope, state, listed FROM counts WHERE agent = $1 AND tasks > 0) s, LATERAL (
+    SELECT t.id FROM (SELECT DISTINCT state FROM totals WHERE agent = $1 AND tasks > 0) s, LATERAL (
         SELECT id FROM tasks t
-        WHERE owner = s.scope AND state = s.state AND listed = s.listed AND updated < $2
-            AND renewed < $2 AND node IS NULL
+        WHERE agent = $1 AND state = s.state AND updated < $2 AND renewed < $2 AND node IS NULL
             AND (SELECT count(due) FROM webhooks WHERE task = t.id) = 0
             AND (SELECT count(*) FILTER (WHERE at >= $2) FROM dead_letters WHERE task = t.id) = 0
         LIMIT $3 FOR UPDATE SKIP LOCKED) t
     LIMIT $3))";
 
-pub(super) async fn logs(
-    pool: &Pool,
-    logs: &[(TaskId, Position)],
-    detail: Detail,
-) -> Result<Vec<Vec<Event>>> {
-    let (tasks, starts): (Vec<_>, Vec<_>) =
-        logs.iter().map(|&(task, after)| (task.0, integer(after))).unzip();
-    let params: &Params = &[&tasks, &starts, &(detail == Detail::Whole), &integer(READ_SIZE)];
-    let mut read = vec![Vec::new()];
-    for row in pool.query(EVENTS, params).await? {
-        let log = row.position("log")? as usize - 1;
-        read.resize_with(log + 1, Vec::new);
-        let packed = Packed { outline: row.try_get("outline")?, artifacts: row.try_get("artifacts")? };
-        read[log].extend(packed.unread(row.position("position")? - logs[log].1)?);
-    }
-    Ok(read)
+pub(super) async fn search(pool: &Pool, query: &SearchQuery) -> Result<Page> {
+    let (agent, state) = (query.agent.as_deref().map(str::as_bytes), query.state.map(|state| state as i16));
+    let params: &Params = &[&agent, &state, &query.below.0, &query.below.1.0, &integer(query.limit)];
+    let total = pool.one(TOTAL_OF_ALL, &params[..2], Row::value::<i64>);
+    let (heads, total) = tokio::try_join!(pool.all(NEWEST_OF_ALL, params, columns::head), total)?;
+    Ok(Page { heads, total: total.unwrap_or(0).unsigned_abs() })
 }
 
 pub(super) async fn list(pool: &Pool, query: &ListQuery) -> Result<Page> {

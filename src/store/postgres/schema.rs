@@ -1,6 +1,7 @@
 //! Bringing the schema up to date, whichever nodes do so at the same moment.
 
 use tokio_postgres::Client;
+use tokio_postgres::error::SqlState;
 
 use super::Refusal;
 
@@ -12,14 +13,22 @@ const MIGRATIONS: [&str; 2] = [
         include_str!("migrations/001/webhooks.sql"),
         include_str!("migrations/001/nodes.sql"),
     ),
-    include_str!("migrations/002/tasks.sql"),
+    concat!(
+        include_str!("migrations/002/tables.sql"),
+        include_str!("migrations/002/objects.sql"),
+        include_str!("migrations/002/tasks.sql"),
+        include_str!("migrations/002/nodes.sql"),
+    ),
 ];
 
 pub(super) const VERSION: i32 = MIGRATIONS.len() as i32;
 
+const ATTEMPTS: usize = 5;
+
 /// `IF NOT EXISTS` would need the right to create, even where an administrator has made the schema.
 const PREPARE: &str = "
     SET LOCAL statement_timeout = 0;
+    SET LOCAL enable_seqscan = on;
     SELECT pg_advisory_xact_lock(hashtext('a2a_gateway'));
     DO $$ BEGIN
         IF NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'a2a_gateway') THEN
@@ -41,7 +50,14 @@ pub(super) async fn migrate(client: &Client) -> Result<(), Refusal> {
         )
     };
     let steps: String = (1..).zip(MIGRATIONS).map(step).collect();
-    client.batch_execute(&format!("{PREPARE}{steps}")).await?;
+    let mut attempts = 1;
+    // A node of the older format may be running, and may take its locks in another order.
+    while let Err(error) = client.batch_execute(&format!("{PREPARE}{steps}")).await {
+        if error.code() != Some(&SqlState::T_R_DEADLOCK_DETECTED) || attempts == ATTEMPTS {
+            return Err(error.into());
+        }
+        attempts += 1;
+    }
 
     let found = client.query_one("SELECT version, current_setting('fsync') FROM format", &[]).await?;
     if found.try_get::<_, &str>(1)? == "off" {
@@ -53,4 +69,13 @@ pub(super) async fn migrate(client: &Client) -> Result<(), Refusal> {
         version if version > VERSION => Err(Refusal::Newer(version)),
         _ => Ok(()),
     }
+}
+
+/// The database's format and whether it has tasks, with nothing changed. Format 0 is no store at all.
+pub(super) async fn inspect(client: &Client) -> Result<(i32, bool), Refusal> {
+    if !client.query_one("SELECT to_regclass('format') IS NOT NULL", &[]).await?.try_get(0)? {
+        return Ok((0, false));
+    }
+    let found = client.query_one("SELECT version, EXISTS (SELECT FROM tasks) FROM format", &[]).await?;
+    Ok((found.try_get(0)?, found.try_get(1)?))
 }

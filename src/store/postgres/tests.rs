@@ -5,7 +5,8 @@ use std::path::Path;
 use futures_util::future::{join_all, try_join_all};
 
 use super::*;
-use crate::store::contract::{self, add, chunk, ended_task, everything, new_task, next, webhook};
+use crate::store::contract::{self, add, chunk, ended_task, events, everything, new_task, next, webhook};
+use crate::task::Event;
 
 contract::suite!(((), Postgres::open(&database().await).await.unwrap()));
 
@@ -51,7 +52,7 @@ async fn a_host_that_is_frozen_or_gone_is_passed_over() {
     let others = format!("me@{},{}/x", frozen.local_addr().unwrap(), gone.local_addr().unwrap());
     let mut address = Address::parse(&others, Path::new("")).unwrap();
     address.hosts.extend(database().await.hosts);
-    let mut connection = Connector::new(&address, 1).unwrap().connect(|_| {}).await.unwrap();
+    let connection = Connector::new(&address, 1).unwrap().connect(|_| {}).await.unwrap();
     assert_eq!(connection.query("SELECT 1", &[]).await.unwrap().len(), 1);
 }
 
@@ -69,7 +70,7 @@ async fn only_its_writer_may_repeat_an_append() {
     let append = next(&mut add(&a, ended_task(1)).await, [Event::Dispatched]);
     assert_eq!((a.append(append.clone()).await, a.append(append.clone()).await), (Ok(()), Ok(())));
     assert_eq!(b.append(append.clone()).await, Err(StoreError::Fenced));
-    assert_eq!(a.read(append.head.id, 1).await.unwrap(), [Event::Dispatched]);
+    assert_eq!(events(&a, append.head.id, 1).await.unwrap(), [Event::Dispatched]);
 }
 
 #[tokio::test]
@@ -117,4 +118,39 @@ async fn nodes_that_race_for_ids_and_keys_agree_on_the_winners() {
     let erasing = nodes.iter().map(|node| node.erase(Selection::Caller("billing".into()), 100));
     assert_eq!(try_join_all(erasing).await.unwrap().concat().len(), 100);
     assert!(nodes[0].pool().query("SELECT FROM counts", &[]).await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn a_locked_or_poisoned_task_holds_up_no_other() {
+    let address = database().await;
+    let (store, other) = (Postgres::open(&address).await.unwrap(), Connector::new(&address, 1).unwrap());
+    let (mut locked, mut healthy) = (add(&store, new_task()).await, add(&store, new_task()).await);
+    let other = other.connect(|_| {}).await.unwrap();
+    other.client.batch_execute("ALTER TABLE tasks ADD CHECK (context_id <> 'poison')").await.unwrap();
+    other
+        .client
+        .batch_execute(&format!("BEGIN; SELECT FROM tasks WHERE id = '{}' FOR UPDATE", locked.id))
+        .await
+        .unwrap();
+
+    let mut waiting = store.append(next(&mut locked, [chunk("waits")]));
+    let poisoned = store.append(next(&mut Head { context_id: "poison".into(), ..new_task() }, [chunk("a")]));
+    let (poisoned, stored) = tokio::select! {
+        biased;
+        early = &mut waiting => panic!("it did not wait for the lock: {early:?}"),
+        both = futures_util::future::join(poisoned, store.append(next(&mut healthy, [chunk("b")]))) => both,
+    };
+    assert!(matches!((poisoned, stored), (Err(StoreError::Unavailable(_)), Ok(()))));
+    other.client.batch_execute("ROLLBACK").await.unwrap();
+    assert_eq!(waiting.await, Ok(()));
+}
+
+#[tokio::test]
+async fn an_unfinished_object_is_another_nodes_to_abandon_only_once_its_writer_is_gone() {
+    let [a, b] = nodes().await;
+    let object = Object { id: Uuid::now_v7(), bucket: None, pieces: 1 };
+    a.objects().record(object.clone()).await.unwrap();
+    assert_eq!(b.objects().unfinished().await, Ok(vec![]));
+    a.node.leave().await.unwrap();
+    assert_eq!(b.objects().unfinished().await, Ok(vec![object.id]));
 }

@@ -7,7 +7,8 @@ use tokio_postgres::Row;
 
 use super::Node;
 use super::columns::{Columns, to_json};
-use crate::store::{Cursor, CursorId, Next, Outbox, Result, StoreError, Webhook, integer};
+use super::connection::Params;
+use crate::store::{Cursor, CursorId, Next, Outbox, Result, Standing, StoreError, Webhook, integer};
 use crate::task::{FailureKind, Millis, Position, TaskId};
 
 const REGISTER: &str = "SELECT put_webhook($1, $2, position, $3, $4, $5)
@@ -20,7 +21,7 @@ const QUEUE: &str = "SELECT due, id FROM webhooks
 /// A thousand at a time, so that the nodes share a large backlog and the statement stays short.
 const ADOPT: &str = "WITH adopted AS (
         UPDATE webhooks SET node = $1 WHERE id = ANY (ARRAY(
-            SELECT w.id FROM nodes n, LATERAL (
+            SELECT w.id FROM gateways n, LATERAL (
                 SELECT id FROM webhooks WHERE node = n.id AND due IS NOT NULL LIMIT 1000 FOR UPDATE SKIP LOCKED) w
             WHERE n.status <> 'alive' AND n.id <> $1 LIMIT 1000))
         RETURNING receiver)
@@ -58,20 +59,12 @@ impl Outbox for Node {
 
     async fn queue(&self, receiver: &str, limit: usize) -> Result<Vec<(Millis, CursorId)>> {
         let entry = |row: &Row| Ok((row.try_get("due")?, row.try_get("id")?));
-        self.pool.all(QUEUE, &[&self.id, &receiver, &integer(limit)], entry).await
+        self.reads.all(QUEUE, &[&self.id, &receiver, &integer(limit)], entry).await
     }
 
     async fn cursor(&self, id: CursorId) -> Result<Option<Cursor>> {
-        let cursor = |row: &Row| {
-            Ok(Cursor {
-                task: row.task("task")?,
-                webhook: row.json("webhook")?,
-                delivered: row.position("delivered")?,
-                failures: row.try_get::<_, i64>("failures")? as u32,
-            })
-        };
         let sql = "SELECT task, webhook, delivered, failures FROM webhooks WHERE id = $1 AND node = $2";
-        self.pool.one(sql, &[&id, &self.id], cursor).await
+        self.reads.one(sql, &[&id, &self.id], cursor).await
     }
 
     async fn advance(&self, id: CursorId, delivered: Position, next: Next) -> Result<()> {
@@ -84,4 +77,44 @@ impl Outbox for Node {
         let sql = "SELECT advance_webhook($1, $2, $3, $4, $5, $6, $7)";
         self.pool.query(sql, &[&self.id, &id, &delivered, &at, &failures, &kind, &cause]).await.map(drop)
     }
+
+    async fn export(&self, task: TaskId) -> Result<Vec<(Cursor, Standing)>> {
+        let entry =
+            |row: &Row| Ok((cursor(row)?, Standing::new(row.try_get("due")?, row.try_get("given_up")?)));
+        self.reads.all("SELECT * FROM webhooks WHERE task = $1 ORDER BY name", &[&task.0], entry).await
+    }
+
+    async fn import(
+        &self,
+        Cursor { task, webhook, delivered, failures }: Cursor,
+        standing: Standing,
+    ) -> Result<()> {
+        let sql = "WITH hooked AS (UPDATE tasks SET hooked = true WHERE id = $1)
+            INSERT INTO webhooks (task, node, delivered, failures, due, given_up, name, receiver, webhook)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+        let (progress, is_given_up) =
+            ((integer(delivered), i64::from(failures), standing.due()), standing == Standing::GivenUp);
+        let (name, receiver, json) = (webhook.config.id.as_bytes(), webhook.receiver(), to_json(&webhook));
+        let params: &Params = &[
+            &task.0,
+            &self.id,
+            &progress.0,
+            &progress.1,
+            &progress.2,
+            &is_given_up,
+            &name,
+            &receiver,
+            &json,
+        ];
+        self.pool.query(sql, params).await.map(drop)
+    }
+}
+
+fn cursor(row: &Row) -> Result<Cursor> {
+    Ok(Cursor {
+        task: row.task("task")?,
+        webhook: row.json("webhook")?,
+        delivered: row.position("delivered")?,
+        failures: row.try_get::<_, i64>("failures")? as u32,
+    })
 }

@@ -4,15 +4,15 @@ use rusqlite::{Connection, Result};
 
 use super::committer::Batch;
 use super::index::{Place, TaskRow};
+use super::space::Purpose;
 use super::sql::Sql;
 use super::unindexed::Tip;
 use super::{log, queries};
-use crate::store::packed::Packed;
 use crate::store::{self, Append, StoreError, integer};
 use crate::task::TaskId;
 
 impl Batch<'_> {
-    pub(super) fn append(&mut self, append: &Append, packed: &Packed) -> Result<store::Result<()>> {
+    pub(super) fn append(&mut self, append: &Append) -> Result<store::Result<()>> {
         let (head, after) = (&append.head, append.after());
         let indexed;
         let tip = match self.unindexed.tips.get(&head.id) {
@@ -34,26 +34,36 @@ impl Batch<'_> {
                 return Ok(Err(claimed));
             }
         }
+        if !self.has_objects(&append.files)? {
+            return Ok(Err(StoreError::ObjectGone));
+        }
+        let purpose = if after == 0 { Purpose::NewWork } else { Purpose::RunningTask };
+        if let Err(full) = self.space.spend(append.row.bytes.len(), purpose) {
+            return Ok(Err(full));
+        }
 
         self.stale.add(append);
         let (id, hooked) = (self.unindexed.newest + 1, tip.hooked);
         let place = Place::new(self.shelves.id_for(self.db, head)?, head);
-        let moved = (tip.place.as_ref() != Some(&place)).then_some(&place);
+        let mut previous = tip.end.last;
+        if let Some(kept) = append.row.replaces_after {
+            // Not left to the next indexing, since a read that has just begun must not be led to a removed append.
+            let mut stretches = log::Stretches::default();
+            previous = log::cut_back(self.db, head.id, previous, kept)?;
+            previous.inspect(|previous| stretches.add(kept, *previous));
+            stretches.add(head.position, id);
+            stretches.save(self.db, head.id)?;
+        }
+        // A removed append may have moved the task.
+        let has_moved = tip.place.as_ref() != Some(&place) || append.row.replaces_after.is_some();
         let (key, turn) = append.claim.map(|claim| (claim.key, integer(after + 1))).unzip();
-        self.db.run(
-            "INSERT INTO appends VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                id,
-                head.id,
-                tip.end.last,
-                integer(head.position),
-                key,
-                turn,
-                moved,
-                &packed.outline,
-                &packed.artifacts,
-            ),
-        )?;
+        let (moved, bytes) = (has_moved.then_some(&place), &append.row.bytes[..]);
+        let row = (id, head.id, previous, integer(head.position), key, turn, moved, bytes);
+        self.db.run("INSERT INTO appends VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)?;
+        if let Some(summary) = &append.row.summary {
+            self.db.run("INSERT OR REPLACE INTO summaries VALUES (?, ?)", (head.id, summary))?;
+        }
+        append.files.iter().try_for_each(|file| self.attach(head.id, file))?;
         let end = log::End { position: head.position, last: Some(id) };
         self.unindexed.newest = id;
         self.unindexed.tips.insert(head.id, Tip { end, place: Some(place), hooked });

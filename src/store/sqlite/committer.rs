@@ -5,12 +5,13 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 use tokio::runtime::Handle;
 
 use super::file::StoreFile;
 use super::readers::{self, Readers};
 use super::shelves::Shelves;
+use super::space::Space;
 use super::sql::Sql;
 use super::unindexed::{Stale, Unindexed};
 use super::writer::{Job, Order};
@@ -19,6 +20,7 @@ use crate::store::{Result, StoreError};
 
 /// Writes in one transaction. It bounds how long the first waits for the last.
 const BATCH: usize = 1024;
+const BATCH_SIZE: usize = 2 << 20;
 
 /// Under load, how long a transaction waits for more writes. A commit costs as much CPU as many writes do.
 const GATHER: Duration = Duration::from_millis(2);
@@ -40,6 +42,7 @@ pub(super) struct Batch<'a> {
     pub shelves: &'a mut Shelves,
     pub unindexed: &'a mut Unindexed,
     pub stale: &'a Stale,
+    pub space: &'a mut Space,
     /// Whether it has indexed the backlog. It then leaves none, so that no topic stays stale.
     pub has_caught_up: bool,
     /// Receivers to wake after the commit.
@@ -56,6 +59,7 @@ pub(super) struct Committer {
     stale: Arc<Stale>,
     shelves: Shelves,
     unindexed: Unindexed,
+    space: Space,
     syncs: bool,
     log_checked: Instant,
     failing: bool,
@@ -71,6 +75,7 @@ impl Committer {
             stale,
             shelves: Shelves::default(),
             unindexed: Unindexed::default(),
+            space: Space::default(),
             syncs: true,
             log_checked: Instant::now(),
             failing: false,
@@ -80,15 +85,21 @@ impl Committer {
     pub(super) fn run(mut self, queue: &Receiver<Order>) {
         let mut stopping = false;
         while !stopping && let Some(first) = self.next_order(queue) {
-            let (mut writes, mut reads) = (Vec::new(), Vec::new());
+            let (mut writes, mut reads, mut size) = (Vec::new(), Vec::new(), 0);
             for order in [first].into_iter().chain(queue.try_iter()).take(BATCH) {
                 match order {
-                    Order::Write(write) => writes.push(write),
+                    Order::Write(write) => {
+                        size += write.size();
+                        writes.push(write);
+                    }
                     Order::Read(read) => reads.push(read),
                     Order::Stop => stopping = true,
                 }
+                if size >= BATCH_SIZE {
+                    break;
+                }
             }
-            let is_busy = (BUSY..BATCH).contains(&writes.len());
+            let is_busy = (BUSY..BATCH).contains(&writes.len()) && size < BATCH_SIZE / 2;
             if !writes.is_empty() {
                 self.write(writes);
             }
@@ -114,7 +125,13 @@ impl Committer {
     }
 
     fn write(&mut self, mut writes: Vec<Box<dyn Job>>) {
+        self.space.measure_if_due(&self.file);
         let commit = self.transact(true, |batch| writes.iter_mut().try_for_each(|write| write.apply(batch)));
+        let is_locked = |error: &rusqlite::Error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy);
+        if writes.len() > 1 && commit.as_ref().is_err_and(|error| !is_locked(error)) {
+            // It may be the fault of one, which must not fail the others.
+            return writes.into_iter().for_each(|write| self.write(vec![write]));
+        }
         let commit = commit.map_err(StoreError::from);
         self.report(&commit);
         // On the runtime, so that it is woken once and not for each write.
@@ -172,6 +189,7 @@ impl Committer {
             shelves: &mut self.shelves,
             unindexed: &mut self.unindexed,
             stale: &self.stale,
+            space: &mut self.space,
             has_caught_up: false,
             woken: Vec::new(),
             empties_log: false,

@@ -6,14 +6,18 @@ use rusqlite::Result;
 
 use super::committer::Batch;
 use super::index::TaskRow;
+use super::log::AppendId;
 use super::shelves::count_in_context;
-use super::sql::{Sql, value};
+use super::sql::{Sql, pair, value};
 use super::{log, queries};
-use crate::store::{Head, Selection, integer};
-use crate::task::{Position, TaskId};
+use crate::store::{Head, RetryKey, Selection, integer};
+use crate::task::TaskId;
 
-/// Each append is erased by itself while all writes wait, so one erasure stops after about this many events.
-const EVENTS: Position = 8192;
+/// About how many bytes one write removes. All other writes wait for it, and the write-ahead log needs as much.
+pub(super) const ERASED_SIZE: usize = 1 << 20;
+
+/// What removing a row costs beside its content.
+const ROW_COST: usize = 256;
 
 pub(super) const OF_CALLER: &str =
     "SELECT t.id FROM shelves s CROSS JOIN tasks t ON t.shelf = s.id WHERE s.caller = ? LIMIT ?";
@@ -34,14 +38,14 @@ impl Batch<'_> {
             Selection::Caller(caller) => self.db.all(OF_CALLER, (caller, limit), value),
             Selection::Idle { agent, before } => self.db.all(IDLE, (agent, before, limit), value),
         }?;
-        let (mut tasks, mut shelves, mut events) = (Vec::new(), BTreeSet::new(), 0);
+        let (mut tasks, mut shelves, mut allowance) = (Vec::new(), BTreeSet::new(), ERASED_SIZE);
         for task in selected {
-            if events < EVENTS
+            if allowance > 0
                 && let Some(row) = TaskRow::find(self.db, task)?
                 && let Some(head) = queries::head(self.db, task)?
             {
-                events += head.position;
                 tasks.push(head);
+                self.remove_content(task, log::end(self.db, task)?.last, &mut allowance)?;
                 self.remove(task, &row)?;
                 shelves.insert(row.place.shelf);
             }
@@ -52,11 +56,38 @@ impl Batch<'_> {
         Ok(tasks)
     }
 
-    fn remove(&mut self, task: TaskId, row: &TaskRow) -> Result<()> {
-        for key in log::erase(self.db, task)? {
-            // A key that a later attempt took over is that attempt's to erase.
-            self.db.run("DELETE FROM retry_keys WHERE key = ? AND task = ?", (key, task))?;
+    /// Returns whether there was anything to do.
+    pub(super) fn finish_erasing(&mut self) -> Result<bool> {
+        let Some((task, last)) = self.db.one("SELECT task, last FROM erased LIMIT 1", [], pair)? else {
+            return Ok(false);
+        };
+        self.db.run("DELETE FROM erased WHERE task = ?", [task])?;
+        self.remove_content(task, last, &mut { ERASED_SIZE }).map(|()| true)
+    }
+
+    /// Removes the log from `last` backwards, and then the files. What is past the `allowance` is noted for later.
+    fn remove_content(&self, task: TaskId, mut last: Option<AppendId>, allowance: &mut usize) -> Result<()> {
+        let link = "SELECT previous, retry_key, length(outline) + coalesce(length(artifacts), 0) FROM appends WHERE id = ?";
+        while let Some(id) = last.filter(|_| *allowance > 0) {
+            let row = self.db.one(link, [id], |row| row.try_into())?;
+            let (previous, key, size): (_, Option<RetryKey>, u32) = row.unwrap_or_default();
+            self.db.run("DELETE FROM appends WHERE id = ?", [id])?;
+            if key.is_some() {
+                // A key that a later attempt took over is that attempt's to erase.
+                self.db.run("DELETE FROM retry_keys WHERE key = ? AND task = ?", (key, task))?;
+            }
+            (last, *allowance) = (previous, allowance.saturating_sub(ROW_COST + size as usize));
         }
+        *allowance = allowance.saturating_sub(ROW_COST * self.detach(task, allowance.div_ceil(ROW_COST))?);
+        if *allowance == 0 {
+            self.db.run("INSERT INTO erased VALUES (?, ?)", (task, last))?;
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, task: TaskId, row: &TaskRow) -> Result<()> {
+        self.db.run("DELETE FROM stretches WHERE task = ?", [task])?;
+        self.db.run("DELETE FROM summaries WHERE task = ?", [task])?;
         self.db.run("DELETE FROM dead_letters WHERE task = ?", [task])?;
         if row.hooked {
             self.db.run("DELETE FROM webhooks WHERE task = ?", [task])?;

@@ -9,6 +9,7 @@ use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE as KEEP_LOG_ON_
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::sql::{Sql, value};
+use crate::task::TaskId;
 
 /// The schema's version is the number of these that have run. Never change one that was released.
 const MIGRATIONS: [&str; 2] = [include_str!("migrations/001.sql"), include_str!("migrations/002.sql")];
@@ -96,6 +97,31 @@ impl StoreFile {
     pub(super) fn log_size(&self) -> u64 {
         fs::metadata(beside(&self.path, "-wal")).map_or(0, |log| log.len())
     }
+}
+
+/// Writes a consistent copy of a store that may be in use, and changes nothing in that store. Blocks.
+pub(in crate::store) fn snapshot(path: &Path, copy: &Path) -> Result<(), Refusal> {
+    fs::metadata(path)?;
+    let db = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    inspect(&db)?;
+    Ok(db.execute("VACUUM INTO ?", [copy.to_string_lossy()]).map(drop)?)
+}
+
+/// It changes nothing, whatever the format. Blocks.
+pub(in crate::store) fn has_tasks(path: &Path) -> Result<bool, Refusal> {
+    if !path.exists() {
+        return Ok(false);
+    }
+    let db = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    Ok(inspect(&db)? > 0 && db.one("SELECT 1 FROM appends", [], |_| Ok(()))?.is_some())
+}
+
+/// Whether a store that may be in use has this task now. Blocks.
+pub(in crate::store) fn has_task(path: &Path, task: TaskId) -> Result<bool, Refusal> {
+    let db = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    let find = "SELECT 1 FROM tasks WHERE id = ?1
+        UNION ALL SELECT 1 FROM appends WHERE id > (SELECT up_to FROM indexed) AND task = ?1";
+    Ok(db.one(find, [task], |_| Ok(()))?.is_some())
 }
 
 pub(super) fn connect(path: &Path, access: OpenFlags) -> rusqlite::Result<Connection> {

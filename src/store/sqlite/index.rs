@@ -9,7 +9,8 @@ use super::committer::Batch;
 use super::log::{self, AppendId};
 use super::shelves::{ShelfId, count_in_context};
 use super::sql::{Sql, value};
-use crate::store::{Head, RetryKey, packed};
+use crate::store::rows::cbor;
+use crate::store::{Head, RetryKey};
 use crate::task::{Link, Millis, Session, TaskId};
 
 pub(super) const OTHER_IN_CONTEXT: &str = "SELECT id FROM tasks WHERE context = ? LIMIT 1";
@@ -46,7 +47,7 @@ impl ToSql for Place {
             renewed,
             &link.session,
         );
-        packed::encode(&fields, 256).to_sql(column)
+        cbor::encode(&fields, 256).to_sql(column)
     }
 }
 
@@ -54,11 +55,10 @@ impl FromSql for Place {
     fn column_result(value: ValueRef) -> FromSqlResult<Self> {
         let bytes = value.as_blob()?;
         // Format 1 wrote only the first six.
-        let first_six = |_| {
-            packed::decode(bytes).map(|(a, b, c, d, e, f)| (a, b, c, d, e, f, None, 0, Session::default()))
-        };
+        let first_six =
+            |_| cbor::decode(bytes).map(|(a, b, c, d, e, f)| (a, b, c, d, e, f, None, 0, Session::default()));
         let (shelf, updated, context, task_id, context_id, endpoint, queued, renewed, session) =
-            packed::decode(bytes).or_else(first_six).map_err(FromSqlError::other)?;
+            cbor::decode(bytes).or_else(first_six).map_err(FromSqlError::other)?;
         Ok(Self {
             shelf,
             updated,

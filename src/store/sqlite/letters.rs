@@ -57,6 +57,13 @@ impl DeadLetters for Sqlite {
     async fn remove(&self, id: LetterId, backlog: Backlog) -> store::Result<bool> {
         self.writer.write(move |batch| batch.remove_letter(id, backlog)).await
     }
+
+    async fn import(&self, letter: DeadLetter) -> store::Result<()> {
+        let DeadLetter { id, at, task, owner, failure, webhook } = letter;
+        let row = (id, at, task, owner.agent, owner.caller, failure.kind, failure.reason, webhook);
+        let sql = "INSERT INTO dead_letters VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        self.writer.submit(0, move |batch| batch.db.run(sql, row.clone()).map(drop)).await
+    }
 }
 
 impl Batch<'_> {

@@ -3,13 +3,11 @@
 //! Appends of all tasks go to the end of one table, so a commit writes few pages however many tasks it serves.
 //! Each names the one before it in its task, and `stretches` says where to enter that chain.
 
-use rusqlite::types::FromSqlError;
 use rusqlite::{Connection, Result};
 
 use super::sql::{Sql, pair, value};
-use crate::store::packed::Packed;
-use crate::store::{Detail, READ_SIZE, RetryKey, integer};
-use crate::task::{Event, Position, TaskId};
+use crate::store::{Detail, READ_SIZE, RetryKey, Row, integer};
+use crate::task::{Position, TaskId};
 
 /// The positions in a stretch, and so the most appends that a reader passes over to reach its own.
 const STRETCH: Position = 64;
@@ -58,7 +56,7 @@ pub(super) fn read_many(
     db: &Connection,
     logs: &[(TaskId, Position)],
     detail: Detail,
-) -> Result<Vec<Vec<Event>>> {
+) -> Result<Vec<Vec<Row>>> {
     let mut weight = 0;
     let read = |&(task, after): &_| (weight < READ_SIZE).then(|| read(db, task, after, detail, &mut weight));
     logs.iter().map_while(read).collect()
@@ -71,26 +69,40 @@ fn read(
     mut after: Position,
     detail: Detail,
     weight: &mut usize,
-) -> Result<Vec<Event>> {
+) -> Result<Vec<Row>> {
     let mut statement = db.prepare_cached(STRETCHES)?;
     let mut stretches = statement.query((task, integer(after / STRETCH), integer(after)))?;
-    let mut events = Vec::new();
+    let mut rows = Vec::new();
     while let Some(stretch) = stretches.next()? {
-        // Whole appends are returned, so that a reader who goes on from here decodes none of them twice.
         for (id, position) in chain(db, stretch.get(0)?, after)?.into_iter().rev() {
             let content = "SELECT outline, CASE WHEN ? THEN artifacts END FROM appends WHERE id = ?";
-            let unread = db.prepare_cached(content)?.query_row((detail == Detail::Whole, id), |row| {
-                let (outline, artifacts) = (row.get_ref(0)?.as_blob()?, row.get_ref(1)?.as_blob_or_null()?);
-                Ok(Packed { outline, artifacts }.unread(position - after).map_err(FromSqlError::other)?)
-            })?;
-            events.extend(unread.inspect(|event| *weight += event.weight()));
+            let (bytes, artifacts): (Vec<u8>, Option<Vec<u8>>) =
+                db.prepare_cached(content)?.query_row((detail == Detail::Whole, id), pair)?;
+            let row = Row { position, bytes: bytes.into(), artifacts: artifacts.map(Into::into) };
+            *weight += row.size();
+            rows.push(row);
             if *weight >= READ_SIZE {
-                return Ok(events);
+                return Ok(rows);
             }
             after = position;
         }
     }
-    Ok(events)
+    Ok(rows)
+}
+
+/// Removes the appends past `after`, from `last` backwards. Returns the one that ends there.
+pub(super) fn cut_back(
+    db: &Connection,
+    task: TaskId,
+    mut last: Option<AppendId>,
+    after: Position,
+) -> Result<Option<AppendId>> {
+    let remove = "DELETE FROM appends WHERE id = ? AND position > ? RETURNING previous";
+    while let Some(previous) = db.all(remove, (last, integer(after)), value)?.pop() {
+        last = previous;
+    }
+    db.run("DELETE FROM stretches WHERE task = ? AND number >= ?", (task, integer(after / STRETCH)))?;
+    Ok(last)
 }
 
 /// The appends that end past `after`, with their positions, from `last` backwards.
@@ -113,18 +125,4 @@ pub(super) fn retry_key(db: &Connection, task: TaskId) -> Result<Option<RetryKey
     let Some(last) = db.one(STRETCHES, (task, 0, 0), value)? else { return Ok(None) };
     let first = chain(db, last, 0)?.pop().map(|(id, _)| id);
     Ok(db.one("SELECT retry_key FROM appends WHERE id = ?", [first], value)?.flatten())
-}
-
-/// Returns the retry keys that the log has claimed.
-pub(super) fn erase(db: &Connection, task: TaskId) -> Result<Vec<RetryKey>> {
-    let (mut keys, mut next) = (Vec::new(), end(db, task)?.last);
-    while let Some(id) = next {
-        let link = db.one("SELECT previous, retry_key FROM appends WHERE id = ?", [id], pair)?;
-        let (previous, key): (_, Option<RetryKey>) = link.unwrap_or_default();
-        db.run("DELETE FROM appends WHERE id = ?", [id])?;
-        keys.extend(key);
-        next = previous;
-    }
-    db.run("DELETE FROM stretches WHERE task = ?", [task])?;
-    Ok(keys)
 }

@@ -7,9 +7,11 @@ mod file;
 mod index;
 mod letters;
 mod log;
+mod objects;
 mod queries;
 mod readers;
 mod shelves;
+mod space;
 mod sql;
 #[cfg(test)]
 mod tests;
@@ -25,8 +27,8 @@ use rusqlite::Connection;
 
 use super::outbox::Wakeups;
 use super::*;
-use crate::task::{Event, Millis, Owner, Position, TaskId};
-pub(super) use file::Refusal;
+use crate::task::{Millis, Owner, Position, TaskId};
+pub(super) use file::{Refusal, has_task, has_tasks, snapshot};
 use sql::{Sql, value};
 use unindexed::{Stale, Topic};
 
@@ -65,18 +67,31 @@ impl Sqlite {
 #[async_trait]
 impl Store for Sqlite {
     async fn append(&self, append: Append) -> Result<()> {
-        // Encoded here, so that the one writer does only what no other thread can.
-        let packed = packed::Packed::new(&append.events);
-        self.writer.append(append, packed).await
+        self.writer.append(append).await
     }
 
     async fn head(&self, task: TaskId) -> Result<Option<Head>> {
         self.find(self.stale.includes(Topic::Task(task)), move |db| queries::head(db, task)).await
     }
 
-    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Event>>> {
+    async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Row>>> {
         let is_stale = logs.iter().any(|&(task, _)| self.stale.includes(Topic::Task(task)));
         self.find(is_stale, move |db| log::read_many(db, &logs, detail)).await
+    }
+
+    async fn summaries(&self, tasks: Vec<TaskId>) -> Result<Vec<Option<Vec<u8>>>> {
+        let sql = "SELECT content FROM summaries WHERE task = ?";
+        self.readers.read(move |db| tasks.iter().map(|task| db.one(sql, [task], value)).collect()).await
+    }
+
+    async fn search(&self, query: SearchQuery) -> Result<Page> {
+        self.find(self.stale.includes(Topic::AllTasks), move |db| queries::search(db, &query)).await
+    }
+
+    async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>> {
+        let sql = "SELECT id FROM tasks WHERE id > ? ORDER BY id LIMIT ?";
+        self.find(self.stale.includes(Topic::AllTasks), move |db| db.all(sql, (after, integer(limit)), value))
+            .await
     }
 
     async fn list(&self, query: ListQuery) -> Result<Page> {
@@ -113,13 +128,21 @@ impl Store for Sqlite {
     }
 
     async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>> {
-        let on_request = !matches!(selection, Selection::Idle { .. });
-        let erased = self.writer.write(move |batch| batch.erase(&selection, limit)).await?;
-        if on_request && !erased.is_empty() {
-            // The tasks are gone even if this fails, and the engine has to hear of that.
-            let _ = self.writer.empty_log().await;
-        }
-        Ok(erased)
+        self.writer
+            .submit(erase::ERASED_SIZE, move |batch| {
+                batch.catch_up().and_then(|()| batch.erase(&selection, limit))
+            })
+            .await
+    }
+
+    async fn finish_erasing(&self) -> Result<bool> {
+        let has_any = self.readers.read(|db| db.one("SELECT 1 FROM erased", [], |_| Ok(()))).await?.is_some();
+        Ok(has_any && self.writer.submit(erase::ERASED_SIZE, |batch| batch.finish_erasing()).await?)
+    }
+
+    async fn drop_old_copies(&self) {
+        // The tasks are gone even if this fails.
+        let _ = self.writer.empty_log().await;
     }
 
     async fn agents(&self) -> Result<Vec<String>> {
@@ -151,7 +174,33 @@ impl Store for Sqlite {
 
     async fn put_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<()> {
         let (sql, name) = ("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", name.to_owned());
-        self.writer.write(move |batch| batch.db.run(sql, (kind as i64, &name, &content)).map(drop)).await
+        let put = move |batch: &mut committer::Batch| match batch
+            .space
+            .spend(content.len(), space::Purpose::NewWork)
+        {
+            // A short one, such as an agent's retention, is needed on a full disk too.
+            Err(full) if content.len() > 1024 => Ok(Err(full)),
+            _ => batch.db.run(sql, (kind as i64, &name, &content)).map(|_| Ok(())),
+        };
+        self.writer.submit(0, put).await?
+    }
+
+    async fn add_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<Vec<u8>> {
+        let sql = "INSERT INTO documents VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET content = content RETURNING content";
+        let name = name.to_owned();
+        self.writer
+            .submit(0, move |batch| batch.db.query_row(sql, (kind as i64, &name, &content), value))
+            .await
+    }
+
+    async fn document_names(&self, kind: DocumentKind) -> Result<Vec<String>> {
+        self.readers
+            .read(move |db| db.all("SELECT name FROM documents WHERE kind = ?", [kind as i64], value))
+            .await
+    }
+
+    fn objects(&self) -> &dyn Objects {
+        self
     }
 
     fn outbox(&self) -> &dyn Outbox {

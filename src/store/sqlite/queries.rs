@@ -6,7 +6,7 @@ use super::log;
 use super::shelves::ShelfId;
 use super::sql::{Sql, pair, value};
 use crate::protocol::TaskState;
-use crate::store::{Context, Head, ListQuery, Page, QueuePlace, RetryKey, integer};
+use crate::store::{Context, Head, ListQuery, Page, QueuePlace, RetryKey, SearchQuery, integer, newest};
 use crate::task::{Link, Millis, Owner, Session, TaskId};
 
 pub(super) const HEAD: &str = "SELECT agent, caller, context, state, updated, listed, active,
@@ -21,6 +21,9 @@ pub(super) const LISTED_SHELVES: &str = "SELECT id, tasks FROM shelves
 
 pub(super) const NEWEST: &str = "SELECT updated, id FROM tasks
     WHERE shelf = ? AND updated >= ? AND (updated, id) < (?, ?) ORDER BY updated DESC, id DESC LIMIT ?";
+
+pub(super) const NEWEST_IN_TIMELINE: &str = "SELECT updated, task FROM timeline_tasks
+    WHERE timeline = ? AND (updated, task) < (?, ?) ORDER BY updated DESC, task DESC LIMIT ?";
 
 pub(super) const NEWEST_IN_CONTEXT: &str = "SELECT updated, id FROM tasks INDEXED BY tasks_by_context
     WHERE context = ? AND shelf = ? AND updated >= ? AND (updated, id) < (?, ?)
@@ -89,8 +92,25 @@ pub(super) fn list(db: &Connection, query: &ListQuery) -> Result<Page> {
         });
         total += count(db, query, shelf, size)?;
     }
-    let heads = query.page_of(candidates).filter_map(|id| head(db, id).transpose()).collect::<Result<_>>()?;
+    let heads =
+        newest(candidates, query.limit).filter_map(|id| head(db, id).transpose()).collect::<Result<_>>()?;
     Ok(Page { heads, total: total as u64 })
+}
+
+pub(super) fn search(db: &Connection, query: &SearchQuery) -> Result<Page> {
+    let timelines = "SELECT id, tasks FROM timelines WHERE agent = coalesce(?, agent) AND state = coalesce(?, state) AND tasks > 0";
+    let ((below, below_id), mut candidates, mut total) = (query.below, Vec::new(), 0);
+    for (timeline, size) in db.all(timelines, (&query.agent, query.state.map(i32::from)), pair::<i64, i64>)? {
+        candidates.extend(db.all(
+            NEWEST_IN_TIMELINE,
+            (timeline, below, below_id, integer(query.limit)),
+            pair,
+        )?);
+        total += size as u64;
+    }
+    let heads =
+        newest(candidates, query.limit).filter_map(|id| head(db, id).transpose()).collect::<Result<_>>()?;
+    Ok(Page { heads, total })
 }
 
 /// How many of a shelf's `size` tasks match. Only a filter by time makes us count them one by one.
@@ -149,7 +169,7 @@ pub(super) fn active_tasks(db: &Connection) -> Result<Vec<TaskId>> {
 }
 
 pub(super) fn agents(db: &Connection) -> Result<Vec<String>> {
-    db.all("SELECT DISTINCT agent FROM shelves WHERE tasks > 0 ORDER BY agent", [], value)
+    db.all("SELECT DISTINCT agent FROM timelines WHERE tasks > 0 ORDER BY agent", [], value)
 }
 
 pub(super) fn owners(db: &Connection) -> Result<Vec<Owner>> {

@@ -45,7 +45,7 @@ async fn keeps_everything_when_it_is_opened_again() {
 
     let store = Sqlite::open(&file_in(&folder)).unwrap();
     let other = add(&store, ended_task(1)).await;
-    assert_eq!(store.read(head.id, 0).await.unwrap(), [chunk("kept")]);
+    assert_eq!(events(&store, head.id, 0).await.unwrap(), [chunk("kept")]);
     assert_eq!(store.list(everything()).await.unwrap().heads, [head, other]);
     assert_eq!(store.receivers().await.unwrap(), ["http://a"]);
     assert_eq!(pragma(&store, "synchronous").await, 2, "FULL");
@@ -75,7 +75,7 @@ async fn the_backlog_fences_holds_keys_and_outlives_a_crash() {
     Connection::open(&copy).unwrap().execute_batch(unindex).unwrap();
     let recovered = Sqlite::open(&copy).unwrap();
     assert_eq!(recovered.list(everything()).await.unwrap().heads, std::slice::from_ref(&head));
-    assert_eq!(recovered.read(head.id, 0).await, Ok(vec![chunk("a"), chunk("b")]));
+    assert_eq!(events(&recovered, head.id, 0).await, Ok(vec![chunk("a"), chunk("b")]));
     assert_eq!(recovered.claimed(key).await, Ok(Some(head.id)));
 
     let retry = claiming(key, next(&mut new_task(), [chunk("a")]));
@@ -174,7 +174,7 @@ async fn the_file_stops_growing_when_tasks_expire() {
 async fn long_logs_are_erased_a_few_at_a_time() {
     let (_folder, store) = fresh();
     for _ in 0..3 {
-        store.append(next(&mut ended_task(1), vec![Event::StoppedWatching; 5000])).await.unwrap();
+        store.append(next(&mut ended_task(1), [chunk("x".repeat(600_000))])).await.unwrap();
     }
     for erased in [2, 1, 0] {
         assert_eq!(store.erase(idle(2), 100).await.unwrap().len(), erased);
@@ -196,6 +196,7 @@ async fn erased_words_leave_the_disk() {
     };
     assert!(on_disk());
     store.erase(Selection::Task(head.id), 1).await.unwrap();
+    store.drop_old_copies().await;
     assert!(!on_disk());
 }
 
@@ -212,6 +213,7 @@ async fn queries_seek_in_their_indexes_and_never_sort() {
         (queries::LISTED_SHELVES, "(agent=? AND caller=?)"),
         (queries::NEWEST, "COVERING INDEX tasks_by_shelf (shelf=? AND updated>? AND (updated,id)<(?,?))"),
         (queries::NEWEST_IN_CONTEXT, "(context=? AND shelf=? AND updated>? AND (updated,id)<(?,?))"),
+        (queries::NEWEST_IN_TIMELINE, "PRIMARY KEY (timeline=? AND (updated,task)<(?,?))"),
         (queries::COUNT_SINCE, "COVERING INDEX tasks_by_shelf (shelf=? AND updated>?)"),
         (queries::COUNT_IN_CONTEXT_SINCE, "(context=? AND shelf=? AND updated>?)"),
         (queries::LATEST_IN_CONTEXT, "COVERING INDEX tasks_by_context (context=? AND shelf=?)"),

@@ -9,7 +9,9 @@ use super::Sqlite;
 use super::committer::Batch;
 use super::log;
 use super::sql::{Json, Sql, pair, to_json, value};
-use crate::store::{self, AT_ONCE, Backlog, Cursor, CursorId, Next, Outbox, StoreError, Webhook, integer};
+use crate::store::{
+    self, AT_ONCE, Backlog, Cursor, CursorId, Next, Outbox, Standing, StoreError, Webhook, integer,
+};
 use crate::task::{Failure, FailureKind, Millis, Position, TaskId};
 
 pub(super) const QUEUE: &str =
@@ -40,6 +42,29 @@ impl Outbox for Sqlite {
 
     async fn advance(&self, id: CursorId, delivered: Position, next: Next) -> store::Result<()> {
         self.writer.write(move |batch| batch.advance(id, delivered, &next)).await
+    }
+
+    async fn export(&self, task: TaskId) -> store::Result<Vec<(Cursor, Standing)>> {
+        let export = move |db: &Connection| {
+            let all = db.all("SELECT id, due FROM webhooks WHERE task = ? ORDER BY name", [task], pair)?;
+            let with_standing = |(id, due)| {
+                Ok(find(db, id)?.map(|(cursor, given_up)| (cursor, Standing::new(due, given_up))))
+            };
+            all.into_iter().map(with_standing).filter_map(Result::transpose).collect()
+        };
+        self.readers.read(export).await
+    }
+
+    async fn import(&self, cursor: Cursor, standing: Standing) -> store::Result<()> {
+        let sql = "UPDATE webhooks SET failures = ?, due = ?, given_up = ? WHERE task = ? AND name = ?";
+        let import = move |batch: &mut Batch| {
+            let Cursor { task, webhook, delivered, failures } = &cursor;
+            batch.put_webhook(*task, webhook, *delivered)?;
+            batch
+                .db
+                .run(sql, (failures, standing.due(), standing == Standing::GivenUp, task, &webhook.config.id))
+        };
+        self.writer.write(import).await.map(drop)
     }
 }
 

@@ -8,7 +8,6 @@ use tokio::sync::oneshot;
 
 use super::committer::{Batch, Committer};
 use super::readers;
-use crate::store::packed::Packed;
 use crate::store::{Append, Result, StoreError};
 
 pub(super) struct Writer {
@@ -31,8 +30,8 @@ impl Writer {
         Ok(Self { orders, thread: Some(thread) })
     }
 
-    pub(super) async fn append(&self, append: Append, packed: Packed) -> Result<()> {
-        self.submit(move |batch| batch.append(&append, &packed)).await?
+    pub(super) async fn append(&self, append: Append) -> Result<()> {
+        self.submit(append.row.bytes.len(), move |batch| batch.append(&append)).await?
     }
 
     /// Any other change, which finds the indexes up to date.
@@ -40,7 +39,7 @@ impl Writer {
         &self,
         mut change: impl FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.submit(move |batch| batch.catch_up().and_then(|()| change(batch))).await
+        self.submit(0, move |batch| batch.catch_up().and_then(|()| change(batch))).await
     }
 
     /// Starts a read once the indexes hold every append so far.
@@ -58,13 +57,14 @@ impl Writer {
         .await
     }
 
-    /// Returns once `change` is on disk. An error from it fails every write of its transaction.
-    async fn submit<T: Send + 'static>(
+    /// Returns once `change`, which writes about `size` bytes, is on disk. It may be run more than once.
+    pub(super) async fn submit<T: Send + 'static>(
         &self,
+        size: usize,
         change: impl FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, answer) = oneshot::channel();
-        let _ = self.orders.send(Order::Write(Box::new(Write { change, value: None, reply })));
+        let _ = self.orders.send(Order::Write(Box::new(Write { change, size, value: None, reply })));
         answer.await.map_err(|_| StoreError::Unavailable("its writer has stopped".into()))?
     }
 }
@@ -78,6 +78,8 @@ impl Drop for Writer {
 }
 
 pub(super) trait Job: Send {
+    fn size(&self) -> usize;
+
     fn apply(&mut self, batch: &mut Batch) -> rusqlite::Result<()>;
 
     fn answer(self: Box<Self>, commit: Result<()>);
@@ -85,11 +87,16 @@ pub(super) trait Job: Send {
 
 struct Write<F, T> {
     change: F,
+    size: usize,
     value: Option<T>,
     reply: oneshot::Sender<Result<T>>,
 }
 
 impl<F: FnMut(&mut Batch) -> rusqlite::Result<T> + Send, T: Send> Job for Write<F, T> {
+    fn size(&self) -> usize {
+        self.size
+    }
+
     fn apply(&mut self, batch: &mut Batch) -> rusqlite::Result<()> {
         self.value = Some((self.change)(batch)?);
         Ok(())

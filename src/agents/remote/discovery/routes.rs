@@ -71,6 +71,11 @@ impl Routes {
         &self.routes[self.learned.lock().current]
     }
 
+    /// Any route with the scheme, host and port of `url`.
+    pub fn at_origin_of(&self, url: &url::Url) -> Option<&Arc<Route>> {
+        self.routes.iter().find(|route| route.target.url.origin() == url.origin())
+    }
+
     /// The likeliest route on which the agent has JSON-RPC.
     pub fn json_rpc(&self) -> Option<&Arc<Route>> {
         [self.current()]

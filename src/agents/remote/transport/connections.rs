@@ -12,7 +12,7 @@ use url::{Position, Url};
 use super::decompress::{ReplyBody, decompressed};
 use super::evidence::Evidence;
 use crate::agents::credentials::{FixedHeaders, Tokens};
-use crate::net::{self, Connector, Pool, Resolver, Tls};
+use crate::net::{self, Connector, Pool, PooledBody, Resolver, Tls};
 use crate::task::Session;
 
 const REDIRECTS: usize = 5;
@@ -62,16 +62,30 @@ impl Connections {
         let mut moved = None;
         for _ in 0..=REDIRECTS {
             let uri = moved.as_ref().unwrap_or(uri);
-            let mut request = Request::new(Full::new(body.clone()));
-            (*request.method_mut(), *request.uri_mut()) = (method.clone(), uri.clone());
-            *request.headers_mut() = headers();
-            request.headers_mut().entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
-            let response = self.http.request(request).await?;
+            let response = self.once(method.clone(), uri.clone(), headers(), body.clone()).await?;
             let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
             let Some(location) = location else { return Ok((decompressed(response)?, moved)) };
             moved = Some(follow(&method, uri, response.status(), location.to_str().unwrap_or_default())?);
         }
         Err(Evidence::Redirect(StatusCode::TEMPORARY_REDIRECT, format!("more than {REDIRECTS} redirects")))
+    }
+
+    /// It follows no redirect.
+    pub async fn get(&self, url: &Url, headers: HeaderMap) -> Result<Response<ReplyBody>, Evidence> {
+        decompressed(self.once(Method::GET, uri(&url[..Position::AfterQuery])?, headers, Bytes::new()).await?)
+    }
+
+    async fn once(
+        &self,
+        method: Method,
+        uri: Uri,
+        headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<Response<PooledBody>, Evidence> {
+        let mut request = Request::new(Full::new(body));
+        (*request.method_mut(), *request.uri_mut(), *request.headers_mut()) = (method, uri, headers);
+        request.headers_mut().entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
+        Ok(self.http.request(request).await?)
     }
 }
 

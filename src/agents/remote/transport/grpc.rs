@@ -18,6 +18,7 @@ use tonic_types::StatusExt;
 
 use super::error_body::{challenge, read_error};
 use super::evidence::{ErrorReply, Evidence, ReplyCode};
+use super::metered::Metered;
 use super::route::{Results, Route};
 use crate::agents::{Call, Notes};
 use crate::net::{Pool, PooledBody};
@@ -157,7 +158,7 @@ fn many<T: Send + 'static>(
 pub(super) struct Channel(Arc<Pool<tonic::body::Body>>, Notes);
 
 impl tower::Service<http::Request<tonic::body::Body>> for Channel {
-    type Response = http::Response<MapFrame<PooledBody, fn(Frame<Bytes>) -> Frame<Bytes>>>;
+    type Response = http::Response<MapFrame<Metered<PooledBody>, fn(Frame<Bytes>) -> Frame<Bytes>>>;
     type Error = Evidence;
     type Future = BoxFuture<'static, Result<Self::Response, Evidence>>;
 
@@ -178,7 +179,9 @@ impl tower::Service<http::Request<tonic::body::Body>> for Channel {
             }
             if response.status().is_success() || response.headers().contains_key(Status::GRPC_STATUS) {
                 drop_unreadable_details(response.headers_mut());
-                return Ok(response.map(|body| body.map_frame(with_readable_trailers as _)));
+                return Ok(
+                    response.map(|body| Metered::new(body, notes).map_frame(with_readable_trailers as _))
+                );
             }
             Err(read_error(response.map(Either::Left), Dialect::V1, false).await.into())
         })

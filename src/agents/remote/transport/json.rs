@@ -7,6 +7,7 @@ use serde_json::json;
 use super::connections::differs_only_in_final_slash;
 use super::error_body::read_error;
 use super::evidence::Evidence;
+use super::metered::Metered;
 use super::replies::{self, Reading, ReplyDecoder};
 use super::route::{Results, Route, Target};
 use super::skips::SkipLog;
@@ -66,7 +67,7 @@ pub(super) async fn call(
         content_type: head.headers.get(CONTENT_TYPE).cloned(),
         skips: SkipLog::new(&route.connections, call),
     };
-    Ok((extensions, replies::results(body, decoder, reading)))
+    Ok((extensions, replies::results(Metered::new(body, call.notes.clone()), decoder, reading)))
 }
 
 pub(super) fn body(target: &Target, request: &Request) -> Vec<u8> {

@@ -10,6 +10,7 @@ mod evidence;
 pub(crate) mod fuzz;
 mod grpc;
 mod json;
+mod metered;
 mod replies;
 mod route;
 mod skips;

@@ -16,3 +16,79 @@ CREATE TABLE documents (
     content BLOB NOT NULL,
     PRIMARY KEY (kind, name)
 );
+
+-- From here on an append has its events in `outline` alone, as `store/rows` encodes them.
+
+-- What a listing shows of a task whose log is long.
+CREATE TABLE summaries (task BLOB PRIMARY KEY, content BLOB NOT NULL);
+
+-- The logs of erased tasks that were too large to go at once. `last` is the next append to remove.
+CREATE TABLE erased (task BLOB PRIMARY KEY, last INTEGER) WITHOUT ROWID;
+
+CREATE TABLE objects (
+    id     BLOB PRIMARY KEY,
+    state  TEXT NOT NULL CHECK (state IN ('unfinished', 'in use', 'unused')),
+    key    BLOB,            -- a digest of its owner and its bytes, while it is in use
+    bucket TEXT,            -- null if its pieces are in `pieces`
+    pieces INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX objects_by_key ON objects (key) WHERE key IS NOT NULL;
+CREATE INDEX objects_not_in_use ON objects (state, id) WHERE key IS NULL;
+
+CREATE TABLE pieces (
+    object BLOB NOT NULL,
+    number INTEGER NOT NULL,
+    bytes  BLOB NOT NULL,
+    PRIMARY KEY (object, number)
+);
+
+CREATE TABLE attachments (
+    task   BLOB NOT NULL,
+    digest BLOB NOT NULL,
+    object BLOB NOT NULL,
+    PRIMARY KEY (task, digest)
+) WITHOUT ROWID;
+CREATE INDEX attachments_by_object ON attachments (object);
+
+-- Every caller's tasks in one order, for operators. A timeline has the tasks of one agent in one state.
+CREATE TABLE timelines (
+    id    INTEGER PRIMARY KEY,
+    agent TEXT NOT NULL,
+    state INTEGER NOT NULL,
+    tasks INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (agent, state)
+);
+CREATE TABLE timeline_tasks (
+    timeline INTEGER NOT NULL,
+    updated  INTEGER NOT NULL,
+    task     BLOB NOT NULL,
+    PRIMARY KEY (timeline, updated, task)
+) WITHOUT ROWID;
+ALTER TABLE shelves ADD COLUMN timeline INTEGER;
+
+INSERT INTO timelines (agent, state, tasks) SELECT agent, state, sum(tasks) FROM shelves GROUP BY 1, 2;
+UPDATE shelves SET timeline = (SELECT id FROM timelines WHERE (agent, state) = (shelves.agent, shelves.state));
+INSERT INTO timeline_tasks
+SELECT s.timeline, t.updated, t.id FROM shelves s CROSS JOIN tasks t INDEXED BY tasks_by_shelf ON t.shelf = s.id
+ORDER BY 1, 2, 3;
+
+CREATE TRIGGER shelf_added AFTER INSERT ON shelves BEGIN
+    INSERT INTO timelines (agent, state) SELECT new.agent, new.state
+    WHERE NOT EXISTS (SELECT 1 FROM timelines WHERE (agent, state) = (new.agent, new.state));
+    UPDATE shelves SET timeline = (SELECT id FROM timelines WHERE (agent, state) = (new.agent, new.state))
+    WHERE id = new.id;
+END;
+CREATE TRIGGER shelf_counted AFTER UPDATE OF tasks ON shelves BEGIN
+    UPDATE timelines SET tasks = tasks + new.tasks - old.tasks WHERE id = new.timeline;
+END;
+CREATE TRIGGER task_added AFTER INSERT ON tasks BEGIN
+    INSERT INTO timeline_tasks VALUES ((SELECT timeline FROM shelves WHERE id = new.shelf), new.updated, new.id);
+END;
+CREATE TRIGGER task_moved AFTER UPDATE OF shelf, updated ON tasks BEGIN
+    UPDATE timeline_tasks SET timeline = (SELECT timeline FROM shelves WHERE id = new.shelf), updated = new.updated
+    WHERE (timeline, updated, task) = ((SELECT timeline FROM shelves WHERE id = old.shelf), old.updated, old.id);
+END;
+CREATE TRIGGER task_erased AFTER DELETE ON tasks BEGIN
+    DELETE FROM timeline_tasks
+    WHERE (timeline, updated, task) = ((SELECT timeline FROM shelves WHERE id = old.shelf), old.updated, old.id);
+END;

@@ -1,37 +1,30 @@
--- A node that still runs format 1 calls these, so its writes fail from here on.
-DROP FUNCTION append_all, erase_all;
-DROP TYPE addition;
+-- Locks are taken in this order: tasks, objects, retry keys, counts, totals.
 
-ALTER TABLE tasks
-    ADD COLUMN queued bigint,                     -- arrival of the oldest message that its context waits for
-    ADD COLUMN session text,                      -- JSON: the cookies and session headers of its context
-    ADD COLUMN renewed bigint NOT NULL DEFAULT 0; -- arrival of its latest follow-up
--- State 1 is SUBMITTED.
-UPDATE tasks SET queued = updated WHERE node IS NOT NULL AND state = 1 AND agent_task = '';
-CREATE INDEX tasks_queued ON tasks (context, queued, id) WHERE queued IS NOT NULL;
-
-CREATE TABLE documents (
-    kind    smallint NOT NULL,
-    name    bytea NOT NULL,
-    content bytea NOT NULL,
-    PRIMARY KEY (kind, name)
-);
+CREATE FUNCTION recount_all(came tasks[], went tasks[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM recount(came, went);
+    INSERT INTO totals
+    SELECT agent, state, stripe, sum(change)
+    FROM (SELECT *, 1 AS change FROM unnest(came) UNION ALL SELECT *, -1 FROM unnest(went)) t
+    GROUP BY 1, 2, 3 HAVING sum(change) <> 0 ORDER BY 1, 2, 3
+    ON CONFLICT (agent, state, stripe) DO UPDATE SET tasks = totals.tasks + excluded.tasks;
+END $$;
 
 CREATE TYPE addition AS (
     id uuid, owner uuid, context uuid, after bigint, position bigint, updated bigint, state smallint,
     listed boolean, active boolean, notifies boolean,
     agent bytea, caller bytea, context_id bytea, agent_task bytea, agent_context bytea, endpoint bytea,
-    outline bytea, artifacts bytea,
+    content bytea, replaces_after bigint, summary bytea,
     retry_key uuid, replaces_task uuid,
     webhook_name bytea, receiver text, webhook bytea,
     failure_kind bytea, failure_reason bytea, supersedes uuid,
     queued bigint, renewed bigint, session text
 );
 
--- The batch comes in lock order. A row of the result either refuses the item of that number, for `holder`'s
--- claim or else as fenced, or names a receiver that has become due.
-CREATE FUNCTION append_all(me bigint, batch addition[])
-RETURNS TABLE (refused integer, holder uuid, woken text) LANGUAGE plpgsql AS $$
+-- The batch comes in lock order. A row of the result either refuses the item of that number or names a receiver
+-- that has become due. An item that comes `alone` may have files, and waits for its task's lock. The others do not.
+CREATE FUNCTION append_rows(me bigint, alone boolean, files file[], batch addition[])
+RETURNS TABLE (refused integer, why text, holder uuid, woken text) LANGUAGE plpgsql AS $$
 DECLARE
     item integer := -1;
     a addition;
@@ -41,17 +34,28 @@ DECLARE
     went tasks[] := '{}';
 BEGIN
     -- A node that wakes may write before its next heartbeat, and its new tasks must not look abandoned.
-    UPDATE nodes SET status = 'alive', seen = now(), since = now() WHERE id = me AND status = 'lapsed';
+    UPDATE gateways SET status = 'alive', seen = now(), since = now() WHERE id = me AND status = 'lapsed';
 
     FOREACH a IN ARRAY batch LOOP
         item := item + 1;
-        SELECT * INTO was FROM tasks WHERE id = a.id FOR UPDATE;
+        IF alone THEN
+            SELECT * INTO was FROM tasks WHERE id = a.id FOR UPDATE;
+            IF NOT lock_objects(files) THEN
+                RETURN QUERY SELECT item, 'object gone', NULL::uuid, NULL::text;
+                CONTINUE;
+            END IF;
+        ELSE
+            SELECT * INTO was FROM tasks WHERE id = a.id FOR UPDATE SKIP LOCKED;
+            IF NOT FOUND AND a.after > 0 THEN
+                RETURN QUERY SELECT item, 'locked', NULL::uuid, NULL::text;
+                CONTINUE;
+            END IF;
+        END IF;
         IF coalesce(was.position, 0) <> a.after OR was.node NOT IN (0, me) THEN
             -- A node that never heard the answer to an append makes it again, and may then go on.
-            RETURN QUERY SELECT item, NULL::uuid, NULL::text WHERE NOT EXISTS (
+            RETURN QUERY SELECT item, 'fenced', NULL::uuid, NULL::text WHERE NOT EXISTS (
                 SELECT FROM appends p
-                WHERE p.task = a.id AND p.position = a.position AND p.writer = me
-                    AND p.outline = a.outline AND p.artifacts IS NOT DISTINCT FROM a.artifacts
+                WHERE p.task = a.id AND p.position = a.position AND p.writer = me AND p.outline = a.content
                     AND was.position = a.position AND coalesce(was.node, me) = me);
             CONTINUE;
         END IF;
@@ -61,7 +65,7 @@ BEGIN
             ON CONFLICT (key) DO UPDATE SET task = excluded.task, turn = excluded.turn
                 WHERE k.task = a.replaces_task;
             IF NOT FOUND THEN
-                RETURN QUERY SELECT item, k.task, NULL::text FROM retry_keys k WHERE k.key = a.retry_key;
+                RETURN QUERY SELECT item, 'claimed', k.task, NULL::text FROM retry_keys k WHERE k.key = a.retry_key;
                 CONTINUE;
             END IF;
         END IF;
@@ -84,14 +88,23 @@ BEGIN
                 went := array_append(went, was);
             END IF;
         END IF;
-        INSERT INTO appends VALUES (a.id, a.position, me, a.retry_key, a.outline, a.artifacts);
+        IF a.replaces_after IS NOT NULL THEN
+            DELETE FROM appends p WHERE p.task = a.id AND p.position > a.replaces_after;
+        END IF;
+        INSERT INTO appends VALUES (a.id, a.position, me, a.retry_key, a.content, NULL);
+        IF a.summary IS NOT NULL THEN
+            INSERT INTO summaries VALUES (a.id, a.summary) ON CONFLICT (task) DO UPDATE SET content = excluded.content;
+        END IF;
+        IF cardinality(files) > 0 THEN
+            PERFORM attach_files(a.id, files);
+        END IF;
 
         IF a.webhook IS NOT NULL AND put_webhook(me, a.id, a.after, a.webhook_name, a.receiver, a.webhook) THEN
-            RETURN QUERY SELECT NULL::integer, NULL::uuid, a.receiver;
+            RETURN QUERY SELECT NULL::integer, NULL::text, NULL::uuid, a.receiver;
         END IF;
         IF a.notifies AND (was.hooked OR a.webhook IS NOT NULL) THEN
             RETURN QUERY UPDATE webhooks SET due = 0, node = me WHERE task = a.id AND due IS NULL AND NOT given_up
-                RETURNING NULL::integer, NULL::uuid, receiver;
+                RETURNING NULL::integer, NULL::text, NULL::uuid, receiver;
         END IF;
         IF a.supersedes IS NOT NULL THEN
             DELETE FROM dead_letters WHERE task = a.supersedes AND webhook IS NULL;
@@ -103,25 +116,57 @@ BEGIN
         END IF;
     END LOOP;
     IF cardinality(came) > 0 THEN
-        PERFORM recount(came, went);
+        PERFORM recount_all(came, went);
     END IF;
+END $$;
+
+-- Removes rows of the logs of erased tasks, and then their files, up to a bound. Says whether that was all.
+CREATE FUNCTION erase_content(ids uuid[]) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    most constant integer := 2000;
+    keys uuid[];
+BEGIN
+    IF NOT detach_files(ids, most) THEN
+        RETURN false;
+    END IF;
+    WITH gone AS (
+        DELETE FROM appends p USING (
+            SELECT task, position, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size AS before FROM (
+                SELECT task, position, length(outline) + coalesce(length(artifacts), 0) AS size
+                FROM appends WHERE task = ANY (ids) LIMIT most) few) next
+        WHERE next.before < 16 << 20 AND p.task = next.task AND p.position = next.position
+        RETURNING retry_key)
+    SELECT array_agg(retry_key) INTO keys FROM gone WHERE retry_key IS NOT NULL;
+    -- A key that a later attempt took over is that attempt's to erase.
+    DELETE FROM retry_keys WHERE key = ANY (ARRAY(
+        SELECT key FROM retry_keys WHERE key = ANY (keys) AND task = ANY (ids) ORDER BY key FOR UPDATE));
+    RETURN NOT EXISTS (SELECT FROM appends WHERE task = ANY (ids));
+END $$;
+
+-- Says whether there was anything to do.
+CREATE FUNCTION finish_erasing() RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    ids uuid[] := ARRAY(SELECT task FROM erased ORDER BY task LIMIT 200 FOR UPDATE SKIP LOCKED);
+BEGIN
+    IF erase_content(ids) THEN
+        DELETE FROM erased WHERE task = ANY (ids);
+    END IF;
+    RETURN cardinality(ids) > 0;
 END $$;
 
 CREATE FUNCTION erase_tasks(ids uuid[]) RETURNS SETOF tasks LANGUAGE plpgsql AS $$
 DECLARE
     went tasks[] := ARRAY(SELECT t FROM tasks t WHERE id = ANY (ids) ORDER BY id FOR UPDATE);
-    keys uuid[];
 BEGIN
     ids := ARRAY(SELECT id FROM unnest(went));
-    WITH gone AS (DELETE FROM appends WHERE task = ANY (ids) RETURNING retry_key)
-    SELECT array_agg(retry_key) INTO keys FROM gone WHERE retry_key IS NOT NULL;
-    -- A key that a later attempt took over is that attempt's to erase.
-    DELETE FROM retry_keys WHERE key = ANY (ARRAY(
-        SELECT key FROM retry_keys WHERE key = ANY (keys) AND task = ANY (ids) ORDER BY key FOR UPDATE));
+    IF NOT erase_content(ids) THEN
+        INSERT INTO erased SELECT unnest(ids);
+    END IF;
+    DELETE FROM summaries WHERE task = ANY (ids);
     DELETE FROM webhooks WHERE task = ANY (ids);
     DELETE FROM dead_letters WHERE task = ANY (ids);
     DELETE FROM tasks WHERE id = ANY (ids);
-    PERFORM recount('{}', went);
+    PERFORM recount_all('{}', went);
     -- So that a caller's name leaves with its last task.
     DELETE FROM counts WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM counts

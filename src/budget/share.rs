@@ -1,0 +1,90 @@
+//! What a request holds.
+//!
+//! Bytes count as they arrive, so a sender holds nothing by announcing a size. A request never waits: an HTTP/2
+//! stream that is not read fills its connection's window, and stalls the very calls that would make room.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::pool::{Pool, SMALL, full};
+use crate::protocol::{Request, Result};
+
+/// What a part or another entry of a list takes once it is decoded, however few bytes brought it.
+const ENTRY: usize = 256;
+
+/// One request's part of a pool. It goes back when the last clone is dropped.
+#[derive(Clone, Default)]
+pub(crate) struct Share(Option<Arc<Held>>);
+
+struct Held {
+    pool: Pool,
+    caller: Arc<str>,
+    bytes: AtomicUsize,
+}
+
+impl Pool {
+    /// Refuses early what has no room now. It holds nothing.
+    pub(crate) fn expect(&self, share: &Share, caller: &str, bytes: usize, limit: usize) -> Result<()> {
+        let fits = bytes <= SMALL || self.0.usage.lock().has_room(caller, share.bytes(), bytes, limit);
+        if fits { Ok(()) } else { Err(full()) }
+    }
+
+    /// Grows `share` to `bytes`.
+    pub(crate) fn cover(
+        &self,
+        share: &mut Share,
+        caller: &Arc<str>,
+        bytes: usize,
+        limit: usize,
+    ) -> Result<()> {
+        let own = share.bytes();
+        if bytes <= SMALL.max(own) {
+            return Ok(());
+        }
+        let mut usage = self.0.usage.lock();
+        if !usage.has_room(caller, own, bytes, limit) {
+            return Err(full());
+        }
+        usage.take(caller, bytes - own);
+        let empty = || Arc::new(Held { pool: self.clone(), caller: caller.clone(), bytes: 0.into() });
+        share.0.get_or_insert_with(empty).bytes.store(bytes, Relaxed);
+        Ok(())
+    }
+
+    /// Adds the lists of a request that has just been decoded.
+    pub(crate) fn cover_lists(
+        &self,
+        share: &mut Share,
+        caller: &Arc<str>,
+        request: &Request,
+        limit: usize,
+    ) -> Result<()> {
+        let (Request::SendMessage(send) | Request::SendStreamingMessage(send)) = request else {
+            return Ok(());
+        };
+        let entries = send.message.as_ref().map_or(0, |it| it.parts.len() + it.extensions.len())
+            + send.configuration.as_ref().map_or(0, |it| it.accepted_output_modes.len());
+        self.cover(share, caller, share.bytes() + entries * ENTRY, limit)
+    }
+}
+
+impl Share {
+    fn bytes(&self) -> usize {
+        self.0.as_ref().map_or(0, |held| held.bytes.load(Relaxed))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// As something for a task to keep while it has the message in memory.
+    pub(crate) fn into_guard(self) -> Option<Arc<dyn Send + Sync>> {
+        Some(self.0?)
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.pool.give_back(&self.caller, *self.bytes.get_mut());
+    }
+}

@@ -1,0 +1,65 @@
+//! `a2a-gateway store`.
+
+use std::path::Path;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::Result;
+use crate::config::store_location;
+use crate::server::say;
+use crate::store::{Bucket, Copied, Copy};
+
+const EXAMPLES: &str = "Examples:
+  a2a-gateway store copy a2a-gateway.db backup.db               a backup, even while the gateway runs
+  a2a-gateway store copy a2a-gateway.db postgres://user@db/a2a  a move; stop the gateway first";
+
+/// Work on a store
+#[derive(clap::Subcommand)]
+pub(super) enum Store {
+    /// Copy a store into an empty one, and verify the copy
+    #[command(after_help = EXAMPLES)]
+    Copy {
+        /// A file or a postgres:// URL; it is not changed
+        from: String,
+        /// A file or a postgres:// URL that holds no tasks
+        to: String,
+        /// Put the copy's files in this folder or bucket, and not in the copy itself
+        #[arg(long, value_name = "FOLDER|URL")]
+        files: Option<String>,
+    },
+}
+
+impl Store {
+    pub(super) fn run(self) -> Result {
+        let (Self::Copy { from, to, files }, here) = (self, Path::new(""));
+        let (from, to) = (store_location(&from, here)?, store_location(&to, here)?);
+        let bucket = files.map(|files| Bucket::open(&Bucket::url_of(&files, here)?)).transpose()?;
+        let style = ProgressStyle::with_template("{wide_bar} {human_pos} of {human_len} tasks, {eta} left")?;
+        let work = async {
+            let copy = Copy::prepare(&from, &to, bucket).await.map_err(|error| error.to_string())?;
+            let bar = ProgressBar::new(copy.tasks).with_style(style);
+            let outcome = copy.run(|| bar.inc(1)).await;
+            bar.finish_and_clear();
+            outcome.map_err(|error| {
+                format!("{error}; the copy is unfinished, so remove {to} before you try again")
+            })
+        };
+        let interruptible = async {
+            tokio::select! {
+                outcome = work => outcome,
+                // So that the snapshot is removed.
+                Ok(()) = tokio::signal::ctrl_c() => Err(format!("interrupted; remove {to} before you try again")),
+            }
+        };
+        let Copied { tasks, open_tasks, webhooks, files, dead_letters, erased } =
+            super::block_on(interruptible)??;
+        say(format_args!("copied and verified {from} to {to}"));
+        say(format_args!(
+            "tasks: {tasks} ({open_tasks} open); files: {files}; webhooks: {webhooks}; dead letters: {dead_letters}"
+        ));
+        if erased > 0 {
+            say(format_args!("tasks that were erased meanwhile, and are left out: {erased}"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,65 @@
+//! The machine knows large files only by reference, so they are exchanged on their way from and to the agent.
+
+use super::state::Runner;
+use crate::agents::{AgentError, Call};
+use crate::engine::machine::Input;
+use crate::files::{Fetch, load_files};
+use crate::protocol::{Error, HasParts, Part, SendMessageRequest, Update};
+use crate::store::{Storage, StoreError};
+use crate::task::TaskId;
+
+pub(super) fn set_aside(input: &mut Input) {
+    parts_of(input).for_each(Part::set_file_aside);
+}
+
+pub(super) async fn load_for_agent(
+    storage: &Storage,
+    task: TaskId,
+    request: &mut SendMessageRequest,
+    call: &mut Call,
+) -> Result<(), AgentError> {
+    let parts = request.message.iter_mut().chain(&mut call.history).flat_map(|message| &mut message.parts);
+    let files: Vec<_> = parts.filter(|part| part.as_stored_file().is_some()).collect();
+    if files.is_empty() {
+        return Ok(());
+    }
+    Box::pin(load_files(storage, task, files)).await.map_err(|error| match error {
+        StoreError::Damaged(_) => AgentError::Refused(error.into()),
+        error => AgentError::undelivered(Error::from(error)),
+    })
+}
+
+impl Runner {
+    /// The task does nothing else meanwhile, which keeps its updates in order.
+    pub(super) async fn fetch_files(&mut self, input: &mut Input, mut call: Call) {
+        if let Input::Answered(Ok(answer)) = input {
+            call.endpoint.clone_from(&answer.endpoint);
+        }
+        let are_news =
+            matches!(input, Input::Streamed(Some(Ok(update))) if !matches!(update, Update::Task(_)));
+        let fetch = Fetch {
+            storage: self.engine.storage(),
+            hosted: &self.hosted,
+            record: self.machine.record(),
+            call: &call,
+        };
+        let fetching = tokio::time::timeout(
+            self.hosted.policy.timeout,
+            self.fetcher.fetch(fetch, parts_of(input).collect(), are_news),
+        );
+        let skipped = match self.engine.stopping.run_until_cancelled(fetching).await {
+            Some(Ok(skipped)) => skipped,
+            _ => {
+                vec![crate::task::Skipped::new("files that stay URLs: there was no time to fetch them", b"")]
+            }
+        };
+        for skipped in skipped {
+            self.machine.handle(self.engine.both_clocks(), Input::Skipped(skipped));
+        }
+    }
+}
+
+fn parts_of(input: &mut Input) -> impl Iterator<Item = &mut Part> {
+    let (update, task) = input.content_mut();
+    update.into_iter().flat_map(HasParts::all_parts).chain(task.into_iter().flat_map(HasParts::all_parts))
+}

@@ -1,0 +1,147 @@
+//! Fetches an agent's private URLs into the store, so that its clients get links that outlive it.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use http::header::{CONTENT_TYPE, LOCATION};
+use tokio::time::{sleep, timeout};
+use url::Url;
+
+use super::mentions::has_client_named;
+use crate::agents::{Call, HostedAgent};
+use crate::protocol::{Content, Part, limits};
+use crate::store::{Storage, StoreError};
+use crate::task::{Skipped, TaskRecord};
+
+const REDIRECTS: usize = 5;
+
+/// How long a server may be silent.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// The pause before a file is fetched again because the store could not take it.
+const STORE_PAUSE: Duration = Duration::from_secs(1);
+
+/// For one task.
+#[derive(Default)]
+pub(crate) struct Fetcher {
+    /// By the digest of a URL: what it has become, or `None` if it stays a URL. It starts from the task's files.
+    known: Option<HashMap<u64, Option<Part>>>,
+}
+
+enum Failure {
+    Store(StoreError),
+    Server(String),
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+/// All that it takes to fetch a task's files.
+pub(crate) struct Fetch<'a> {
+    pub storage: &'a Storage,
+    pub hosted: &'a HostedAgent,
+    pub record: &'a TaskRecord,
+    pub call: &'a Call,
+}
+
+impl Fetcher {
+    /// Makes a stored file of each of the `parts` whose URL the agent's settings cover. One that cannot be fetched
+    /// stays as it is, and is reported. A snapshot repeats its URLs, so they are fetched again only if they `are_news`.
+    pub(crate) async fn fetch(
+        &mut self,
+        fetch: Fetch<'_>,
+        parts: Vec<&mut Part>,
+        are_news: bool,
+    ) -> Vec<Skipped> {
+        let (Fetch { hosted, record, .. }, mut skipped) = (&fetch, Vec::new());
+        let known = self.known.get_or_insert_with(|| {
+            let fetched = |part: &Part| Some((part.as_stored_file()?.source?, Some(part.clone())));
+            record.task.all_parts().filter_map(fetched).collect()
+        });
+        for part in parts {
+            let Some(Content::Url(text)) = &part.content else { continue };
+            let Some(url) = Url::parse(text).ok().filter(|url| hosted.policy.serve_files.covers(url)) else {
+                continue;
+            };
+            let source =
+                u64::from_le_bytes(std::array::from_fn(|at| blake3::hash(text.as_bytes()).as_bytes()[at]));
+            if are_news || !known.contains_key(&source) {
+                let fetched = fetch.until_stored(&url, source).await;
+                let report = |reason: &String| {
+                    Skipped::new(
+                        format!("a file that stays a URL: {reason}"),
+                        crate::net::without_secrets(&url).as_bytes(),
+                    )
+                };
+                skipped.extend(fetched.as_ref().err().map(report));
+                known.insert(source, fetched.ok());
+            }
+            if let Some(Some(fetched)) = known.get(&source) {
+                part.content.clone_from(&fetched.content);
+                if part.media_type.is_empty() {
+                    part.media_type.clone_from(&fetched.media_type);
+                }
+            }
+        }
+        skipped
+    }
+}
+
+impl Fetch<'_> {
+    async fn until_stored(&self, url: &Url, source: u64) -> Result<Part, String> {
+        loop {
+            match self.once(url.clone(), source).await {
+                Ok(part) => return Ok(part),
+                Err(Failure::Store(StoreError::Unavailable(_) | StoreError::ObjectGone)) => {
+                    sleep(STORE_PAUSE).await
+                }
+                Err(Failure::Store(error)) => return Err(error.to_string()),
+                Err(Failure::Server(reason)) => return Err(reason),
+            }
+        }
+    }
+
+    async fn once(&self, mut url: Url, source: u64) -> Result<Part, Failure> {
+        let failed = |reason: &str| Failure::Server(reason.to_owned());
+        for _ in 0..=REDIRECTS {
+            if has_client_named(self.storage, self.record, &url).await? {
+                return Err(failed("a client named it"));
+            }
+            let response = timeout(PATIENCE, self.hosted.agent.fetch(&url, self.call.clone())).await;
+            let response = response
+                .map_err(|_| failed("its server did not answer"))?
+                .map_err(|error| failed(error.cause().for_callers()))?;
+            let (response, body) = response.into_parts();
+            let header = |name| response.headers.get(name).and_then(|value| value.to_str().ok());
+            if let Some(location) = header(LOCATION).filter(|_| response.status.is_redirection()) {
+                let next = url.join(location).ok().filter(|next| self.hosted.policy.serve_files.covers(next));
+                url = next.ok_or_else(|| failed("it redirects out of `serve_files`"))?;
+                continue;
+            }
+            if response.status != http::StatusCode::OK {
+                return Err(failed(&format!("its server answered {}", response.status)));
+            }
+            let media_type = header(CONTENT_TYPE).unwrap_or_default().to_owned();
+            let room = limits::LINKED_FILES_SIZE.saturating_sub(self.record.size().files);
+            let chunks = stream::try_unfold((body.into_data_stream(), room), async |(mut body, room)| {
+                let chunk =
+                    timeout(PATIENCE, body.next()).await.map_err(|_| failed("its server fell silent"))?;
+                let Some(chunk) = chunk.transpose().map_err(|_| failed("its download broke off"))? else {
+                    return Ok(None);
+                };
+                let room = room
+                    .checked_sub(chunk.len())
+                    .ok_or_else(|| failed("it is over the limit for a task's files"))?;
+                Ok::<_, Failure>(Some((chunk, (body, room))))
+            });
+            let mut file = self.storage.files.save_stream(&self.record.owner, self.record.id, chunks).await?;
+            file.source = Some(source);
+            return Ok(Part { media_type, ..Content::from(file).into() });
+        }
+        Err(failed("it redirects too often"))
+    }
+}

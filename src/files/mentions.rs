@@ -1,0 +1,120 @@
+//! Whether a client has named a URL. An agent that repeats its client must not make the gateway fetch for that client.
+
+use serde_json::Value;
+use url::{Position, Url};
+
+use crate::agents::fully_decoded;
+use crate::protocol::Content;
+use crate::store::{Detail, ListQuery, Result, Storage, StoredLog};
+use crate::task::{ClientMessage, Event, TaskId, TaskRecord};
+
+/// How much of what follows a host's name may belong to its URL.
+const LONGEST_URL: usize = 4096;
+
+/// A text that names the host more often is taken to name any URL of it.
+const MOST_MENTIONS: usize = 1000;
+
+/// Looks through every message that a client has sent in the task's context.
+pub(super) async fn has_client_named(storage: &Storage, record: &TaskRecord, url: &Url) -> Result<bool> {
+    for entry in record.messages.all() {
+        if is_in_message(storage, record.id, &entry.sent, url).await? {
+            return Ok(true);
+        }
+    }
+    let query = ListQuery {
+        owner: record.owner.clone(),
+        context_id: Some(record.context_id().to_owned()),
+        state: None,
+        with_unlisted: true,
+        updated_since: None,
+        below: None,
+        // In one page, since a task that is updated between two would move to a page that has been read.
+        limit: usize::MAX,
+    };
+    for head in storage.store.list(query).await?.heads.into_iter().filter(|head| head.id != record.id) {
+        let mut log = StoredLog::new(storage, head.id, 0, Detail::Outline, Default::default());
+        while let Some(event) = log.next().await? {
+            if let Event::Received(sent) = event
+                && is_in_message(storage, head.id, &sent, url).await?
+            {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
+async fn is_in_message(storage: &Storage, task: TaskId, sent: &ClientMessage, url: &Url) -> Result<bool> {
+    for part in &sent.message.parts {
+        let bytes = match (&part.content, part.as_stored_file()) {
+            (_, Some(file)) => storage.files.load(task, file).await?,
+            (Some(Content::Raw(bytes)), _) => bytes.clone(),
+            _ => continue,
+        };
+        if is_in_text(&String::from_utf8_lossy(&bytes), url) {
+            return Ok(true);
+        }
+    }
+    // What cannot be read here, such as half a character, may still be read by the agent.
+    Ok(serde_json::to_value(sent).map_or(true, |json| is_in_json(&json, url)))
+}
+
+fn is_in_json(json: &Value, url: &Url) -> bool {
+    match json {
+        Value::String(text) => is_in_text(text, url),
+        Value::Array(items) => items.iter().any(|item| is_in_json(item, url)),
+        Value::Object(members) => {
+            members.iter().any(|(key, value)| is_in_text(key, url) || is_in_json(value, url))
+        }
+        _ => false,
+    }
+}
+
+/// It errs toward yes: letter case, encoding, the port, the query and whatever follows the path do not count.
+fn is_in_text(text: &str, url: &Url) -> bool {
+    let text = fully_decoded(text).replace("\\/", "/").replace(['\t', '\r', '\n'], "").to_lowercase();
+    let (host, path) = (url.host_str().unwrap_or_default(), comparable(url));
+    let leads_there = |rest: &str| {
+        Url::parse(&format!("http://{host}{rest}")).is_ok_and(|named| comparable(&named).starts_with(&path))
+    };
+    text.match_indices(host).enumerate().any(|(count, (start, _))| {
+        let rest = &text[start + host.len()..];
+        let rest = &rest[..rest.floor_char_boundary(LONGEST_URL)];
+        // The URL may end at any space or quote, or hold one.
+        let ends = rest
+            .match_indices([' ', '"', '\'', '<', '>', ')'])
+            .map(|(end, _)| end)
+            .take(8)
+            .chain([rest.len()]);
+        count >= MOST_MENTIONS || ends.into_iter().any(|end| leads_there(&rest[..end]))
+    })
+}
+
+fn comparable(url: &Url) -> String {
+    let path = fully_decoded(&url[Position::BeforePath..Position::AfterPath]).to_lowercase();
+    path.split('/').filter(|segment| !segment.is_empty()).collect::<Vec<_>>().join("/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_is_recognized_however_it_is_spelt() {
+        let url = Url::parse("http://review:9999/files/my%20report.pdf?v=2").unwrap();
+        for text in [
+            "see (HTTP://REVIEW:9999/files/My Report.pdf).",
+            "review:9999/files/x/../my%20report.pdf and /../more",
+            r#"{"at": "http:\/\/review:9999\/files\/\/my report.pdf"}"#,
+            "http%3A%2F%2Freview%3A9999%2Ffiles%2Fmy%2520report.pdf",
+            &"review ".repeat(MOST_MENTIONS + 1),
+        ] {
+            assert!(is_in_text(text, &url), "{text:.60}");
+        }
+        for text in
+            ["review my report.pdf", "http://review:9999/files/other.pdf", "http://review:9999/files/"]
+        {
+            assert!(!is_in_text(text, &url), "{text}");
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Puts bytes or a link in place of each stored file, before a client gets a task or an event.
+
+use std::sync::Arc;
+
+use super::links::{FileId, LinkKey};
+use super::runs;
+use crate::agents::Policy;
+use crate::budget::Room;
+use crate::protocol::{Content, HasParts, Part, PartsOf};
+use crate::store::{Result, Storage};
+use crate::task::{Position, TaskId};
+
+/// Files under `inline_limit` become links too once a task has this many bytes of them.
+const INLINE_TOTAL: usize = 16 << 20;
+
+/// Presents the files of one task to one reader.
+pub(crate) struct Presenter {
+    pub storage: Storage,
+    pub task: TaskId,
+    pub policy: Arc<Policy>,
+    /// The agent's address on the gateway. Without one there are no links.
+    pub base_url: Option<Arc<str>>,
+    pub room: Room,
+}
+
+impl Presenter {
+    /// `content` is from the task as of `position`. The reader's room has `held` bytes besides the files.
+    pub(crate) async fn present(
+        &self,
+        content: &mut impl HasParts,
+        position: Position,
+        held: usize,
+    ) -> Result<()> {
+        let may_link = self.policy.inline_limit.is_some();
+        if !content
+            .all_parts()
+            .any(|part| part.as_stored_file().is_some() || (may_link && runs::size_of(part).is_some()))
+        {
+            return Ok(());
+        }
+        // Boxed, so that this rare path does not add to the size of every call's future.
+        Box::pin(self.present_lists(content.part_lists().collect(), position, held)).await
+    }
+
+    async fn present_lists(
+        &self,
+        mut lists: Vec<(PartsOf, &mut Vec<Part>)>,
+        position: Position,
+        held: usize,
+    ) -> Result<()> {
+        if let Some(base_url) = &self.base_url {
+            let (key, now) = (LinkKey::of(&self.storage).await?, jiff::Timestamp::now().as_millisecond());
+            self.link(&mut lists, |chunks| {
+                key.link(base_url, FileId::new(self.task, position, &runs::digest(chunks)), now)
+            });
+        }
+        // Without a link, what is too large for any reply stays a reference. Only an operator's reads have no address.
+        let (mut size, mut files) = (0, Vec::new());
+        for part in lists.into_iter().flat_map(|(_, parts)| parts) {
+            if let Some(more) = part
+                .as_stored_file()
+                .map(|file| file.size)
+                .filter(|more| size + more <= 2 * self.policy.task_size())
+            {
+                size += more;
+                files.push(part);
+            }
+        }
+        self.room.resize(held + size).await?;
+        load_files(&self.storage, self.task, files).await
+    }
+
+    fn link(&self, lists: &mut [(PartsOf, &mut Vec<Part>)], link: impl Fn(&[Part]) -> String) {
+        let limit = self.policy.inline_limit.unwrap_or(usize::MAX);
+        let mut allowance =
+            self.policy.inline_limit.map_or(self.policy.task_size(), |limit| limit.max(INLINE_TOTAL));
+        for (of, parts) in lists {
+            let of = if self.policy.join_chunks { *of } else { PartsOf::Other };
+            let lengths: Vec<_> = runs::split(parts, of).map(<[Part]>::len).collect();
+            let mut rest = std::mem::take(*parts).into_iter();
+            for length in lengths {
+                let mut chunks: Vec<_> = rest.by_ref().take(length).collect();
+                let size: usize = chunks.iter().filter_map(runs::size_of).sum();
+                if size > limit.min(allowance) || runs::was_fetched(&chunks[0]) {
+                    chunks[0].content = Some(Content::Url(link(&chunks)));
+                    chunks.truncate(1);
+                } else {
+                    allowance -= size;
+                }
+                parts.append(&mut chunks);
+            }
+        }
+    }
+}
+
+/// Gives each stored file among the task's `parts` its bytes.
+pub(crate) async fn load_files(storage: &Storage, task: TaskId, parts: Vec<&mut Part>) -> Result<()> {
+    for part in parts {
+        if let Some(file) = part.as_stored_file() {
+            part.content = Some(Content::Raw(storage.files.load(task, file).await?));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! Which parts are one file.
+
+use crate::protocol::{Content, Digest, Part, PartsOf};
+
+/// How many bytes the part has, if it is a file.
+pub(super) fn size_of(part: &Part) -> Option<usize> {
+    match &part.content {
+        Some(Content::Raw(bytes)) => Some(bytes.len()),
+        _ => part.as_stored_file().map(|file| file.size),
+    }
+}
+
+pub(super) fn was_fetched(part: &Part) -> bool {
+    part.as_stored_file().is_some_and(|file| file.source.is_some())
+}
+
+/// Splits parts into the chunks of each file, and other parts by themselves.
+///
+/// Only a name shows that an artifact's parts belong together. Those without one may as well be several images.
+pub(super) fn split(parts: &[Part], of: PartsOf) -> impl Iterator<Item = &[Part]> {
+    let is_chunk = |part: &Part| size_of(part).is_some() && !was_fetched(part) && !part.filename.is_empty();
+    parts.chunk_by(move |a, b| {
+        of == PartsOf::WholeArtifact
+            && is_chunk(a)
+            && is_chunk(b)
+            && (&a.filename, &a.media_type, &a.metadata) == (&b.filename, &b.media_type, &b.metadata)
+    })
+}
+
+/// Tells a file from any other of its task.
+pub(super) fn digest(chunks: &[Part]) -> Digest {
+    let mut hasher = blake3::Hasher::new();
+    for chunk in chunks {
+        let content = match (&chunk.content, chunk.as_stored_file()) {
+            (_, Some(file)) => file.digest,
+            (Some(Content::Raw(bytes)), _) => blake3::hash(bytes).into(),
+            _ => Digest::default(),
+        };
+        for label in [&chunk.filename, &chunk.media_type] {
+            hasher.update(&(label.len() as u64).to_le_bytes()).update(label.as_bytes());
+        }
+        hasher.update(&content);
+    }
+    hasher.finalize().into()
+}

@@ -1,0 +1,41 @@
+//! Spaces out the notifications that carry a whole task, so that their total size grows with the time that the
+//! answer takes and not with the square of its length. A change of state is never held back.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use quick_cache::unsync::Cache;
+use tokio::time::Instant;
+
+use crate::protocol::TaskState;
+use crate::store::CursorId;
+
+const BYTES_PER_SECOND: f64 = 64.0 * 1024.0;
+
+/// How often a webhook that is held back looks for a change of state.
+const RECHECK: Duration = Duration::from_millis(250);
+
+/// A webhook that is forgotten, as after a restart, only gets one notification early.
+const REMEMBERED: usize = 16_384;
+
+pub(super) struct Pacing(Mutex<Cache<CursorId, (Instant, TaskState)>>);
+
+impl Pacing {
+    pub(super) fn new() -> Self {
+        Self(Mutex::new(Cache::new(REMEMBERED)))
+    }
+
+    pub(super) fn note_posted(&self, webhook: CursorId, bytes: usize, state: TaskState) {
+        let pause = Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND);
+        self.0.lock().insert(webhook, (Instant::now() + pause, state));
+    }
+
+    /// How long to wait before looking again, for a task that is now in `state`. `None` if there is no need.
+    pub(super) fn wait(&self, webhook: CursorId, state: TaskState) -> Option<Duration> {
+        let &(until, posted) = self.0.lock().get(&webhook)?;
+        until
+            .checked_duration_since(Instant::now())
+            .filter(|_| state == posted && !state.ends_turn())
+            .map(|left| left.min(RECHECK))
+    }
+}

@@ -1,0 +1,161 @@
+//! Copies a whole store into an empty one, of any kind, and reads the copy back to verify it.
+
+mod task;
+
+use std::error::Error;
+use std::path::Path;
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tempfile::TempDir;
+use uuid::Uuid;
+
+use super::postgres::Postgres;
+use super::{
+    Bucket, DocumentKind, LetterFilter, LetterId, Location, OpenError, SearchQuery, Storage, Store,
+    open_as_it_is, sqlite,
+};
+use crate::task::{Millis, TaskId};
+
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+
+/// Tasks that are copied at once, so that they share commits and round trips.
+const AT_ONCE: usize = 128;
+
+const PAGE: usize = 4096;
+
+pub(crate) struct Copy {
+    source: Location,
+    from: Storage,
+    to: Storage,
+    /// How many tasks there were at the start.
+    pub tasks: u64,
+    _snapshot: Option<TempDir>,
+}
+
+#[derive(Default)]
+pub(crate) struct Copied {
+    pub tasks: usize,
+    pub open_tasks: usize,
+    pub webhooks: usize,
+    pub files: usize,
+    pub dead_letters: usize,
+    /// Tasks that a running gateway erased before they were copied.
+    pub erased: usize,
+}
+
+impl Copy {
+    /// Nothing in the source is changed. The target's files go into `bucket`, or else into the target itself.
+    pub(crate) async fn prepare(from: &Location, to: &Location, bucket: Option<Bucket>) -> Result<Self> {
+        let is_taken = match to {
+            Location::Memory => return Err("the target must be a file or a postgres:// URL".into()),
+            Location::File(path) => sqlite::has_tasks(path).map_err(|cause| OpenError::new(to, cause))?,
+            Location::Postgres(address) => {
+                Postgres::has_tasks(address).await.map_err(|cause| OpenError::new(to, cause))?
+            }
+        };
+        if is_taken {
+            return Err(format!("the target {to} holds tasks already; it was left untouched").into());
+        }
+        let (source, _snapshot) = open_source(from, to).await.map_err(|cause| OpenError::new(from, cause))?;
+        if source.document(DocumentKind::UnfinishedCopy, "").await?.is_some_and(|mark| !mark.is_empty()) {
+            return Err(format!("the source {from} is itself a copy that has not finished").into());
+        }
+        let everything =
+            SearchQuery { agent: None, state: None, below: (Millis::MAX, TaskId(Uuid::max())), limit: 0 };
+        let tasks = source.search(everything).await?.total;
+        let to = Storage::new(open_as_it_is(to).await?, bucket);
+        Ok(Self { source: from.clone(), from: Storage::new(source, None), to, tasks, _snapshot })
+    }
+
+    /// No gateway opens the target until this has succeeded. `on_task` is called after each task.
+    pub(crate) async fn run(self, on_task: impl Fn()) -> Result<Copied> {
+        let (from, to, mut copied) = (&*self.from.store, &*self.to.store, Copied::default());
+        to.put_document(DocumentKind::UnfinishedCopy, "", b"unfinished".to_vec()).await?;
+        let mut after = TaskId(Uuid::nil());
+        while let ids @ [.., last] = &from.task_ids(after, PAGE).await?[..] {
+            after = *last;
+            let mut tasks = stream::iter(ids)
+                .map(|id| task::copy(&self.from, &self.to, *id, async || self.still_has(*id).await))
+                .buffer_unordered(AT_ONCE);
+            while let Some(task) = tasks.try_next().await? {
+                copied.add(&task);
+                on_task();
+            }
+        }
+        copied.dead_letters = copy_letters(from, to).await?;
+        for kind in [DocumentKind::Card, DocumentKind::Retention, DocumentKind::Secret] {
+            for name in from.document_names(kind).await? {
+                to.put_document(kind, &name, from.document(kind, &name).await?.unwrap_or_default()).await?;
+            }
+        }
+        self.to.finish_erasing().await?;
+        to.put_document(DocumentKind::UnfinishedCopy, "", Vec::new()).await?;
+        if let Some(cluster) = to.cluster() {
+            // So that the first gateway takes the open tasks at once.
+            cluster.leave().await?;
+        }
+        Ok(copied)
+    }
+
+    /// Asks the source itself, and not its snapshot.
+    async fn still_has(&self, task: TaskId) -> Result<bool> {
+        match &self.source {
+            Location::File(path) => Ok(sqlite::has_task(path, task)?),
+            _ => Ok(self.from.store.head(task).await?.is_some()),
+        }
+    }
+}
+
+impl Copied {
+    fn add(&mut self, other: &Self) {
+        self.tasks += other.tasks;
+        self.open_tasks += other.open_tasks;
+        self.webhooks += other.webhooks;
+        self.files += other.files;
+        self.erased += other.erased;
+    }
+}
+
+/// A file is read from a snapshot, which is consistent even while a gateway writes, and may be upgraded freely.
+async fn open_source(from: &Location, to: &Location) -> Result<(Arc<dyn Store>, Option<TempDir>)> {
+    match from {
+        Location::Memory => Err("it must be a file or a postgres:// URL".into()),
+        Location::Postgres(address) => Ok((Arc::new(Postgres::open_to_read(address).await?), None)),
+        Location::File(path) => {
+            // Beside a store, since the system's temporary folder may be small or in memory.
+            let beside = if let Location::File(target) = to { target } else { path };
+            let folder = beside.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+            let mut builder = tempfile::Builder::new();
+            #[cfg(unix)]
+            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+            let folder = builder.prefix("a2a-gateway-snapshot-").tempdir_in(folder)?;
+            let (path, snapshot) = (path.clone(), folder.path().join("store.db"));
+            let open =
+                move || sqlite::snapshot(&path, &snapshot).and_then(|()| sqlite::Sqlite::open(&snapshot));
+            Ok((Arc::new(tokio::task::spawn_blocking(open).await??), Some(folder)))
+        }
+    }
+}
+
+async fn copy_letters(from: &dyn Store, to: &dyn Store) -> Result<usize> {
+    let (mut below, mut count) = (LetterId::MAX, 0);
+    while let letters @ [.., last] =
+        &from.dead_letters().page(LetterFilter::default(), below, PAGE).await?[..]
+    {
+        below = last.id;
+        for letter in letters {
+            // A running gateway may have made the task after the tasks were copied.
+            if to.head(letter.task).await?.is_some() {
+                to.dead_letters().import(letter.clone()).await?;
+                if to.dead_letters().letter(letter.id).await?.as_ref() != Some(letter) {
+                    return Err(
+                        format!("the copy of dead letter {} differs from the original", letter.id).into()
+                    );
+                }
+                count += 1;
+            }
+        }
+    }
+    Ok(count)
+}

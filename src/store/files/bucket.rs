@@ -1,0 +1,126 @@
+//! A folder, or a bucket of S3, Google Cloud Storage or Azure, that holds the pieces of objects.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use object_store::aws::AmazonS3Builder;
+use object_store::azure::MicrosoftAzureBuilder;
+use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::limit::LimitStore;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path as Key;
+use object_store::{ObjectStore, ObjectStoreExt, RetryConfig};
+use url::Url;
+
+use crate::store::{Object, ObjectId, Result, StoreError};
+
+const CHOICES: &str = "a folder, or an s3://, gs:// or az:// URL";
+
+/// A client that waits should soon hear that the bucket is away. A running task tries again by itself.
+const RETRIES: usize = 2;
+const RETRY_TIME: Duration = Duration::from_secs(3);
+
+/// Each takes a file descriptor.
+const REQUESTS_AT_ONCE: usize = 64;
+
+#[derive(Clone)]
+pub(crate) struct Bucket {
+    /// Each object records it, so it holds no credentials.
+    pub url: String,
+    client: Arc<dyn ObjectStore>,
+    prefix: Key,
+    folder: Option<PathBuf>,
+}
+
+impl Bucket {
+    /// The URL for a setting, whose path is relative to `folder`.
+    pub(crate) fn url_of(setting: &str, folder: &Path) -> Result<String, String> {
+        let invalid = || format!("`files` must be {CHOICES}");
+        let url = match setting.split_once("://") {
+            Some((scheme, _)) if !matches!(&*scheme.to_ascii_lowercase(), "s3" | "gs" | "az") => {
+                return Err(invalid());
+            }
+            Some(_) => Url::parse(setting).ok().filter(|url| url.has_host()).ok_or_else(invalid)?,
+            None if setting.is_empty() => return Err(invalid()),
+            None => std::path::absolute(folder.join(setting))
+                .ok()
+                .and_then(|path| Url::from_file_path(path).ok())
+                .ok_or_else(invalid)?,
+        };
+        if url.authority().contains('@') || url.query().is_some() {
+            return Err("`files` takes no credentials and no query; set the cloud's own variables".to_owned());
+        }
+        Ok(url.as_str().trim_end_matches('/').to_owned())
+    }
+
+    /// Takes credentials, region and endpoint from the cloud's usual variables. It makes no request yet.
+    pub(crate) fn open(url: &str) -> Result<Self, String> {
+        let open = || -> Result<Self, Box<dyn std::error::Error>> {
+            let retry = RetryConfig { max_retries: RETRIES, retry_timeout: RETRY_TIME, ..Default::default() };
+            let parsed = Url::parse(url)?;
+            let folder = parsed.to_file_path().ok().filter(|_| parsed.scheme() == "file");
+            let client: Arc<dyn ObjectStore> = match (parsed.scheme(), &folder) {
+                (_, Some(folder)) => {
+                    Arc::new(LocalFileSystem::new_with_prefix(private_folder(folder)?)?.with_fsync(true))
+                }
+                ("s3", _) => Arc::new(AmazonS3Builder::from_env().with_url(url).with_retry(retry).build()?),
+                ("gs", _) => {
+                    Arc::new(GoogleCloudStorageBuilder::from_env().with_url(url).with_retry(retry).build()?)
+                }
+                _ => Arc::new(MicrosoftAzureBuilder::from_env().with_url(url).with_retry(retry).build()?),
+            };
+            let prefix = if folder.is_some() { Key::default() } else { Key::from_url_path(parsed.path())? };
+            let client = Arc::new(LimitStore::new(client, REQUESTS_AT_ONCE));
+            Ok(Self { url: url.to_owned(), client, prefix, folder })
+        };
+        open().map_err(|error| format!("cannot use {url} for files: {error}"))
+    }
+
+    pub(super) async fn put(&self, id: ObjectId, number: u32, bytes: Bytes) -> Result<()> {
+        self.client
+            .put(&self.key(id, number), bytes.into())
+            .await
+            .map(drop)
+            .map_err(|error| self.away(&error))
+    }
+
+    pub(super) async fn get(&self, id: ObjectId, number: u32) -> Result<Option<Bytes>> {
+        match async { self.client.get(&self.key(id, number)).await?.bytes().await }.await {
+            Ok(bytes) => Ok(Some(bytes)),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(self.away(&error)),
+        }
+    }
+
+    /// Deletes by name and never lists, so nothing else in the bucket is at risk.
+    pub(super) async fn delete(&self, object: &Object) -> Result<()> {
+        for key in (0..object.pieces).map(|number| self.key(object.id, number)) {
+            if let Some(folder) = &self.folder {
+                // A crash in the middle of a write leaves this temporary file, which the library will not name.
+                let _ = tokio::fs::remove_file(folder.join(format!("{key}#1"))).await;
+            }
+            match self.client.delete(&key).await {
+                Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
+                Err(error) => return Err(self.away(&error)),
+            }
+        }
+        Ok(())
+    }
+
+    fn key(&self, id: ObjectId, number: u32) -> Key {
+        self.prefix.clone().join(format!("{id}.{number}"))
+    }
+
+    fn away(&self, error: &object_store::Error) -> StoreError {
+        StoreError::Unavailable(format!("its files at {}: {error}", self.url))
+    }
+}
+
+fn private_folder(path: &Path) -> std::io::Result<&Path> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path).map(|()| path)
+}

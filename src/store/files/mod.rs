@@ -1,0 +1,213 @@
+//! Writes, reads and deletes the bytes of files, in the store or in a bucket.
+
+mod bucket;
+mod upload;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::pin::pin;
+use std::sync::Arc;
+
+use bytes::{Bytes, BytesMut};
+use futures_util::stream::{self, BoxStream};
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+use quick_cache::Weighter;
+use quick_cache::unsync::Cache;
+
+pub(crate) use bucket::Bucket;
+use upload::{InProgress, Upload};
+
+use super::{Attachment, FileKey, Object, ObjectId, Result, Store, StoreError};
+use crate::protocol::{Digest, StoredFile};
+use crate::task::{Owner, TaskId};
+
+/// A file is usually read right after it was written: to be sent to its agent, or to its client.
+const RECENT_SIZE: u64 = 16 << 20;
+const LARGEST_RECENT: usize = 4 << 20;
+
+/// How much of a file that arrives bit by bit is gathered before it is written. It is a multiple of either piece.
+const GATHERED: usize = 4 << 20;
+
+/// How many unused objects are looked up, and how many of them are deleted, at once.
+const REMOVED_AT_ONCE: usize = 32;
+
+pub(crate) struct Files {
+    store: Arc<dyn Store>,
+    chosen: Option<Bucket>,
+    /// By URL. Objects stay where they were written, so this may have those of earlier settings too.
+    buckets: Mutex<HashMap<String, Bucket>>,
+    in_progress: InProgress,
+    recent: Mutex<Cache<Digest, Bytes, ByLength>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    /// Where the settings put files.
+    Chosen,
+    Store,
+}
+
+/// An object that is ready to be given to a task.
+pub(super) struct Saved {
+    pub attachment: Attachment,
+    upload: Option<Upload>,
+}
+
+struct ByLength;
+
+impl Weighter<Digest, Bytes> for ByLength {
+    fn weight(&self, _: &Digest, bytes: &Bytes) -> u64 {
+        bytes.len() as u64
+    }
+}
+
+impl Files {
+    pub(super) fn new(store: Arc<dyn Store>, chosen: Option<Bucket>) -> Self {
+        let buckets = Mutex::new(chosen.iter().map(|bucket| (bucket.url.clone(), bucket.clone())).collect());
+        let recent = Mutex::new(Cache::with_weighter(RECENT_SIZE, ByLength));
+        Self { store, chosen, buckets, in_progress: InProgress::default(), recent }
+    }
+
+    /// Writes the file, unless its owner has it already.
+    pub(super) async fn save(&self, owner: &Owner, file: &StoredFile, place: Place) -> Result<Saved> {
+        let (digest, key) = (file.digest, key_of(owner, file.digest));
+        if let Some(object) = self.store.objects().find(key).await? {
+            return Ok(Saved { attachment: Attachment { digest, key, object }, upload: None });
+        }
+        let mut upload = self.upload(place);
+        upload.write(file.unsaved().ok_or_else(missing)?).await?;
+        Ok(Saved { attachment: Attachment { digest, key, object: upload.object.id }, upload: Some(upload) })
+    }
+
+    /// Gives a task a file that is too large to hold.
+    pub(crate) async fn save_stream<E: From<StoreError>>(
+        &self,
+        owner: &Owner,
+        task: TaskId,
+        chunks: impl Stream<Item = Result<Bytes, E>>,
+    ) -> Result<StoredFile, E> {
+        let (mut upload, mut chunks) = (self.upload(Place::Chosen), pin!(chunks));
+        let (mut hasher, mut gathered) = (blake3::Hasher::new(), BytesMut::new());
+        while let Some(chunk) = chunks.try_next().await? {
+            hasher.update(&chunk);
+            gathered.extend_from_slice(&chunk);
+            if gathered.len() >= GATHERED {
+                upload.write(gathered.split_to(gathered.len() / GATHERED * GATHERED).freeze()).await?;
+            }
+        }
+        upload.write(gathered.freeze()).await?;
+        let digest = hasher.finalize().into();
+        let key = key_of(owner, digest);
+        let object = self.store.objects().find(key).await?.unwrap_or(upload.object.id);
+        self.store.objects().attach(task, Attachment { digest, key, object }).await?;
+        Ok(StoredFile::saved(digest, hasher.count() as usize, None))
+    }
+
+    /// The store has the file now.
+    pub(super) fn note_stored(&self, file: &StoredFile) {
+        if let Some(bytes) = file.take_unsaved().filter(|bytes| bytes.len() <= LARGEST_RECENT) {
+            self.recent.lock().insert(file.digest, bytes);
+        }
+    }
+
+    pub(crate) async fn load(&self, task: TaskId, file: &StoredFile) -> Result<Bytes> {
+        if let Some(bytes) = file.unsaved().or_else(|| self.recent.lock().get(&file.digest).cloned()) {
+            return Ok(bytes);
+        }
+        let (mut pieces, mut bytes) =
+            (self.read(task, file, 0..file.size).await?, Vec::with_capacity(file.size));
+        while let Some(piece) = pieces.try_next().await? {
+            bytes.extend_from_slice(&piece);
+        }
+        Ok(bytes.into())
+    }
+
+    /// Some of the bytes of a task's file, a piece at a time.
+    pub(crate) async fn read(
+        &self,
+        task: TaskId,
+        file: &StoredFile,
+        range: Range<usize>,
+    ) -> Result<BoxStream<'static, Result<Bytes>>> {
+        let object = self.store.objects().of_task(task, file.digest).await?.ok_or_else(missing)?;
+        let (store, bucket, size) = (self.store.clone(), self.bucket_of(&object)?, object.piece_size());
+        let numbers = range.start / size..range.end.div_ceil(size);
+        let read = move |number: usize| {
+            let (store, bucket, start) = (store.clone(), bucket.clone(), number * size);
+            let wanted = range.start.saturating_sub(start)..(range.end - start).min(size);
+            async move {
+                let piece = match bucket {
+                    Some(bucket) => bucket.get(object.id, number as u32).await?,
+                    None => store.objects().piece(object.id, number as u32).await?,
+                };
+                Ok(piece.filter(|piece| piece.len() >= wanted.end).ok_or_else(missing)?.slice(wanted))
+            }
+        };
+        Ok(stream::iter(numbers).then(read).boxed())
+    }
+
+    /// The most that [`read`](Self::read) holds at once.
+    pub(crate) fn read_size(&self) -> usize {
+        Object { id: ObjectId::nil(), bucket: self.chosen.as_ref().map(|it| it.url.clone()), pieces: 0 }
+            .piece_size()
+    }
+
+    /// Deletes the objects that no task has or is about to get. One that fails does not keep the others.
+    pub(super) async fn remove_unused(&self) -> Result<()> {
+        let objects = self.store.objects();
+        for id in objects.unfinished().await? {
+            if !self.in_progress.lock().contains(&id) {
+                objects.abandon(id).await?;
+            }
+        }
+        let (mut after, mut outcome) = (ObjectId::nil(), Ok(()));
+        loop {
+            let unused = objects.unused(after, REMOVED_AT_ONCE).await?;
+            let Some(last) = unused.last() else { return outcome };
+            after = last.id;
+            self.recent.lock().clear();
+            let results =
+                futures_util::future::join_all(unused.iter().map(|object| self.remove(object))).await;
+            outcome = results.into_iter().fold(outcome, Result::and);
+        }
+    }
+
+    /// Another gateway took this one for gone, and may have removed the records before the last pieces arrived.
+    pub(super) async fn record_again(&self, saved: Vec<Saved>) {
+        for upload in saved.into_iter().filter_map(|saved| saved.upload) {
+            // It fails if the record is still there, and then nothing is left behind either.
+            let _ = self.store.objects().record(upload.object).await;
+        }
+    }
+
+    async fn remove(&self, object: &Object) -> Result<()> {
+        if let Some(bucket) = self.bucket_of(object)? {
+            bucket.delete(object).await?;
+        }
+        while !self.store.objects().remove(object.id).await? {}
+        Ok(())
+    }
+
+    fn upload(&self, place: Place) -> Upload {
+        let bucket = self.chosen.clone().filter(|_| matches!(place, Place::Chosen));
+        Upload::new(self.store.clone(), bucket, &self.in_progress)
+    }
+
+    fn bucket_of(&self, object: &Object) -> Result<Option<Bucket>> {
+        let Some(url) = &object.bucket else { return Ok(None) };
+        let mut buckets = self.buckets.lock();
+        if !buckets.contains_key(url) {
+            buckets.insert(url.clone(), Bucket::open(url).map_err(StoreError::Unavailable)?);
+        }
+        Ok(buckets.get(url).cloned())
+    }
+}
+
+fn key_of(owner: &Owner, digest: Digest) -> FileKey {
+    owner.uuid_for("file", &digest)
+}
+
+fn missing() -> StoreError {
+    StoreError::Damaged("a file is missing".into())
+}

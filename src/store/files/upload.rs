@@ -1,0 +1,72 @@
+//! Writes one object, a piece at a time.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use uuid::Uuid;
+
+use super::bucket::Bucket;
+use crate::store::{Object, ObjectId, Result, Store};
+
+/// Bytes in each piece of an object but its last. They are part of the store's format.
+const PIECE_IN_STORE: usize = 256 << 10;
+const PIECE_IN_BUCKET: usize = 4 << 20;
+
+/// The objects that this gateway is writing. Any other that it has recorded and not finished was given up.
+pub(super) type InProgress = Arc<Mutex<HashSet<ObjectId>>>;
+
+impl Object {
+    pub(super) fn piece_size(&self) -> usize {
+        if self.bucket.is_some() { PIECE_IN_BUCKET } else { PIECE_IN_STORE }
+    }
+}
+
+/// Until it is dropped, its object is safe from being abandoned.
+pub(super) struct Upload {
+    pub object: Object,
+    store: Arc<dyn Store>,
+    bucket: Option<Bucket>,
+    written: u32,
+    guard: Arc<Guard>,
+}
+
+struct Guard(InProgress, ObjectId);
+
+impl Upload {
+    pub(super) fn new(store: Arc<dyn Store>, bucket: Option<Bucket>, in_progress: &InProgress) -> Self {
+        let object =
+            Object { id: Uuid::now_v7(), bucket: bucket.as_ref().map(|it| it.url.clone()), pieces: 0 };
+        in_progress.lock().insert(object.id);
+        Self { guard: Arc::new(Guard(in_progress.clone(), object.id)), object, store, bucket, written: 0 }
+    }
+
+    /// Only the last call may bring less than whole pieces.
+    pub(super) async fn write(&mut self, mut bytes: Bytes) -> Result<()> {
+        let piece_size = self.object.piece_size();
+        self.object.pieces = self.written + bytes.len().div_ceil(piece_size) as u32;
+        self.store.objects().record(self.object.clone()).await?;
+        while !bytes.is_empty() {
+            let (id, number, piece) =
+                (self.object.id, self.written, bytes.split_to(piece_size.min(bytes.len())));
+            match self.bucket.clone() {
+                None => self.store.objects().put_piece(id, number, piece).await?,
+                Some(bucket) => {
+                    // A request that was dropped could still arrive after the object had been deleted.
+                    let guard = self.guard.clone();
+                    let put = tokio::spawn(async move { (bucket.put(id, number, piece).await, guard).0 });
+                    put.await.map_err(|error| crate::store::StoreError::Unavailable(error.to_string()))??;
+                }
+            }
+            self.written += 1;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        self.0.lock().remove(&self.1);
+    }
+}

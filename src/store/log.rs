@@ -1,0 +1,92 @@
+//! Reads a task's stored events in order, within the memory budget.
+
+use std::collections::VecDeque;
+
+use super::rows::{Decoder, Opening};
+use super::{Detail, Result, Row, Storage};
+use crate::budget::Room;
+use crate::task::{Event, Position, TaskId};
+
+/// A reader that waits for more events keeps no more than this for the sake of their differences.
+const KEPT_WHILE_WAITING: usize = 16 << 10;
+
+pub(crate) struct StoredLog {
+    storage: Storage,
+    task: TaskId,
+    detail: Detail,
+    decoder: Decoder,
+    rows: VecDeque<Row>,
+    room: Room,
+    /// Bytes that the caller keeps of what it has read. They count with the next row.
+    pub kept: usize,
+}
+
+impl StoredLog {
+    pub(crate) fn new(storage: &Storage, task: TaskId, after: Position, detail: Detail, room: Room) -> Self {
+        let (storage, decoder) = (storage.clone(), Decoder::new(after, detail));
+        Self { storage, task, detail, decoder, rows: VecDeque::new(), room, kept: 0 }
+    }
+
+    /// Starts with rows that have been read already.
+    pub(crate) fn with_rows(self, rows: Vec<Row>) -> Self {
+        Self { rows: rows.into(), ..self }
+    }
+
+    pub(crate) fn room(&self) -> &Room {
+        &self.room
+    }
+
+    /// Of the last event that was handed out.
+    pub(crate) fn position(&self) -> Position {
+        self.decoder.position()
+    }
+
+    /// Goes on after `position`, for a reader that has had the events up to there from elsewhere.
+    pub(crate) fn skip_to(&mut self, position: Position) {
+        if position != self.position() {
+            (self.decoder, self.rows) = (Decoder::new(position, self.detail), VecDeque::new());
+        }
+    }
+
+    /// `None` at the end of what is stored now, and for a task that is gone. Safe to cancel.
+    pub(crate) async fn next(&mut self) -> Result<Option<Event>> {
+        loop {
+            if let Some(event) = self.decoder.next()? {
+                return Ok(Some(event));
+            }
+            if self.rows.is_empty() {
+                self.rows =
+                    self.storage.store.read(self.task, self.decoder.reads_after(), self.detail).await?.into();
+            }
+            if self.rows.is_empty() {
+                if self.decoder.size() > KEPT_WHILE_WAITING {
+                    self.decoder = Decoder::new(self.position(), self.detail);
+                }
+                return Ok(None);
+            }
+            self.open_row().await?;
+        }
+    }
+
+    async fn open_row(&mut self) -> Result<()> {
+        let (row, held) = (&self.rows[0], self.kept.max(self.decoder.size()));
+        if !self.room.try_resize(held + row.size()) {
+            // A row of format 1 may be very large, so it is not held during the wait.
+            let size = held + row.size();
+            self.rows.clear();
+            return Ok(self.room.resize(size).await?);
+        }
+        let mut opening = self.decoder.open(row, None)?;
+        if let Opening::NeedsFile(file) = &opening {
+            self.room.resize(held + file.size).await?;
+            // Boxed, so that this rare path does not add to the size of every reader's future.
+            let records = Box::pin(self.storage.files.load(self.task, file)).await?;
+            opening = self.decoder.open(row, Some(records))?;
+        }
+        match opening {
+            Opening::GoBack => self.rows.clear(),
+            _ => _ = self.rows.pop_front(),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,15 @@
+//! CBOR, which holds text and bytes as they are.
+
+use serde::{Deserialize, Serialize};
+
+use super::header::damaged;
+use crate::store::Result;
+
+pub(crate) fn encode(value: &impl Serialize, capacity: usize) -> Vec<u8> {
+    cbor4ii::serde::to_vec(Vec::with_capacity(capacity), value).expect("a Vec takes any write")
+}
+
+pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    // The parser's own message may quote a user's words, and this one is logged.
+    cbor4ii::serde::from_slice(bytes).map_err(|_| damaged())
+}

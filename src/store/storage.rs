@@ -1,0 +1,132 @@
+//! A store together with its files, as the rest of the gateway writes to it and reads from it.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::sync::OnceCell;
+
+use super::files::{Bucket, Files, Place};
+use super::{Append, DocumentKind, Head, Result, Selection, Store, StoreError, rows};
+use crate::budget::Pool;
+use crate::protocol::Part;
+use crate::task::Event;
+
+/// The records of a larger row are stored as a file, so that no statement is larger than this.
+const LARGEST_ROW: usize = 256 << 10;
+
+/// How many of one append's files are written at once.
+const FILES_AT_ONCE: usize = 8;
+
+/// Clones share their contents.
+#[derive(Clone)]
+pub(crate) struct Storage(Arc<StorageState>);
+
+pub(crate) struct StorageState {
+    pub store: Arc<dyn Store>,
+    pub files: Files,
+    pub budget: Pool,
+    has_failed_write: AtomicBool,
+    secret: OnceCell<Vec<u8>>,
+}
+
+impl Deref for Storage {
+    type Target = StorageState;
+
+    fn deref(&self) -> &StorageState {
+        &self.0
+    }
+}
+
+impl Storage {
+    /// New files go into the `bucket`, or else into the store.
+    pub(crate) fn new(store: Arc<dyn Store>, bucket: Option<Bucket>) -> Self {
+        let files = Files::new(store.clone(), bucket);
+        Self(Arc::new(StorageState {
+            store,
+            files,
+            budget: Pool::default(),
+            has_failed_write: false.into(),
+            secret: OnceCell::new(),
+        }))
+    }
+
+    /// Writes the files that the events refer to, and then the append.
+    pub(crate) async fn append(&self, append: Append) -> Result<()> {
+        let has_files =
+            append.events.iter().flat_map(Event::parts).any(|part| part.as_stored_file().is_some());
+        self.note_write(match has_files || append.row.bytes.len() > LARGEST_ROW {
+            // Boxed, so that the rare path does not add to the size of every append's future.
+            true => Box::pin(self.append_with_files(append)).await,
+            false => self.store.append(append).await,
+        })
+    }
+
+    pub(crate) async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>> {
+        self.note_write(self.store.erase(selection, limit).await)
+    }
+
+    /// Removes the rest of the erased tasks' logs, and the files that no task has.
+    pub(crate) async fn finish_erasing(&self) -> Result<()> {
+        while self.store.finish_erasing().await? {}
+        self.files.remove_unused().await
+    }
+
+    /// Fails while writes do. A gateway that is not ready gets no more writes to try, so this makes one.
+    pub(crate) async fn check_writes(&self) -> Result<()> {
+        if self.has_failed_write.load(Relaxed) {
+            self.store.put_document(DocumentKind::Probe, "", vec![0; LARGEST_ROW]).await?;
+            self.store.put_document(DocumentKind::Probe, "", Vec::new()).await?;
+            self.has_failed_write.store(false, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Random bytes that all gateways of this store share. They are made when they are first needed.
+    pub(crate) async fn secret(&self) -> Result<&[u8]> {
+        let load = async || {
+            if let Some(secret) = self.store.document(DocumentKind::Secret, "").await? {
+                return Ok(secret);
+            }
+            let mut new = vec![0; 32];
+            aws_lc_rs::rand::fill(&mut new).expect("the system has a source of randomness");
+            self.store.add_document(DocumentKind::Secret, "", new).await
+        };
+        Ok(self.secret.get_or_try_init(load).await?)
+    }
+
+    async fn append_with_files(&self, mut append: Append) -> Result<()> {
+        let parts = append.events.iter().flat_map(Event::parts);
+        let mut files: Vec<_> =
+            parts.filter_map(Part::as_stored_file).map(|file| (file.clone(), Place::Chosen)).collect();
+        if append.row.bytes.len() > LARGEST_ROW {
+            let (row, records) = rows::move_to_file(append.row.bytes)?;
+            append.row.bytes = row;
+            files.push((records, Place::Store));
+        }
+        let mut distinct = files.clone();
+        distinct.sort_by_key(|(file, _)| (file.digest, file.unsaved().is_none()));
+        distinct.dedup_by_key(|(file, _)| file.digest);
+        let owner = append.head.owner.clone();
+        let saves: Vec<_> =
+            distinct.iter().map(|(file, place)| self.files.save(&owner, file, *place)).collect();
+        let saved: Vec<_> = stream::iter(saves).buffer_unordered(FILES_AT_ONCE).try_collect().await?;
+        append.files = saved.iter().map(|saved| saved.attachment).collect();
+        let result = self.store.append(append).await;
+        match &result {
+            Ok(()) => files.iter().for_each(|(file, _)| self.files.note_stored(file)),
+            Err(StoreError::ObjectGone) => self.files.record_again(saved).await,
+            Err(_) => {}
+        }
+        result
+    }
+
+    fn note_write<T>(&self, result: Result<T>) -> Result<T> {
+        if let Err(StoreError::Unavailable(_)) = result {
+            self.has_failed_write.store(true, Relaxed);
+        }
+        result
+    }
+}
