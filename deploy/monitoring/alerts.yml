@@ -25,6 +25,14 @@ groups:
           summary: "{{ $labels.instance }} cannot write to its store."
           description: The log gives the cause. Look at the free disk space first.
 
+      - alert: A2ARetentionFailing
+        expr: a2a_retention_failing == 1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot erase expired tasks."
+          description: The log gives the cause. Until it is mended, the store grows.
+
       - alert: A2AStoreSlow
         expr: histogram_quantile(0.99, rate(a2a_store_commit_seconds_bucket[5m])) > 0.25
         for: 10m

@@ -39,3 +39,22 @@ impl Pacing {
             .map(|left| left.min(RECHECK))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_notification_waits_in_proportion_to_the_last_unless_the_state_has_changed() {
+        let (pacing, webhook) = (Pacing::new(), 1);
+        assert_eq!(pacing.wait(webhook, TaskState::Working), None);
+
+        pacing.note_posted(webhook, 640 * 1024, TaskState::Working);
+        tokio::time::advance(Duration::from_secs(9)).await;
+        assert_eq!(pacing.wait(webhook, TaskState::Working), Some(RECHECK));
+        assert_eq!(pacing.wait(webhook, TaskState::Completed), None);
+
+        tokio::time::advance(Duration::from_secs(2)).await;
+        assert_eq!(pacing.wait(webhook, TaskState::Working), None);
+    }
+}

@@ -65,3 +65,18 @@ async fn pages_hold_each_task_once_while_new_ones_arrive() {
         listed.is_sorted_by(|a, b| a["status"]["timestamp"].as_str() >= b["status"]["timestamp"].as_str())
     );
 }
+
+#[tokio::test]
+async fn a_page_fits_a_default_grpc_client() {
+    let Rig { gateway, puppet: _puppet } = Rig::start().await;
+    let (client, mut listed, mut token) = (gateway.client(Binding::Grpc), 0, json!(""));
+    for _ in 0..25 {
+        client.send(text(&"x".repeat(200_000))).await;
+    }
+    while listed < 25 {
+        let page = client.call("ListTasks", json!({"pageToken": token})).await;
+        assert!(page.to_string().len() < 4 << 20 && !items(&page["tasks"]).is_empty());
+        (listed, token) = (listed + items(&page["tasks"]).len(), page["nextPageToken"].clone());
+    }
+    assert_eq!(listed, 25);
+}

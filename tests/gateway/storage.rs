@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::Connection;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -44,6 +44,28 @@ async fn idle_tasks_expire_by_their_agents_retention_and_running_ones_stay() {
 }
 
 #[tokio::test]
+async fn only_settings_that_name_an_agent_shorten_its_retention() {
+    let puppet = Puppet::start().await;
+    let agent = |name: &str| format!("agents.{name}.url = '{}'", puppet.url);
+    let restart = async |gateway: Gateway, settings: String| {
+        fs::write(gateway.folder().join("gateway.toml"), settings).unwrap();
+        gateway.crash_and_restart().await
+    };
+    let gateway = Gateway::start(&format!("retention = '3650d'\n{}", agent("long"))).await;
+    let kept = gateway.client(Binding::Rest).send(text("echo")).await;
+
+    let gateway = restart(gateway, format!("retention = '1s'\n{}", agent("brief"))).await;
+    let younger = gateway.client(Binding::Rest).send(text("echo")).await;
+    eventually(async || (status_of(&gateway, "brief", &younger).await == 404).then_some(())).await;
+
+    let gateway = restart(gateway, agent("long")).await;
+    assert_eq!(status_of(&gateway, "long", &kept).await, 200);
+
+    let gateway = restart(gateway, format!("retention = '1s'\n{}", agent("long"))).await;
+    eventually(async || (status_of(&gateway, "long", &kept).await == 404).then_some(())).await;
+}
+
+#[tokio::test]
 async fn a_second_gateway_on_the_file_is_refused_and_the_first_goes_on() {
     let gateway = Gateway::demo().await;
     assert!(refusal(gateway.folder()).await.contains("another gateway"));
@@ -71,9 +93,8 @@ async fn a_backup_of_a_running_gateway_restores() {
     let (finished, open) = (client.send(params.clone()).await, client.send(immediately(text("hold"))).await);
     eventually(async || (answer(&client.get(&open).await) == "one ").then_some(())).await;
     let [file, backup] = [FILE, "backup.db"].map(|name| gateway.folder().join(name));
-    let reader = Connection::open_with_flags(&file, OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
-    reader.execute("VACUUM INTO ?", [backup.to_str()]).unwrap();
-    drop(reader);
+    let copy = command(gateway.folder()).args(["store", "copy", FILE, "backup.db"]).output().await.unwrap();
+    assert!(copy.status.success(), "{copy:?}");
     let later = client.send(text("echo")).await;
 
     gateway.stop("KILL").await;
@@ -123,7 +144,11 @@ async fn a_full_disk_refuses_new_work_loses_none_and_needs_no_restart() {
         assert_eq!(state(&client.get(&open).await), "WORKING", "its end is not stored yet");
     }
 
+    let readiness = async || http::get(&gateway.at("/readyz")).send().await.status;
+    assert_eq!(readiness().await, 503);
+
     limit_files_to("unlimited").await;
+    eventually(async || (readiness().await == 200).then_some(())).await;
     assert_eq!(answer(&client.until(&open, "COMPLETED").await), "one two");
     let last = client.send(text("echo")).await;
     assert_eq!(state(&last), "COMPLETED");

@@ -18,12 +18,13 @@ tests:
       - { series: 'a2a_store_commit_seconds_bucket{le="1"}', values: 0+9x30 }
       - { series: 'a2a_store_commit_seconds_bucket{le="+Inf"}', values: 0+9x30 }
       - { series: a2a_store_commit_failures_total, values: 0+1x30 }
+      - { series: a2a_retention_failing, values: 1x30 }
       - { series: a2a_webhook_backlog, values: 2000x30 }
       - { series: 'a2a_webhook_attempts_total{outcome="given_up"}', values: 0+1x30 }
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 30m
-        exp_samples: [{ labels: "{}", value: 10 }]
+        exp_samples: [{ labels: "{}", value: 11 }]
 
   - name: a few tasks fail, and an agent restarts
     interval: 1m
@@ -39,6 +40,7 @@ tests:
       - { series: 'a2a_store_commit_seconds_bucket{le="0.01"}', values: 0+9x30 }
       - { series: 'a2a_store_commit_seconds_bucket{le="+Inf"}', values: 0+9x30 }
       - { series: a2a_store_commit_failures_total, values: 3x30 }
+      - { series: a2a_retention_failing, values: 0x28 1 1 }
       - { series: a2a_webhook_backlog, values: 5x30 }
     promql_expr_test:
       - expr: ALERTS{alertstate="firing"}
