@@ -11,6 +11,9 @@ use crate::task::{ClientMessage, Event, TaskId, TaskRecord};
 /// How much of what follows a host's name may belong to its URL.
 const LONGEST_URL: usize = 4096;
 
+const LONGEST_HOST: usize = 512;
+const ENDS_OF_URLS: [char; 6] = [' ', '"', '\'', '<', '>', ')'];
+
 /// A text that names the host more often is taken to name any URL of it.
 const MOST_MENTIONS: usize = 1000;
 
@@ -72,22 +75,39 @@ fn is_in_json(json: &Value, url: &Url) -> bool {
 
 /// It errs toward yes: letter case, encoding, the port, the query and whatever follows the path do not count.
 fn is_in_text(text: &str, url: &Url) -> bool {
-    let text = fully_decoded(text).replace("\\/", "/").replace(['\t', '\r', '\n'], "").to_lowercase();
-    let (host, path) = (url.host_str().unwrap_or_default(), comparable(url));
+    let is_same = |named: Url| named.host() == url.host() && comparable(&named).starts_with(&comparable(url));
     let leads_there = |rest: &str| {
-        Url::parse(&format!("http://{host}{rest}")).is_ok_and(|named| comparable(&named).starts_with(&path))
+        Url::parse(&format!("http://{}{rest}", url.host_str().unwrap_or_default())).is_ok_and(is_same)
     };
-    text.match_indices(host).enumerate().any(|(count, (start, _))| {
-        let rest = &text[start + host.len()..];
-        let rest = &rest[..rest.floor_char_boundary(LONGEST_URL)];
+    let begins_with_path = |rest: &str| {
+        let near = &rest[..rest.floor_char_boundary(LONGEST_URL)];
         // The URL may end at any space or quote, or hold one.
-        let ends = rest
-            .match_indices([' ', '"', '\'', '<', '>', ')'])
-            .map(|(end, _)| end)
-            .take(8)
-            .chain([rest.len()]);
-        count >= MOST_MENTIONS || ends.into_iter().any(|end| leads_there(&rest[..end]))
+        let ends: Vec<_> = near.match_indices(ENDS_OF_URLS).map(|(end, _)| end).take(8).collect();
+        let is_too_long_to_tell = ends.is_empty() && near.len() < rest.len();
+        is_too_long_to_tell || ends.into_iter().chain([near.len()]).any(|end| leads_there(&near[..end]))
+    };
+    // Decoding can hide a URL as well as show one: `%3F` becomes the start of a query.
+    [text.to_owned(), fully_decoded(text)].iter().any(|text| {
+        let text = text.replace("\\/", "/").replace(['\t', '\r', '\n'], "").to_lowercase();
+        Url::parse(&text).is_ok_and(is_same)
+            || after_host(&text, url)
+                .enumerate()
+                .any(|(count, rest)| count >= MOST_MENTIONS || begins_with_path(rest))
     })
+}
+
+/// What follows each mention of the URL's host. After a scheme, a host has other spellings, such as `127.1`.
+fn after_host<'a>(text: &'a str, url: &'a Url) -> impl Iterator<Item = &'a str> {
+    let host = url.host_str().unwrap_or_default();
+    let respelt = text.match_indices(':').filter_map(move |(colon, _)| {
+        let has_scheme = text[..colon].trim_end_matches('s').ends_with("http");
+        let after = has_scheme.then(|| text[colon + 1..].trim_start_matches(['/', '\\']))?;
+        let end = after[..after.floor_char_boundary(LONGEST_HOST)].find(['/', '\\'])?;
+        let (authority, rest) = after.split_at(end);
+        let is_host = Url::parse(&format!("http://{authority}")).is_ok_and(|it| it.host() == url.host());
+        (is_host && !authority.contains(host)).then_some(rest)
+    });
+    text.match_indices(host).map(|(start, host)| &text[start + host.len()..]).chain(respelt)
 }
 
 fn comparable(url: &Url) -> String {
@@ -107,6 +127,11 @@ mod tests {
             "review:9999/files/x/../my%20report.pdf and /../more",
             r#"{"at": "http:\/\/review:9999\/files\/\/my report.pdf"}"#,
             "http%3A%2F%2Freview%3A9999%2Ffiles%2Fmy%2520report.pdf",
+            "see http://review:9999/files/x%3F/../my%20report.pdf",
+            "see http://review:9999/files/a%2Fb/../my%20report.pdf",
+            "see https://ｒｅ\u{ad}view:9999/files/my%20report.pdf",
+            &format!("see http://review/files/{}my%20report.pdf", "./".repeat(LONGEST_URL)),
+            &format!("http://review/files/a b/../{}my%20report.pdf", "./".repeat(LONGEST_URL)),
             &"review ".repeat(MOST_MENTIONS + 1),
         ] {
             assert!(is_in_text(text, &url), "{text:.60}");
@@ -116,5 +141,6 @@ mod tests {
         {
             assert!(!is_in_text(text, &url), "{text}");
         }
+        assert!(is_in_text("get http://127.1/files/a%23b", &"http://127.0.0.1/files/a%23b".parse().unwrap()));
     }
 }

@@ -44,8 +44,11 @@ pub(crate) trait Objects: Send + Sync {
     /// One that is in use.
     async fn find(&self, key: FileKey) -> Result<Option<ObjectId>>;
 
-    /// Records a new object, or that an unfinished one has more pieces.
+    /// Records a new object as unfinished.
     async fn record(&self, object: Object) -> Result<()>;
+
+    /// Records that an unfinished object has more pieces. It never brings back one whose first pieces were removed.
+    async fn extend(&self, id: ObjectId, pieces: u32) -> Result<()>;
 
     /// For an unfinished object whose pieces the store has.
     async fn put_piece(&self, id: ObjectId, number: u32, bytes: Bytes) -> Result<()>;

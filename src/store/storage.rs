@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
-use super::files::{Bucket, Files, Place};
+use super::files::{Bucket, Files, Place, Saved};
 use super::{Append, DocumentKind, Head, Result, Selection, Store, StoreError, rows};
 use crate::budget::Pool;
 use crate::protocol::Part;
@@ -117,7 +117,7 @@ impl Storage {
         let result = self.store.append(append).await;
         match &result {
             Ok(()) => files.iter().for_each(|(file, _)| self.files.note_stored(file)),
-            Err(StoreError::ObjectGone) => self.files.record_again(saved).await,
+            Err(StoreError::ObjectGone) => stream::iter(saved).for_each(Saved::give_up).await,
             Err(_) => {}
         }
         result

@@ -47,4 +47,6 @@ pub(crate) async fn an_abandoned_object_is_given_to_no_task(store: &dyn Store) {
     assert_eq!(objects.attach(add(store, new_task()).await.id, file).await, gone);
     assert_eq!(objects.put_piece(file.object, 9, "late".into()).await, gone);
     assert_eq!((store.head(head.id).await, unused(store).await), (Ok(None), vec![file.object]));
+    while !objects.remove(file.object).await.unwrap() {}
+    assert_eq!(objects.extend(file.object, 10).await, gone, "it would lack its first pieces");
 }

@@ -54,6 +54,14 @@ pub(super) struct Saved {
     upload: Option<Upload>,
 }
 
+impl Saved {
+    pub(super) async fn give_up(self) {
+        if let Some(upload) = self.upload {
+            upload.give_up().await;
+        }
+    }
+}
+
 struct ByLength;
 
 impl Weighter<Digest, Bytes> for ByLength {
@@ -87,7 +95,22 @@ impl Files {
         task: TaskId,
         chunks: impl Stream<Item = Result<Bytes, E>>,
     ) -> Result<StoredFile, E> {
-        let (mut upload, mut chunks) = (self.upload(Place::Chosen), pin!(chunks));
+        let mut upload = self.upload(Place::Chosen);
+        let saved = self.write_stream(&mut upload, owner, task, chunks).await;
+        if saved.is_err() && upload.object.pieces > 0 {
+            upload.give_up().await;
+        }
+        saved
+    }
+
+    async fn write_stream<E: From<StoreError>>(
+        &self,
+        upload: &mut Upload,
+        owner: &Owner,
+        task: TaskId,
+        chunks: impl Stream<Item = Result<Bytes, E>>,
+    ) -> Result<StoredFile, E> {
+        let mut chunks = pin!(chunks);
         let (mut hasher, mut gathered) = (blake3::Hasher::new(), BytesMut::new());
         while let Some(chunk) = chunks.try_next().await? {
             hasher.update(&chunk);
@@ -170,14 +193,6 @@ impl Files {
             let results =
                 futures_util::future::join_all(unused.iter().map(|object| self.remove(object))).await;
             outcome = results.into_iter().fold(outcome, Result::and);
-        }
-    }
-
-    /// Another gateway took this one for gone, and may have removed the records before the last pieces arrived.
-    pub(super) async fn record_again(&self, saved: Vec<Saved>) {
-        for upload in saved.into_iter().filter_map(|saved| saved.upload) {
-            // It fails if the record is still there, and then nothing is left behind either.
-            let _ = self.store.objects().record(upload.object).await;
         }
     }
 

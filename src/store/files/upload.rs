@@ -46,7 +46,10 @@ impl Upload {
     pub(super) async fn write(&mut self, mut bytes: Bytes) -> Result<()> {
         let piece_size = self.object.piece_size();
         self.object.pieces = self.written + bytes.len().div_ceil(piece_size) as u32;
-        self.store.objects().record(self.object.clone()).await?;
+        match self.written {
+            0 => self.store.objects().record(self.object.clone()).await?,
+            _ => self.store.objects().extend(self.object.id, self.object.pieces).await?,
+        }
         while !bytes.is_empty() {
             let (id, number, piece) =
                 (self.object.id, self.written, bytes.split_to(piece_size.min(bytes.len())));
@@ -62,6 +65,13 @@ impl Upload {
             self.written += 1;
         }
         Ok(())
+    }
+
+    /// For when another gateway took this one for gone, and may have removed the record before the last pieces
+    /// arrived. With a record they are deleted too.
+    pub(super) async fn give_up(self) {
+        // It fails if the record is still there, and then nothing is left behind either.
+        let _ = self.store.objects().record(self.object).await;
     }
 }
 

@@ -45,6 +45,11 @@ impl Objects for Memory {
         Ok(())
     }
 
+    async fn extend(&self, id: ObjectId, pieces: u32) -> Result<()> {
+        self.state.lock().objects.live.get_mut(&id).ok_or(StoreError::ObjectGone)?.object.pieces = pieces;
+        Ok(())
+    }
+
     async fn put_piece(&self, id: ObjectId, number: u32, bytes: Bytes) -> Result<()> {
         let mut state = self.state.lock();
         let slack = state.capacity / 4;

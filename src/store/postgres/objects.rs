@@ -34,6 +34,11 @@ impl Objects for Node {
         recorded.ok_or(StoreError::ObjectGone)
     }
 
+    async fn extend(&self, id: ObjectId, pieces: u32) -> Result<()> {
+        let sql = "UPDATE objects SET pieces = $2 WHERE id = $1 AND writer IS NOT NULL RETURNING id";
+        self.pool.one(sql, &[&id, &i64::from(pieces)], |_| Ok(())).await?.ok_or(StoreError::ObjectGone)
+    }
+
     async fn put_piece(&self, id: ObjectId, number: u32, bytes: Bytes) -> Result<()> {
         let _turn = self.bulk.acquire().await;
         self.pool

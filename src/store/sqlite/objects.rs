@@ -34,6 +34,11 @@ impl Objects for Sqlite {
         )
     }
 
+    async fn extend(&self, id: ObjectId, pieces: u32) -> store::Result<()> {
+        let sql = "UPDATE objects SET pieces = ? WHERE id = ? AND state = 'unfinished'";
+        unless_gone(self.writer.submit(0, move |batch| batch.db.run(sql, (pieces, id.as_bytes()))).await?)
+    }
+
     async fn put_piece(&self, id: ObjectId, number: u32, bytes: Bytes) -> store::Result<()> {
         let put = "INSERT OR REPLACE INTO pieces SELECT id, ?, ? FROM objects WHERE id = ? AND state = 'unfinished'";
         let size = bytes.len();
