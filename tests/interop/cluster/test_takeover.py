@@ -87,7 +87,7 @@ def test_a_frozen_database_is_unavailable_and_then_no_task_moves(
     assert [ended(nodes[0], task) for task in tasks[:2]] == [("COMPLETED", "one two")] * 2
     # The refused message may have been stored all the same. Either way its retry ends.
     assert state(nodes[1].send(refused)) in ("COMPLETED", "FAILED")
-    steady = "SELECT count(*) FROM a2a_gateway.nodes WHERE seen > since + '3 s'"
+    steady = "SELECT count(*) FROM a2a_gateway.gateways WHERE seen > since + '3 s'"
     wait_for(lambda: postgres.sql(database, steady) == "2", "the nodes to judge each other")
     assert postgres.sql(database, f"{leases} ORDER BY id") == holders
     assert set(witness.arrivals.values()) == {1}

@@ -36,10 +36,10 @@ def test_a_rolling_restart_fails_no_task(nodes, under_load):
 
 def test_crashes_lose_nothing_and_run_nothing_twice(nodes, under_load, postgres, database):
     def lapsed():
-        return set(postgres.sql(database, "SELECT id FROM a2a_gateway.nodes").split()) - alive()
+        return set(postgres.sql(database, "SELECT id FROM a2a_gateway.gateways").split()) - alive()
 
     def alive():
-        sql = "SELECT id FROM a2a_gateway.nodes WHERE status = 'alive'"
+        sql = "SELECT id FROM a2a_gateway.gateways WHERE status = 'alive'"
         return set(postgres.sql(database, sql).split())
 
     def take_out(killed, frozen):
