@@ -83,7 +83,8 @@ def test_a_second_turn(cli, agent):
     assert later["contextId"] == context
     assert {message["taskId"] for message in later["history"]} == {later["id"]}
     [stored] = cli.json("get", *agent, later["id"])["artifacts"]
-    assert [{"text": "".join(part["text"] for part in stored["parts"])}] == later["artifacts"][0]["parts"]
+    joined = "".join(part["text"] for part in stored["parts"])
+    assert [{"text": joined}] == later["artifacts"][0]["parts"]
 
 
 @everywhere

@@ -99,7 +99,8 @@ def test_the_client_reads_the_same_answers(both_ways, pair, operation, texts):
         assert squeezed(turn["text"]).endswith(squeezed(answer))
 
     if (pair.client, pair.agent, operation) == ("crewai", "crewai", "stream"):
-        # A known difference. Directly it repeats the answer, which is in the history and an artifact.
+        # A known difference. Directly it repeats the answer, which is in the history
+        # and an artifact.
         relayed = [turn | {"text": f"{turn['text']} {turn['text']}"} for turn in relayed]
     assert relayed == expected
 
