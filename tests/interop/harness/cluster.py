@@ -3,6 +3,7 @@
 import signal
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 from harness.gateway import BINARY
 from harness.nginx import nginx
@@ -13,13 +14,14 @@ from harness.rest import Rest, answer
 class Node(Rest):
     """One gateway, which comes back on the same ports."""
 
-    def __init__(self, config):
+    def __init__(self, config, binary=BINARY):
         super().__init__(free_port())
         self.config, self.admin, self.process = config, Rest(free_port()), None
+        self.binary = binary
 
     def start(self):
         ports = [f"--listen=127.0.0.1:{self.port}", f"--admin-listen=127.0.0.1:{self.admin.port}"]
-        self.process = Process([BINARY, "serve", "--config", self.config, *ports])
+        self.process = Process([self.binary, "serve", "--config", self.config, *ports])
 
     def wait_until_it_serves(self):
         self.process.expect("(agent witness .* ready)")
@@ -30,9 +32,12 @@ class Node(Rest):
     def exit_code(self):
         return self.process.child.wait(PATIENCE)
 
-    def restart(self, order=signal.SIGTERM):
+    def stop(self, order=signal.SIGTERM):
         self.tell(order)
         assert self.exit_code() == (0 if order == signal.SIGTERM else -order)
+
+    def restart(self, order=signal.SIGTERM):
+        self.stop(order)
         self.start()
         self.wait_until_it_serves()
 
@@ -51,12 +56,21 @@ class Cluster(ExitStack):
             f"store = '{store}'\npush.allow = ['127.0.0.1']\nagents.witness.url = '{witness.url}'"
         )
 
-    def nodes(self, count):
+    def add_settings(self, *lines: str) -> None:
+        """They apply to the nodes that start from now on."""
+        with self.config.open("a") as config:
+            config.writelines(f"\n{line}" for line in lines)
+
+    def start_node(self, binary: Path = BINARY) -> Node:
+        """It does not wait until the node serves."""
+        node = Node(self.config, binary)
+        node.start()
+        self.callback(lambda: node.process.__exit__())
+        return node
+
+    def nodes(self, count, binary=BINARY):
         """They start at the same moment."""
-        nodes = [Node(self.config) for _ in range(count)]
-        for node in nodes:
-            node.start()
-            self.callback(lambda node=node: node.process.__exit__())
+        nodes = [self.start_node(binary) for _ in range(count)]
         for node in nodes:
             node.wait_until_it_serves()
         return nodes
@@ -80,10 +94,10 @@ class Cluster(ExitStack):
         return port
 
 
-def refusal(store):
+def refusal(store, binary=BINARY):
     """What a gateway that cannot open `store` prints."""
     ports = ["--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"]
-    command = [BINARY, "serve", "--store", store, *ports]
+    command = [binary, "serve", "--store", store, *ports]
     ended = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=PATIENCE)
     assert ended.returncode == 1
     return ended.stdout + ended.stderr

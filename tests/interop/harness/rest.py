@@ -27,7 +27,7 @@ def answer(*holders):
     for holder in holders:
         artifacts += holder.get("task", holder).get("artifacts", [])
         artifacts += [holder["artifactUpdate"]["artifact"]] if "artifactUpdate" in holder else []
-    return "".join(part["text"] for artifact in artifacts for part in artifact["parts"])
+    return "".join(part.get("text", "") for artifact in artifacts for part in artifact["parts"])
 
 
 class Rest:

@@ -12,15 +12,18 @@ import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from harness.cluster import Cluster
+from harness.cluster import Cluster, Node
+from harness.databases import Store
 from harness.postgres import PROGRAMS, Postgres
-from harness.processes import wait_for
+from harness.processes import SUITE, wait_for
 from harness.rest import answer, message, state
 from harness.witness import Witness
 
 # A task remembers where its agent is, so this never changes. `free_port` gives higher ones.
 AGENT_PORT = 19_741
-FOREVER = "36500d"
+KEEP_FOREVER = [
+    f"agents.witness.{key} = '36500d'" for key in ("retention", "retry_window", "timeout")
+]
 
 RICH_PARTS = [
     {"raw": "AAH+/w==", "filename": "é.bin", "mediaType": "application/octet-stream"},
@@ -32,9 +35,7 @@ RICH_PARTS = [
 @contextmanager
 def gateway_on(store, folder, witness):
     with Cluster(folder, store, witness) as cluster:
-        spans = [f"agents.witness.{key}" for key in ("retention", "retry_window", "timeout")]
-        with cluster.config.open("a") as config:
-            config.writelines(f"\n{span} = '{FOREVER}'" for span in spans)
+        cluster.add_settings(*KEEP_FOREVER)
         yield cluster.nodes(1)[0]
 
 
@@ -50,6 +51,34 @@ def contents(node):
         ],
         "letters": node.admin.call("GET", "/api/dead-letters"),
     }
+
+
+class Sample:
+    """One of the samples, with an agent that knows its tasks."""
+
+    def __init__(self, format: int, store: Store, witness: Witness) -> None:
+        folder = SUITE / f"stores/format-{format}"
+        store.restore(folder)
+        self.record = json.loads((folder / f"{store.kind}.json").read_text(encoding="utf-8"))
+        self.witness = witness
+        jobs = [witness.remember(snapshot) for snapshot in self.record["jobs"]]
+        [self.running] = [job for job in jobs if job.state == "WORKING"]
+
+    def check(self, node: Node) -> None:
+        """The node has all that the sample had, and its tasks go on."""
+        ids, witness = self.record["ids"], self.witness
+        assert contents(node) == self.record["contents"]
+
+        assert node.send(self.record["messages"]["work"])["id"] == ids["work"]
+        assert not witness.arrivals, "a retry joins its first attempt"
+
+        wait_for(lambda: witness.notified[ids["ask"]], "the notification that was waiting")
+        assert answer(node.send(message("yes", taskId=ids["ask"]))) == "yes"
+
+        self.running.say("end", then="COMPLETED")
+        held = {"id": ids["hold"]}
+        wait_for(lambda: state(node.get(held)) == "COMPLETED", "the running task's end")
+        assert answer(node.get(held)) == "".join(self.running.text)
 
 
 def fill(store, folder):

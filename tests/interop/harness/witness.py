@@ -6,11 +6,13 @@
 | `hold` | sends `one `, and after `release` sends `two` and completes |
 | `ask` | asks for input |
 | `fail` | fails |
+| `reverse` | returns the bytes of its second part in reverse order, and completes |
 | any follow-up | sends the follow-up's text, and completes |
 
 Tasks go on whether or not anyone listens.
 """
 
+import base64
 import json
 import threading
 import time
@@ -27,6 +29,7 @@ class Job:
     def __init__(self):
         self.ids = {"taskId": str(uuid4()), "contextId": str(uuid4())}
         self.state, self.text, self.events = "WORKING", [], []
+        self.files = []
         self.changed = threading.Condition()
 
     def snapshot(self):
@@ -36,7 +39,7 @@ class Job:
                 "id": self.ids["taskId"],
                 "contextId": self.ids["contextId"],
                 "status": {"state": f"TASK_STATE_{self.state}"},
-                "artifacts": artifacts if self.text else [],
+                "artifacts": (artifacts if self.text else []) + self.files,
             }
 
     def _emit(self, kind, **fields):
@@ -50,6 +53,13 @@ class Job:
             self.text.append(text)
             if then:
                 self.become(then)
+
+    def attach(self, content: bytes) -> None:
+        """Sends a file as an artifact of its own."""
+        with self.changed:
+            parts = [{"raw": base64.b64encode(content).decode()}]
+            self.files.append({"artifactId": f"file-{len(self.files)}", "parts": parts})
+            self._emit("artifactUpdate", artifact=self.files[-1])
 
     def become(self, state):
         with self.changed:
@@ -116,6 +126,9 @@ class Witness(ThreadingHTTPServer):
             threading.Thread(target=job.work, daemon=True).start()
         elif text == "hold":
             job.say("one ")
+        elif text == "reverse":
+            job.attach(base64.b64decode(message["parts"][1]["raw"])[::-1])
+            job.become("COMPLETED")
         else:
             job.become({"ask": "INPUT_REQUIRED", "fail": "FAILED"}[text])
         return job

@@ -1,53 +1,43 @@
 """Every released store opens whole, and its tasks go on. Never change a sample; add one."""
 
-import json
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness.postgres import PROGRAMS, Postgres
-from harness.processes import ROOT, wait_for
-from harness.rest import answer, message, state
-from harness.stores import AGENT_PORT, contents, gateway_on
-from harness.witness import Witness
+from harness.processes import ROOT
+from harness.rest import answer
+from harness.stores import KEEP_FOREVER, Sample
 
 SAMPLES = sorted(Path(__file__).parent.glob("format-*/*.json"))
+FORMATS = sorted({int(path.parent.name.removeprefix("format-")) for path in SAMPLES})
+
+# The event id that format 1 gave the first chunk of its samples' running task.
+FIRST_CHUNK = 6
 
 
-@pytest.fixture
-def store(sample, tmp_path):
-    if sample.stem == "sqlite":
-        yield shutil.copy(sample.with_suffix(".db"), tmp_path)
-        return
-    with Postgres() as postgres:
-        url = postgres.url(postgres.new_database())
-        restore = ["-Xq", "--set=ON_ERROR_STOP=1", "--file", sample.with_suffix(".sql"), url]
-        subprocess.run([PROGRAMS / "psql", *restore], check=True, stdout=subprocess.DEVNULL)
-        yield url
+@pytest.mark.parametrize("format", FORMATS, ids="format-{}".format)
+def test_a_released_store_opens_whole_and_its_tasks_go_on(format, store, serve, sample_witness):
+    sample = Sample(format, store, sample_witness)
+    store.expire_leases()
+    sample.check(serve(store, sample_witness, *KEEP_FOREVER))
 
 
-@pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_a_released_store_opens_whole_and_its_tasks_go_on(sample, store, tmp_path):
-    record = json.loads(sample.read_text(encoding="utf-8"))
-    ids, messages = record["ids"], record["messages"]
-    with Witness(AGENT_PORT) as witness:
-        jobs = [witness.remember(snapshot) for snapshot in record["jobs"]]
-        [running] = [job for job in jobs if job.state == "WORKING"]
-        with gateway_on(store, tmp_path, witness) as node:
-            assert contents(node) == record["contents"]
+def test_an_event_id_from_format_1_still_resumes(store, serve, sample_witness):
+    sample = Sample(1, store, sample_witness)
+    store.expire_leases()
+    node = serve(store, sample_witness, *KEEP_FOREVER)
+    task, chunks = {"id": sample.record["ids"]["hold"]}, list(sample.running.text)
 
-            assert node.send(messages["work"])["id"] == ids["work"]
-            assert not witness.arrivals, "a retry joins its first attempt"
-
-            wait_for(lambda: witness.notified[ids["ask"]], "the notification that was waiting")
-            assert answer(node.send(message("yes", taskId=ids["ask"]))) == "yes"
-
-            running.say("end", then="COMPLETED")
-            held = {"id": ids["hold"]}
-            wait_for(lambda: state(node.get(held)) == "COMPLETED", "the running task's end")
-            assert answer(node.get(held)) == "".join(running.text)
+    # Format 1 stored many chunks in one row, so some of these are inside a row.
+    counts = [1, 2, 16, 17, 60, len(chunks)]
+    streams = [node.subscribe(task, after=FIRST_CHUNK + count - 1) for count in counts]
+    sample.running.say("end", then="COMPLETED")
+    for count, stream in zip(counts, streams, strict=True):
+        (_, opening), *news = stream
+        assert answer(opening) == "".join(chunks[:count])
+        missed = list(enumerate(chunks, FIRST_CHUNK))[count:]
+        assert [(id, answer(event)) for id, event in news[: len(missed)]] == missed
+        assert answer(*(event for _, event in news[len(missed) :])) == "end"
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
