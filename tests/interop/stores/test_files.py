@@ -1,6 +1,7 @@
 """Large raw parts in the store, in a folder and in an S3 bucket, with the official SDK."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from uuid import uuid4
 
@@ -119,6 +120,21 @@ def test_erasure_and_retention_remove_only_the_gateways_own_objects(
     wait_for(lambda: place.names() == {foreign}, "retention to remove the file")
     assert refusal_of(lambda: node.get(expired))[0] == 404
     assert place.get(foreign) == b"foreign"
+
+
+def test_a_file_that_is_being_erased_can_be_sent_again(store, serve, witness):
+    node, content = serve(store, witness), content_of(40 * KIB)
+
+    def send_and_erase():
+        for _ in range(20):
+            task = node.send(message("ask", raw_part(content)))
+            assert digests(task["history"]) == [digest(content)]
+            erase(node, task)
+
+    with ThreadPoolExecutor() as threads:
+        for client in [threads.submit(send_and_erase) for _ in range(3)]:
+            client.result()
+    wait_for(lambda: not store.number("SELECT count(*) FROM objects"), "the last object to go")
 
 
 def test_older_files_are_read_and_erased_where_they_are(store, serve, witness, tmp_path):
