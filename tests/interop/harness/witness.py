@@ -55,10 +55,12 @@ class Job:
                 self.become(then)
 
     def attach(self, content: bytes) -> None:
+        self.attach_part({"raw": base64.b64encode(content).decode()})
+
+    def attach_part(self, part: dict[str, str]) -> None:
         """Sends a file as an artifact of its own."""
         with self.changed:
-            parts = [{"raw": base64.b64encode(content).decode()}]
-            self.files.append({"artifactId": f"file-{len(self.files)}", "parts": parts})
+            self.files.append({"artifactId": f"file-{len(self.files)}", "parts": [part]})
             self._emit("artifactUpdate", artifact=self.files[-1])
 
     def become(self, state):

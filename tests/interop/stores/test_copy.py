@@ -1,6 +1,7 @@
 """`a2a-gateway store copy` as a move and as a backup."""
 
 import hashlib
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import pytest
@@ -9,7 +10,8 @@ from harness.cluster import refusal
 from harness.command import FAILED, Command
 from harness.files import KIB, InBucket, InFolder, InStore, content_of, digest, digests, raw_part
 from harness.load import checked_load
-from harness.processes import wait_for
+from harness.nginx import nginx
+from harness.processes import free_port, wait_for
 from harness.rest import answer, state
 from harness.stores import KEEP_FOREVER, Sample, contents
 from harness.tasks import message
@@ -107,7 +109,7 @@ def test_a_target_with_tasks_is_refused_and_left_untouched(store, new_store, cop
     assert contents(serve(store, witness)) == before
 
 
-def test_a_copy_that_lacks_a_file_fails_and_no_gateway_opens_it(
+def test_a_copy_of_a_damaged_file_fails_and_no_gateway_opens_it(
     store, new_store, copy, serve, witness, tmp_path
 ):
     source, folder = new_store("sqlite"), InFolder(tmp_path / "files")
@@ -184,3 +186,25 @@ def test_the_target_has_files_of_its_own(where, request, new_store, copy, serve,
         assert digests(task["history"] + task["artifacts"]) == [digest(FILE), digest(FILE[::-1])]
     assert node.admin.call("DELETE", "/api/tasks?anonymous=true") == {"erased": 2}
     assert place.size() == folder.size() == 0
+
+
+def test_a_fetched_file_is_copied_and_its_link_still_works(
+    store, new_store, copy, serve, witness, tmp_path
+):
+    (tmp_path / "report").write_bytes(FILE)
+    source, port = new_store("sqlite"), free_port()
+    files = f"http://127.0.0.1:{port}/files/"
+    setting = f"agents.witness.serve_files = ['{files}']"
+    node = serve(source, witness, setting)
+    task = node.hold(held := message("hold"))
+    site = f"server {{ listen 127.0.0.1:{port}; location /files/ {{ alias {tmp_path}/; }} }}"
+    with nginx(tmp_path, port, site):
+        witness.by_message[held["messageId"]].attach_part({"url": f"{files}report"})
+        witness.release(held)
+        wait_for(lambda: state(node.get(task)) == "COMPLETED", "the task's end")
+    link = urlsplit(node.get(task)["artifacts"][1]["parts"][0]["url"])
+    node.stop()
+
+    assert "files: 1;" in copy(source, store)
+    with serve(store, witness, setting).open("GET", f"{link.path}?{link.query}") as download:
+        assert digest(download.read()) == digest(FILE)

@@ -125,10 +125,14 @@ def test_a_crash_while_files_are_written_loses_none_and_leaves_none(store, place
     def unfinished_objects():
         return store.number("SELECT count(*) FROM objects WHERE key IS NULL")
 
+    def wait_for_a_file():
+        before = len(acknowledged)
+        wait_for(lambda: len(acknowledged) > before, "a file to be acknowledged")
+
     with ThreadPoolExecutor() as threads:
         clients = [threads.submit(send_files, client) for client in range(3)]
         try:
-            wait_for(lambda: acknowledged, "a first file")
+            wait_for_a_file()
             # A kill that falls between two files does not count.
             hits, deadline = 0, time.monotonic() + PATIENCE * CRASHES
             while hits < CRASHES:
@@ -139,7 +143,7 @@ def test_a_crash_while_files_are_written_loses_none_and_leaves_none(store, place
                 node.stop(signal.SIGKILL)
                 hits += unfinished_objects() > 0
                 start_again(node, store)
-                wait_for(lambda: not unfinished_objects(), "the interrupted files to be removed")
+                wait_for_a_file()
         finally:
             stopping.set()
         for client in clients:
@@ -153,7 +157,7 @@ def test_a_crash_while_files_are_written_loses_none_and_leaves_none(store, place
             assert digests(task["artifacts"]) == [digest(content[::-1])]
         else:
             letters.append((task["id"], "in_doubt"))
-    kept = node.admin.call("GET", "/api/dead-letters")["deadLetters"]
+    kept = node.admin.call("GET", "/api/dead-letters?pageSize=1000")["deadLetters"]
     assert sorted((letter["taskId"], letter["kind"]) for letter in kept) == sorted(letters)
     assert set(witness.arrivals.values()) == {1}
 
