@@ -45,6 +45,9 @@ class PostgresStore:
         flags = ["-Xq", "--set=ON_ERROR_STOP=1", "--file", samples / "postgres.sql", self.location]
         subprocess.run([PROGRAMS / "psql", *flags], check=True, stdout=subprocess.DEVNULL)
 
+    def drop(self) -> None:
+        self.server.sql("postgres", f"DROP DATABASE {self.database} WITH (FORCE)")
+
     def run(self, statements: str) -> str:
         return self.server.sql(self.database, f"SET search_path = a2a_gateway; {statements}")
 

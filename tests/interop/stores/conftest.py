@@ -54,7 +54,10 @@ def new_store(request, tmp_path):
     def new_store(kind):
         if kind == "sqlite":
             return SqliteStore(tmp_path / f"{uuid4().hex}.db")
-        return PostgresStore(request.getfixturevalue("postgres"))
+        store = PostgresStore(request.getfixturevalue("postgres"))
+        # Files that have not reached the disk yet are much quicker to delete.
+        request.addfinalizer(store.drop)
+        return store
 
     return new_store
 
