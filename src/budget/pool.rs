@@ -24,8 +24,13 @@ pub(super) struct PoolState {
     /// For replies and reads. A request brings the limit of the settings that admitted it.
     pub limit: AtomicUsize,
     pub freed: Notify,
-    /// Lets one reply or read pass the limit, so that those which are half done cannot all wait for each other.
-    pub overdraft: Arc<Semaphore>,
+    /// Each lets one room pass the limit, so that those which are half done cannot all wait for each other. The
+    /// gateway's own work has one to itself, since a slow client may keep the other for long.
+    pub overdraft_for_clients: Arc<Semaphore>,
+    pub overdraft_for_work: Arc<Semaphore>,
+    /// Work that has not been huge yet waits for its overdraft one at a time, so that tasks which hold much finish
+    /// before more of them start.
+    pub newcomers: Semaphore,
 }
 
 #[derive(Default)]
@@ -40,7 +45,9 @@ impl Default for PoolState {
             usage: Mutex::default(),
             limit: limits::IN_FLIGHT.into(),
             freed: Notify::new(),
-            overdraft: Semaphore::new(1).into(),
+            overdraft_for_clients: Semaphore::new(1).into(),
+            overdraft_for_work: Semaphore::new(1).into(),
+            newcomers: Semaphore::new(1),
         }
     }
 }

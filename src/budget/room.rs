@@ -16,6 +16,10 @@ use crate::protocol::Error;
 /// How often content is in memory at once: as it arrived, decoded, in its task, and encoded again.
 const COPIES: usize = 4;
 
+/// A room that counts for more than this fraction of the limit is huge. Huge ones fill only half of the pool, so
+/// that a few slow readers of huge answers leave room for ordinary ones.
+const HUGE_FRACTION: usize = 64;
+
 /// How long a client's read waits for room.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -28,12 +32,24 @@ pub(crate) struct Room(Option<Arc<Held>>);
 struct Held {
     pool: Pool,
     caller: Arc<str>,
+    pace: Pace,
     state: Mutex<State>,
+}
+
+/// Who decides how soon a room is given back.
+#[derive(Clone, Copy)]
+enum Pace {
+    Client,
+    Gateway,
 }
 
 #[derive(Default)]
 struct State {
     bytes: usize,
+    /// The most that it has held before.
+    most: usize,
+    /// What it has taken from the pool. What the overdraft covers is not.
+    counted: usize,
     overdraft: Option<OwnedSemaphorePermit>,
 }
 
@@ -41,8 +57,19 @@ struct State {
 pub(crate) struct NoRoom;
 
 impl Pool {
+    /// For what a client or a webhook's receiver takes at its own pace.
     pub(crate) fn room(&self, caller: &Arc<str>) -> Room {
-        Room(Some(Arc::new(Held { pool: self.clone(), caller: caller.clone(), state: Mutex::default() })))
+        self.room_at(Pace::Client, caller)
+    }
+
+    /// For work that ends without any client. It waits for as long as it takes.
+    pub(crate) fn work_room(&self, caller: &Arc<str>) -> Room {
+        self.room_at(Pace::Gateway, caller)
+    }
+
+    fn room_at(&self, pace: Pace, caller: &Arc<str>) -> Room {
+        let (pool, caller) = (self.clone(), caller.clone());
+        Room(Some(Arc::new(Held { pool, caller, pace, state: Mutex::default() })))
     }
 }
 
@@ -75,13 +102,18 @@ impl Room {
             return Ok(());
         }
         // Boxed, so that this rare path does not add to the size of every reader's future.
-        Box::pin(timeout(PATIENCE, self.change(|_| bytes))).await.map_err(|_| NoRoom)
+        let change = Box::pin(self.change(|_| bytes));
+        match self.0.as_ref().map(|held| held.pace) {
+            Some(Pace::Client) => return Box::pin(timeout(PATIENCE, change)).await.map_err(|_| NoRoom),
+            _ => change.await,
+        }
+        Ok(())
     }
 
     async fn change(&self, change: impl Fn(usize) -> usize) {
         let Some(held) = &self.0 else { return };
         // Kept across rounds, so that it keeps its place among those that wait.
-        let mut overdraft = pin!(held.pool.0.overdraft.clone().acquire_owned());
+        let mut overdraft = pin!(held.take_overdraft());
         loop {
             let freed = held.pool.0.freed.notified();
             if self.try_change(&change) {
@@ -90,7 +122,7 @@ impl Room {
             tokio::select! {
                 () = freed => {}
                 permit = &mut overdraft => {
-                    held.apply(&mut held.state.lock(), &change, permit.ok());
+                    held.apply(&mut held.state.lock(), &change, permit);
                     // Another call of the same task may be waiting, and may go on too.
                     return held.pool.0.freed.notify_waiters();
                 }
@@ -104,27 +136,50 @@ impl Room {
 }
 
 impl Held {
+    async fn take_overdraft(&self) -> Option<OwnedSemaphorePermit> {
+        let pool = &self.pool.0;
+        let is_newcomer = self.state.lock().most * COPIES <= pool.limit.load(Relaxed) / HUGE_FRACTION;
+        let (overdraft, _turn) = match self.pace {
+            Pace::Client => (&pool.overdraft_for_clients, None),
+            Pace::Gateway if is_newcomer => (&pool.overdraft_for_work, pool.newcomers.acquire().await.ok()),
+            Pace::Gateway => (&pool.overdraft_for_work, None),
+        };
+        overdraft.clone().acquire_owned().await.ok()
+    }
+
+    /// Takes what is wanted from the pool. If that lacks it, only a room with the overdraft may change. It keeps the
+    /// overdraft until the pool can cover it again.
     fn apply(
         &self,
         state: &mut State,
         change: impl Fn(usize) -> usize,
         overdraft: Option<OwnedSemaphorePermit>,
     ) -> bool {
-        let counted = |bytes| if bytes > SMALL { bytes * COPIES } else { 0 };
-        let bytes = change(state.bytes);
-        let (own, wanted) = (counted(state.bytes), counted(bytes));
-        state.overdraft = overdraft.or(state.overdraft.take()).filter(|_| wanted > 0);
-        if wanted > own {
-            let (mut usage, limit) = (self.pool.0.usage.lock(), self.pool.0.limit.load(Relaxed));
-            if state.overdraft.is_none() && !usage.has_room(&self.caller, own, wanted, limit) {
-                return false;
-            }
-            usage.take(&self.caller, wanted - own);
-        } else if wanted < own {
-            self.pool.give_back(&self.caller, own - wanted);
+        let (bytes, limit) = (change(state.bytes), self.pool.0.limit.load(Relaxed));
+        state.most = state.most.max(state.bytes);
+        let wanted = if bytes > SMALL { (bytes * COPIES).min(limit / 2) } else { 0 };
+        if wanted < state.counted {
+            self.pool.give_back(&self.caller, state.counted - wanted);
         }
-        state.bytes = bytes;
-        true
+        if wanted <= state.counted || self.take(state.counted, wanted, limit) {
+            *state = State { bytes, most: state.most, counted: wanted, overdraft: None };
+            return true;
+        }
+        state.overdraft = overdraft.or(state.overdraft.take());
+        if state.overdraft.is_some() {
+            state.bytes = bytes;
+        }
+        state.overdraft.is_some()
+    }
+
+    fn take(&self, own: usize, wanted: usize, limit: usize) -> bool {
+        let mut usage = self.pool.0.usage.lock();
+        let fits = usage.has_room(&self.caller, own, wanted, limit)
+            && (wanted <= limit / HUGE_FRACTION || usage.total - own + wanted <= limit / 2);
+        if fits {
+            usage.take(&self.caller, wanted - own);
+        }
+        fits
     }
 }
 
@@ -168,19 +223,20 @@ mod tests {
             most
         };
         let peaks = join_all(["", "ann", "bob"].repeat(20).into_iter().map(grow)).await;
-        assert!(peaks.into_iter().all(|peak| peak <= (40 + 5 * COPIES) * MIB));
+        assert!(peaks.into_iter().all(|peak| peak <= 40 * MIB));
         assert_eq!(pool.0.usage.lock().total, 0);
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_full_pool_holds_up_only_what_is_large() {
+    async fn slow_readers_of_huge_answers_hold_up_only_other_such_readers() {
         let (pool, nobody) = (Pool::default(), Arc::from(""));
         let rooms = [(); 3].map(|()| pool.room(&nobody));
         assert_eq!((rooms[0].resize(64 * MIB).await, rooms[1].resize(64 * MIB).await), (Ok(()), Ok(())));
-        assert!(rooms[2].try_resize(SMALL));
-        assert_eq!(rooms[2].resize(MIB).await, Err(NoRoom));
-        assert!(pool.expect(&Default::default(), "", MIB, 256 * MIB).is_err());
+        assert!(rooms[2].try_resize(MIB));
+        assert!(pool.expect(&Default::default(), "", 32 * MIB, 256 * MIB).is_ok());
+        assert_eq!(pool.work_room(&nobody).resize(64 * MIB).await, Ok(()));
+        assert_eq!(rooms[2].resize(2 * MIB).await, Err(NoRoom));
         rooms[1].remove(64 * MIB);
-        assert_eq!(rooms[2].resize(MIB).await, Ok(()));
+        assert_eq!(rooms[2].resize(2 * MIB).await, Ok(()));
     }
 }

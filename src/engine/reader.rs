@@ -99,6 +99,23 @@ impl LogReader {
         Ok(fold)
     }
 
+    /// For a caller that has let go of the task: reads it from the store, up to this reader's position.
+    pub(super) async fn fold_again(&mut self) -> Result<Box<Fold>> {
+        let mut again = Self {
+            store: self.store.clone(),
+            task: self.task,
+            position: 0,
+            stored: self.stored.restarted().into(),
+            batch: Batch::Empty,
+            listener: None,
+            is_behind: true,
+        };
+        // Boxed, so that this rare path does not add to the size of every call's future.
+        let fold = Box::pin(again.fold_to(self.position)).await?;
+        self.stored.kept = fold.size().memory;
+        Ok(fold.into())
+    }
+
     /// Says how many bytes the caller keeps of what it has read, and waits until there is room for them.
     pub(super) async fn keep(&mut self, bytes: usize) -> Result<()> {
         self.stored.kept = bytes;

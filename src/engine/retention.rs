@@ -103,7 +103,7 @@ impl Engine {
 
     /// One agent's failure keeps neither the other agents' tasks nor the unused files.
     async fn expire(&self, retentions: &mut Retentions) -> store::Result<()> {
-        let mut outcome = retentions.update(&**self.store(), &self.settings()).await;
+        let mut outcome = retentions.update(&**self.store(), &self.settings(), self.now()).await;
         for agent in self.store().agents().await? {
             if let Some(retention) = retentions.of(&agent) {
                 let erased = self

@@ -63,7 +63,7 @@ impl Engine {
                 }
                 Acceptance::Task(mut fold, mut reader) => {
                     if !returns_immediately {
-                        fold = self.fold_to_end_of_turn(fold, &mut reader, &files).await?;
+                        fold = self.fold_to_end_of_turn(fold, &mut reader).await?;
                     }
                     let (position, size, mut task) =
                         (fold.position(), fold.size().memory, fold.into_task(history));
@@ -120,14 +120,15 @@ impl Engine {
     }
 
     /// A large task is not held while its agent works, since that may take hours. It is read again at the end.
-    async fn fold_to_end_of_turn(
-        &self,
-        mut task: Box<Fold>,
-        reader: &mut LogReader,
-        files: &Presenter,
-    ) -> Result<Box<Fold>> {
-        let (small, mut deadline) = (task.size().memory + SMALL_ANSWER, None);
+    async fn fold_to_end_of_turn(&self, mut task: Box<Fold>, reader: &mut LogReader) -> Result<Box<Fold>> {
+        let mut deadline = None;
         loop {
+            if task.size().memory > SMALL_ANSWER {
+                deadline.get_or_insert_with(|| Instant::now() + LARGE_ANSWER_WAIT);
+                if !reader.try_keep(task.size().memory) {
+                    break;
+                }
+            }
             let next = match deadline {
                 Some(deadline) => timeout_at(deadline, reader.next()).await.ok(),
                 None => Some(reader.next().await),
@@ -137,20 +138,11 @@ impl Engine {
             if ends_turn(event) {
                 return Ok(task);
             }
-            if task.size().memory > small {
-                deadline.get_or_insert_with(|| Instant::now() + LARGE_ANSWER_WAIT);
-                if !reader.try_keep(task.size().memory) {
-                    break;
-                }
-            }
         }
         drop(task);
         reader.try_keep(0);
         while !ends_turn(reader.next().await?) {}
-        let end = reader.position();
-        *reader = LogReader::stored(self, files.task, files.room.clone());
-        // Boxed, so that this rare path does not add to the size of every call's future.
-        Ok(Box::pin(reader.fold_to(end)).await?.into())
+        reader.fold_again().await
     }
 }
 
@@ -158,8 +150,12 @@ impl Admitted {
     /// Waits until the agent has taken the message, and says how and with which extensions. A follow-up that
     /// `returns_immediately` waits only until it is acknowledged.
     pub(super) async fn acceptance(self, returns_immediately: bool) -> Result<(Acceptance, Vec<String>)> {
-        let Self { position: ours, so_far: mut task, mut reader, .. } = self;
+        let Self { position: ours, so_far, mut reader, .. } = self;
+        let mut task = Some(so_far);
         loop {
+            // A follow-up may wait for long. A first message is in the budget as a request.
+            task.take_if(|task| ours != FIRST_MESSAGE && task.size().memory > SMALL_ANSWER);
+            let position = reader.position() + 1;
             let event = reader.next().await.map_err(Error::with_unknown_outcome)?;
             let extensions = match event {
                 Event::Refused { received, error } | Event::Errored { received, error, .. }
@@ -168,7 +164,7 @@ impl Admitted {
                     return Err(Error::clone(error));
                 }
                 Event::Replied { received, message, extensions, .. } if *received == ours => {
-                    return Ok((Acceptance::Reply(task.position() + 1, message.clone()), extensions.clone()));
+                    return Ok((Acceptance::Reply(position, message.clone()), extensions.clone()));
                 }
                 Event::Accepted { received, extensions } if *received == ours => Some(extensions.clone()),
                 Event::Abandoned { .. } if ours == FIRST_MESSAGE => Some(Vec::new()),
@@ -178,8 +174,12 @@ impl Admitted {
                 _ => None,
             };
             let is_acknowledgement = matches!(event, Event::Acknowledged { .. });
-            task.apply(event);
+            task.iter_mut().for_each(|task| task.apply(event));
             if let Some(extensions) = extensions {
+                let mut task = match task {
+                    Some(task) => task,
+                    None => reader.fold_again().await.map_err(Error::with_unknown_outcome)?,
+                };
                 if is_acknowledgement && task.state().is_interrupted() {
                     // The status that shows the task as working comes next.
                     task.apply(reader.next().await.map_err(Error::with_unknown_outcome)?);

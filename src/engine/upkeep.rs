@@ -24,6 +24,8 @@ const RESUMED_AT_ONCE: usize = 2;
 impl Engine {
     /// Re-attaches the open tasks and starts the upkeep, both in the background.
     pub(crate) async fn start(&self) -> Result<()> {
+        // Made now, so that reading a file later needs no write. If the store has no room, that read tries again.
+        _ = self.storage().secret().await;
         // In a cluster, open tasks are adopted instead: most have a node already.
         let open =
             if self.store().cluster().is_none() { self.store().active_tasks().await? } else { Vec::new() };

@@ -10,7 +10,7 @@ use super::links::FileId;
 use super::runs;
 use crate::budget::Room;
 use crate::protocol::{Content, HasParts, Part};
-use crate::store::{Detail, Result, Storage, StoredLog};
+use crate::store::{Detail, READ_AT_ONCE, Result, Storage, StoredLog};
 use crate::task::{Fold, TaskId};
 
 pub(crate) struct Download {
@@ -42,7 +42,7 @@ impl Download {
         let in_memory =
             chunks.iter().filter(|chunk| chunk.as_stored_file().is_none()).filter_map(runs::size_of);
         // A piece is not copied on its way out, as other content is.
-        room.resize(in_memory.sum::<usize>() + storage.files.read_size() / 2).await?;
+        room.resize(in_memory.sum::<usize>() + READ_AT_ONCE / 4).await?;
         Ok(Some(Self { storage: storage.clone(), task: id.task, chunks, room }))
     }
 

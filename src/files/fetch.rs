@@ -50,12 +50,12 @@ pub(crate) struct Fetch<'a> {
 
 impl Fetcher {
     /// Makes a stored file of each of the `parts` whose URL the agent's settings cover. One that cannot be fetched
-    /// stays as it is, and is reported. A snapshot repeats its URLs, so they are fetched again only if they `are_news`.
+    /// stays as it is, and is reported. A snapshot repeats its URLs, so only an update has them fetched again.
     pub(crate) async fn fetch(
         &mut self,
         fetch: Fetch<'_>,
         parts: Vec<&mut Part>,
-        are_news: bool,
+        is_update: bool,
     ) -> Vec<Skipped> {
         let (Fetch { hosted, record, .. }, mut skipped) = (&fetch, Vec::new());
         let known = self.known.get_or_insert_with(|| {
@@ -69,7 +69,7 @@ impl Fetcher {
             };
             let source =
                 u64::from_le_bytes(std::array::from_fn(|at| blake3::hash(text.as_bytes()).as_bytes()[at]));
-            if are_news || !known.contains_key(&source) {
+            if is_update || !known.contains_key(&source) {
                 let fetched = fetch.until_stored(&url, source).await;
                 let report = |reason: &String| {
                     Skipped::new(
@@ -77,8 +77,10 @@ impl Fetcher {
                         crate::net::without_secrets(&url).as_bytes(),
                     )
                 };
-                skipped.extend(fetched.as_ref().err().map(report));
-                known.insert(source, fetched.ok());
+                // A URL that works only once keeps the file that it gave.
+                let earlier = known.remove(&source).flatten();
+                skipped.extend(fetched.as_ref().err().filter(|_| earlier.is_none()).map(report));
+                known.insert(source, fetched.ok().or(earlier));
             }
             if let Some(Some(fetched)) = known.get(&source) {
                 part.content.clone_from(&fetched.content);

@@ -27,6 +27,11 @@ impl StoredLog {
         Self { storage, task, detail, decoder, rows: VecDeque::new(), room, kept: 0 }
     }
 
+    /// Another reader of the same log, from its start, in the same room.
+    pub(crate) fn restarted(&self) -> Self {
+        Self::new(&self.storage, self.task, 0, self.detail, self.room.clone())
+    }
+
     /// Starts with rows that have been read already.
     pub(crate) fn with_rows(self, rows: Vec<Row>) -> Self {
         Self { rows: rows.into(), ..self }

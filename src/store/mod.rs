@@ -25,7 +25,7 @@ use async_trait::async_trait;
 pub(crate) use cluster::{Cluster, Signal, Ticket};
 pub(crate) use copy::{Copied, Copy};
 pub(crate) use dead_letters::*;
-pub(crate) use files::Bucket;
+pub(crate) use files::{Bucket, READ_AT_ONCE};
 pub(crate) use log::StoredLog;
 pub(crate) use model::*;
 pub(crate) use objects::*;

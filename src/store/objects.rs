@@ -41,8 +41,8 @@ pub(crate) struct Attachment {
 
 #[async_trait]
 pub(crate) trait Objects: Send + Sync {
-    /// One that is in use.
-    async fn find(&self, key: FileKey) -> Result<Option<ObjectId>>;
+    /// The newest that is in use.
+    async fn find(&self, key: FileKey) -> Result<Option<Object>>;
 
     /// Records a new object as unfinished.
     async fn record(&self, object: Object) -> Result<()>;

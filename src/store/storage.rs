@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
-use super::files::{Bucket, Files, Place, Saved};
+use super::files::{Bucket, Files, Place};
 use super::{Append, DocumentKind, Head, Result, Selection, Store, StoreError, rows};
 use crate::budget::Pool;
 use crate::protocol::Part;
@@ -19,6 +19,9 @@ const LARGEST_ROW: usize = 256 << 10;
 
 /// How many of one append's files are written at once.
 const FILES_AT_ONCE: usize = 8;
+
+/// An object that an append means to share can lose its last task meanwhile. The next attempt writes a new one.
+const ATTEMPTS_WITH_FILES: usize = 5;
 
 /// Clones share their contents.
 #[derive(Clone)]
@@ -110,17 +113,21 @@ impl Storage {
         distinct.sort_by_key(|(file, _)| (file.digest, file.unsaved().is_none()));
         distinct.dedup_by_key(|(file, _)| file.digest);
         let owner = append.head.owner.clone();
-        let saves: Vec<_> =
-            distinct.iter().map(|(file, place)| self.files.save(&owner, file, *place)).collect();
-        let saved: Vec<_> = stream::iter(saves).buffer_unordered(FILES_AT_ONCE).try_collect().await?;
-        append.files = saved.iter().map(|saved| saved.attachment).collect();
-        let result = self.store.append(append).await;
-        match &result {
-            Ok(()) => files.iter().for_each(|(file, _)| self.files.note_stored(file)),
-            Err(StoreError::ObjectGone) => stream::iter(saved).for_each(Saved::give_up).await,
-            Err(_) => {}
+        for _ in 0..ATTEMPTS_WITH_FILES {
+            let saves: Vec<_> =
+                distinct.iter().map(|(file, place)| self.files.save(&owner, file, *place)).collect();
+            let saved: Vec<_> = stream::iter(saves).buffer_unordered(FILES_AT_ONCE).try_collect().await?;
+            append.files = saved.iter().map(|saved| saved.attachment).collect();
+            match self.store.append(append.clone()).await {
+                Err(StoreError::ObjectGone) => self.files.give_up(saved).await,
+                Ok(()) => {
+                    files.iter().for_each(|(file, _)| self.files.note_stored(file));
+                    return Ok(());
+                }
+                Err(error) => return Err(error),
+            }
         }
-        result
+        Err(StoreError::ObjectGone)
     }
 
     fn note_write<T>(&self, result: Result<T>) -> Result<T> {

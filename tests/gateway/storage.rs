@@ -66,6 +66,16 @@ async fn only_settings_that_name_an_agent_shorten_its_retention() {
 }
 
 #[tokio::test]
+async fn a_follow_up_on_a_large_task_gets_the_whole_task() {
+    let Rig { gateway, puppet: _puppet } = Rig::start().await;
+    let (client, question) = (gateway.client(Binding::Rest), format!("ask {}", "x".repeat(200_000)));
+    let asked = client.send(text(&question)).await;
+    let task = client.send(with(text("done"), "message.taskId", asked["id"].clone())).await;
+    assert_eq!((state(&task), &*answer(&task)), ("COMPLETED", "done"));
+    assert!(text_of(&task["history"][0]) == question && client.get(&task).await == task);
+}
+
+#[tokio::test]
 async fn a_second_gateway_on_the_file_is_refused_and_the_first_goes_on() {
     let gateway = Gateway::demo().await;
     assert!(refusal(gateway.folder()).await.contains("another gateway"));

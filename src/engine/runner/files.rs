@@ -1,12 +1,14 @@
 //! The machine knows large files only by reference, so they are exchanged on their way from and to the agent.
 
+use tokio::time::sleep;
+
 use super::state::Runner;
 use crate::agents::{AgentError, Call};
 use crate::engine::machine::Input;
 use crate::files::{Fetch, load_files};
 use crate::protocol::{Error, HasParts, Part, SendMessageRequest, Update};
 use crate::store::{Storage, StoreError};
-use crate::task::TaskId;
+use crate::task::{Skipped, TaskId};
 
 pub(super) fn set_aside(input: &mut Input) {
     parts_of(input).for_each(Part::set_file_aside);
@@ -35,7 +37,7 @@ impl Runner {
         if let Input::Answered(Ok(answer)) = input {
             call.endpoint.clone_from(&answer.endpoint);
         }
-        let are_news =
+        let is_update =
             matches!(input, Input::Streamed(Some(Ok(update))) if !matches!(update, Update::Task(_)));
         let fetch = Fetch {
             storage: self.engine.storage(),
@@ -43,16 +45,18 @@ impl Runner {
             record: self.machine.record(),
             call: &call,
         };
-        let fetching = tokio::time::timeout(
-            self.hosted.policy.timeout,
-            self.fetcher.fetch(fetch, parts_of(input).collect(), are_news),
-        );
-        let skipped = match self.engine.stopping.run_until_cancelled(fetching).await {
-            Some(Ok(skipped)) => skipped,
-            _ => {
-                vec![crate::task::Skipped::new("files that stay URLs: there was no time to fetch them", b"")]
-            }
+        let has_drained = async {
+            self.engine.stopping.cancelled().await;
+            sleep(self.engine.settings().drain).await;
         };
+        let skipped = tokio::select! {
+            skipped = self.fetcher.fetch(fetch, parts_of(input).collect(), is_update) => Some(skipped),
+            () = sleep(self.hosted.policy.timeout) => None,
+            () = has_drained => None,
+        };
+        let skipped = skipped.unwrap_or_else(|| {
+            vec![Skipped::new("files that stay URLs: there was no time to fetch them", b"")]
+        });
         for skipped in skipped {
             self.machine.handle(self.engine.both_clocks(), Input::Skipped(skipped));
         }

@@ -85,7 +85,7 @@ impl Runner {
         record: TaskRecord,
         notices: broadcast::Sender<Notice>,
     ) -> Box<Self> {
-        let room = engine.storage().budget.room(&record.owner.caller);
+        let room = engine.storage().budget.work_room(&record.owner.caller);
         Box::new(Self {
             engine: engine.clone(),
             queue: engine.queue(&hosted.name),

@@ -26,8 +26,8 @@ pub(crate) async fn an_object_lasts_as_long_as_one_of_its_tasks(store: &dyn Stor
     objects.attach(second.id, file).await.unwrap();
     objects.abandon(file.object).await.unwrap();
     assert_eq!(
-        (objects.find(file.key).await, objects.unfinished().await),
-        (Ok(Some(file.object)), Ok(vec![]))
+        (objects.find(file.key).await.unwrap().map(|it| it.id), objects.unfinished().await),
+        (Some(file.object), Ok(vec![]))
     );
 
     store.erase(Selection::Task(first.id), 1).await.unwrap();

@@ -57,6 +57,12 @@ impl Copy {
         if is_taken {
             return Err(format!("the target {to} holds tasks already; it was left untouched").into());
         }
+        // It would run a retry again whose key has not been copied yet. A file is locked by its gateway.
+        if let Location::Postgres(address) = to
+            && Postgres::has_gateways(address).await.map_err(|cause| OpenError::new(to, cause))?
+        {
+            return Err(format!("a gateway is running on the target {to}; stop it first").into());
+        }
         let (source, _snapshot) = open_source(from, to).await.map_err(|cause| OpenError::new(from, cause))?;
         if source.document(DocumentKind::UnfinishedCopy, "").await?.is_some_and(|mark| !mark.is_empty()) {
             return Err(format!("the source {from} is itself a copy that has not finished").into());

@@ -1,5 +1,6 @@
 //! A folder, or a bucket of S3, Google Cloud Storage or Azure, that holds the pieces of objects.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -86,12 +87,14 @@ impl Bucket {
             .map_err(|error| self.away(&error))
     }
 
-    pub(super) async fn get(&self, id: ObjectId, number: u32) -> Result<Option<Bytes>> {
-        match async { self.client.get(&self.key(id, number)).await?.bytes().await }.await {
-            Ok(bytes) => Ok(Some(bytes)),
-            Err(object_store::Error::NotFound { .. }) => Ok(None),
-            Err(error) => Err(self.away(&error)),
-        }
+    pub(super) async fn get(&self, id: ObjectId, number: u32, range: Range<usize>) -> Result<Option<Bytes>> {
+        let range = range.start as u64..range.end as u64;
+        self.found(self.client.get_range(&self.key(id, number), range).await)
+    }
+
+    /// Pieces are deleted from the first on.
+    pub(super) async fn has(&self, id: ObjectId) -> Result<bool> {
+        Ok(self.found(self.client.head(&self.key(id, 0)).await)?.is_some())
     }
 
     /// Deletes by name and never lists, so nothing else in the bucket is at risk.
@@ -107,6 +110,13 @@ impl Bucket {
             }
         }
         Ok(())
+    }
+
+    fn found<T>(&self, result: object_store::Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            result => result.map(Some).map_err(|error| self.away(&error)),
+        }
     }
 
     fn key(&self, id: ObjectId, number: u32) -> Key {

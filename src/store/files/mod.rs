@@ -1,6 +1,7 @@
 //! Writes, reads and deletes the bytes of files, in the store or in a bucket.
 
 mod bucket;
+mod saving;
 mod upload;
 
 use std::collections::HashMap;
@@ -14,8 +15,10 @@ use futures_util::{Stream, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 use quick_cache::Weighter;
 use quick_cache::unsync::Cache;
+use tokio::sync::OnceCell;
 
 pub(crate) use bucket::Bucket;
+use saving::{Saving, Written};
 use upload::{InProgress, Upload};
 
 use super::{Attachment, FileKey, Object, ObjectId, Result, Store, StoreError};
@@ -29,6 +32,9 @@ const LARGEST_RECENT: usize = 4 << 20;
 /// How much of a file that arrives bit by bit is gathered before it is written. It is a multiple of either piece.
 const GATHERED: usize = 4 << 20;
 
+/// The most that a reader of a file holds at once. It divides a piece in a bucket.
+pub(crate) const READ_AT_ONCE: usize = 1 << 20;
+
 /// How many unused objects are looked up, and how many of them are deleted, at once.
 const REMOVED_AT_ONCE: usize = 32;
 
@@ -38,6 +44,7 @@ pub(crate) struct Files {
     /// By URL. Objects stay where they were written, so this may have those of earlier settings too.
     buckets: Mutex<HashMap<String, Bucket>>,
     in_progress: InProgress,
+    saving: Saving,
     recent: Mutex<Cache<Digest, Bytes, ByLength>>,
 }
 
@@ -51,15 +58,7 @@ pub(super) enum Place {
 /// An object that is ready to be given to a task.
 pub(super) struct Saved {
     pub attachment: Attachment,
-    upload: Option<Upload>,
-}
-
-impl Saved {
-    pub(super) async fn give_up(self) {
-        if let Some(upload) = self.upload {
-            upload.give_up().await;
-        }
-    }
+    written: Arc<OnceCell<Written>>,
 }
 
 struct ByLength;
@@ -74,18 +73,47 @@ impl Files {
     pub(super) fn new(store: Arc<dyn Store>, chosen: Option<Bucket>) -> Self {
         let buckets = Mutex::new(chosen.iter().map(|bucket| (bucket.url.clone(), bucket.clone())).collect());
         let recent = Mutex::new(Cache::with_weighter(RECENT_SIZE, ByLength));
-        Self { store, chosen, buckets, in_progress: InProgress::default(), recent }
+        Self { store, chosen, buckets, in_progress: InProgress::default(), saving: Saving::default(), recent }
     }
 
-    /// Writes the file, unless its owner has it already.
+    /// Writes the file, unless its owner has it already or another task is writing it.
     pub(super) async fn save(&self, owner: &Owner, file: &StoredFile, place: Place) -> Result<Saved> {
         let (digest, key) = (file.digest, key_of(owner, file.digest));
-        if let Some(object) = self.store.objects().find(key).await? {
-            return Ok(Saved { attachment: Attachment { digest, key, object }, upload: None });
+        let write = async || {
+            let Some(bytes) = file.unsaved() else {
+                let found = self.store.objects().find(key).await?;
+                return found.map(|object| Written::Earlier(object.id)).ok_or_else(missing);
+            };
+            if let Some(object) = self.find_reusable(key).await? {
+                return Ok(Written::Earlier(object));
+            }
+            let mut upload = self.upload(place);
+            upload.write(bytes).await.map(|()| Written::Now(upload))
+        };
+        let written = self.saving.join(key);
+        let object = written.get_or_try_init(write).await?.object();
+        Ok(Saved { attachment: Attachment { digest, key, object }, written })
+    }
+
+    /// The store has refused these, since an object is gone.
+    pub(super) async fn give_up(&self, saved: Vec<Saved>) {
+        for Saved { attachment, written } in saved {
+            self.saving.forget(attachment.key);
+            if let Some(Written::Now(upload)) = written.get() {
+                upload.give_up().await;
+            }
         }
-        let mut upload = self.upload(place);
-        upload.write(file.unsaved().ok_or_else(missing)?).await?;
-        Ok(Saved { attachment: Attachment { digest, key, object: upload.object.id }, upload: Some(upload) })
+    }
+
+    /// A record can outlive its bytes, as when a store is restored or a bucket retired. A new copy is safe then.
+    async fn find_reusable(&self, key: FileKey) -> Result<Option<ObjectId>> {
+        let Some(object) = self.store.objects().find(key).await? else { return Ok(None) };
+        let is_there = match (&object.bucket, &self.chosen) {
+            (None, _) => true,
+            (Some(url), Some(chosen)) if *url == chosen.url => chosen.has(object.id).await?,
+            _ => false,
+        };
+        Ok(is_there.then_some(object.id))
     }
 
     /// Gives a task a file that is too large to hold.
@@ -122,7 +150,7 @@ impl Files {
         upload.write(gathered.freeze()).await?;
         let digest = hasher.finalize().into();
         let key = key_of(owner, digest);
-        let object = self.store.objects().find(key).await?.unwrap_or(upload.object.id);
+        let object = self.find_reusable(key).await?.unwrap_or(upload.object.id);
         self.store.objects().attach(task, Attachment { digest, key, object }).await?;
         Ok(StoredFile::saved(digest, hasher.count() as usize, None))
     }
@@ -154,26 +182,25 @@ impl Files {
         range: Range<usize>,
     ) -> Result<BoxStream<'static, Result<Bytes>>> {
         let object = self.store.objects().of_task(task, file.digest).await?.ok_or_else(missing)?;
-        let (store, bucket, size) = (self.store.clone(), self.bucket_of(&object)?, object.piece_size());
-        let numbers = range.start / size..range.end.div_ceil(size);
-        let read = move |number: usize| {
-            let (store, bucket, start) = (store.clone(), bucket.clone(), number * size);
-            let wanted = range.start.saturating_sub(start)..(range.end - start).min(size);
+        let (store, bucket, piece_size) = (self.store.clone(), self.bucket_of(&object)?, object.piece_size());
+        let step = piece_size.min(READ_AT_ONCE);
+        let starts = (range.start / step * step..range.end).step_by(step);
+        let read = move |start: usize| {
+            let (store, bucket, number) = (store.clone(), bucket.clone(), start / piece_size);
+            let offset = number * piece_size;
+            let wanted = start.max(range.start) - offset..(start + step).min(range.end) - offset;
             async move {
-                let piece = match bucket {
-                    Some(bucket) => bucket.get(object.id, number as u32).await?,
-                    None => store.objects().piece(object.id, number as u32).await?,
+                let bytes = match bucket {
+                    Some(bucket) => bucket.get(object.id, number as u32, wanted.clone()).await?,
+                    None => {
+                        let piece = store.objects().piece(object.id, number as u32).await?;
+                        piece.filter(|it| it.len() >= wanted.end).map(|it| it.slice(wanted.clone()))
+                    }
                 };
-                Ok(piece.filter(|piece| piece.len() >= wanted.end).ok_or_else(missing)?.slice(wanted))
+                bytes.filter(|bytes| bytes.len() == wanted.len()).ok_or_else(missing)
             }
         };
-        Ok(stream::iter(numbers).then(read).boxed())
-    }
-
-    /// The most that [`read`](Self::read) holds at once.
-    pub(crate) fn read_size(&self) -> usize {
-        Object { id: ObjectId::nil(), bucket: self.chosen.as_ref().map(|it| it.url.clone()), pieces: 0 }
-            .piece_size()
+        Ok(stream::iter(starts).then(read).boxed())
     }
 
     /// Deletes the objects that no task has or is about to get. One that fails does not keep the others.

@@ -69,9 +69,9 @@ impl Upload {
 
     /// For when another gateway took this one for gone, and may have removed the record before the last pieces
     /// arrived. With a record they are deleted too.
-    pub(super) async fn give_up(self) {
+    pub(super) async fn give_up(&self) {
         // It fails if the record is still there, and then nothing is left behind either.
-        let _ = self.store.objects().record(self.object).await;
+        let _ = self.store.objects().record(self.object.clone()).await;
     }
 }
 

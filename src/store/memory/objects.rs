@@ -28,8 +28,9 @@ struct Live {
 
 #[async_trait]
 impl Objects for Memory {
-    async fn find(&self, key: FileKey) -> Result<Option<ObjectId>> {
-        Ok(self.state.lock().objects.by_key.get(&key).copied())
+    async fn find(&self, key: FileKey) -> Result<Option<Object>> {
+        let table = &self.state.lock().objects;
+        Ok(table.by_key.get(&key).map(|id| table.live[id].object.clone()))
     }
 
     async fn record(&self, object: Object) -> Result<()> {

@@ -148,6 +148,18 @@ impl Postgres {
         Ok(schema::inspect(&first_contact(&Node::new(address)?.1).await?.client).await?.1)
     }
 
+    /// Whether a gateway has renewed its leases lately. It changes nothing.
+    pub(super) async fn has_gateways(address: &Address) -> Result<bool, Refusal> {
+        let client = &first_contact(&Node::new(address)?.1).await?.client;
+        let table = match schema::inspect(client).await?.0 {
+            0 => return Ok(false),
+            1 => "nodes",
+            _ => "gateways",
+        };
+        let sql = format!("SELECT FROM {table} WHERE status = 'alive' AND seen > now() - interval '6 s'");
+        Ok(!client.query(&sql, &[]).await?.is_empty())
+    }
+
     fn reads(&self) -> &Pool {
         &self.node.reads
     }

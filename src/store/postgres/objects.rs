@@ -24,8 +24,11 @@ const UNFINISHED: &str = "SELECT id FROM objects o WHERE key IS NULL AND writer 
 
 #[async_trait]
 impl Objects for Node {
-    async fn find(&self, key: FileKey) -> Result<Option<ObjectId>> {
-        self.reads.one("SELECT id FROM objects WHERE key = $1 LIMIT 1", &[&key], Row::value).await
+    async fn find(&self, key: FileKey) -> Result<Option<Object>> {
+        // Sorted apart from the search, so that the index of keys is the only one that it can use.
+        let sql = "WITH found AS MATERIALIZED (SELECT * FROM objects WHERE key = $1)
+            SELECT * FROM found ORDER BY id DESC LIMIT 1";
+        self.reads.one(sql, &[&key], object).await
     }
 
     async fn record(&self, Object { id, bucket, pieces }: Object) -> Result<()> {

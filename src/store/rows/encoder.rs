@@ -39,8 +39,15 @@ struct Chain {
     /// `None` for statuses and messages.
     artifact_id: Option<String>,
     last: Slot,
-    /// The position before the row that has the first of them, and how many bytes were written by then.
-    start: (Position, usize),
+    start: ChainStart,
+}
+
+#[derive(Clone, Copy)]
+struct ChainStart {
+    /// The position before the row that has the chain's first record.
+    after: Position,
+    /// How many bytes were written by then.
+    written: usize,
 }
 
 /// Consecutive rows as one.
@@ -80,6 +87,10 @@ impl Encoder {
         if merges {
             self.tail.add(&new);
             new = std::mem::take(&mut self.tail);
+            if !is_idle && size < MERGED_SIZE {
+                // It goes into the next one too, since small rows leave the database's pages half empty.
+                self.tail.add(&new);
+            }
         } else if is_complete || new.after == 0 {
             // The first row has the task's retry key, and stays.
             self.tail = Rows::default();
@@ -91,7 +102,7 @@ impl Encoder {
         let (events, look_back) = (self.position - new.after, new.after - new.base);
         Header { events, look_back, has_only_artifacts: new.has_only_artifacts }.write(&mut bytes);
         bytes.extend_from_slice(&new.records);
-        let summary = if is_complete { self.summary(task) } else { None };
+        let summary = if is_complete { self.summary(task, is_idle) } else { None };
         NewRow { bytes: bytes.into(), replaces_after: merges.then_some(new.after), summary }
     }
 
@@ -111,20 +122,20 @@ impl Encoder {
     }
 
     fn write(&mut self, row: &mut Rows, event: &Event, artifact_id: Option<&str>) {
-        let (next, here) = (Slot::of(event), (row.after, self.written));
+        let (next, here) = (Slot::of(event), ChainStart { after: row.after, written: self.written });
         let mut chain = self.take_chain(artifact_id, here);
         let kept = next.kept_of(&chain.last);
-        let is_near = self.written - chain.start.1 <= LOOK_BACK.max(2 * kept);
+        let is_near = self.written - chain.start.written <= LOOK_BACK.max(2 * kept);
         let earlier = (is_near && chain.last.size() > 0).then_some((&chain.last, kept));
         match next.write(&mut row.records, chain.slot, earlier) {
-            true => row.base = row.base.min(chain.start.0),
+            true => row.base = row.base.min(chain.start.after),
             false => chain.start = here,
         }
         self.chains.push(Chain { last: next, ..chain });
     }
 
     /// A new artifact gets a free slot, or else that of the one which has been still for longest.
-    fn take_chain(&mut self, artifact_id: Option<&str>, start: (Position, usize)) -> Chain {
+    fn take_chain(&mut self, artifact_id: Option<&str>, start: ChainStart) -> Chain {
         if let Some(index) = self.chains.iter().position(|chain| chain.artifact_id.as_deref() == artifact_id)
         {
             return self.chains.remove(index);
@@ -140,13 +151,15 @@ impl Encoder {
         Chain { slot, artifact_id: artifact_id.map(str::to_owned), last: Slot::default(), start }
     }
 
-    fn summary(&mut self, task: &Fold) -> Option<Vec<u8>> {
-        if self.unsummarized < SUMMARY_INTERVAL {
+    /// A turn that had summaries on its way ends with one, so that a listing reads none of its rows.
+    fn summary(&mut self, task: &Fold, is_idle: bool) -> Option<Vec<u8>> {
+        let saved = if is_idle { self.unsummarized.max(self.written) } else { self.unsummarized };
+        if saved < SUMMARY_INTERVAL {
             return None;
         }
         let summary = cbor::encode(&task.summary()?, 1024);
         // One that is nearly as long as the log would save nothing.
-        (2 * summary.len() <= self.unsummarized).then(|| {
+        (2 * summary.len() <= saved).then(|| {
             self.unsummarized = 0;
             summary
         })

@@ -18,10 +18,10 @@ const REMOVED_PIECES: usize = 4;
 
 #[async_trait]
 impl Objects for Sqlite {
-    async fn find(&self, key: FileKey) -> store::Result<Option<ObjectId>> {
-        self.readers
-            .read(move |db| db.one("SELECT id FROM objects WHERE key = ?", [key.as_bytes()], id))
-            .await
+    async fn find(&self, key: FileKey) -> store::Result<Option<Object>> {
+        let sql =
+            "SELECT id, bucket, pieces FROM objects INDEXED BY objects_by_key WHERE key = ? ORDER BY id DESC";
+        self.readers.read(move |db| db.one(sql, [key.as_bytes()], object)).await
     }
 
     async fn record(&self, Object { id, bucket, pieces }: Object) -> store::Result<()> {

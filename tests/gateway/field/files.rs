@@ -77,7 +77,7 @@ async fn a_file_is_stored_once_and_goes_with_its_last_task() {
     let part = raw(&content(600_000), "application/pdf");
     let gateway = gateway(&returning([part.clone()]).await, "files = 'files'", "").await;
     let (client, folder) = (gateway.client(Binding::Rest), gateway.folder().join("files"));
-    let (first, second) = (client.send(text("hi")).await, client.send(text("hi")).await);
+    let (first, second) = tokio::join!(client.send(text("hi")), client.send(text("hi")));
     assert_eq!(bytes_in(&folder), 600_000);
 
     fs::write(folder.join("of another program"), "1").unwrap();
@@ -85,6 +85,19 @@ async fn a_file_is_stored_once_and_goes_with_its_last_task() {
     assert!(parts(&client.get(&second).await) == [part]);
     erase(&gateway, &second).await;
     eventually(async || (bytes_in(&folder) == 1).then_some(())).await;
+}
+
+#[tokio::test]
+async fn a_file_whose_earlier_copy_is_lost_is_written_again() {
+    let part = raw(&content(5_000_000), "application/pdf");
+    let gateway = gateway(&returning([part.clone()]).await, "files = 'files'", "").await;
+    let (client, folder) = (gateway.client(Binding::Rest), gateway.folder().join("files"));
+    client.send(text("hi")).await;
+    fs::read_dir(&folder).unwrap().for_each(|piece| fs::remove_file(piece.unwrap().path()).unwrap());
+    for _ in 0..2 {
+        assert!(parts(&client.send(text("hi")).await) == [part.clone()]);
+        assert_eq!(bytes_in(&folder), 5_000_000);
+    }
 }
 
 #[tokio::test]
