@@ -127,7 +127,7 @@ impl AgentError {
         let reworded = reword(self.cause());
         match &mut self {
             Self::Refused(error) | Self::Failed(error) => {
-                (error.message, error.original) = (reworded.for_callers, reworded.original)
+                (error.message, error.original) = (reworded.for_callers, reworded.original);
             }
             Self::Undelivered { reason: cause, .. }
             | Self::Throttled { reason: cause, .. }

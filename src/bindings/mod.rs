@@ -58,8 +58,8 @@ pub(crate) async fn router(service: Arc<Service>) -> Router {
 }
 
 /// Answers a request that never reached a binding, in a form that its sender can read.
-pub(crate) fn refuse(headers: &HeaderMap, error: Error) -> Response {
-    if grpc::is_grpc(headers) { grpc::refuse(Dialect::V1, error) } else { reply::error(&error) }
+pub(crate) fn refuse(headers: &HeaderMap, error: &Error) -> Response {
+    if grpc::is_grpc(headers) { grpc::refuse(Dialect::V1, error) } else { reply::error(error) }
 }
 
 async fn ready(State(service): State<Arc<Service>>) -> Response {
@@ -84,7 +84,7 @@ async fn serve_a2a(State(service): State<Arc<Service>>, request: Request) -> Res
         Error::new(ErrorKind::MethodNotFound, message)
     };
     if grpc::is_grpc(&head.headers) {
-        return grpc::refuse(Dialect::V1, no_route());
+        return grpc::refuse(Dialect::V1, &no_route());
     }
     let Some(Route { agent, endpoint }) = Route::find(&head.method, uri.path()) else {
         body::discard(body);

@@ -84,7 +84,7 @@ impl Settings {
         let location = |text: &str| config::store_location(text, Path::new(""));
         lay(base, "store", self.store, location, |to, it| to.store = it.value)?;
         lay(base, "retention", self.retention, config::nonzero_duration, |to, it| {
-            to.retention = Some(it.value)
+            to.retention = Some(it.value);
         })?;
         lay(base, "shutdown-delay", self.shutdown_delay, config::duration, |to, it| {
             to.shutdown_delay = it.value;

@@ -27,6 +27,7 @@ pub(super) struct Admitted {
 }
 
 /// What came of trying to create a task.
+#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one, and lives briefly")]
 pub(super) enum Creation {
     Created(Admitted),
     /// This task holds the retry key.

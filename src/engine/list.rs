@@ -82,9 +82,9 @@ impl Engine {
                     && let Some(event) = log.next().await?
                 {
                     if detail == Detail::Whole {
-                        fold.apply(&event)
+                        fold.apply(&event);
                     } else {
-                        fold.apply_unless_artifact(&event)
+                        fold.apply_unless_artifact(&event);
                     }
                     log.kept = bytes + fold.size().memory;
                 }

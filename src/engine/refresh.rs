@@ -12,7 +12,7 @@ use super::command::{Requester, TaskRequest};
 use super::handle::Engine;
 use super::stream::TaskStream;
 use crate::net::Backoff;
-use crate::protocol::Result;
+use crate::protocol::{Result, TaskState};
 use crate::store::Head;
 use crate::task::{TaskId, elapsed};
 
@@ -54,7 +54,7 @@ impl Engine {
                 }
             }?;
             let state = item.as_ref().ok().and_then(|item| item.update.state());
-            Some((item, (engine, headers, items, state.map_or(is_waiting, |state| state.is_interrupted()))))
+            Some((item, (engine, headers, items, state.map_or(is_waiting, TaskState::is_interrupted))))
         };
         unfold((self.clone(), headers, items, false), next).boxed()
     }

@@ -45,7 +45,7 @@ impl Engine {
             let outcome = self.expire(&mut retentions).await;
             match (&outcome, is_failing) {
                 (Err(error), false) => {
-                    tracing::error!(%error, "retention makes no progress; it keeps trying")
+                    tracing::error!(%error, "retention makes no progress; it keeps trying");
                 }
                 (Ok(()), true) => tracing::info!("retention works again"),
                 _ => {}

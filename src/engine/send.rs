@@ -35,6 +35,7 @@ pub(crate) struct Answer<T> {
 }
 
 /// How the agent took a message.
+#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one, and lives briefly")]
 pub(super) enum Acceptance {
     /// As part of a task, which is folded up to that moment.
     Task(Box<Fold>, LogReader),

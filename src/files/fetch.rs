@@ -99,7 +99,7 @@ impl Fetch<'_> {
             match self.once(url.clone(), source).await {
                 Ok(part) => return Ok(part),
                 Err(Failure::Store(StoreError::Unavailable(_) | StoreError::ObjectGone)) => {
-                    sleep(STORE_PAUSE).await
+                    sleep(STORE_PAUSE).await;
                 }
                 Err(Failure::Store(error)) => return Err(error.to_string()),
                 Err(Failure::Server(reason)) => return Err(reason),

@@ -11,6 +11,10 @@ use crate::task::{ClientMessage, Event, TaskId, TaskRecord};
 /// How much of what follows a host's name may belong to its URL.
 const LONGEST_URL: usize = 4096;
 
+/// A file is searched this much at a time, since a search makes copies. The overlap holds a URL however it is encoded.
+const WINDOW: usize = 512 << 10;
+const OVERLAP: usize = 16 * LONGEST_URL;
+
 const LONGEST_HOST: usize = 512;
 const ENDS_OF_URLS: [char; 6] = [' ', '"', '\'', '<', '>', ')'];
 
@@ -54,8 +58,12 @@ async fn is_in_message(storage: &Storage, task: TaskId, sent: &ClientMessage, ur
             (Some(Content::Raw(bytes)), _) => bytes.clone(),
             _ => continue,
         };
-        if is_in_text(&String::from_utf8_lossy(&bytes), url) {
-            return Ok(true);
+        for start in (0..bytes.len()).step_by(WINDOW) {
+            let window = &bytes[start..bytes.len().min(start + WINDOW + OVERLAP)];
+            if is_in_text(&String::from_utf8_lossy(window), url) {
+                return Ok(true);
+            }
+            tokio::task::yield_now().await;
         }
     }
     // What cannot be read here, such as half a character, may still be read by the agent.

@@ -35,7 +35,7 @@ pub(super) fn clients(access: Arc<Access>, routes: Router) -> impl Routes {
     service_fn(move |request: Request<Incoming>| {
         let (head, body) = request.into_parts();
         match access.rules().site.check(&head) {
-            Err(error) => Either::Left(ok(bindings::refuse(&head.headers, error))),
+            Err(error) => Either::Left(ok(bindings::refuse(&head.headers, &error))),
             // A browser asks first, without credentials.
             Ok(cors @ Some(_)) if head.method == Method::OPTIONS => {
                 Either::Left(ok(with_cors(StatusCode::NO_CONTENT.into_response(), cors)))
@@ -58,7 +58,7 @@ pub(super) fn operators(access: Arc<Access>, routes: Router) -> impl Routes {
         else {
             return Either::Right(routes.clone().oneshot(Request::from_parts(head, body)));
         };
-        let mut response = bindings::refuse(&head.headers, error);
+        let mut response = bindings::refuse(&head.headers, &error);
         if response.status() == StatusCode::UNAUTHORIZED {
             // The console asks for the token itself, so its requests must not make the browser ask.
             let offered = if head.headers.contains_key("x-requested-with") { 1 } else { usize::MAX };

@@ -107,8 +107,8 @@ pub(super) fn is_grpc(headers: &HeaderMap) -> bool {
     suffix.is_some_and(|suffix| !suffix.starts_with(b"-web"))
 }
 
-pub(super) fn refuse(dialect: Dialect, error: Error) -> Response {
-    dialect.grpc_error(&error).into_http()
+pub(super) fn refuse(dialect: Dialect, error: &Error) -> Response {
+    dialect.grpc_error(error).into_http()
 }
 
 fn plain_routes<S: Server>(server: S) -> Router<Arc<Service>> {
@@ -126,7 +126,7 @@ async fn read_health_check(request: Request, next: Next) -> Response {
     };
     match reader.grpc(&mut head, body).await {
         Ok(bytes) => next.run(Request::from_parts(head, bytes.into())).await,
-        Err(error) => refuse(Dialect::V1, error),
+        Err(error) => refuse(Dialect::V1, &error),
     }
 }
 
@@ -134,7 +134,7 @@ type MakeServer<S> = fn(Arc<Service>) -> S;
 
 fn a2a_routes<S: Server>(server: MakeServer<S>, dialect: Dialect) -> Router<Arc<Service>> {
     let serve = move |State(service), request| async move {
-        serve(service, server, dialect, request).await.unwrap_or_else(|error| refuse(dialect, error))
+        serve(service, server, dialect, request).await.unwrap_or_else(|error| refuse(dialect, &error))
     };
     Router::new().route(&format!("/{}/{{method}}", S::NAME), any(serve))
 }

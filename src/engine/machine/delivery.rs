@@ -308,7 +308,7 @@ impl Machine {
             cause if next.repeats > 0 => self.fail(FailureKind::InDoubt, cause.cause()),
             AgentError::Credentials(cause) => self.fail(FailureKind::Credentials, cause),
             AgentError::Refused(_) => {
-                self.end(TaskState::Rejected, Some(self.own_message(&cause.cause(), error.outcome)))
+                self.end(TaskState::Rejected, Some(self.own_message(&cause.cause(), error.outcome)));
             }
             cause => self.fail(FailureKind::NotTaken, cause.cause()),
         }

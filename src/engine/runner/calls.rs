@@ -21,7 +21,6 @@ const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a stream that is no longer needed may take to end, so that its connection can be used again.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
-#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one, and lives briefly")]
 pub(super) enum CallResult {
     /// With the rest of the stream, if the input opens one.
     Input(Input, Option<Updates>),

@@ -101,7 +101,7 @@ impl ClientCall {
                 json::write(out, &write::view(dialect, message));
             }
             (dialect, update) => {
-                json::write(out, &write::view(dialect, update).staying_open(item.stays_open))
+                json::write(out, &write::view(dialect, update).staying_open(item.stays_open));
             }
         }
     }

@@ -43,7 +43,7 @@ impl Bucket {
             Some((scheme, _)) if !matches!(&*scheme.to_ascii_lowercase(), "s3" | "gs" | "az") => {
                 return Err(invalid());
             }
-            Some(_) => Url::parse(setting).ok().filter(|url| url.has_host()).ok_or_else(invalid)?,
+            Some(_) => Url::parse(setting).ok().filter(Url::has_host).ok_or_else(invalid)?,
             None if setting.is_empty() => return Err(invalid()),
             None => std::path::absolute(folder.join(setting))
                 .ok()

@@ -137,6 +137,7 @@ impl Store for Sqlite {
 
     async fn finish_erasing(&self) -> Result<bool> {
         let has_any = self.readers.read(|db| db.one("SELECT 1 FROM erased", [], |_| Ok(()))).await?.is_some();
+        #[expect(clippy::redundant_closure_for_method_calls, reason = "it must take a batch of any lifetime")]
         Ok(has_any && self.writer.submit(erase::ERASED_SIZE, |batch| batch.finish_erasing()).await?)
     }
 

@@ -19,7 +19,7 @@ fn raw(content: &str, media_type: &str) -> Value {
 }
 
 fn chunk_of(part: Value) -> Value {
-    with(chunk(""), "artifactUpdate.artifact.parts", json!([part]))
+    with(chunk(""), "artifactUpdate.artifact.parts", vec![part])
 }
 
 async fn returning(parts: impl IntoIterator<Item = Value>) -> Agent {

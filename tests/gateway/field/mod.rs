@@ -74,7 +74,7 @@ fn saying(words: &str) -> Value {
 /// A JSON-RPC call of A2A 0.3 that sends these parts.
 fn legacy_send(method: &str, parts: Value) -> Value {
     let id = text("")["message"]["messageId"].take();
-    let message = json!({"kind": "message", "messageId": id, "role": "user", "parts": parts});
+    let message = with(json!({"kind": "message", "messageId": id, "role": "user"}), "parts", parts);
     json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": {"message": message}})
 }
 

@@ -7,7 +7,7 @@ use tonic_types::StatusExt;
 use super::*;
 
 fn refusal(error: Value) -> Value {
-    json!({"jsonrpc": "2.0", "id": 1, "error": error})
+    with(json!({"jsonrpc": "2.0", "id": 1}), "error", error)
 }
 
 #[tokio::test]

@@ -109,6 +109,14 @@ def test_a_target_with_tasks_is_refused_and_left_untouched(store, new_store, cop
     assert contents(serve(store, witness)) == before
 
 
+def test_a_target_on_which_a_gateway_runs_is_refused(store, new_store, copy, serve, witness):
+    source = new_store("sqlite")
+    serve(source, witness).send(message("ask"))
+    node = serve(store, witness)
+    assert "gateway" in copy(source, store, code=FAILED)
+    assert not node.call("GET", "/tasks").get("tasks")
+
+
 def test_a_copy_of_a_damaged_file_fails_and_no_gateway_opens_it(
     store, new_store, copy, serve, witness, tmp_path
 ):

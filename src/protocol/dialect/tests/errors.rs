@@ -47,12 +47,9 @@ fn errors_of_0_3_carry_their_names() {
     for &kind in ErrorKind::ALL {
         let error = Error::new(kind, "why: so");
         for dialect in [Dialect::V1, Dialect::V03Proto] {
-            assert_eq!(Dialect::read_grpc_error(&&dialect.grpc_error(&error.clone())), Some(error.clone()));
+            assert_eq!(Dialect::read_grpc_error(&dialect.grpc_error(&error)), Some(error.clone()));
         }
     }
     let python = Status::new(Code::Unimplemented, "TaskNotCancelableError: too late");
-    assert_eq!(
-        Dialect::read_grpc_error(&&python),
-        Some(Error::new(ErrorKind::TaskNotCancelable, "too late"))
-    );
+    assert_eq!(Dialect::read_grpc_error(&python), Some(Error::new(ErrorKind::TaskNotCancelable, "too late")));
 }
