@@ -69,7 +69,7 @@ async def run_gateway(binary: Path, store: str, *settings: str) -> AsyncIterator
                 *["serve", f"--config={config}"],
                 *["--listen=127.0.0.1:0", "--admin-listen=127.0.0.1:0"],
                 stdout=asyncio.subprocess.PIPE,
-                env={"RUST_LOG": "warn", **os.environ},
+                env={"RUST_LOG": "error", **os.environ},
             )
             try:
                 port = await announced_port(process)

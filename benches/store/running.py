@@ -33,7 +33,8 @@ async def measure(options: Options, style: Style, scale: int) -> Figure:
     text = random_text(TOKENS * scale)
     with new_sqlite() as store:
         async with run_gateway(options.gateway, store.address) as gateway:
-            await resident_with_open_tasks(gateway, text, style, STREAMING_AT_ONCE)
+            # A long warm-up would leave freed memory resident, and so hide part of the growth.
+            await resident_with_open_tasks(gateway, random_text(10), style, STREAMING_AT_ONCE)
             await gateway.wait_until_idle()
             before = gateway.resident_bytes()
             each = (await resident_with_open_tasks(gateway, text, style, TASKS) - before) / TASKS
