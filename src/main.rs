@@ -3,6 +3,10 @@
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// By default freed memory stays resident for a second, in which large answers can add as much again.
+const PURGE_DELAY_MILLIS: std::ffi::c_long = 10;
+
 fn main() -> std::process::ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PURGE_DELAY_MILLIS);
     a2a_gateway::cli::run()
 }

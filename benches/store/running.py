@@ -37,7 +37,8 @@ async def measure(options: Options, style: Style, scale: int) -> Figure:
             await resident_with_open_tasks(gateway, random_text(10), style, STREAMING_AT_ONCE)
             await gateway.wait_until_idle()
             before = gateway.resident_bytes()
-            each = (await resident_with_open_tasks(gateway, text, style, TASKS) - before) / TASKS
+            tasks = TASKS // scale
+            each = (await resident_with_open_tasks(gateway, text, style, tasks) - before) / tasks
     return Figure(f"{each / KIB:,.0f} KiB", each <= 64 * KIB + 2 * len(text))
 
 

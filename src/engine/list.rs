@@ -78,6 +78,7 @@ impl Engine {
                 let log =
                     StoredLog::new(self.storage(), head.id, fold.position(), detail, caller.room.clone());
                 let mut log = log.with_rows(read_ahead.pop_front().unwrap_or_default());
+                log.kept = bytes;
                 while fold.position() < head.position
                     && let Some(event) = log.next().await?
                 {

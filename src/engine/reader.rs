@@ -99,21 +99,23 @@ impl LogReader {
         Ok(fold)
     }
 
-    /// For a caller that has let go of the task: reads it from the store, up to this reader's position.
+    /// For a caller that has dropped its task. Artifacts may be left out of the events, until it folds again.
+    pub(super) fn let_go(&mut self) {
+        self.restart(self.position, Detail::Outline);
+    }
+
+    /// Reads the task from the store once more, up to this reader's position.
     pub(super) async fn fold_again(&mut self) -> Result<Box<Fold>> {
-        let mut again = Self {
-            store: self.store.clone(),
-            task: self.task,
-            position: 0,
-            stored: self.stored.restarted().into(),
-            batch: Batch::Empty,
-            listener: None,
-            is_behind: true,
-        };
+        let end = self.position;
+        self.restart(0, Detail::Whole);
         // Boxed, so that this rare path does not add to the size of every call's future.
-        let fold = Box::pin(again.fold_to(self.position)).await?;
-        self.stored.kept = fold.size().memory;
-        Ok(fold.into())
+        Ok(Box::pin(self.fold_to(end)).await?.into())
+    }
+
+    fn restart(&mut self, position: Position, detail: Detail) {
+        *self.stored = self.stored.restarted(position, detail);
+        (self.position, self.batch, self.is_behind) = (position, Batch::Empty, true);
+        self.try_keep(0);
     }
 
     /// Says how many bytes the caller keeps of what it has read, and waits until there is room for them.

@@ -141,7 +141,7 @@ impl Engine {
             }
         }
         drop(task);
-        reader.try_keep(0);
+        reader.let_go();
         while !ends_turn(reader.next().await?) {}
         reader.fold_again().await
     }
@@ -155,7 +155,9 @@ impl Admitted {
         let mut task = Some(so_far);
         loop {
             // A follow-up may wait for long. A first message is in the budget as a request.
-            task.take_if(|task| ours != FIRST_MESSAGE && task.size().memory > SMALL_ANSWER);
+            if task.take_if(|task| ours != FIRST_MESSAGE && task.size().memory > SMALL_ANSWER).is_some() {
+                reader.let_go();
+            }
             let position = reader.position() + 1;
             let event = reader.next().await.map_err(Error::with_unknown_outcome)?;
             let extensions = match event {

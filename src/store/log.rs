@@ -27,9 +27,9 @@ impl StoredLog {
         Self { storage, task, detail, decoder, rows: VecDeque::new(), room, kept: 0 }
     }
 
-    /// Another reader of the same log, from its start, in the same room.
-    pub(crate) fn restarted(&self) -> Self {
-        Self::new(&self.storage, self.task, 0, self.detail, self.room.clone())
+    /// Another reader of the same log, in the same room.
+    pub(crate) fn restarted(&self, after: Position, detail: Detail) -> Self {
+        Self::new(&self.storage, self.task, after, detail, self.room.clone())
     }
 
     /// Starts with rows that have been read already.

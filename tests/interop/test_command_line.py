@@ -83,8 +83,9 @@ def test_a_second_turn(cli, agent):
     assert later["contextId"] == context
     assert {message["taskId"] for message in later["history"]} == {later["id"]}
     [stored] = cli.json("get", *agent, later["id"])["artifacts"]
-    joined = "".join(part["text"] for part in stored["parts"])
-    assert [{"text": joined}] == later["artifacts"][0]["parts"]
+    # Whether a polled agent's chunks are joined depends on how many of them one read brings.
+    for artifact in (stored, *later["artifacts"]):
+        assert "".join(part["text"] for part in artifact["parts"]) == "one two three"
 
 
 @everywhere
