@@ -68,7 +68,7 @@ preStopSeconds: 5
 
 resources:
   requests: { cpu: 250m, memory: 256Mi }
-  # Large requests can take about five times `limits.in_flight`, which is 256 MiB by default.
+  # Large requests can take about six times `limits.in_flight`, which is 256 MiB by default.
   limits: { memory: 2Gi }
 
 podAnnotations: {}

@@ -91,7 +91,8 @@ pub(crate) async fn replaces_a_streams_rows_with_one(store: &dyn Store) {
     }
     for (head, _, log) in &logs {
         assert_eq!(store.head(head.id).await.unwrap().as_ref(), Some(head));
-        assert_eq!(store.read(head.id, 0, Detail::Whole).await.unwrap().len(), 4);
+        let rows = store.read(head.id, 0, Detail::Whole).await.unwrap();
+        assert_eq!(rows.len(), 2, "the first row stays, and the rest are one");
         for after in [0, 1, 64, 129, 130, 299] {
             assert!(
                 super::events(store, head.id, after as Position).await.unwrap() == log[after..],
