@@ -24,12 +24,12 @@ pub(super) struct PoolState {
     /// For replies and reads. A request brings the limit of the settings that admitted it.
     pub limit: AtomicUsize,
     pub freed: Notify,
-    /// Each lets one room pass the limit, so that those which are half done cannot all wait for each other. The
-    /// gateway's own work has one to itself, since a slow client may keep the other for long.
+    /// An overdraft lets one room at a time pass the limit. Without it, half-read replies could fill the pool and all
+    /// wait for each other. The gateway's own work has a separate one, since a slow client may keep one for long.
     pub overdraft_for_clients: Arc<Semaphore>,
     pub overdraft_for_work: Arc<Semaphore>,
-    /// Work that has not been huge yet waits for its overdraft one at a time, so that tasks which hold much finish
-    /// before more of them start.
+    /// Only one task that has not had a huge reply yet may queue for the overdraft. Tasks that already hold such a
+    /// reply therefore get it soon, finish, and free their memory.
     pub newcomers: Semaphore,
 }
 

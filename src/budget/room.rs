@@ -37,7 +37,7 @@ struct Held {
 }
 
 /// Who decides how soon a room is given back.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Pace {
     Client,
     Gateway,
@@ -48,7 +48,7 @@ struct State {
     bytes: usize,
     /// The most that it has held before.
     most: usize,
-    /// What it has taken from the pool. What the overdraft covers is not.
+    /// The bytes that it has taken from the pool. Those that it holds on the overdraft are not among them.
     counted: usize,
     overdraft: Option<OwnedSemaphorePermit>,
 }
@@ -103,10 +103,10 @@ impl Room {
         }
         // Boxed, so that this rare path does not add to the size of every reader's future.
         let change = Box::pin(self.change(|_| bytes));
-        match self.0.as_ref().map(|held| held.pace) {
-            Some(Pace::Client) => return Box::pin(timeout(PATIENCE, change)).await.map_err(|_| NoRoom),
-            _ => change.await,
+        if self.0.as_ref().is_some_and(|held| held.pace == Pace::Client) {
+            return Box::pin(timeout(PATIENCE, change)).await.map_err(|_| NoRoom);
         }
+        change.await;
         Ok(())
     }
 

@@ -99,7 +99,7 @@ impl LogReader {
         Ok(fold)
     }
 
-    /// For a caller that has dropped its task. Artifacts may be left out of the events, until it folds again.
+    /// Frees what the reader holds. From then on artifact events may be empty, until [`Self::fold_again`] is called.
     pub(super) fn let_go(&mut self) {
         self.restart(self.position, Detail::Outline);
     }

@@ -64,7 +64,7 @@ impl Engine {
                 }
                 Acceptance::Task(mut fold, mut reader) => {
                     if !returns_immediately {
-                        fold = self.fold_to_end_of_turn(fold, &mut reader).await?;
+                        fold = fold_to_end_of_turn(fold, &mut reader).await?;
                     }
                     let (position, size, mut task) =
                         (fold.position(), fold.size().memory, fold.into_task(history));
@@ -119,32 +119,32 @@ impl Engine {
         let fold = reader.fold_to(head.map_or(FIRST_MESSAGE, |head| head.position)).await?;
         Ok(Acceptance::Task(fold.into(), reader))
     }
+}
 
-    /// A large task is not held while its agent works, since that may take hours. It is read again at the end.
-    async fn fold_to_end_of_turn(&self, mut task: Box<Fold>, reader: &mut LogReader) -> Result<Box<Fold>> {
-        let mut deadline = None;
-        loop {
-            if task.size().memory > SMALL_ANSWER {
-                deadline.get_or_insert_with(|| Instant::now() + LARGE_ANSWER_WAIT);
-                if !reader.try_keep(task.size().memory) {
-                    break;
-                }
-            }
-            let next = match deadline {
-                Some(deadline) => timeout_at(deadline, reader.next()).await.ok(),
-                None => Some(reader.next().await),
-            };
-            let Some(event) = next.transpose()? else { break };
-            task.apply(event);
-            if ends_turn(event) {
-                return Ok(task);
+/// A large task is not held while its agent works, since that may take hours. It is read again at the end.
+async fn fold_to_end_of_turn(mut task: Box<Fold>, reader: &mut LogReader) -> Result<Box<Fold>> {
+    let mut deadline = None;
+    loop {
+        if task.size().memory > SMALL_ANSWER {
+            deadline.get_or_insert_with(|| Instant::now() + LARGE_ANSWER_WAIT);
+            if !reader.try_keep(task.size().memory) {
+                break;
             }
         }
-        drop(task);
-        reader.let_go();
-        while !ends_turn(reader.next().await?) {}
-        reader.fold_again().await
+        let next = match deadline {
+            Some(deadline) => timeout_at(deadline, reader.next()).await.ok(),
+            None => Some(reader.next().await),
+        };
+        let Some(event) = next.transpose()? else { break };
+        task.apply(event);
+        if ends_turn(event) {
+            return Ok(task);
+        }
     }
+    drop(task);
+    reader.let_go();
+    while !ends_turn(reader.next().await?) {}
+    reader.fold_again().await
 }
 
 impl Admitted {
