@@ -1,11 +1,13 @@
-//! What the benchmark's programs share: `echo` (the agent), the two peers and `bench` (the driver).
+//! What the benchmark's programs share: `echo` (the agent), the two peers, `floor` and `bench` (the driver).
 
 mod binding;
+mod chunk;
 mod script;
 mod serve;
 
 pub use binding::{Binding, grpc_path};
-pub use script::{Chunk, GO_PATH, PACE, Script};
+pub use chunk::Chunk;
+pub use script::{GO_PATH, PACE, Script};
 pub use serve::{runtime, serve};
 
 /// The gateway's allocator, so that the peer is not held back by a slower one.

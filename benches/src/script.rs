@@ -1,12 +1,12 @@
 //! How the driver tells the agent what to do: in the text of a message, which any server passes on.
 
 use std::fmt;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-/// The time between two chunks of a paced stream.
+/// The time between two tokens of a stream.
 pub const PACE: Duration = Duration::from_millis(20);
 
-/// The agent's route that lets paced streams begin.
+/// The agent's route that lets the streams of [`Script::TokensOnGo`] begin.
 pub const GO_PATH: &str = "/go";
 
 /// What the agent does with a message.
@@ -16,8 +16,12 @@ pub enum Script {
     Echo,
     /// Complete with one artifact, appended in this many chunks.
     Burst(usize),
-    /// The same at a steady pace, once the driver has called [`GO_PATH`].
-    Paced(usize),
+    /// Complete with one artifact, appended in this many tokens at a steady [`PACE`].
+    Tokens(usize),
+    /// The same, but only once the driver has called [`GO_PATH`].
+    TokensOnGo(usize),
+    /// Send this many tokens at that pace, each as the message of a WORKING status. Complete with no artifact.
+    Statuses(usize),
     /// Stay WORKING until canceled.
     Hold,
     /// Ask for more input.
@@ -27,13 +31,15 @@ pub enum Script {
 impl Script {
     /// Reads what `Display` writes. Any other text is echoed.
     pub fn from_text(text: &str) -> Self {
-        let chunks = |verb| text.strip_prefix(verb)?.parse().ok();
-        match (text, chunks("burst "), chunks("paced ")) {
-            ("hold", ..) => Self::Hold,
-            ("ask", ..) => Self::Ask,
-            (_, Some(chunks), _) => Self::Burst(chunks),
-            (_, _, Some(chunks)) => Self::Paced(chunks),
-            _ => Self::Echo,
+        let counted = |verb, script: fn(usize) -> Self| text.strip_prefix(verb)?.parse().ok().map(script);
+        match text {
+            "hold" => Self::Hold,
+            "ask" => Self::Ask,
+            _ => counted("burst ", Self::Burst)
+                .or_else(|| counted("tokens ", Self::Tokens))
+                .or_else(|| counted("tokens-on-go ", Self::TokensOnGo))
+                .or_else(|| counted("statuses ", Self::Statuses))
+                .unwrap_or(Self::Echo),
         }
     }
 }
@@ -43,45 +49,11 @@ impl fmt::Display for Script {
         match self {
             Self::Echo => f.write_str("echo"),
             Self::Burst(chunks) => write!(f, "burst {chunks}"),
-            Self::Paced(chunks) => write!(f, "paced {chunks}"),
+            Self::Tokens(tokens) => write!(f, "tokens {tokens}"),
+            Self::TokensOnGo(tokens) => write!(f, "tokens-on-go {tokens}"),
+            Self::Statuses(tokens) => write!(f, "statuses {tokens}"),
             Self::Hold => f.write_str("hold"),
             Self::Ask => f.write_str("ask"),
         }
     }
-}
-
-/// What the 64 digits of a chunk say.
-pub struct Chunk {
-    /// When the agent made it, in microseconds since 1970. Zero in a burst.
-    made: u64,
-    /// Shows a chunk that was lost or doubled.
-    pub position: usize,
-}
-
-impl Chunk {
-    pub fn at(position: usize) -> Self {
-        Self { made: 0, position }
-    }
-
-    pub fn stamped(position: usize) -> Self {
-        Self { made: now().as_micros() as u64, position }
-    }
-
-    pub fn from_text(text: &str) -> Option<Self> {
-        let (made, position) = text.split_at_checked(32).filter(|(_, position)| position.len() == 32)?;
-        Some(Self { made: made.parse().ok()?, position: position.parse().ok()? })
-    }
-
-    pub fn text(&self) -> String {
-        format!("{:032}{:032}", self.made, self.position)
-    }
-
-    /// How long ago a stamped chunk was made.
-    pub fn age(&self) -> Option<Duration> {
-        (self.made > 0).then(|| now().saturating_sub(Duration::from_micros(self.made)))
-    }
-}
-
-fn now() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }

@@ -5,11 +5,13 @@ use a2a_pb::protojson::part::Content;
 use a2a_pb::protojson::send_message_response::Payload;
 use a2a_pb::protojson::{
     CancelTaskRequest, GetTaskRequest, ListTasksRequest, ListTasksResponse, Message, Part, Role,
-    SendMessageRequest, SendMessageResponse, Task, TaskState,
+    SendMessageRequest, SendMessageResponse, StreamResponse, Task, TaskState,
 };
 use anyhow::{Result, bail, ensure};
+use hyper::body::Incoming;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tonic::Streaming;
 use tonic::client::Grpc;
 use tonic::metadata::{AsciiMetadataValue, MetadataValue};
 use tonic::transport::{Channel, Endpoint};
@@ -25,6 +27,13 @@ pub enum Api {
     Rest(Connection),
     /// With the `authorization` to send.
     Grpc(Grpc<Channel>, Option<AsciiMetadataValue>),
+}
+
+/// Where a stream's events are read: from a body of server-sent events, or from gRPC.
+pub enum EventSource {
+    Jsonrpc(Incoming),
+    Rest(Incoming),
+    Grpc(Box<Streaming<StreamResponse>>),
 }
 
 /// An operation in HTTP+JSON.
@@ -88,6 +97,28 @@ impl Api {
         expect(&self.call("CancelTask", Route::Post(&path), request).await?, TaskState::Canceled)
     }
 
+    /// Opens a stream, which takes over the connection. `rest_path` is the operation's in HTTP+JSON.
+    pub async fn stream<In>(self, method: &str, rest_path: &str, input: In) -> Result<EventSource>
+    where
+        In: prost::Message + Serialize + 'static,
+    {
+        Ok(match self {
+            Self::Jsonrpc(mut connection) => {
+                let body = serde_json::to_vec(&rpc(method, serde_json::to_value(input)?))?;
+                EventSource::Jsonrpc(connection.post_for_stream("/", body).await?)
+            }
+            Self::Rest(mut connection) => {
+                EventSource::Rest(connection.post_for_stream(rest_path, serde_json::to_vec(&input)?).await?)
+            }
+            Self::Grpc(mut channel, authorization) => {
+                let (request, path) = (grpc_request(input, authorization), grpc_path(method).try_into()?);
+                channel.ready().await?;
+                let response = channel.server_streaming(request, path, ProstCodec::default()).await?;
+                EventSource::Grpc(Box::new(response.into_inner()))
+            }
+        })
+    }
+
     async fn call<In, Out>(&mut self, method: &str, route: Route<'_>, input: In) -> Result<Out>
     where
         In: prost::Message + Serialize + 'static,
@@ -103,11 +134,7 @@ impl Api {
                 parse(&connection.post(path, serde_json::to_vec(&input)?).await?)
             }
             (Self::Grpc(channel, authorization), _) => {
-                let mut request = tonic::Request::new(input);
-                request.metadata_mut().insert("a2a-version", MetadataValue::from_static("1.0"));
-                if let Some(authorization) = authorization {
-                    request.metadata_mut().insert("authorization", authorization.clone());
-                }
+                let request = grpc_request(input, authorization.clone());
                 channel.ready().await?;
                 Ok(channel
                     .unary(request, grpc_path(method).try_into()?, ProstCodec::default())
@@ -116,6 +143,15 @@ impl Api {
             }
         }
     }
+}
+
+fn grpc_request<In>(input: In, authorization: Option<AsciiMetadataValue>) -> tonic::Request<In> {
+    let mut request = tonic::Request::new(input);
+    request.metadata_mut().insert("a2a-version", MetadataValue::from_static("1.0"));
+    if let Some(authorization) = authorization {
+        request.metadata_mut().insert("authorization", authorization);
+    }
+    request
 }
 
 /// A send of `parts` with a new id.

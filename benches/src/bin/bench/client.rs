@@ -1,17 +1,23 @@
 //! Clients that repeat one blocking send, each time with a new id, and check every echo.
+//!
+//! A raw part also begins with new random bytes in each send. The gateway stores equal files once, so repeating
+//! one would spare it the writing.
 
 use std::fmt;
 
 use a2a_gateway_bench::Binding;
 use a2a_pb::protojson::Part;
 use a2a_pb::protojson::part::Content;
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::api::{Api, message};
 use crate::dialect::{Dialect, Template};
 use crate::http::{Address, Connection};
 use crate::load::many;
 use crate::reply::NOT_ECHOED;
+
+/// How much of a raw part's start is new in each send, in bytes or in base64 digits.
+const NEW_PREFIX: usize = 16;
 
 /// What a client speaks.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,6 +82,9 @@ impl Client {
             Self::Json(client) => client.send().await,
             Self::Grpc(client) => {
                 let (api, part) = &mut **client;
+                if let Some(Content::Raw(raw)) = &mut part.content {
+                    fastrand::fill(&mut raw[..NEW_PREFIX]);
+                }
                 let parts = std::slice::from_ref(part);
                 api.echo(message(parts), parts).await
             }
@@ -101,9 +110,24 @@ impl JsonClient {
     }
 
     async fn send(&mut self) -> Result<()> {
-        let reply = self.connection.post(self.dialect.path(), self.request.with_new_id()).await?;
+        let mut request = self.request.with_new_id();
+        if !self.raw.is_empty() {
+            self.renew_raw(&mut request)?;
+        }
+        let reply = self.connection.post(self.dialect.path(), request).await?;
         let parts = self.dialect.answer(&reply)?.parts;
         ensure!(matches!(&parts[..], [part] if part.text == self.text && part.raw == self.raw), NOT_ECHOED);
+        Ok(())
+    }
+
+    /// Changes the start of the raw part, in the encoded request and in the echo that is expected.
+    fn renew_raw(&mut self, request: &mut [u8]) -> Result<()> {
+        const FIELD: &[u8] = br#""raw":""#;
+        let start =
+            memchr::memmem::find(request, FIELD).context("the request has no raw part")? + FIELD.len();
+        let digits: String = (0..NEW_PREFIX).map(|_| fastrand::alphanumeric()).collect();
+        request[start..][..NEW_PREFIX].copy_from_slice(digits.as_bytes());
+        self.raw.replace_range(..NEW_PREFIX, &digits);
         Ok(())
     }
 }

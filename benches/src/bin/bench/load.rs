@@ -25,6 +25,25 @@ pub struct Sample {
     pub peak_mib: f64,
 }
 
+impl Sample {
+    /// `cpu` and `elapsed` are for all the calls, each of which has a latency.
+    pub fn new(
+        server: &Process,
+        cpu: Duration,
+        elapsed: Duration,
+        mut latencies: Vec<Duration>,
+    ) -> Result<Self> {
+        let calls = latencies.len() as f64;
+        Ok(Self {
+            cpu_us: cpu.as_secs_f64() * 1e6 / calls,
+            per_second: calls / elapsed.as_secs_f64(),
+            p50_ms: percentile_ms(&mut latencies, 50),
+            p99_ms: percentile_ms(&mut latencies, 99),
+            peak_mib: server.peak_mib()?,
+        })
+    }
+}
+
 impl Median for Sample {
     fn median(samples: &[Self]) -> Self {
         let figures: Vec<_> =
@@ -49,17 +68,10 @@ pub async fn measure<C>(
 pub async fn observe(server: &Process, work: impl Future<Output = Result<Vec<Duration>>>) -> Result<Sample> {
     let cpu_before = server.settled_cpu().await?;
     let started = Instant::now();
-    let mut latencies = work.await?;
+    let latencies = work.await?;
     let elapsed = started.elapsed();
     let cpu = server.settled_cpu().await? - cpu_before;
-    let units = latencies.len() as f64;
-    Ok(Sample {
-        cpu_us: cpu.as_secs_f64() * 1e6 / units,
-        per_second: units / elapsed.as_secs_f64(),
-        p50_ms: percentile_ms(&mut latencies, 50),
-        p99_ms: percentile_ms(&mut latencies, 99),
-        peak_mib: server.peak_mib()?,
-    })
+    Sample::new(server, cpu, elapsed, latencies)
 }
 
 /// Not a number, if there are no latencies.

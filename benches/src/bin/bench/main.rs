@@ -6,6 +6,7 @@ mod chart;
 mod client;
 mod cores;
 mod dialect;
+mod erasure;
 mod events;
 mod http;
 mod load;
@@ -14,6 +15,7 @@ mod options;
 mod postgres;
 mod pressure;
 mod process;
+mod progress;
 mod reply;
 mod report;
 mod rig;
@@ -23,6 +25,7 @@ mod servers;
 mod tasks;
 mod tls;
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -57,7 +60,8 @@ async fn main() -> Result<ExitCode> {
 async fn run(options: &Rc<Options>) -> Result<ExitCode> {
     let scenarios = if options.scenarios.is_empty() { Scenario::usual() } else { options.scenarios.clone() };
     let mut code = ExitCode::SUCCESS;
-    let mut headlines = Vec::new();
+    // The chart lists scenarios in their declared order, whatever order they ran in.
+    let mut headlines = BTreeMap::new();
     for scenario in scenarios {
         let started = Instant::now();
         let bench = Bench::new(options.clone(), scenario.pinned(), scenario.limit())?;
@@ -70,9 +74,10 @@ async fn run(options: &Rc<Options>) -> Result<ExitCode> {
             println!("Did not finish in {scenario:?}: {failure}\n");
             code = ExitCode::FAILURE;
         }
-        headlines.extend(bench.headlines.take());
+        headlines.insert(scenario, bench.headlines.take());
         eprintln!("{scenario:?} took {:.0?}", started.elapsed());
     }
+    let headlines: Vec<_> = headlines.into_values().flatten().collect();
     if !headlines.is_empty() {
         let path = options.chart.clone().unwrap_or(servers::programs()?.join("ratios.svg"));
         std::fs::write(&path, chart::svg(&headlines))?;

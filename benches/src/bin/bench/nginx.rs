@@ -21,7 +21,7 @@ pub fn command(
     // A lone process keeps its user. Naming one stops nginx from looking up a group that may not exist.
     let settings = format!(
         "daemon off; master_process off; user root; pid nginx.pid;
-        events {{ worker_connections 1024; }}
+        events {{ worker_connections 4096; }}
         http {{
             access_log off;
             client_body_temp_path body; proxy_temp_path proxy;
@@ -29,7 +29,7 @@ pub fn command(
             client_max_body_size 32m; client_body_buffer_size 4m;
             keepalive_requests 1000000;
             proxy_http_version 1.1; proxy_set_header Connection ''; proxy_buffers 64 64k;
-            upstream agent {{ server 127.0.0.1:{agent_port}; keepalive 64; keepalive_requests 1000000; }}
+            upstream agent {{ server 127.0.0.1:{agent_port}; keepalive 1024; keepalive_requests 1000000; }}
             server {{ listen 127.0.0.1:{port} {protocol}; location / {{ {pass} {scheme}://agent; }} }}
             server {{ listen 127.0.0.1:{ready_port}; return 200; }}
         }}"

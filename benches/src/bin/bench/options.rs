@@ -23,7 +23,7 @@ pub struct Options {
     /// Each figure is the median of this many rounds.
     #[arg(long, value_name = "N", default_value = "3")]
     pub rounds: NonZeroUsize,
-    /// Multiply the number of calls in a round.
+    /// Multiply the number of calls in a round, or in tokens the length of an answer.
     #[arg(long, value_name = "FACTOR", default_value = "1")]
     work: f64,
     /// Keep only these of the servers that a scenario compares.
@@ -38,13 +38,13 @@ pub struct Options {
     /// Have the gateway serve its clients over TLS.
     #[arg(long)]
     pub tls: bool,
-    /// Keep only the rows of wide whose name contains this.
-    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
-    pub only: String,
+    /// Keep only the rows whose labels, joined by ", ", contain this. Repeat it to keep more rows.
+    #[arg(long, value_name = "TEXT")]
+    only: Vec<String>,
     /// Where the chart of the headline ratios goes [default: ratios.svg beside this program]
     #[arg(long, value_name = "FILE")]
     pub chart: Option<PathBuf>,
-    /// The client bindings of send, in-process and large.
+    /// The client bindings of send, in-process, large and open.
     #[arg(long, value_delimiter = ',', default_value = "jsonrpc,rest,grpc")]
     pub bindings: Vec<Binding>,
     /// How servers call the agent [default: the client's binding in send, large and wide, else jsonrpc]
@@ -72,8 +72,21 @@ impl Options {
 
     /// Those of a scenario's servers that `--servers` keeps.
     pub fn keep(&self, servers: &[Server]) -> Vec<Server> {
-        let kept = |server: &Server| self.servers.is_empty() || self.servers.contains(server);
-        servers.iter().copied().filter(kept).collect()
+        servers.iter().copied().filter(|&server| self.keeps_server(server)).collect()
+    }
+
+    /// Whether both `--servers` and `--only` keep the row in which `server` does `work`.
+    pub fn keeps_row(&self, work: &str, server: Server) -> bool {
+        self.keeps_server(server) && self.keeps_name(&format!("{work}, {server}"))
+    }
+
+    /// Whether `--only` keeps the row of this name.
+    pub fn keeps_name(&self, name: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|text| name.contains(text))
+    }
+
+    fn keeps_server(&self, server: Server) -> bool {
+        self.servers.is_empty() || self.servers.contains(&server)
     }
 
     /// A time limit that suits the defaults, stretched for more work or rounds.

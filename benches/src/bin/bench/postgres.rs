@@ -17,7 +17,8 @@ use crate::process::{Process, free_ports};
 const NOBODY: u32 = 65_534;
 
 pub struct Postgres {
-    _process: Process,
+    /// The postmaster, whose children serve the connections and write the files.
+    pub process: Process,
     pub url: String,
 }
 
@@ -57,9 +58,6 @@ impl Postgres {
         let mut process = Process::start(command, cores, ready).await?;
         // Its quickest stop that also ends its children and frees its shared memory.
         process.signal = Signal::SIGQUIT;
-        Ok(Self {
-            _process: process,
-            url: format!("postgres://bench@127.0.0.1:{port}/postgres?sslmode=disable"),
-        })
+        Ok(Self { process, url: format!("postgres://bench@127.0.0.1:{port}/postgres?sslmode=disable") })
     }
 }

@@ -54,14 +54,32 @@ impl Process {
         Ok(())
     }
 
-    /// User and system time of all its threads, once it has gone quiet (or after two seconds).
+    /// User and system time of all its threads.
+    pub fn cpu(&self) -> Result<Duration> {
+        cpu_of(self.pid()?)
+    }
+
+    /// The same with its child processes, both those that run and those that have ended.
+    pub fn cpu_with_children(&self) -> Result<Duration> {
+        let own = self.pid()?;
+        let mut total = self.cpu()? + Stat::read(own)?.ended_children_cpu;
+        for entry in fs::read_dir("/proc")? {
+            let Ok(pid) = entry?.file_name().to_string_lossy().parse().map(Pid::from_raw) else { continue };
+            // A process can end while the list is read, so a failure to read one is no error.
+            if Stat::read(pid).is_ok_and(|stat| stat.parent == own) {
+                total += cpu_of(pid).unwrap_or_default();
+            }
+        }
+        Ok(total)
+    }
+
+    /// Its CPU time once it has gone quiet (or after two seconds).
     /// Waiting charges a server for the work that it puts off until after its replies.
     pub async fn settled_cpu(&self) -> Result<Duration> {
-        let clock = ClockId::pid_cpu_clock_id(self.pid()?)?;
-        let mut used = Duration::from(clock.now()?);
+        let mut used = self.cpu()?;
         for _ in 0..40 {
             sleep(Duration::from_millis(50)).await;
-            let before = std::mem::replace(&mut used, clock.now()?.into());
+            let before = std::mem::replace(&mut used, self.cpu()?);
             if used - before < Duration::from_millis(1) {
                 break;
             }
@@ -116,6 +134,34 @@ impl Drop for Process {
         if let Err(error) = self.kill() {
             eprintln!("cannot end process {}: {error}", self.child.id());
         }
+    }
+}
+
+/// User and system time of all the threads of a process.
+pub fn cpu_of(pid: Pid) -> Result<Duration> {
+    Ok(ClockId::pid_cpu_clock_id(pid)?.now()?.into())
+}
+
+/// Some fields of `/proc/PID/stat`.
+struct Stat {
+    parent: Pid,
+    ended_children_cpu: Duration,
+}
+
+impl Stat {
+    /// The unit of the file's times.
+    const TICK: Duration = Duration::from_millis(10);
+
+    fn read(pid: Pid) -> Result<Self> {
+        let line = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+        // The second field is the program's name in parentheses, and may itself hold spaces.
+        let (_, after_name) = line.rsplit_once(") ").context("the process has no name")?;
+        // Numbered as in proc_pid_stat(5).
+        let field = |number: usize| after_name.split(' ').nth(number - 3).context("a field is missing");
+        Ok(Self {
+            parent: Pid::from_raw(field(4)?.parse()?),
+            ended_children_cpu: Self::TICK * (field(16)?.parse::<u32>()? + field(17)?.parse::<u32>()?),
+        })
     }
 }
 

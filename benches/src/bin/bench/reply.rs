@@ -36,9 +36,10 @@ pub struct Task<'a> {
 #[derive(Deserialize)]
 pub struct Status<'a> {
     pub state: &'a str,
+    pub message: Option<Parts<'a>>,
 }
 
-/// An artifact, or an answer in the plain dialect.
+/// An artifact, a status's message, or an answer in the plain dialect.
 #[derive(Deserialize)]
 pub struct Parts<'a> {
     #[serde(borrow)]

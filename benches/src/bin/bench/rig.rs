@@ -1,15 +1,17 @@
 //! One measured server with its agent and its store, all freshly started.
 
 use std::path::Path;
+use std::time::Duration;
 
 use a2a_gateway_bench::{Binding, GO_PATH};
 use anyhow::Result;
+use nix::unistd::Pid;
 use tempfile::TempDir;
 
 use crate::bench::Bench;
 use crate::http::{Address, Connection};
 use crate::postgres::Postgres;
-use crate::process::{Process, free_ports};
+use crate::process::{Process, cpu_of, free_ports};
 use crate::servers::{Node, Server, Setup, own_program, probe, programs};
 
 const KEY: &str = "the-key-of-the-benchmark-0123456789abcdef";
@@ -17,8 +19,8 @@ const KEY: &str = "the-key-of-the-benchmark-0123456789abcdef";
 // Fields are dropped in this order: each before what it uses.
 pub struct Rig<'a> {
     pub server: Process,
-    _agent: Process,
-    _postgres: Option<Postgres>,
+    agent_process: Process,
+    postgres: Option<Postgres>,
     data: TempDir,
     bench: &'a Bench,
     setup: Setup,
@@ -36,10 +38,7 @@ impl<'a> Rig<'a> {
 
     pub async fn with(bench: &'a Bench, mut setup: Setup) -> Result<Self> {
         let (options, server) = (&bench.options, setup.server);
-        if matches!(
-            server,
-            Server::Peer | Server::PeerBlocking | Server::Memory | Server::Sqlite | Server::Postgres
-        ) {
+        if server.is_gateway_binary() || matches!(server, Server::Peer | Server::PeerBlocking) {
             setup.binding = options.agent_binding.unwrap_or(setup.binding);
         }
         let key = options.bearer.then_some(KEY);
@@ -56,15 +55,16 @@ impl<'a> Rig<'a> {
             _ => (data.path().join("tasks.db").display().to_string(), None),
         };
         let [agent_port] = free_ports()?;
-        let echo = own_program("echo", agent_port, setup.binding)?;
+        let mut echo = own_program("echo", agent_port, setup.binding)?;
+        echo.args(setup.has_v03_agent.then_some("--v03"));
         let agent =
             Process::start(echo, &bench.cores.load, async || probe(agent_port.into(), "/readyz").await)
                 .await?;
         let Node { process, port, admin_port } = setup.start(bench, agent_port, &store, data.path()).await?;
         Ok(Self {
             server: process,
-            _agent: agent,
-            _postgres: postgres,
+            agent_process: agent,
+            postgres,
             data,
             bench,
             address: Address { port, key, has_tls: setup.has_tls(bench) },
@@ -87,9 +87,19 @@ impl<'a> Rig<'a> {
         Ok(())
     }
 
-    /// Lets the agent's paced streams begin.
+    /// Lets the agent begin the streams that wait for the driver.
     pub async fn go(&self) -> Result<()> {
         Connection::open(self.agent).await?.post(GO_PATH, Vec::new()).await.map(drop)
+    }
+
+    /// The CPU time of all PostgreSQL's processes, if that is the store.
+    pub fn database_cpu(&self) -> Result<Option<Duration>> {
+        self.postgres.as_ref().map(|postgres| postgres.process.cpu_with_children()).transpose()
+    }
+
+    /// The CPU time of everything but the server: the driver, the agent and PostgreSQL.
+    pub fn load_cpu(&self) -> Result<Duration> {
+        Ok(cpu_of(Pid::this())? + self.agent_process.cpu()? + self.database_cpu()?.unwrap_or_default())
     }
 
     /// Where the store is.

@@ -10,12 +10,18 @@ use anyhow::{Context, Result};
 use crate::bench::Bench;
 use crate::http::{Address, Connection};
 use crate::process::{Process, free_ports};
-use crate::{nginx, tls};
+use crate::{erasure, nginx, tls};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Server {
     /// nginx as a plain proxy.
     Nginx,
+    /// The floor program on SQLite: the least that a durable hop can cost.
+    Floor,
+    /// The same with a pause of 2 ms after each busy commit.
+    FloorPausing,
+    /// The same with no store.
+    FloorNoStore,
     /// The forwarding gateway on the official SDK.
     Peer,
     /// The same without streaming: it makes a blocking call to the agent.
@@ -30,6 +36,10 @@ pub enum Server {
     Memory,
     /// The gateway with its default store.
     Sqlite,
+    /// The same with a retention of one second, so that it erases tasks as fast as it makes them.
+    SqliteErasing,
+    /// The gateway with its default store, and `files` in a folder.
+    SqliteFolder,
     /// The gateway on PostgreSQL.
     Postgres,
     /// The gateway as a library on the memory store, with the agent in its process.
@@ -38,10 +48,28 @@ pub enum Server {
     LibrarySqlite,
 }
 
+impl Server {
+    /// Whether it is the gateway's own program, which reads a file of settings.
+    pub fn is_gateway_binary(self) -> bool {
+        matches!(
+            self,
+            Self::Memory | Self::Sqlite | Self::SqliteErasing | Self::SqliteFolder | Self::Postgres
+        )
+    }
+
+    /// Whether it takes clients on this binding.
+    pub fn serves(self, binding: Binding) -> bool {
+        binding == Binding::Jsonrpc || !matches!(self, Self::Floor | Self::FloorPausing | Self::FloorNoStore)
+    }
+}
+
 impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Nginx => "nginx, plain proxy",
+            Self::Floor => "floor",
+            Self::FloorPausing => "floor, pausing 2 ms",
+            Self::FloorNoStore => "floor, no store",
             Self::Peer => "forwarding gateway",
             Self::PeerBlocking => "forwarding gateway, no streaming",
             Self::Sdk => "official SDK server, memory",
@@ -49,6 +77,8 @@ impl fmt::Display for Server {
             Self::ProtocolPostgres => "a2a-protocol-server, PostgreSQL",
             Self::Memory => "a2a-gateway, memory",
             Self::Sqlite => "a2a-gateway, SQLite",
+            Self::SqliteErasing => "a2a-gateway, SQLite, erasing",
+            Self::SqliteFolder => "a2a-gateway, SQLite, files in a folder",
             Self::Postgres => "a2a-gateway, PostgreSQL",
             Self::LibraryMemory => "a2a-gateway, in-process, memory",
             Self::LibrarySqlite => "a2a-gateway, in-process, SQLite",
@@ -62,6 +92,8 @@ pub struct Setup {
     pub server: Server,
     /// How it calls the agent.
     pub binding: Binding,
+    /// Whether the agent speaks only JSON-RPC in version 0.3.
+    pub has_v03_agent: bool,
     /// The names under which the gateway serves the agent, as `agent0` and so on.
     pub agents: usize,
     /// TOML tables for the gateway's file.
@@ -72,7 +104,7 @@ pub struct Setup {
 
 impl Setup {
     pub fn new(server: Server, binding: Binding) -> Self {
-        Self { server, binding, agents: 1, settings: String::new(), burst: None }
+        Self { server, binding, has_v03_agent: false, agents: 1, settings: String::new(), burst: None }
     }
 
     pub fn with_key(mut self, caller: &str, key: &str) -> Self {
@@ -81,7 +113,7 @@ impl Setup {
     }
 
     pub fn has_tls(&self, bench: &Bench) -> bool {
-        bench.options.tls && matches!(self.server, Server::Memory | Server::Sqlite | Server::Postgres)
+        bench.options.tls && self.server.is_gateway_binary()
     }
 
     /// Starts the server. Its files go into `directory`.
@@ -95,6 +127,12 @@ impl Setup {
             Server::Nginx => {
                 command = nginx::command(directory, self.binding, [port, admin_port, agent_port])?;
                 ready.0.port = admin_port;
+            }
+            Server::Floor | Server::FloorPausing | Server::FloorNoStore => {
+                command = Command::new(programs()?.join("floor"));
+                command.args(["--port", &port.to_string(), "--agent-port", &agent_port.to_string()]);
+                command.args((self.server != Server::FloorNoStore).then(|| format!("--store={store}")));
+                command.args((self.server == Server::FloorPausing).then_some("--pause-ms=2"));
             }
             Server::Sdk => command = own_program("sdk-peer", port, self.binding)?,
             Server::Peer | Server::PeerBlocking => {
@@ -112,12 +150,13 @@ impl Setup {
                 command = Command::new(gateway.with_file_name("echo_agent"));
                 command.args(["--listen", &listen, "--store", store]);
             }
-            Server::Memory | Server::Sqlite | Server::Postgres => {
-                let agent =
-                    |number| format!("[agents.agent{number}]\nurl = 'http://127.0.0.1:{agent_port}'\n");
+            Server::Memory
+            | Server::Sqlite
+            | Server::SqliteErasing
+            | Server::SqliteFolder
+            | Server::Postgres => {
                 let file = directory.join("gateway.toml");
-                let tls = if self.has_tls(bench) { tls::settings(directory)? } else { String::new() };
-                fs::write(&file, (0..self.agents).map(agent).collect::<String>() + &self.settings + &tls)?;
+                fs::write(&file, self.gateway_settings(bench, agent_port, directory)?)?;
                 command = Command::new(gateway);
                 command.args(["serve", "--listen", &listen, "--store", store]);
                 command
@@ -128,6 +167,27 @@ impl Setup {
         }
         let process = Process::start(command, &bench.cores.measured, async || probe(ready.0, ready.1).await);
         Ok(Node { process: process.await?, port, admin_port })
+    }
+
+    fn gateway_settings(&self, bench: &Bench, agent_port: u16, directory: &Path) -> Result<String> {
+        // In TOML, keys that belong to no table must come first.
+        let mut settings = match self.server {
+            Server::SqliteErasing => format!("retention = '{}s'\n", erasure::RETENTION.as_secs()),
+            Server::SqliteFolder => {
+                let folder = std::path::absolute(directory.join("files"))?;
+                fs::create_dir_all(&folder)?;
+                format!("files = '{}'\n", folder.display())
+            }
+            _ => String::new(),
+        };
+        for number in 0..self.agents {
+            settings += &format!("[agents.agent{number}]\nurl = 'http://127.0.0.1:{agent_port}'\n");
+        }
+        settings += &self.settings;
+        if self.has_tls(bench) {
+            settings += &tls::settings(directory)?;
+        }
+        Ok(settings)
     }
 }
 

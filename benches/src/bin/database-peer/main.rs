@@ -38,7 +38,7 @@ agent_executor!(Echo, |context, queue| async {
     match parts.first().and_then(Part::text_content).map(Script::from_text) {
         Some(Script::Burst(chunks)) => {
             for position in 0..chunks {
-                let parts = vec![Part::text(Chunk::at(position).text())];
+                let parts = vec![Part::text(Chunk::in_burst(position).text())];
                 emit.artifact("echo", parts, Some(position > 0), Some(position + 1 == chunks)).await?;
             }
         }

@@ -20,7 +20,7 @@ const FINISHED_BYTES: usize = 32 << 20;
 #[derive(Default)]
 pub struct Agent {
     jobs: Mutex<Jobs>,
-    /// Whether paced streams may begin.
+    /// Whether the streams that wait for the driver may begin.
     pub go: watch::Sender<bool>,
 }
 

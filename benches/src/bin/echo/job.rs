@@ -1,20 +1,21 @@
-//! One task of the agent. It is only a message and its ids: snapshots and events are made on demand,
-//! so a burst runs exactly as fast as its reader.
+//! One task of the agent. It keeps only its message and the tokens that it has sent. Snapshots and events are
+//! made on demand, so a burst runs exactly as fast as its reader.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use a2a_gateway_bench::{Chunk, PACE, Script};
 use a2a_pb::protojson::part::Content;
 use a2a_pb::protojson::stream_response::Payload;
 use a2a_pb::protojson::{
-    Artifact, Message, Part, StreamResponse, Task, TaskArtifactUpdateEvent, TaskState, TaskStatus,
+    Artifact, Message, Part, Role, StreamResponse, Task, TaskArtifactUpdateEvent, TaskState, TaskStatus,
     TaskStatusUpdateEvent,
 };
 use chrono::{DateTime, Utc};
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, Stream, StreamExt};
 use tokio::sync::watch;
-use tokio::time::interval_at;
+use tokio::time::{Instant, interval_at};
 use uuid::Uuid;
 
 pub type Events = BoxStream<'static, StreamResponse>;
@@ -23,6 +24,15 @@ pub struct Job {
     message: Message,
     pub script: Script,
     started: DateTime<Utc>,
+    sent: Mutex<Vec<SentToken>>,
+}
+
+/// Kept so that GetTask says exactly what the stream said.
+#[derive(Clone, Copy)]
+struct SentToken {
+    chunk: Chunk,
+    /// Used if the token travels as a status.
+    message_id: Uuid,
 }
 
 impl Job {
@@ -36,27 +46,42 @@ impl Job {
             Some(Content::Text(text)) => Script::from_text(text),
             _ => Script::Echo,
         };
-        Self { message, script, started: Utc::now() }
+        Self { message, script, started: Utc::now(), sent: Mutex::default() }
     }
 
     pub fn id(&self) -> &str {
         &self.message.task_id
     }
 
-    /// About how much memory the job holds.
+    /// About how much memory the job holds before it has sent a token.
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + prost::Message::encoded_len(&self.message)
     }
 
-    /// The task once its script has run.
+    /// The task as it is now. A script that has no pace counts as having run.
+    ///
+    /// As in the official SDKs, each token is a part of its own, or a message in the history.
     pub fn snapshot(&self, history_length: Option<i32>) -> Task {
         let parts = match self.script {
-            Script::Hold | Script::Paced(_) => return self.working(history_length),
+            Script::Hold => return self.working(history_length),
             Script::Ask => return self.in_state(TaskState::InputRequired, history_length),
             Script::Echo => self.message.parts.clone(),
-            Script::Burst(chunks) => (0..chunks).map(|position| part(&Chunk::at(position))).collect(),
+            Script::Burst(chunks) => (0..chunks).map(|position| part(Chunk::in_burst(position))).collect(),
+            Script::Tokens(_) | Script::TokensOnGo(_) => {
+                self.sent().iter().map(|token| part(token.chunk)).collect()
+            }
+            Script::Statuses(_) => Vec::new(),
         };
-        Task { artifacts: vec![artifact(parts)], ..self.in_state(TaskState::Completed, history_length) }
+        let state = match self.script {
+            Script::Tokens(tokens) | Script::TokensOnGo(tokens) | Script::Statuses(tokens)
+                if self.sent().len() < tokens =>
+            {
+                TaskState::Working
+            }
+            _ => TaskState::Completed,
+        };
+        let artifacts = if parts.is_empty() { Vec::new() } else { vec![artifact(parts)] };
+        Task { artifacts, ..self.in_state(state, history_length) }
     }
 
     /// The task, its artifact and its completion. A held task's stream stays open after the first.
@@ -66,19 +91,40 @@ impl Job {
         let work = match self.script {
             Script::Hold => stream::pending().boxed(),
             Script::Ask => stream::empty().boxed(),
-            Script::Paced(chunks) => ticks(go.subscribe())
-                .take(chunks)
-                .enumerate()
-                .map(move |(position, ())| {
-                    self.update(vec![part(&Chunk::stamped(position))], position, chunks)
-                })
-                .boxed(),
+            Script::Tokens(tokens) | Script::Statuses(tokens) => self.tokens(tokens, PACE).boxed(),
+            Script::TokensOnGo(tokens) => {
+                let mut go = go.subscribe();
+                let started = async move {
+                    _ = go.wait_for(|&go| go).await;
+                    // Each stream has its own phase, so that a server cannot batch more than in life.
+                    self.tokens(tokens, PACE.mul_f64(fastrand::f64()))
+                };
+                started.flatten_stream().boxed()
+            }
             Script::Echo => stream::iter([self.update(self.message.parts.clone(), 0, 1)]).boxed(),
             Script::Burst(chunks) => stream::iter(0..chunks)
-                .map(move |position| self.update(vec![part(&Chunk::at(position))], position, chunks))
+                .map(move |position| self.update(vec![part(Chunk::in_burst(position))], position, chunks))
                 .boxed(),
         };
         opening.chain(work).chain(closing).map(|payload| StreamResponse { payload: Some(payload) }).boxed()
+    }
+
+    /// `count` tokens at a steady pace, the first of them after `delay`.
+    fn tokens(self: Arc<Self>, count: usize, delay: Duration) -> impl Stream<Item = Payload> {
+        let mut interval = interval_at(Instant::now() + delay, PACE);
+        let ticks = stream::poll_fn(move |context| interval.poll_tick(context).map(Some));
+        ticks.take(count).enumerate().map(move |(position, _)| {
+            let token = SentToken { chunk: Chunk::token(position), message_id: Uuid::new_v4() };
+            self.sent().push(token);
+            match self.script {
+                Script::Statuses(_) => self.status_update(TaskStatus {
+                    state: TaskState::Working.into(),
+                    message: Some(self.status_message(token)),
+                    timestamp: Some(Utc::now().into()),
+                }),
+                _ => self.update(vec![part(token.chunk)], position, count),
+            }
+        })
     }
 
     fn working(&self, history_length: Option<i32>) -> Task {
@@ -90,9 +136,34 @@ impl Job {
             id: self.id().to_owned(),
             context_id: self.message.context_id.clone(),
             status: Some(self.status(state)),
-            history: if history_length == Some(0) { Vec::new() } else { vec![self.message.clone()] },
+            history: self.history(history_length),
             ..Task::default()
         }
+    }
+
+    /// The newest `length` of the client's message and the status messages after it.
+    fn history(&self, length: Option<i32>) -> Vec<Message> {
+        let sent = self.sent();
+        let statuses = if matches!(self.script, Script::Statuses(_)) { &sent[..] } else { &[] };
+        let length = length.and_then(|length| usize::try_from(length).ok()).unwrap_or(usize::MAX);
+        let request = (length > statuses.len()).then(|| self.message.clone());
+        let newest = &statuses[statuses.len().saturating_sub(length)..];
+        request.into_iter().chain(newest.iter().map(|&token| self.status_message(token))).collect()
+    }
+
+    fn status_message(&self, token: SentToken) -> Message {
+        Message {
+            message_id: token.message_id.to_string(),
+            task_id: self.id().to_owned(),
+            context_id: self.message.context_id.clone(),
+            role: Role::Agent.into(),
+            parts: vec![part(token.chunk)],
+            ..Message::default()
+        }
+    }
+
+    fn sent(&self) -> MutexGuard<'_, Vec<SentToken>> {
+        self.sent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn update(&self, parts: Vec<Part>, position: usize, chunks: usize) -> Payload {
@@ -108,10 +179,14 @@ impl Job {
 
     fn completion(&self) -> Payload {
         let state = if self.script == Script::Ask { TaskState::InputRequired } else { TaskState::Completed };
+        self.status_update(self.status(state))
+    }
+
+    fn status_update(&self, status: TaskStatus) -> Payload {
         Payload::StatusUpdate(TaskStatusUpdateEvent {
             task_id: self.id().to_owned(),
             context_id: self.message.context_id.clone(),
-            status: Some(self.status(state)),
+            status: Some(status),
             metadata: None,
         })
     }
@@ -125,16 +200,6 @@ fn artifact(parts: Vec<Part>) -> Artifact {
     Artifact { artifact_id: "echo".to_owned(), parts, ..Artifact::default() }
 }
 
-/// Ticks once `go` is set. Each stream has its own phase, so that a server cannot batch more than in life.
-fn ticks(mut go: watch::Receiver<bool>) -> impl Stream<Item = ()> {
-    let start = async move {
-        _ = go.wait_for(|&go| go).await;
-        let mut interval = interval_at(tokio::time::Instant::now() + PACE.mul_f64(fastrand::f64()), PACE);
-        stream::poll_fn(move |context| interval.poll_tick(context).map(|_| Some(())))
-    };
-    start.flatten_stream()
-}
-
-fn part(chunk: &Chunk) -> Part {
+fn part(chunk: Chunk) -> Part {
     Part { content: Some(Content::Text(chunk.text())), ..Part::default() }
 }

@@ -1,8 +1,10 @@
-//! The agent over JSON-RPC and HTTP+JSON.
+//! The agent over JSON-RPC and HTTP+JSON, and the two methods of 0.3 that a streamed turn needs.
 
+use std::future::ready;
 use std::sync::Arc;
 
 use a2a::A2AError;
+use a2a_pb::protojson::stream_response::Payload;
 use a2a_pb::protojson::{CancelTaskRequest, GetTaskRequest, SubscribeToTaskRequest};
 use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::StatusCode;
@@ -11,14 +13,14 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{any, post};
 use axum::{Json, Router};
 use bytes::Bytes;
-use futures::StreamExt;
+use futures::{Stream, StreamExt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
-use crate::job::Events;
+use crate::v03;
 
 type Shared = State<Arc<Agent>>;
 
@@ -51,6 +53,16 @@ async fn jsonrpc(State(agent): Shared, body: Bytes) -> Response {
         "GetTask" => envelope.unary(parse(params).and_then(|request| agent.get(request))),
         "CancelTask" => envelope.unary(parse(params).and_then(|request| agent.cancel(request))),
         "SubscribeToTask" => envelope.stream(parse(params).and_then(|request| agent.subscribe(request))),
+        "message/stream" => {
+            let events = parse::<v03::SendParams>(params).and_then(|request| agent.stream(request.into()));
+            envelope.stream(
+                events.map(|events| events.filter_map(|event| ready(event.payload.map(v03::Event::from)))),
+            )
+        }
+        "tasks/get" => {
+            let task = parse(params).and_then(|request| agent.get(request));
+            envelope.unary(task.map(|task| v03::Event::from(Payload::Task(task))))
+        }
         other => envelope.error(&A2AError::method_not_found(other)),
     }
 }
@@ -110,11 +122,13 @@ impl Envelope {
         }
     }
 
-    fn stream(self, result: Result<Events, A2AError>) -> Response {
+    fn stream(self, result: Result<impl Stream<Item: Serialize> + Send + 'static, A2AError>) -> Response {
         match result {
             Ok(events) => {
                 let encoded = events.map(move |event| serde_json::to_string(&self.wrap(event)));
-                Sse::new(encoded.map(|json| json.map(|json| Event::default().data(json)))).into_response()
+                let events = Sse::new(encoded.map(|json| json.map(|json| Event::default().data(json))));
+                // Without this header, nginx holds events back until its buffer is full.
+                ([("x-accel-buffering", "no")], events).into_response()
             }
             Err(error) => self.error(&error),
         }

@@ -1,9 +1,10 @@
-//! The agent behind every measured server: an A2A 1.0 echo that is cheap and never cuts a slow reader.
+//! The agent behind every measured server: an A2A echo that is cheap and never cuts a slow reader.
 
 mod agent;
 mod grpc;
 mod job;
 mod json;
+mod v03;
 
 use std::sync::Arc;
 
@@ -24,6 +25,9 @@ struct Options {
     /// The one binding that the card offers.
     #[arg(long)]
     binding: Binding,
+    /// Offer only JSON-RPC in version 0.3, whatever the binding.
+    #[arg(long)]
+    v03: bool,
 }
 
 fn main() -> std::io::Result<()> {
@@ -46,14 +50,22 @@ fn card(options: &Options) -> Value {
     };
     let description = "Answers a message with its own parts.";
     let modes = ["text/plain", "application/octet-stream"];
-    json!({
+    let mut card = json!({
         "name": "echo",
         "description": description,
         "version": "1.0.0",
-        "supportedInterfaces": [{"url": url, "protocolBinding": binding, "protocolVersion": "1.0"}],
         "capabilities": {"streaming": true},
         "defaultInputModes": modes,
         "defaultOutputModes": modes,
         "skills": [{"id": "echo", "name": "Echo", "description": description, "tags": ["benchmark"]}],
-    })
+    });
+    if options.v03 {
+        card["url"] = format!("http://127.0.0.1:{}/", options.port).into();
+        card["preferredTransport"] = "JSONRPC".into();
+        card["protocolVersion"] = "0.3.0".into();
+    } else {
+        card["supportedInterfaces"] =
+            json!([{"url": url, "protocolBinding": binding, "protocolVersion": "1.0"}]);
+    }
+    card
 }

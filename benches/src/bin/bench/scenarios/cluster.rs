@@ -19,7 +19,10 @@ pub async fn delay(bench: &Bench) -> Table {
         let other = rig.node().await?;
         let address = if place == OTHER { Address { port: other.port, ..rig.address } } else { rig.address };
         let round = async {
-            let task_id = Events::send(rig.address, Script::Paced(chunks)).await?.progress.task_id;
+            let task_id = Events::send(rig.address, Binding::Jsonrpc, Script::TokensOnGo(chunks))
+                .await?
+                .progress
+                .task_id;
             follow(&rig, vec![Events::subscribe(address, &task_id).await?], chunks).await
         };
         rig.explain(round.await)
@@ -27,7 +30,7 @@ pub async fn delay(bench: &Bench) -> Table {
     .await;
 
     let mut table = Table::new(
-        format!("Two nodes on PostgreSQL: from the agent to a subscriber, {chunks} chunks at 50 a second"),
+        format!("Two nodes on PostgreSQL: from the agent to a subscriber, {chunks} tokens at 50 a second"),
         &["subscriber on", "p50 ms", "p99 ms"],
     );
     for (place, sample) in results {

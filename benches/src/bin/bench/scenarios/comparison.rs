@@ -23,11 +23,18 @@ pub struct Comparison<'a> {
     pub headline: Option<(Server, &'a str)>,
 }
 
+/// Each server on each of the bindings that it serves, less the rows that the options leave out.
+pub fn cases(bench: &Bench, bindings: &[Binding], servers: &[Server]) -> Vec<(Binding, Server)> {
+    let all = bindings.iter().flat_map(|&binding| servers.iter().map(move |&server| (binding, server)));
+    all.filter(|&(binding, server)| {
+        server.serves(binding) && bench.options.keeps_row(&Wire::from(binding).to_string(), server)
+    })
+    .collect()
+}
+
 impl Comparison<'_> {
     pub async fn run(self, bench: &Bench, round: impl AsyncFn(Binding, Server) -> Result<Sample>) -> Table {
-        let servers = bench.options.keep(self.servers);
-        let on = |&binding| servers.iter().map(move |&server| (binding, server));
-        let cases: Vec<_> = self.bindings.iter().flat_map(on).collect();
+        let cases = cases(bench, self.bindings, self.servers);
         let results = interleave(bench, &cases, async |(binding, server)| round(binding, server).await).await;
 
         let (cpu, rate) = (format!("CPU µs a {}", self.unit), format!("{}s/s", self.unit));

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use a2a_gateway_bench::{Binding, Script};
 
+use super::comparison::cases;
 use crate::bench::Bench;
+use crate::client::Wire;
 use crate::events::{Events, follow};
 use crate::load::many;
 use crate::report::Table;
@@ -32,28 +34,36 @@ pub async fn idle(bench: &Bench) -> Table {
 }
 
 /// Each stream has its own task, and its own connections to the client and to the agent.
+///
+/// The peak is the highest resident size. It is read once all the streams are open, and again after they have all
+/// ended at the same moment.
 pub async fn open_streams(bench: &Bench) -> Table {
     let count = bench.options.calls(5_000);
-    let results = interleave(bench, &bench.options.keep(&SERVERS), async |server| {
+    let cases = cases(bench, &bench.options.bindings, &SERVERS);
+    let results = interleave(bench, &cases, async |(client, server)| {
         let rig = Rig::start(bench, server, Binding::Jsonrpc).await?;
+        let open = async |script| Events::send(rig.address, client, script).await;
         let round = async {
-            Events::send(rig.address, Script::Burst(1)).await?.finish(1).await?;
+            open(Script::Burst(1)).await?.finish(1).await?;
             let before = rig.server.resident_mib()?;
-            let streams = many(count, async || Events::send(rig.address, Script::Paced(1)).await).await?;
+            let kib_each = |mib: f64| (mib - before) * 1024.0 / count as f64;
+            let streams = many(count, async || open(Script::TokensOnGo(1)).await).await?;
             rig.server.settled_cpu().await?;
-            let open = rig.server.resident_mib()?;
-            // A chunk on each shows that all were alive.
-            follow(&rig, streams, 1).await?;
-            Ok([before, open, (open - before) * 1024.0 / count as f64])
+            let (at_rest, while_open) = (rig.server.resident_mib()?, rig.server.peak_mib()?);
+            // A token on each shows that all were alive.
+            let with_end = follow(&rig, streams, 1).await?.peak_mib;
+            Ok([before, kib_each(at_rest), kib_each(while_open), kib_each(with_end)])
         };
         rig.explain(round.await)
     })
     .await;
 
-    let header = ["server", "MiB before", "MiB with them", "KiB a stream"];
-    let mut table = Table::new(format!("{count} open streams"), &header);
-    for (server, figures) in results {
-        table.figures([server.to_string()], figures);
+    let mut table = Table::new(
+        format!("{count} open streams"),
+        &["client", "server", "MiB before", "KiB a stream, at rest", "peak while open", "peak as all end"],
+    );
+    for ((client, server), figures) in results {
+        table.figures([Wire::from(client).to_string(), server.to_string()], figures);
     }
     table
 }

@@ -10,6 +10,7 @@ mod overload;
 mod scale;
 mod send;
 mod stream;
+mod tokens;
 mod wide;
 
 use std::time::Duration;
@@ -20,9 +21,11 @@ use clap::ValueEnum;
 use crate::bench::Bench;
 use crate::report::Table;
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Scenario {
-    /// A 1 KiB blocking send to a remote agent, through each binding.
+    /// 300 to 1,000 answers at once, each of 500 tokens at 50 a second.
+    Tokens,
+    /// A 1 KiB blocking send to a remote agent, on 256 connections through each binding.
     Send,
     /// The same through JSON-RPC, with every process free to use every core.
     Unpinned,
@@ -34,13 +37,11 @@ pub enum Scenario {
     Burst,
     /// The gateway's CPU per event in a short and in a long stream.
     Stream,
-    /// 500 streams at 50 chunks a second each.
-    Paced,
-    /// The latency added at one connection, beside the disk's sync time.
+    /// The latency of a 1 KiB send at 1, 8 and 32 connections, beside the floor.
     Latency,
     /// Resident memory before any call.
     Idle,
-    /// Memory for each of 5,000 open streams.
+    /// Peak memory for each of 5,000 open streams, through each binding.
     Open,
     /// The gateway's CPU for a call in an old dialect, over that of the 1.0 call.
     Legacy,
@@ -72,21 +73,23 @@ impl Scenario {
     pub fn limit(self) -> Duration {
         Duration::from_secs(match self {
             Self::Scale => 3600,
-            Self::Wide => 420,
-            Self::Send => 180,
+            Self::Tokens => 1500,
+            Self::Send => 900,
+            Self::Wide | Self::Latency | Self::Open => 420,
+            Self::Large => 240,
             _ => 120,
         })
     }
 
     pub async fn run(self, bench: &Bench) -> Result<Vec<Table>> {
         Ok(vec![match self {
+            Self::Tokens => tokens::run(bench).await,
             Self::Send => send::small(bench).await,
             Self::Unpinned => send::unpinned(bench).await,
             Self::InProcess => return Ok(send::in_process(bench).await),
             Self::Large => send::large(bench).await,
             Self::Burst => stream::burst(bench).await,
             Self::Stream => stream::lengths(bench).await,
-            Self::Paced => stream::paced(bench).await,
             Self::Latency => latency::run(bench).await,
             Self::Idle => memory::idle(bench).await,
             Self::Open => memory::open_streams(bench).await,

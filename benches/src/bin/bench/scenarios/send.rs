@@ -7,12 +7,11 @@ use anyhow::Result;
 use super::comparison::Comparison;
 use crate::bench::Bench;
 use crate::client::{Client, Wire, raw_part, text_part};
+use crate::erasure;
 use crate::load::{Sample, measure};
 use crate::report::Table;
 use crate::rig::Rig;
 use crate::servers::Server::{self, *};
-
-const PROXIES: [Server; 5] = [Nginx, Peer, PeerBlocking, Memory, Sqlite];
 
 /// One round of sends.
 pub struct Workload {
@@ -26,9 +25,12 @@ impl Workload {
         Self { part: text_part(1 << 10), connections: 32, calls: bench.options.calls(calls) }
     }
 
+    async fn connect(&self, rig: &Rig<'_>, wire: Wire) -> Result<Vec<Client>> {
+        rig.explain(Client::connect_many(self.connections, rig.address, wire, &self.part).await)
+    }
+
     pub async fn round(&self, rig: &Rig<'_>, wire: Wire) -> Result<Sample> {
-        let mut clients =
-            rig.explain(Client::connect_many(self.connections, rig.address, wire, &self.part).await)?;
+        let mut clients = self.connect(rig, wire).await?;
         let sample = measure(&rig.server, &mut clients, self.calls, async |client, _| client.send().await);
         rig.explain(sample.await)
     }
@@ -36,7 +38,13 @@ impl Workload {
     async fn compare(&self, bench: &Bench, mut comparison: Comparison<'_>) -> Table {
         comparison.title += &format!(": {} calls on {} connections", self.calls, self.connections);
         let round = async |binding: Binding, server| {
-            self.round(&Rig::start(bench, server, binding).await?, binding.into()).await
+            let (rig, wire) = (Rig::start(bench, server, binding).await?, binding.into());
+            match server {
+                SqliteErasing => {
+                    rig.explain(erasure::measure(&rig, &mut self.connect(&rig, wire).await?).await)
+                }
+                _ => self.round(&rig, wire).await,
+            }
         };
         comparison.run(bench, round).await
     }
@@ -54,9 +62,12 @@ fn sends<'a>(what: &str, bindings: &'a [Binding], servers: &'a [Server], peer: S
 }
 
 pub async fn small(bench: &Bench) -> Table {
-    let sends = sends("1 KiB of text", &bench.options.bindings, &PROXIES, Peer);
+    let servers =
+        [Nginx, FloorNoStore, Floor, FloorPausing, Peer, PeerBlocking, Memory, Sqlite, SqliteErasing];
+    let sends = sends("1 KiB of text", &bench.options.bindings, &servers, Peer);
     let headline = Some((Sqlite, "1 KiB send"));
-    Workload::small(bench, 6_000).compare(bench, Comparison { headline, ..sends }).await
+    let workload = Workload { connections: 256, ..Workload::small(bench, 20_000) };
+    workload.compare(bench, Comparison { headline, ..sends }).await
 }
 
 pub async fn unpinned(bench: &Bench) -> Table {
@@ -91,6 +102,7 @@ pub async fn large(bench: &Bench) -> Table {
     let workload = Workload { part: raw_part(1 << 20), connections: 4, calls: bench.options.calls(48) };
     let mut bindings = bench.options.bindings.clone();
     bindings.retain(|&binding| binding != Binding::Rest);
-    let sends = sends("a 1 MiB raw part", &bindings, &PROXIES, Peer);
+    let servers = [Nginx, FloorNoStore, Floor, Peer, PeerBlocking, Memory, Sqlite, SqliteFolder];
+    let sends = sends("a 1 MiB raw part", &bindings, &servers, Peer);
     workload.compare(bench, Comparison { headline: Some((Sqlite, "1 MiB raw part")), ..sends }).await
 }

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::comparison::Comparison;
 use crate::bench::Bench;
-use crate::events::{Events, follow, follow_each};
-use crate::load::{ROUND_TIMEOUT, Sample, drive, many, observe};
+use crate::events::Events;
+use crate::load::{ROUND_TIMEOUT, Sample, drive, observe};
 use crate::report::{Table, figure, ratio};
 use crate::rig::Rig;
 use crate::rounds::{interleave, of};
@@ -56,45 +56,11 @@ pub async fn lengths(bench: &Bench) -> Table {
     table
 }
 
-/// Many slow streams at once, as when a model writes tokens.
-pub async fn paced(bench: &Bench) -> Table {
-    const CHUNKS: usize = 100;
-    let streams = bench.options.calls(500);
-    let comparison = Comparison {
-        title: format!(
-            "{streams} streams of {CHUNKS} chunks, 50 a second each; latencies are from agent to client"
-        ),
-        unit: "chunk",
-        bindings: &[Jsonrpc],
-        servers: &[Peer, Memory, Sqlite],
-        peer: Peer,
-        headline: Some((Sqlite, "A chunk among many streams")),
-    };
-    let round = async |binding, server| {
-        let rig = Rig::start(bench, server, binding).await?;
-        let open = rig
-            .explain(many(streams, async || Events::send(rig.address, Script::Paced(CHUNKS)).await).await)?;
-        if server != Peer {
-            return rig.explain(follow(&rig, open, CHUNKS).await);
-        }
-        // The peer cuts streams when it falls behind. What it spent until then is still worth comparing.
-        let (sample, cut) = rig.explain(follow_each(&rig, open, CHUNKS).await)?;
-        if let Some(why) = cut.first() {
-            bench.fail(format!(
-                "the {server} cut {} of {streams} streams, so its CPU is a lower bound: {why}",
-                cut.len()
-            ));
-        }
-        Ok(sample)
-    };
-    comparison.run(bench, round).await
-}
-
 /// One stream after another. CPU and rate are a chunk's.
 async fn bursts(bench: &Bench, server: Server, chunks: usize, streams: usize) -> Result<Sample> {
     let rig = Rig::with(bench, Setup { burst: Some(chunks), ..Setup::new(server, Jsonrpc) }).await?;
     let read = async |chunks: &mut usize, _| {
-        Events::send(rig.address, Script::Burst(*chunks)).await?.finish(*chunks).await
+        Events::send(rig.address, Jsonrpc, Script::Burst(*chunks)).await?.finish(*chunks).await
     };
     rig.explain(drive(&mut [chunks / 10], 1, ROUND_TIMEOUT, &read).await)?;
     let sample =

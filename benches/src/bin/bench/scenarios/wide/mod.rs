@@ -48,7 +48,7 @@ const ROWS: [Row; 12] = [
 
 pub async fn run(bench: &Bench) -> Table {
     let options = &bench.options;
-    let rows = ROWS.iter().filter(|row| row.name.contains(&options.only));
+    let rows = ROWS.iter().filter(|row| options.keeps_name(row.name));
     let rows: Vec<_> = rows.flat_map(|row| row.bindings.iter().map(move |&binding| (row, binding))).collect();
     let sizes = |&(row, binding): &(&Row, _)| [1, 10].map(|times| (row.operation, binding, row.size * times));
     let cases: Vec<_> = rows.iter().flat_map(sizes).collect();

@@ -114,7 +114,7 @@ impl Round<'_> {
 
     async fn subscribers(&self) -> Result<Sample> {
         let (address, chunks) = (self.rig.address, self.bench.options.calls(50));
-        let id = Events::send(address, Script::Paced(chunks)).await?.progress.task_id;
+        let id = Events::send(address, Binding::Jsonrpc, Script::TokensOnGo(chunks)).await?.progress.task_id;
         follow(self.rig, many(self.size, async || Events::subscribe(address, &id).await).await?, chunks).await
     }
 

@@ -10,9 +10,9 @@ use tokio::sync::{Mutex, mpsc};
 
 use super::operations::Round;
 use crate::api::order;
-use crate::events::Progress;
 use crate::load::Sample;
 use crate::process::free_ports;
+use crate::progress::Progress;
 use crate::reply::parse;
 
 pub async fn round(round: &Round<'_>) -> Result<Sample> {
