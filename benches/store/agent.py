@@ -20,6 +20,7 @@ class Agent:
         self.url = ""
         self._answers: dict[str, Answer] = {}
         self._tasks: dict[str, Answer] = {}
+        self._open: set[str] = set()
         self._connections: set[asyncio.Task[None]] = set()
 
     def prompt_for(self, answer: Answer) -> str:
@@ -65,14 +66,18 @@ class Agent:
         events = Events(call["id"], str(uuid4()))
         self._tasks[events.task_id] = answer
         await write_chunks(writer, [events.working()])
+        self._open.add(events.task_id)
         async for data in answer.stream(events):
             await write_chunks(writer, [data])
+        self._open.remove(events.task_id)
         await write_chunks(writer, [events.completed()])
 
     def _reply(self, call: Json) -> Iterator[bytes]:
-        """The gateway reads a task once more after its stream, and gets all of it."""
+        """The gateway reads a task when its stream is silent, and once more after its end."""
         task_id = call["params"].get("id")
-        if call["method"] == "GetTask" and task_id in self._tasks:
+        if call["method"] == "GetTask" and task_id in self._open:
+            yield Events(call["id"], task_id).open_task()
+        elif call["method"] == "GetTask" and task_id in self._tasks:
             yield from Events(call["id"], task_id).whole_task(self._tasks[task_id].parts(task_id))
         else:
             error = {"code": -32001, "message": "Task not found"}

@@ -45,8 +45,12 @@ class Events:
         yield from part
         yield b"]}}}}\n\n"
 
+    def open_task(self) -> bytes:
+        """The reply to GetTask while the stream goes on. The answer is stored only at its end."""
+        return self._result + self._task + b'"status":{"state":"TASK_STATE_WORKING"}}}'
+
     def whole_task(self, parts: Iterable[bytes]) -> Iterator[bytes]:
-        """The reply to GetTask."""
+        """The reply to GetTask after that."""
         yield self._result + self._task + b'"status":{"state":"TASK_STATE_COMPLETED"},'
         yield b'"artifacts":[{"artifactId":"answer","parts":['
         yield from parts

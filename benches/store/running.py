@@ -10,7 +10,7 @@ from .gateway import Gateway, run_gateway
 from .report import KIB, Case, Figure, Options
 from .stores import new_sqlite
 
-TASKS = 300
+TASKS = 500  # At ten times the tokens there are a tenth as many.
 TOKENS = 1_000
 STREAMING_AT_ONCE = 10
 # How many tokens the agent may be ahead of the client.
@@ -33,17 +33,15 @@ async def measure(options: Options, style: Style, scale: int) -> Figure:
     text = random_text(TOKENS * scale)
     with new_sqlite() as store:
         async with run_gateway(options.gateway, store.address) as gateway:
-            # A long warm-up would leave freed memory resident, and so hide part of the growth.
-            await resident_with_open_tasks(gateway, random_text(10), style, STREAMING_AT_ONCE)
-            await gateway.wait_until_idle()
-            before = gateway.resident_bytes()
-            tasks = TASKS // scale
-            each = (await resident_with_open_tasks(gateway, text, style, tasks) - before) / tasks
+            each = await growth_for_each_task(gateway, text, style, TASKS // scale)
     return Figure(f"{each / KIB:,.0f} KiB", each <= 64 * KIB + 2 * len(text))
 
 
-async def resident_with_open_tasks(gateway: Gateway, text: str, style: Style, tasks: int) -> int:
-    """Afterwards it lets the tasks finish, and checks them."""
+async def growth_for_each_task(gateway: Gateway, text: str, style: Style, tasks: int) -> float:
+    """Opens that many tasks twice, and measures the second lot. Then it checks them all.
+
+    The first lot stays open. It pays for what a process needs only once, such as SQLite's cache.
+    """
     finish = asyncio.Event()
 
     async def open_task(_: Connection) -> str:
@@ -61,12 +59,17 @@ async def resident_with_open_tasks(gateway: Gateway, text: str, style: Style, ta
         assert "".join(received) == text, "the streamed text differs"
         return task_id
 
-    task_ids = await on_connections(gateway.port, STREAMING_AT_ONCE, tasks, open_task)
-    await gateway.wait_until_idle()
-    resident = gateway.resident_bytes()
+    task_ids, resident = [], []
+    for _ in range(2):
+        task_ids += await on_connections(gateway.port, STREAMING_AT_ONCE, tasks, open_task)
+        await gateway.wait_until_idle()
+        resident.append(gateway.resident_bytes())
+    async with connect(gateway.port) as client:
+        oldest = await client.call("GetTask", id=task_ids[0], historyLength=0)
+        assert oldest["status"]["state"] == "TASK_STATE_WORKING", "a task has ended too soon"
     finish.set()
     await gateway.wait_until_idle()
     async with connect(gateway.port) as client:
         for task_id in task_ids:
             check_text(await client.call("GetTask", id=task_id, historyLength=0), text)
-    return resident
+    return (resident[1] - resident[0]) / tasks

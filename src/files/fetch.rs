@@ -60,7 +60,7 @@ impl Fetcher {
         let (Fetch { hosted, record, .. }, mut skipped) = (&fetch, Vec::new());
         let known = self.known.get_or_insert_with(|| {
             let fetched = |part: &Part| Some((part.as_stored_file()?.source?, Some(part.clone())));
-            record.task.all_parts().filter_map(fetched).collect()
+            record.task.stored_files().filter_map(fetched).collect()
         });
         for part in parts {
             let Some(Content::Url(text)) = &part.content else { continue };

@@ -44,7 +44,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
 /// What a reply that is not being read may hold outside the memory budget. All streams of a connection together
 /// must not use up the window that they share.
 const STREAM_WINDOW: u32 = 256 << 10;
-const READ_BUFFER: usize = 128 << 10;
+const READ_BUFFER: usize = 64 << 10;
 const CONNECTION_WINDOW: u32 = 64 << 20;
 
 /// The settings of a pooled client, to `build` on a [`Connector`]. It follows no redirect and uses no proxy.

@@ -7,6 +7,9 @@ use memchr::memchr2;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
+/// What follows a larger frame moves to a new buffer, so that the frame's memory is freed with it.
+const LARGE_FRAME: usize = 64 << 10;
+
 #[derive(Debug, PartialEq)]
 pub(crate) struct Frame {
     pub data: BytesMut,
@@ -164,7 +167,11 @@ impl Frames {
 
     fn take_scanned(&mut self) -> BytesMut {
         let length = std::mem::take(&mut self.scanned).min(self.buffer.len());
-        self.buffer.split_to(length)
+        let taken = self.buffer.split_to(length);
+        if length > LARGE_FRAME.max(self.buffer.len()) {
+            self.buffer = self.buffer[..].into();
+        }
+        taken
     }
 
     fn finish(&mut self, is_cut: bool) -> Option<Frame> {

@@ -123,7 +123,7 @@ pub(crate) fn keeps_less_than_streamed(ours: &Fold, origins: &ArtifactOrigins, t
         let in_status = theirs.status.iter().flat_map(|status| &status.message);
         theirs.artifacts.is_empty()
             && theirs.history.iter().chain(in_status).all(|it| it.role() != Role::Agent)
-            && ours.progress_reports().nth(1).is_some()
+            && ours.progress_ids().nth(1).is_some()
     };
     lacks_any(ours, &origins.streamed, theirs)
         || has_only_reports()

@@ -1,5 +1,6 @@
 //! The pure fold from a log to what clients see. Each step costs O(event), never O(task).
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -70,8 +71,9 @@ impl Fold {
         self.artifact_index.get(id).map(|&index| &self.task.artifacts[index])
     }
 
-    pub(crate) fn history(&self) -> impl Iterator<Item = &Message> {
-        self.history.messages()
+    /// The history, less some of the agent's progress reports that are only a short text.
+    pub(crate) fn main_messages(&self) -> impl Iterator<Item = &Message> {
+        self.history.main_messages()
     }
 
     /// This turn's last message that was `Said`, with the number of its pieces.
@@ -79,19 +81,21 @@ impl Fold {
         self.history.last_said()
     }
 
-    /// This turn's progress reports, the status's included.
-    pub(crate) fn progress_reports(&self) -> impl Iterator<Item = &Message> {
+    /// The ids of this turn's progress reports, the status's included.
+    pub(crate) fn progress_ids(&self) -> impl Iterator<Item = Cow<'_, str>> {
         let in_status = self.task.status.iter().filter(|status| !status.state().ends_turn());
-        self.history.progress_of_turn().chain(in_status.flat_map(|status| &status.message))
+        let in_status = in_status.flat_map(|status| &status.message).map(|it| it.message_id.as_str().into());
+        self.history.progress_ids_of_turn().chain(in_status)
     }
 
-    pub(crate) fn all_parts(&self) -> impl Iterator<Item = &Part> {
-        let messages = self.history().chain(self.task.status.iter().flat_map(|status| &status.message));
+    pub(crate) fn stored_files(&self) -> impl Iterator<Item = &Part> {
+        let messages = self.main_messages().chain(self.task.status.iter().flat_map(|status| &status.message));
         self.task
             .artifacts
             .iter()
             .flat_map(|artifact| &artifact.parts)
             .chain(messages.flat_map(|it| &it.parts))
+            .filter(|part| part.as_stored_file().is_some())
     }
 
     /// What the task holds now. What was replaced or dropped does not count.

@@ -1,7 +1,10 @@
 //! The messages of a task, as its events add to them, join them and drop them.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
+use super::packed_reports::PackedReports;
 use super::size::Size;
 use crate::protocol::{Message, Role};
 
@@ -18,9 +21,26 @@ pub(super) struct History {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Entry {
+    /// The reports that came just before `message`, and are like it.
+    earlier: PackedReports,
     message: Message,
     is_progress: bool,
+    /// What they all take once they are unpacked, as they are for a client.
     size: Size,
+}
+
+impl Entry {
+    fn new(message: Message, is_progress: bool) -> Self {
+        Self { earlier: PackedReports::default(), size: Size::of_message(&message), message, is_progress }
+    }
+
+    fn ids(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.earlier.ids().chain([self.message.message_id.as_str().into()])
+    }
+
+    fn into_messages(self) -> impl Iterator<Item = Message> {
+        self.earlier.unpack(&self.message).into_iter().chain([self.message])
+    }
 }
 
 impl History {
@@ -28,7 +48,8 @@ impl History {
         self.size
     }
 
-    pub(super) fn messages(&self) -> impl Iterator<Item = &Message> {
+    /// All but some of the agent's progress reports that are only a short text.
+    pub(super) fn main_messages(&self) -> impl Iterator<Item = &Message> {
         self.entries.iter().map(|entry| &entry.message)
     }
 
@@ -36,8 +57,8 @@ impl History {
         self.last_said.map(|(index, pieces)| (&self.entries[index].message, pieces))
     }
 
-    pub(super) fn progress_of_turn(&self) -> impl Iterator<Item = &Message> {
-        self.entries[self.turn_start()..].iter().filter(|entry| entry.is_progress).map(|entry| &entry.message)
+    pub(super) fn progress_ids_of_turn(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.entries[self.turn_start()..].iter().filter(|entry| entry.is_progress).flat_map(Entry::ids)
     }
 
     /// What all progress reports take, of any turn.
@@ -45,9 +66,12 @@ impl History {
         self.entries.iter().filter(|entry| entry.is_progress).map(|entry| entry.size).sum()
     }
 
-    pub(super) fn into_latest(self, count: usize) -> Vec<Message> {
-        let older = self.entries.len().saturating_sub(count);
-        self.entries.into_iter().skip(older).map(|entry| entry.message).collect()
+    pub(super) fn into_latest(mut self, count: usize) -> Vec<Message> {
+        // Each entry has at least one message, so older ones need not be unpacked.
+        self.entries.drain(..self.entries.len().saturating_sub(count));
+        let mut messages: Vec<_> = self.entries.into_iter().flat_map(Entry::into_messages).collect();
+        messages.drain(..messages.len().saturating_sub(count));
+        messages
     }
 
     pub(super) fn add(&mut self, message: Message, is_progress: bool) {
@@ -59,7 +83,17 @@ impl History {
             self.last_said.take_if(|(index, _)| *index + 1 == self.entries.len());
             self.size -= self.entries.pop().map(|entry| entry.size).unwrap_or_default();
         }
-        self.insert(self.entries.len(), message, is_progress);
+        let is_last_said = self.last_said.is_some_and(|(index, _)| index + 1 == self.entries.len());
+        if let Some(last) =
+            self.entries.last_mut().filter(|last| is_progress && last.is_progress && !is_last_said)
+            && last.earlier.add(&last.message, &message)
+        {
+            let size = Size::of_message(&message);
+            (last.message, last.size) = (message, last.size + size);
+            self.size += size;
+        } else {
+            self.insert(self.entries.len(), message, is_progress);
+        }
     }
 
     pub(super) fn start_turn(&mut self, message: Message) {
@@ -80,12 +114,13 @@ impl History {
         else {
             return false;
         };
-        self.extend(index, piece, Message::add_piece);
+        let index = self.extend(index, piece, Message::add_piece);
         self.last_said = Some((index, pieces + 1));
         true
     }
 
     pub(super) fn add_said(&mut self, message: Message) {
+        self.last_said = None;
         self.add(message, true);
         self.last_said = Some((self.entries.len() - 1, 1));
     }
@@ -100,8 +135,7 @@ impl History {
             return false;
         };
         if last.message != *report {
-            let index = self.entries.len() - 1;
-            self.extend(index, report, Message::go_on_with);
+            let index = self.extend(self.entries.len() - 1, report, Message::go_on_with);
             let pieces = self.last_said.filter(|(said, _)| *said == index).map_or(1, |(_, pieces)| pieces);
             self.last_said = Some((index, pieces + 1));
         }
@@ -109,9 +143,12 @@ impl History {
     }
 
     pub(super) fn replace(&mut self, whole: &Message) {
-        if let Some(index) =
-            self.entries.iter().rposition(|entry| entry.message.message_id == whole.message_id)
-        {
+        let find = |entries: &[Entry]| {
+            entries.iter().rposition(|entry| entry.ids().any(|id| id == whole.message_id))
+        };
+        let Some(packed) = find(&self.entries) else { return };
+        let last = self.unpack(packed);
+        if let Some(index) = find(&self.entries[..=last]) {
             self.entries[index].message.clone_from(whole);
             self.resize(index, Size::of_message(whole));
         }
@@ -142,13 +179,25 @@ impl History {
     }
 
     fn insert(&mut self, index: usize, message: Message, is_progress: bool) {
-        let size = Size::of_message(&message);
-        self.size += size;
-        self.entries.insert(index, Entry { message, is_progress, size });
+        let entry = Entry::new(message, is_progress);
+        self.size += entry.size;
+        self.entries.insert(index, entry);
     }
 
-    /// Measures only what `join` has changed, since a message may have very many pieces.
-    fn extend(&mut self, index: usize, piece: &Message, join: fn(&mut Message, &Message)) {
+    /// Gives each of an entry's messages its own, so that one can change alone. Returns the index of the last.
+    fn unpack(&mut self, index: usize) -> usize {
+        let added = self.entries[index].earlier.len();
+        if added > 0 {
+            let reports = self.entries.remove(index).into_messages().map(|report| Entry::new(report, true));
+            self.entries.splice(index..index, reports);
+            self.last_said.iter_mut().filter(|(said, _)| *said >= index).for_each(|(said, _)| *said += added);
+        }
+        index + added
+    }
+
+    /// Measures only what `join` has changed, since a message may have very many pieces. Returns its new index.
+    fn extend(&mut self, index: usize, piece: &Message, join: fn(&mut Message, &Message)) -> usize {
+        let index = self.unpack(index);
         let Entry { message, size, .. } = &mut self.entries[index];
         let (mut size, last) = (*size, message.parts.len().saturating_sub(1));
         size -= Size::of_parts(&message.parts[last..]);
@@ -156,6 +205,7 @@ impl History {
         size += Size::of_parts(message.parts.get(last..).unwrap_or_default())
             + Size::of_metadata(&piece.metadata);
         self.resize(index, size);
+        index
     }
 
     fn resize(&mut self, index: usize, size: Size) {
@@ -176,4 +226,69 @@ fn retells(later: &Message, earlier: &Message) -> bool {
     (RETOLD_SIZE..text.len()).contains(&so_far.len())
         && text.starts_with(so_far)
         && (&later.metadata, &later_part.metadata) == (&earlier.metadata, &earlier_part.metadata)
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::protocol::Part;
+
+    fn report(rng: &mut Rng, number: usize) -> Message {
+        let uuid = uuid::Uuid::from_u128(rng.u128(..)).to_string();
+        let message_id = match rng.u8(..9) {
+            0 => format!("é{number}"),
+            1 => uuid.to_uppercase(),
+            _ => uuid,
+        };
+        let text = ["", "é", "word "][rng.usize(..3)].repeat(if rng.u8(..99) == 0 { 200 } else { 1 });
+        let media_type = if rng.u16(..300) == 0 { "text/markdown" } else { "" }.to_owned();
+        Message { message_id, ..Message::new(Role::Agent, vec![Part { media_type, ..Part::text(text) }]) }
+    }
+
+    #[test]
+    fn packed_reports_come_back_exactly_and_can_each_be_changed() {
+        for seed in 0..20 {
+            let (mut rng, mut history, mut expected) = (Rng::with_seed(seed), History::default(), Vec::new());
+            let mut said = None;
+            for number in 0..1000 {
+                let new = report(&mut rng, number);
+                match (rng.u8(..200), said) {
+                    (0, _) if !expected.is_empty() => {
+                        let old: &mut Message = rng.choice(&mut expected).unwrap();
+                        old.parts = new.parts;
+                        history.replace(old);
+                    }
+                    (1, Some(index)) => {
+                        let old: &mut Message = &mut expected[index];
+                        let piece = Message { message_id: old.message_id.clone(), ..new };
+                        old.add_piece(&piece);
+                        assert!(history.continue_last_said(&piece));
+                    }
+                    _ if expected.last().is_some_and(|last| retells(&new, last)) => {}
+                    (2..20, _) => {
+                        said = Some(expected.len());
+                        expected.push(new.clone());
+                        history.add_said(new);
+                    }
+                    _ => {
+                        expected.push(new.clone());
+                        history.add(new, true);
+                    }
+                }
+            }
+            assert_eq!(history.size(), expected.iter().map(Size::of_message).sum(), "seed {seed}");
+            assert!(history.progress_ids_of_turn().eq(expected.iter().map(|it| it.message_id.as_str())));
+            assert_eq!(history.clone().into_latest(7), expected[expected.len() - 7..], "seed {seed}");
+            assert_eq!(history.into_latest(usize::MAX), expected, "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn a_thousand_tokens_take_a_few_entries() {
+        let mut history = History::default();
+        (0..1000).for_each(|_| history.add(Message::new(Role::Agent, vec![Part::text("tok ")]), true));
+        assert_eq!(history.entries.len(), 4);
+    }
 }

@@ -51,3 +51,10 @@ impl fmt::Display for TaskId {
         self.0.fmt(f)
     }
 }
+
+/// The UUID that is written exactly as `id`. It takes less than half the bytes.
+pub(crate) fn exact_uuid(id: &str) -> Option<Uuid> {
+    let is_usual_form =
+        id.len() == uuid::fmt::Hyphenated::LENGTH && !id.bytes().any(|it| it.is_ascii_uppercase());
+    is_usual_form.then(|| Uuid::try_parse(id).ok())?
+}

@@ -8,29 +8,32 @@ use crate::protocol::Message;
 /// An answer may come as one message for each token, so this holds only a hash of each id, and a length.
 #[derive(Default)]
 pub(crate) struct KnownMessages {
-    lengths: HashMap<u64, u32>,
+    /// The hash is held as bytes, which need no padding beside the length.
+    lengths: HashMap<[u8; 8], u32>,
     hasher: RandomState,
 }
 
 impl KnownMessages {
     pub(crate) fn contains(&self, id: &str) -> bool {
-        self.lengths.contains_key(&self.hasher.hash_one(id))
+        self.lengths.contains_key(&self.key(id))
     }
 
     /// Whether the message is known, and now has more than it had.
     pub(crate) fn has_grown(&self, message: &Message) -> bool {
-        self.lengths
-            .get(&self.hasher.hash_one(&message.message_id))
-            .is_some_and(|known| length(message) > *known)
+        self.lengths.get(&self.key(&message.message_id)).is_some_and(|known| length(message) > *known)
     }
 
     pub(super) fn insert(&mut self, message: &Message) {
-        self.lengths.insert(self.hasher.hash_one(&message.message_id), length(message));
+        self.lengths.insert(self.key(&message.message_id), length(message));
     }
 
     pub(super) fn add_piece(&mut self, piece: &Message) {
-        let known = self.lengths.entry(self.hasher.hash_one(&piece.message_id)).or_default();
+        let known = self.lengths.entry(self.key(&piece.message_id)).or_default();
         *known = known.saturating_add(length(piece));
+    }
+
+    fn key(&self, id: &str) -> [u8; 8] {
+        self.hasher.hash_one(id).to_le_bytes()
     }
 }
 

@@ -9,6 +9,7 @@ mod id;
 mod known_messages;
 mod messages;
 mod outcome;
+mod packed_reports;
 mod record;
 pub(crate) mod retry;
 mod session;
@@ -21,7 +22,7 @@ pub(crate) use event::{
 };
 pub(crate) use failure::{Failure, FailureKind};
 pub(crate) use fold::{Fold, Summary};
-pub(crate) use id::{Owner, TaskId};
+pub(crate) use id::{Owner, TaskId, exact_uuid};
 pub(crate) use messages::{MessageEntry, MessageLog, Stage};
 pub(crate) use outcome::{failure_in, outcome_metadata};
 pub(crate) use record::{LatestMessage, TaskRecord};

@@ -122,7 +122,7 @@ impl Machine {
     /// A direct call would get a history without the progress reports. They stay if they are all the answer there is.
     pub(super) fn drop_progress_unless_kept(&mut self, task: &Task) {
         let record = &self.record;
-        let mut reports = record.task.progress_reports().peekable();
+        let mut reports = record.task.progress_ids().peekable();
         if !task.state().ends_turn() || task.history.is_empty() || reports.peek().is_none() {
             return;
         }
@@ -134,7 +134,7 @@ impl Machine {
                 && !record.known_messages.contains(&it.message_id)
         };
         let has_answer = record.artifact_origins.has_any_this_turn() || task.history.iter().any(is_answer);
-        if has_answer && !kept.contains("") && reports.all(|report| !kept.contains(&*report.message_id)) {
+        if has_answer && !kept.contains("") && reports.all(|id| !kept.contains(&*id)) {
             drop(reports);
             self.emit(Event::ProgressDropped);
         }
@@ -147,8 +147,8 @@ impl Machine {
             return self.emit(Event::HistoryMessage(Message { task_id: other_task, ..message }.into()));
         }
         // Some agents give the client's messages new ids.
-        let is_ours =
-            message.role() == Role::User && self.record.task.history().any(|it| it.parts == message.parts);
+        let is_ours = message.role() == Role::User
+            && self.record.task.main_messages().any(|it| it.parts == message.parts);
         if is_ours || message.is_blank() || self.record.known_messages.contains(&message.message_id) {
             return;
         }

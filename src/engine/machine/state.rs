@@ -116,8 +116,8 @@ impl Machine {
         {
             self.emit(Event::Linked(Link { session, ..self.record.link.clone() }));
         }
-        let Unstored { events, dead_letter: failure, supersedes } = mem::take(&mut self.unstored);
-        let row = self.encoder.encode(&events, &self.record.task, !self.record.has_open_turn());
+        let Unstored { mut events, dead_letter: failure, supersedes } = mem::take(&mut self.unstored);
+        let row = self.encoder.encode(&mut events, &self.record.task, !self.record.has_open_turn());
         Append { failure, supersedes, ..Append::new(Head::from(&self.record), events.into(), row) }
     }
 

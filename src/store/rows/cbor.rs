@@ -6,7 +6,11 @@ use super::header::damaged;
 use crate::store::Result;
 
 pub(crate) fn encode(value: &impl Serialize, capacity: usize) -> Vec<u8> {
-    cbor4ii::serde::to_vec(Vec::with_capacity(capacity), value).expect("a Vec takes any write")
+    append(Vec::with_capacity(capacity), value)
+}
+
+pub(super) fn append(bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
+    cbor4ii::serde::to_vec(bytes, value).expect("a Vec takes any write")
 }
 
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {

@@ -2,7 +2,7 @@
 
 use super::cbor;
 use super::header::Header;
-use super::slots::{MESSAGES, Record, Slot};
+use super::slots::{MESSAGES, Record, Split, Written};
 use crate::store::NewRow;
 use crate::task::{Event, Fold, Position};
 
@@ -38,7 +38,8 @@ struct Chain {
     slot: u8,
     /// `None` for statuses and messages.
     artifact_id: Option<String>,
-    last: Slot,
+    /// `None` until it has a record.
+    last: Option<Written>,
     start: ChainStart,
 }
 
@@ -75,7 +76,9 @@ impl Encoder {
     }
 
     /// `task` is as the events leave it. If it `is_idle`, no further events are expected for now.
-    pub(crate) fn encode(&mut self, events: &[Event], task: &Fold, is_idle: bool) -> NewRow {
+    ///
+    /// The events end up unchanged: see [`Split::of`].
+    pub(crate) fn encode(&mut self, events: &mut [Event], task: &Fold, is_idle: bool) -> NewRow {
         let mut new = self.records(events);
         self.position += events.len() as Position;
         self.written += new.records.len();
@@ -106,32 +109,34 @@ impl Encoder {
         NewRow { bytes: bytes.into(), replaces_after: merges.then_some(new.after), summary }
     }
 
-    fn records(&mut self, events: &[Event]) -> Rows {
+    fn records(&mut self, events: &mut [Event]) -> Rows {
         let has_only_artifacts = events.iter().all(|event| matches!(event, Event::Artifact(_)));
         let (after, records) = (self.position, Vec::with_capacity(256));
         let mut row = Rows { count: 1, after, base: after, has_only_artifacts, records };
         for event in events {
-            match event {
-                Event::Artifact(change) => self.write(&mut row, event, Some(&change.artifact.artifact_id)),
-                Event::Said { .. } => self.write(&mut row, event, None),
-                Event::Status(change) if change.status.message.is_some() => self.write(&mut row, event, None),
-                _ => Record::write_whole(&mut row.records, event),
-            }
+            let here = ChainStart { after, written: self.written };
+            let chain = match event {
+                Event::Artifact(change) => self.take_chain(Some(&change.artifact.artifact_id), here),
+                Event::Said { .. } => self.take_chain(None, here),
+                Event::Status(change) if change.status.message.is_some() => self.take_chain(None, here),
+                _ => {
+                    Record::write_whole(&mut row.records, event);
+                    continue;
+                }
+            };
+            self.write(&mut row, Split::of(event), chain, here);
         }
         row
     }
 
-    fn write(&mut self, row: &mut Rows, event: &Event, artifact_id: Option<&str>) {
-        let (next, here) = (Slot::of(event), ChainStart { after: row.after, written: self.written });
-        let mut chain = self.take_chain(artifact_id, here);
-        let kept = next.kept_of(&chain.last);
-        let is_near = self.written - chain.start.written <= LOOK_BACK.max(2 * kept);
-        let earlier = (is_near && chain.last.size() > 0).then_some((&chain.last, kept));
+    fn write(&mut self, row: &mut Rows, next: Split, mut chain: Chain, here: ChainStart) {
+        let is_near = |(_, kept): &(_, usize)| self.written - chain.start.written <= LOOK_BACK.max(2 * kept);
+        let earlier = chain.last.as_ref().map(|last| (last, next.kept_of(last))).filter(is_near);
         match next.write(&mut row.records, chain.slot, earlier) {
             true => row.base = row.base.min(chain.start.after),
             false => chain.start = here,
         }
-        self.chains.push(Chain { last: next, ..chain });
+        self.chains.push(Chain { last: Some(next.into_written()), ..chain });
     }
 
     /// A new artifact gets a free slot, or else that of the one which has been still for longest.
@@ -148,7 +153,7 @@ impl Encoder {
                 .unwrap_or(0);
             self.chains.retain(|chain| chain.slot != slot);
         }
-        Chain { slot, artifact_id: artifact_id.map(str::to_owned), last: Slot::default(), start }
+        Chain { slot, artifact_id: artifact_id.map(str::to_owned), last: None, start }
     }
 
     /// A turn that had summaries on its way ends with one, so that a listing reads none of its rows.

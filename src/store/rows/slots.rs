@@ -1,7 +1,7 @@
 //! Writes an event as a difference from the last one like it.
 //!
 //! An event is split into its *text*, which is that of its last part, and its *frame*, which is all the rest as
-//! CBOR. A *slot* holds the last frame and text of one artifact, or of the task's statuses and messages.
+//! CBOR. A message's id comes first in the frame, as bytes, if it is a UUID. A *slot* holds the last frame and text of one artifact, or of the task's statuses and messages.
 //!
 //! | a record has | when |
 //! |---|---|
@@ -12,12 +12,13 @@
 //! | the rest of the text | always |
 
 use prost::encoding::encode_varint;
+use uuid::Uuid;
 
 use super::cbor;
 use super::header::{damaged, number, read_field, write_field};
-use crate::protocol::Content;
+use crate::protocol::{Content, Message};
 use crate::store::Result;
-use crate::task::Event;
+use crate::task::{Event, exact_uuid};
 
 /// Slots below this are for artifacts.
 pub(super) const MESSAGES: u8 = 6;
@@ -33,6 +34,30 @@ const KEEPS_TEXT: u8 = 32;
 /// A shorter common beginning is not worth a record that depends on another.
 const SHORTEST_KEPT: usize = 16;
 
+/// A writer keeps only a digest of a longer text, so that a running task does not hold it twice.
+const LONGEST_COPIED: usize = 256 << 10;
+
+/// CBOR's mark for a string of 16 bytes. No event begins with it.
+const UUID_MARK: u8 = 0x50;
+
+/// An event as it is written.
+pub(super) struct Split<'a> {
+    frame: Vec<u8>,
+    text: &'a str,
+}
+
+/// What a writer remembers of a slot.
+pub(super) struct Written {
+    frame: Vec<u8>,
+    text: WrittenText,
+}
+
+enum WrittenText {
+    Copy(String),
+    Digest { length: usize, digest: blake3::Hash },
+}
+
+/// What a reader has of a slot.
 #[derive(Default)]
 pub(super) struct Slot {
     frame: Vec<u8>,
@@ -48,29 +73,53 @@ pub(super) struct Record<'a> {
     text: &'a [u8],
 }
 
-impl Slot {
-    pub(super) fn of(event: &Event) -> Self {
-        let mut frame = event.clone();
-        let text = text_of(&mut frame).map(std::mem::take).unwrap_or_default();
-        Self { frame: cbor::encode(&frame, 256), text, decoded: None }
-    }
-
-    pub(super) fn size(&self) -> usize {
-        self.frame.len() + self.text.len()
+impl<'a> Split<'a> {
+    /// Leaves the event as it was. Its text and id are taken out only for a moment, which spares a copy of it.
+    pub(super) fn of(event: &'a mut Event) -> Self {
+        let mut frame = Vec::with_capacity(256);
+        let text = text_of(event).map(std::mem::take);
+        let id = message_of(event).and_then(|message| {
+            let uuid = exact_uuid(&message.message_id)?;
+            frame.push(UUID_MARK);
+            frame.extend_from_slice(uuid.as_bytes());
+            Some(std::mem::take(&mut message.message_id))
+        });
+        let frame = cbor::append(frame, event);
+        if let Some((message, id)) = message_of(event).zip(id) {
+            message.message_id = id;
+        }
+        let text = text_of(event).zip(text).map_or("", |(place, text)| {
+            *place = text;
+            place
+        });
+        Self { frame, text }
     }
 
     /// How many bytes at the start of its text are also at the start of that of `earlier`.
-    pub(super) fn kept_of(&self, earlier: &Self) -> usize {
-        let (ours, theirs) = (self.text.as_bytes(), earlier.text.as_bytes());
-        let common = match ours.starts_with(theirs) {
-            true => theirs.len(),
-            false => ours.iter().zip(theirs).take_while(|(a, b)| a == b).count(),
+    pub(super) fn kept_of(&self, earlier: &Written) -> usize {
+        let ours = self.text.as_bytes();
+        let common = match &earlier.text {
+            WrittenText::Copy(theirs) if ours.starts_with(theirs.as_bytes()) => theirs.len(),
+            WrittenText::Copy(theirs) => {
+                ours.iter().zip(theirs.as_bytes()).take_while(|(a, b)| a == b).count()
+            }
+            WrittenText::Digest { length, digest } => {
+                ours.get(..*length).filter(|start| blake3::hash(start) == *digest).map_or(0, <[u8]>::len)
+            }
         };
         if common < SHORTEST_KEPT { 0 } else { self.text.floor_char_boundary(common) }
     }
 
+    pub(super) fn into_written(self) -> Written {
+        let text = match self.text.len() {
+            ..=LONGEST_COPIED => WrittenText::Copy(self.text.to_owned()),
+            length => WrittenText::Digest { length, digest: blake3::hash(self.text.as_bytes()) },
+        };
+        Written { frame: self.frame, text }
+    }
+
     /// Appends its record. `earlier` comes with the bytes that are kept of its text. Returns whether a reader will need it.
-    pub(super) fn write(&self, out: &mut Vec<u8>, slot: u8, earlier: Option<(&Self, usize)>) -> bool {
+    pub(super) fn write(&self, out: &mut Vec<u8>, slot: u8, earlier: Option<(&Written, usize)>) -> bool {
         let (start, kept) = (out.len(), earlier.map_or(0, |(_, kept)| kept));
         out.push(slot | if kept > 0 { KEEPS_TEXT } else { 0 });
         match earlier.and_then(|(earlier, _)| patch(&earlier.frame, &self.frame)) {
@@ -89,6 +138,12 @@ impl Slot {
         }
         write_field(out, &self.text.as_bytes()[kept..]);
         out[start] & (WHOLE_FRAME | KEEPS_TEXT) != WHOLE_FRAME
+    }
+}
+
+impl Slot {
+    pub(super) fn size(&self) -> usize {
+        self.frame.len() + self.text.len()
     }
 
     /// Takes the next record for this slot. `None` if that depends on one which the reader has not seen.
@@ -112,7 +167,7 @@ impl Slot {
     pub(super) fn event(&mut self) -> Result<Event> {
         let mut event = match &self.decoded {
             Some(frame) => frame.clone(),
-            None => self.decoded.insert(cbor::decode(&self.frame)?).clone(),
+            None => self.decoded.insert(decode_frame(&self.frame)?).clone(),
         };
         text_of(&mut event).into_iter().for_each(|text| text.clone_from(&self.text));
         Ok(event)
@@ -140,6 +195,23 @@ impl<'a> Record<'a> {
     /// For one that has [no slot](NO_SLOT).
     pub(super) fn whole_event(&self) -> Result<Event> {
         cbor::decode(self.frame)
+    }
+}
+
+fn decode_frame(frame: &[u8]) -> Result<Event> {
+    let Some((id, rest)) = frame.strip_prefix(&[UUID_MARK]).and_then(<[u8]>::split_first_chunk) else {
+        return cbor::decode(frame);
+    };
+    let mut event = cbor::decode(rest)?;
+    message_of(&mut event).ok_or_else(damaged)?.message_id = Uuid::from_bytes(*id).to_string();
+    Ok(event)
+}
+
+fn message_of(event: &mut Event) -> Option<&mut Message> {
+    match event {
+        Event::Said { message, .. } => Some(message),
+        Event::Status(change) => change.status.message.as_mut(),
+        _ => None,
     }
 }
 

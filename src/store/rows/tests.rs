@@ -18,8 +18,9 @@ impl Log {
         Self { encoder: Encoder::new(0), rows: Vec::new(), events: Vec::new() }
     }
 
-    fn append(&mut self, events: Vec<Event>, is_idle: bool) {
-        let new = self.encoder.encode(&events, &Fold::default(), is_idle);
+    fn append(&mut self, mut events: Vec<Event>, is_idle: bool) {
+        let (given, new) = (events.clone(), self.encoder.encode(&mut events, &Fold::default(), is_idle));
+        assert!(events == given);
         self.events.extend(events);
         self.rows.retain(|row| new.replaces_after.is_none_or(|after| row.position <= after));
         self.rows.push(Row { position: self.events.len() as Position, bytes: new.bytes, artifacts: None });
@@ -160,6 +161,18 @@ fn tokens_take_about_their_text_in_few_rows() {
 fn a_growing_text_takes_what_is_new_and_is_read_from_nearby() {
     let mut log = Log::new();
     (0..3000).for_each(|number| log.append(vec![report(&"tok ".repeat(number), number as i64)], false));
-    assert!(log.size() < 3000 * 80, "{} bytes", log.size());
+    assert!(log.size() < 3000 * 45, "{} bytes", log.size());
     assert!(log.read(&mut Decoder::new(2999, Detail::Whole), 1).1 < 100_000);
+}
+
+#[test]
+fn a_very_long_text_that_grows_takes_what_is_new() {
+    let (mut log, long) = (Log::new(), "é".repeat(200_000));
+    for text in
+        [long.clone(), format!("{long} and"), format!("{long} and more"), format!("Not {long} at all")]
+    {
+        log.append(vec![replacement("a", &text)], false);
+    }
+    assert!(log.size() < 2 * long.len() + 500, "{} bytes", log.size());
+    assert!(log.read(&mut Decoder::new(0, Detail::Whole), usize::MAX).0 == log.events);
 }
