@@ -3,11 +3,12 @@
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use futures_util::{FutureExt, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::time::timeout;
 
 use super::agent::Updates;
 use super::error::AgentError;
+use crate::protocol::Update;
 
 /// How long an agent may take over a call that waits for no work. A send has the whole turn's timeout.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -30,8 +31,8 @@ pub(crate) async fn catch_panic<T>(
     AssertUnwindSafe(call).catch_unwind().await.unwrap_or_else(|_| Err(panicked()))
 }
 
-pub(crate) fn catch_panic_in(updates: Updates) -> Updates {
-    AssertUnwindSafe(updates).catch_unwind().map(|item| item.unwrap_or_else(|_| Err(panicked()))).boxed()
+pub(crate) fn catch_panic_in(updates: Updates) -> impl Stream<Item = Result<Update, AgentError>> {
+    AssertUnwindSafe(updates).catch_unwind().map(|item| item.unwrap_or_else(|_| Err(panicked())))
 }
 
 fn panicked() -> AgentError {

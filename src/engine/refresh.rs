@@ -1,18 +1,18 @@
 //! An agent may end a task that waits for input, as when a person approves it elsewhere. Nothing follows such a
 //! task, so the agent is asked only while a client is interested in it.
 
+use std::pin::pin;
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use futures_util::stream::unfold;
+use async_stream::stream;
+use futures_util::{Stream, StreamExt};
 use http::HeaderMap;
 use tokio::time::timeout;
 
 use super::command::{Requester, TaskRequest};
 use super::handle::Engine;
-use super::stream::TaskStream;
 use crate::net::Backoff;
-use crate::protocol::{Result, TaskState};
+use crate::protocol::{Result, StreamItem, TaskState};
 use crate::store::Head;
 use crate::task::{TaskId, elapsed};
 
@@ -39,23 +39,44 @@ impl Engine {
     }
 
     /// A subscriber's stream, which has the task refreshed now and then while it waits.
-    pub(super) fn refreshing(&self, items: TaskStream, task: TaskId, headers: HeaderMap) -> TaskStream {
-        let next = move |(engine, headers, mut items, is_waiting): (Self, HeaderMap, TaskStream, bool)| async move {
-            let mut reads = 0;
-            let item = loop {
-                reads += 1;
-                let pause =
-                    if is_waiting { PAUSES.delay(reads, fastrand::f64()) } else { break items.next().await };
-                if let Ok(item) = timeout(pause, items.next()).await {
-                    break item;
-                }
-                if let Ok(Some(head)) = engine.store().head(task).await {
-                    let _ = engine.refreshed(head, &headers).await;
-                }
-            }?;
-            let state = item.as_ref().ok().and_then(|item| item.update.state());
-            Some((item, (engine, headers, items, state.map_or(is_waiting, TaskState::is_interrupted))))
-        };
-        unfold((self.clone(), headers, items, false), next).boxed()
+    pub(super) fn refreshing<S: Stream<Item = Result<StreamItem>>>(
+        &self,
+        items: S,
+        task: TaskId,
+        headers: HeaderMap,
+    ) -> impl Stream<Item = Result<StreamItem>> + use<S> {
+        let engine = self.clone();
+        stream! {
+            let (mut items, mut is_waiting) = (pin!(items), false);
+            loop {
+                let item = match is_waiting {
+                    // Boxed, so that this rare path does not add to the size of every subscriber's stream.
+                    true => Box::pin(engine.refresh_until(items.next(), task, &headers)).await,
+                    false => items.next().await,
+                };
+                let Some(item) = item else { break };
+                let state = item.as_ref().ok().and_then(|item| item.update.state());
+                is_waiting = state.map_or(is_waiting, TaskState::is_interrupted);
+                yield item;
+            }
+        }
+    }
+
+    async fn refresh_until<T>(
+        &self,
+        mut next: impl Future<Output = T> + Unpin,
+        task: TaskId,
+        headers: &HeaderMap,
+    ) -> T {
+        let mut reads = 0;
+        loop {
+            reads += 1;
+            if let Ok(item) = timeout(PAUSES.delay(reads, fastrand::f64()), &mut next).await {
+                return item;
+            }
+            if let Ok(Some(head)) = self.store().head(task).await {
+                let _ = self.refreshed(head, headers).await;
+            }
+        }
     }
 }

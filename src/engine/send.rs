@@ -87,22 +87,21 @@ impl Engine {
         let permit = self.permit_stream(caller)?;
         let admitted = self.admit(caller, request, false).await?;
         let (is_retry, files) = (admitted.is_retry, self.presenter(caller, admitted.task));
-        let into_stream = move |acceptance| {
-            let items = match acceptance {
-                Acceptance::Task(task, reader) => {
-                    stream::follow(*task, reader, files, history, Until::TurnEnds)
-                }
-                Acceptance::Reply(position, message) => {
-                    let item = async move {
-                        Ok(StreamItem::new(
-                            position,
-                            Update::Message(present_reply(&files, position, message).await?),
-                        ))
-                    };
-                    item.into_stream().boxed()
-                }
-            };
-            items.map_err(Error::with_unknown_outcome).boxed()
+        let into_stream = move |acceptance| match acceptance {
+            Acceptance::Task(task, reader) => {
+                let items = stream::follow(task, reader, files, history, Until::TurnEnds);
+                stream::holding(items.map_err(Error::with_unknown_outcome), permit)
+            }
+            Acceptance::Reply(position, message) => {
+                let item = async move {
+                    let message = present_reply(&files, position, message).await;
+                    Ok(StreamItem::new(
+                        position,
+                        Update::Message(message.map_err(Error::with_unknown_outcome)?),
+                    ))
+                };
+                stream::holding(item.into_stream(), permit)
+            }
         };
         let mut acceptance = Box::pin(admitted.acceptance(false));
         let (value, extensions) = match timeout(FIRST_EVENT_WAIT, &mut acceptance).await {
@@ -111,7 +110,7 @@ impl Engine {
                 (acceptance.map_ok(move |(it, _)| into_stream(it)).try_flatten_stream().boxed(), Vec::new())
             }
         };
-        Ok(Answer { value: stream::holding(value, permit), is_retry, extensions, room: caller.room.clone() })
+        Ok(Answer { value, is_retry, extensions, room: caller.room.clone() })
     }
 
     async fn task_so_far(&self, Admitted { task, is_retry, mut reader, .. }: Admitted) -> Result<Acceptance> {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use futures_util::TryFutureExt;
-use futures_util::stream::{self, BoxStream, StreamExt};
+use async_stream::try_stream;
+use futures_util::stream::{self, BoxStream, Stream, StreamExt};
 
 use super::caller::Caller;
 use super::handle::Engine;
 use super::reader::LogReader;
 use crate::files::Presenter;
-use crate::protocol::{Error, Result, StreamItem, Update};
+use crate::protocol::{Result, StreamItem, Update};
 use crate::quota::Permit;
 use crate::store::Head;
 use crate::task::{Event, Fold, Position};
@@ -26,64 +26,37 @@ pub(super) enum Until {
 
 /// The task as folded so far, and then the reader's updates.
 pub(super) fn follow(
-    fold: Fold,
+    fold: Box<Fold>,
     mut reader: LogReader,
     files: Presenter,
     history: usize,
     until: Until,
-) -> TaskStream {
-    let opening = async move {
+) -> impl Stream<Item = Result<StreamItem>> {
+    try_stream! {
         let (position, size, mut task) = (fold.position(), fold.size().memory, fold.into_task(history));
         reader.keep(size).await?;
         files.present(&mut task, position, size).await?;
-        let rest = (!task.state().is_terminal()).then(|| {
-            Box::new(Following {
-                ids: Fold::of_ids(task.id.clone(), task.context_id.clone()),
-                reader,
-                files,
-                until,
-                has_stayed_open: false,
-            })
-        });
-        let updates = stream::try_unfold(rest, async |rest| match rest {
-            Some(rest) => rest.next().await,
-            None => Ok(None),
-        });
-        Ok::<_, Error>(stream::iter([Ok(StreamItem::new(position, Update::Task(task)))]).chain(updates))
-    };
-    Box::pin(opening).try_flatten_stream().boxed()
-}
+        let ids = Fold::of_ids(task.id.clone(), task.context_id.clone());
+        let (mut is_last, mut has_stayed_open) = (task.state().is_terminal(), false);
+        yield StreamItem::new(position, Update::Task(task));
 
-struct Following {
-    reader: LogReader,
-    files: Presenter,
-    ids: Fold,
-    until: Until,
-    has_stayed_open: bool,
-}
-
-impl Following {
-    /// Also gives itself back, unless the item is the last.
-    async fn next(mut self: Box<Self>) -> Result<Option<(StreamItem, Option<Box<Self>>)>> {
-        let Self { reader, files, ids, until, has_stayed_open } = &mut *self;
-        // The item before has left by now.
-        reader.try_keep(0);
-        loop {
+        while !is_last {
+            // The item before has left by now.
+            reader.try_keep(0);
             let event = reader.next().await?;
-            if *has_stayed_open && *until == Until::TurnEnds && matches!(event, Event::StreamClosed) {
-                return Ok(None);
+            if has_stayed_open && until == Until::TurnEnds && matches!(event, Event::StreamClosed) {
+                break;
             }
             let Some(mut update) = ids.update(event) else { continue };
             let stays_open = matches!(event, Event::Status(change) if change.stays_open);
             let is_message = matches!(event, Event::Said { .. });
-            let is_last = update.state().is_some_and(|state| match until {
+            is_last = update.state().is_some_and(|state| match until {
                 Until::TurnEnds => state.ends_turn() && !stays_open,
                 Until::TaskEnds => state.is_terminal(),
             });
+            has_stayed_open |= stays_open;
             files.present(&mut update, reader.position(), reader.held()).await?;
-            let item = StreamItem { position: reader.position(), update, stays_open, is_message };
-            *has_stayed_open |= stays_open;
-            return Ok(Some((item, (!is_last).then_some(self))));
+            yield StreamItem { position: reader.position(), update, stays_open, is_message };
         }
     }
 }
@@ -124,6 +97,9 @@ impl Engine {
 }
 
 /// A stream counts against its caller's limit until it is dropped, not just until it has begun.
-pub(super) fn holding(items: TaskStream, permit: Permit) -> TaskStream {
+pub(super) fn holding(
+    items: impl Stream<Item = Result<StreamItem>> + Send + 'static,
+    permit: Permit,
+) -> TaskStream {
     items.inspect(move |_| _ = &permit).boxed()
 }

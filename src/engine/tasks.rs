@@ -50,7 +50,7 @@ impl Engine {
         let mut reader = LogReader::following(self, head.id, 0, caller.room.clone())?;
         let fold = reader.fold_to(start).await?;
         let items =
-            stream::follow(fold, reader, self.presenter(caller, head.id), usize::MAX, Until::TaskEnds);
+            stream::follow(fold.into(), reader, self.presenter(caller, head.id), usize::MAX, Until::TaskEnds);
         Ok(stream::holding(self.refreshing(items, head.id, caller.headers.clone()), permit))
     }
 

@@ -15,7 +15,7 @@ use tokio::net::TcpStream;
 use tower::{BoxError, Service, ServiceExt};
 
 use super::descriptors::{self, Counted};
-use super::{Coalesced, Resolver, Tls};
+use super::{Resolver, Tls};
 
 /// For the name look-up, TCP and the TLS handshake together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -63,7 +63,7 @@ where
     R: Clone + Send + 'static,
     HttpConnector<R>: Service<Uri, Response = TokioIo<TcpStream>, Error: Into<BoxError>, Future: Send>,
 {
-    type Response = Coalesced<Counted<MaybeHttpsStream<TokioIo<TcpStream>>>>;
+    type Response = Counted<MaybeHttpsStream<TokioIo<TcpStream>>>;
     type Error = BoxError;
     type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
 
@@ -89,7 +89,7 @@ where
             let connected = tokio::time::timeout(CONNECT_TIMEOUT, connect).await;
             connected
                 .map_err(|_| io::Error::new(io::ErrorKind::TimedOut, late))?
-                .map(|io| Coalesced::new(Counted { io, _permit }))
+                .map(|io| Counted { io, _permit })
         })
     }
 }

@@ -1,7 +1,6 @@
 //! Outbound connections, shared by calls to agents, webhooks and the database.
 
 mod backoff;
-mod coalesce;
 mod connector;
 mod descriptors;
 mod pool;
@@ -22,7 +21,6 @@ use hyper_util::client::legacy::{Builder, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 pub(crate) use backoff::Backoff;
-pub(crate) use coalesce::Coalesced;
 #[cfg(not(test))]
 pub(crate) use connector::Connector;
 pub(crate) use descriptors::{are_descriptors_scarce, incoming_limit};

@@ -23,7 +23,6 @@ use tower::ServiceExt;
 use super::screen::Routes;
 use crate::access::Peer;
 use crate::bindings::Crowded;
-use crate::net::Coalesced;
 use crate::protocol::limits::HEADER_SIZE;
 
 /// How long a connection may go without a call. It outlasts the idle time of common load balancers, which
@@ -74,7 +73,7 @@ impl<R: Routes> Connection<R> {
                 .map_ok(|response| response.map(|body| Reply { body, _call: call }))
         });
         let http = http();
-        let mut connection = pin!(http.serve_connection(Coalesced::new(TokioIo::new(stream)), service));
+        let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
         let spent = async { if crowded.is_some() { sleep(CROWDED).await } else { calls.idle().await } };
         tokio::select! {
             biased;

@@ -31,7 +31,7 @@ pub(crate) trait Cluster: Send + Sync {
     /// The next thing that other nodes want this one to know. It has one caller, and is safe to cancel.
     async fn signal(&self) -> Signal;
 
-    /// Where the logs of these tasks end. A task that is gone is left out.
+    /// Where the logs of these tasks end, less perhaps this node's own latest increments. A task that is gone is left out.
     async fn positions(&self, tasks: &[TaskId]) -> Result<Vec<(TaskId, Position)>>;
 
     /// How many nodes were alive a moment ago; at least one.

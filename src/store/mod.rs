@@ -6,6 +6,8 @@ pub(crate) mod contract;
 mod copy;
 mod dead_letters;
 mod files;
+mod group_commit;
+mod journal;
 mod log;
 pub(crate) mod memory;
 mod model;
@@ -115,6 +117,9 @@ fn integer(count: impl TryInto<i64>) -> i64 {
 pub(crate) trait Store: Send + Sync + 'static {
     /// Adds to a task's log, or starts one. All of the append takes effect, or none of it.
     async fn append(&self, append: Append) -> Result<()>;
+
+    /// Adds to the log of an active task that this gateway runs. It is fenced as an append is.
+    async fn extend(&self, increment: Arc<Increment>) -> Result<()>;
 
     async fn head(&self, task: TaskId) -> Result<Option<Head>>;
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::objects::Attachment;
+use super::rows::Run;
 use super::{Result, StoreError};
 use crate::protocol::{NotificationFormat, TaskPushNotificationConfig, TaskState};
 pub(crate) use crate::task::retry::RetryKey;
@@ -73,6 +74,18 @@ pub(crate) struct Append {
     pub supersedes: Option<TaskId>,
 }
 
+/// More of a running task's answer. Of the task's head it changes only the position, and perhaps the time.
+///
+/// It is a kind of write of its own because tokens are most of all writes, and a store can [batch](super::journal) them.
+#[derive(Clone, Debug)]
+pub(crate) struct Increment {
+    pub task: TaskId,
+    /// Webhooks are told of each.
+    pub events: Run,
+    /// The time of the last status among them.
+    pub updated: Option<Millis>,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct NewRow {
     pub bytes: Bytes,
@@ -115,6 +128,11 @@ impl Append {
     /// Where the log must end for this append to fit.
     pub(crate) fn after(&self) -> Position {
         self.head.position - self.events.len() as Position
+    }
+
+    /// A row that merges the rows of a stream in its course comes with no more than the next token.
+    pub(super) fn is_urgent(&self) -> bool {
+        !(self.head.active && self.row.replaces_after.is_some())
     }
 
     /// The time of its dead letter.

@@ -9,7 +9,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
 use super::files::{Bucket, Files, Place};
-use super::{Append, DocumentKind, Head, Result, Selection, Store, StoreError, rows};
+use super::{Append, DocumentKind, Head, Increment, Result, Selection, Store, StoreError, rows};
 use crate::budget::Pool;
 use crate::protocol::Part;
 use crate::task::Event;
@@ -65,6 +65,10 @@ impl Storage {
             true => Box::pin(self.append_with_files(append)).await,
             false => self.store.append(append).await,
         })
+    }
+
+    pub(crate) async fn extend(&self, increment: Arc<Increment>) -> Result<()> {
+        self.note_write(self.store.extend(increment).await)
     }
 
     pub(crate) async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>> {

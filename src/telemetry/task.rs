@@ -59,9 +59,12 @@ impl TaskWatch {
         self.telemetry.metrics.commit_failures.inc();
     }
 
-    /// An append became durable at `now`, after a write that `took` so long.
-    pub(crate) fn stored(&mut self, append: &Append, took: Duration, now: Millis) {
+    pub(crate) fn committed(&self, took: Duration) {
         self.telemetry.metrics.commit.observe(took.as_secs_f64());
+    }
+
+    /// An append became durable at `now`.
+    pub(crate) fn stored(&mut self, append: &Append, now: Millis) {
         if let Some(failure) = &append.failure {
             let (task, agent, kind) = (append.head.id, &*self.agent.name, failure.kind.name());
             self.telemetry.metrics.dead_letters.with_label_values(&[agent, &kind]).inc();

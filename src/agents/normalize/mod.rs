@@ -7,7 +7,7 @@ mod history_pieces;
 mod message_pieces;
 mod missing_fields;
 
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::{Stream, StreamExt, TryStreamExt};
 
 use super::agent::Updates;
 use super::error::AgentError;
@@ -18,14 +18,14 @@ pub(crate) use artifact_ids::for_position as artifact_id_at;
 
 /// The first update of an answer to a message and, unless that is a whole message, the rest.
 pub(crate) async fn answer(
-    updates: Updates,
+    updates: impl Stream<Item = Result<Update, AgentError>> + Send + 'static,
     size_limit: usize,
     notes: &Notes,
 ) -> Result<(Update, Option<Updates>), AgentError> {
     message_pieces::first_update(stream(updates), size_limit, notes).await
 }
 
-pub(crate) fn stream(updates: Updates) -> Updates {
+pub(crate) fn stream(updates: impl Stream<Item = Result<Update, AgentError>> + Send + 'static) -> Updates {
     let normalize = |mut update| {
         missing_fields::in_update(&mut update);
         if let Update::Task(task) = &mut update {

@@ -12,7 +12,8 @@ use super::phase::{Canceling, Delivery, Phase, Source, StreamFacts};
 use super::timers::{Timer, Timers};
 use crate::agents::Policy;
 use crate::engine::clock::Now;
-use crate::store::{Append, Encoder, Head};
+use crate::protocol::{Part, TaskState};
+use crate::store::{Append, Encoder, Head, Increment};
 use crate::task::{Event, Failure, Link, Session, TaskId, TaskRecord};
 
 /// Decides everything that happens to one task. It does no I/O, reads no clock and has no hidden randomness, so
@@ -50,7 +51,7 @@ use crate::task::{Event, Failure, Link, Session, TaskId, TaskRecord};
 /// 1. Make it with [`new`](Self::new), and give it `Input::Created` or `Input::Resumed`.
 /// 2. After every [`handle`](Self::handle), carry out each [`next_action`](Self::next_action). The result of an
 ///    action comes back as an input.
-/// 3. Store each [`take_append`](Self::take_append) in order, and report it with `Input::Stored`. A message is
+/// 3. Store each [`take_write`](Self::take_write) in order, and report it with `Input::Stored`. A message is
 ///    sent only after that, which is what keeps a crash from sending it twice.
 /// 4. At [`next_deadline`](Self::next_deadline), give it each [`due_timer`](Self::due_timer).
 /// 5. Once it [`is_idle`](Self::is_idle) and everything is stored, drop it. The log holds all that it knew.
@@ -78,8 +79,18 @@ pub struct Machine {
 pub(super) struct Unstored {
     /// They are already applied to the record.
     events: Vec<Event>,
+    /// Whether any of them is more than a piece of the answer or a progress report of a task that is working.
+    may_change_head: bool,
     pub dead_letter: Option<Failure>,
     pub supersedes: Option<TaskId>,
+}
+
+/// What is to be stored next.
+#[derive(Clone)]
+pub enum Write {
+    Append(Box<Append>),
+    /// With its events, for the task's readers.
+    Increment(Arc<Increment>, Arc<[Event]>),
 }
 
 impl Machine {
@@ -111,14 +122,29 @@ impl Machine {
     }
 
     /// Some load balancers renew their cookie with every reply, so the `session` is stored only with other events.
-    pub fn take_append(&mut self, session: Session) -> Append {
+    pub fn take_write(&mut self, session: Session) -> Write {
         if session != self.record.link.session && !(session.is_empty() && self.record.link.session.is_empty())
         {
             self.emit(Event::Linked(Link { session, ..self.record.link.clone() }));
         }
-        let Unstored { mut events, dead_letter: failure, supersedes } = mem::take(&mut self.unstored);
-        let row = self.encoder.encode(&mut events, &self.record.task, !self.record.has_open_turn());
-        Append { failure, supersedes, ..Append::new(Head::from(&self.record), events.into(), row) }
+        let Unstored { mut events, may_change_head, dead_letter: failure, supersedes } =
+            mem::take(&mut self.unstored);
+        let run = self.encoder.records(&mut events);
+        if !may_change_head
+            && failure.is_none()
+            && supersedes.is_none()
+            && self.encoder.take_as_increment(&run)
+        {
+            let has_status = events.iter().any(|event| matches!(event, Event::Status(_)));
+            let updated = has_status.then(|| self.record.task.updated());
+            return Write::Increment(
+                Increment { task: self.record.id, events: run, updated }.into(),
+                events.into(),
+            );
+        }
+        let row = self.encoder.row(run, &self.record.task, !self.record.has_open_turn());
+        let append = Append::new(Head::from(&self.record), events.into(), row);
+        Write::Append(Append { failure, supersedes, ..append }.into())
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {
@@ -162,7 +188,12 @@ impl Machine {
     }
 
     pub(super) fn emit(&mut self, event: Event) {
+        let was_working = self.record.state() == TaskState::Working;
         self.record.apply(&event);
+        let is_content = matches!(event, Event::Artifact(_) | Event::Said { .. } | Event::Status(_))
+            && event.parts().iter().map(Part::as_stored_file).all(|file| file.is_none());
+        self.unstored.may_change_head |=
+            !(is_content && was_working && self.record.state() == TaskState::Working);
         self.unstored.events.push(event);
     }
 

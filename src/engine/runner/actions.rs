@@ -38,6 +38,7 @@ impl Runner {
         for skipped in self.notes.take_skipped() {
             self.machine.handle(self.engine.both_clocks(), Input::Skipped(skipped));
         }
+        files::drop_echoed_parts(&mut input, self.machine.record());
         self.references.translate(&mut input, self.machine.record(), &**self.engine.store()).await;
         if !self.hosted.policy.serve_files.is_empty() {
             let call = self.call_about_task().unwrap_or_default();

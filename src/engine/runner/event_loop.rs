@@ -87,8 +87,8 @@ impl Runner {
     }
 
     fn write(&mut self) {
-        let append = self.machine.take_append(self.notes.session());
-        self.writer.write(append, self.machine.record());
+        let write = self.machine.take_write(self.notes.session());
+        self.writer.write(write, self.machine.record());
     }
 
     /// When a stopping gateway lets go of the task.

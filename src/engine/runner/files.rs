@@ -6,9 +6,20 @@ use super::state::Runner;
 use crate::agents::{AgentError, Call};
 use crate::engine::machine::Input;
 use crate::files::{Fetch, load_files};
-use crate::protocol::{Error, HasParts, Part, SendMessageRequest, Update};
+use crate::protocol::{Error, HasParts, Message, Part, Role, SendMessageRequest, Update};
 use crate::store::{Storage, StoreError};
-use crate::task::{Skipped, TaskId};
+use crate::task::{Skipped, TaskId, TaskRecord};
+
+/// An agent's task repeats the client's messages, of which the machine needs only the ids.
+pub(super) fn drop_echoed_parts(input: &mut Input, record: &TaskRecord) {
+    let (update, task) = input.content_mut();
+    let in_update = update.and_then(|update| if let Update::Task(task) = update { Some(task) } else { None });
+    let is_echo =
+        |it: &&mut Message| it.role() == Role::User && record.known_messages.contains(&it.message_id);
+    for echo in in_update.into_iter().chain(task).flat_map(|task| &mut task.history).filter(is_echo) {
+        echo.parts = Vec::new();
+    }
+}
 
 pub(super) fn set_aside(input: &mut Input) {
     parts_of(input).for_each(Part::set_file_aside);

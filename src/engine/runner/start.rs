@@ -11,11 +11,11 @@ use super::state::{Exit, Runner};
 use crate::engine::command::{Command, NewTask, Requester, RunnerReply, TaskRequest};
 use crate::engine::handle::Engine;
 use crate::engine::live::RunnerChannels;
-use crate::engine::machine::Input;
+use crate::engine::machine::{Input, Write};
 use crate::engine::reader::LogReader;
 use crate::protocol::{Error, ErrorKind, Result};
 use crate::quota::TurnPermit;
-use crate::store::{self, Append, StoreError};
+use crate::store::{self, StoreError};
 use crate::task::{FIRST_MESSAGE, FailureKind, TaskId, TaskRecord};
 
 /// The pause before a log that could not be read is tried again.
@@ -118,9 +118,12 @@ async fn create(
     if let Some(released) = runner.calls.message.result().now_or_never() {
         runner.on_call_result(released).await;
     }
-    let append = Append { claim: Some(claim), webhook, ..runner.machine.take_append(runner.notes.session()) };
+    let Write::Append(mut append) = runner.machine.take_write(runner.notes.session()) else {
+        unreachable!("a task's first message is no increment");
+    };
+    (append.claim, append.webhook) = (Some(claim), webhook);
     let end = append.head.position;
-    runner.writer.write(append, runner.machine.record());
+    runner.writer.write(Write::Append(append), runner.machine.record());
     let result = runner.writer.written().await;
     match result {
         Ok(()) => {

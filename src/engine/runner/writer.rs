@@ -11,7 +11,8 @@ use tokio::time::Instant;
 use crate::budget::Room;
 use crate::engine::handle::Engine;
 use crate::engine::live::Notice;
-use crate::store::{Append, Result, StoreError};
+use crate::engine::machine::Write;
+use crate::store::{Result, StoreError};
 use crate::task::{Event, Position, Size, TaskRecord};
 use crate::telemetry::TaskWatch;
 
@@ -39,7 +40,7 @@ pub(super) struct LogWriter {
     /// How many of those bytes go back with the append in flight, and how many with the next.
     received: (usize, usize),
     /// The append in flight. Its future gives the time that it took.
-    in_flight: Option<(Append, BoxFuture<'static, Result<Duration>>)>,
+    in_flight: Option<(Write, BoxFuture<'static, Result<Duration>>)>,
 }
 
 impl LogWriter {
@@ -90,23 +91,31 @@ impl LogWriter {
     }
 
     /// Starts to store an append that brings the log up to `record`.
-    pub(super) fn write(&mut self, append: Append, record: &TaskRecord) {
+    pub(super) fn write(&mut self, write: Write, record: &TaskRecord) {
         (self.size_in_flight, self.written) = (record.log_size.memory - self.written.memory, record.log_size);
         self.received = (self.received.0 + self.received.1, 0);
-        self.start(append, Duration::ZERO);
+        self.start(write, Duration::ZERO);
     }
 
     /// Waits for the append in flight. If the store was unavailable, it is already being tried again.
     pub(super) async fn written(&mut self) -> Result<()> {
-        let Some((_, write)) = &mut self.in_flight else { return Ok(()) };
-        let result = write.await;
-        let Some((append, _)) = self.in_flight.take() else { return result.map(drop) };
+        let Some((_, outcome)) = &mut self.in_flight else { return Ok(()) };
+        let result = outcome.await;
+        let Some((write, _)) = self.in_flight.take() else { return result.map(drop) };
         match &result {
             Ok(took) => {
-                self.telemetry.stored(&append, *took, self.engine.now());
+                self.telemetry.committed(*took);
                 self.room.remove(std::mem::take(&mut self.received.0));
-                self.tell_listeners(append.events);
-                self.stored = append.head.position;
+                let events = match write {
+                    Write::Append(append) => {
+                        self.telemetry.stored(&append, self.engine.now());
+                        append.events
+                    }
+                    Write::Increment(_, events) => events,
+                };
+                let end = self.stored + events.len() as Position;
+                self.tell_listeners(events);
+                self.stored = end;
             }
             Err(
                 StoreError::Unavailable(_)
@@ -115,7 +124,7 @@ impl LogWriter {
                 | StoreError::NoRoom,
             ) => {
                 self.telemetry.store_failed();
-                self.start(append, APPEND_RETRY_PAUSE);
+                self.start(write, APPEND_RETRY_PAUSE);
             }
             Err(StoreError::Fenced | StoreError::Claimed(_)) => {}
         }
@@ -135,15 +144,31 @@ impl LogWriter {
         }
     }
 
-    fn start(&mut self, append: Append, delay: Duration) {
-        let (store, copy) = (self.engine.storage().clone(), append.clone());
-        let write = async move {
-            if !delay.is_zero() {
-                tokio::time::sleep(delay).await;
+    fn start(&mut self, write: Write, delay: Duration) {
+        let storage = self.engine.storage().clone();
+        let outcome = match &write {
+            Write::Append(append) => {
+                let append = append.clone();
+                timed(delay, || async move { storage.append(*append).await }).boxed()
             }
-            let started = Instant::now();
-            store.append(copy).await.map(|()| started.elapsed())
+            Write::Increment(increment, _) => {
+                let increment = increment.clone();
+                timed(delay, || async move { storage.extend(increment).await }).boxed()
+            }
         };
-        self.in_flight = Some((append, write.boxed()));
+        self.in_flight = Some((write, outcome));
     }
+}
+
+/// It takes a closure, since a future that is passed in takes its room twice.
+async fn timed<F: Future<Output = Result<()>>>(
+    delay: Duration,
+    write: impl FnOnce() -> F,
+) -> Result<Duration> {
+    if !delay.is_zero() {
+        // Boxed, so that this rare path does not add to the size of every write's future.
+        Box::pin(tokio::time::sleep(delay)).await;
+    }
+    let started = Instant::now();
+    write().await.map(|()| started.elapsed())
 }

@@ -31,6 +31,12 @@ impl Store for FaultyStore {
         // A write can also take effect and still be reported as failed.
         self.hazard().await
     }
+    async fn extend(&self, increment: Arc<Increment>) -> Result<()> {
+        self.hazard().await?;
+        self.faults.appends.fetch_add(1, Relaxed);
+        self.inner.extend(increment).await?;
+        self.hazard().await
+    }
     async fn head(&self, task: TaskId) -> Result<Option<Head>> {
         self.hazard().await?;
         self.inner.head(task).await

@@ -166,17 +166,10 @@ pub(crate) struct Base64<B>(pub B);
 impl<B: AsRef<[u8]>> Serialize for Base64<B> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let bytes = self.0.as_ref();
-        if !serializer.is_human_readable() {
-            return serializer.serialize_bytes(bytes);
+        match serializer.is_human_readable() && !super::writer::is_writing() {
+            true => serializer.serialize_str(&base64_simd::STANDARD.encode_to_string(bytes)),
+            false => serializer.serialize_bytes(bytes),
         }
-        // As raw JSON: base64 needs no escapes, and looking for them takes longer than encoding.
-        let mut quoted = String::with_capacity(base64_simd::STANDARD.encoded_length(bytes.len()) + 2);
-        quoted.push('"');
-        base64_simd::STANDARD.encode_append(bytes, &mut quoted);
-        quoted.push('"');
-        serde_json::value::RawValue::from_string(quoted)
-            .map_err(serde::ser::Error::custom)?
-            .serialize(serializer)
     }
 }
 

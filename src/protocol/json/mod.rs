@@ -3,10 +3,12 @@
 pub(crate) mod fields;
 #[cfg(test)]
 mod tests;
+mod writer;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{Error, ErrorKind, Result};
+pub(crate) use writer::write;
 
 /// Parses `text`. Broken JSON is a parse error; a wrong type is invalid params that name the field.
 pub(crate) fn read<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
@@ -24,10 +26,4 @@ pub(crate) fn read<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
 /// The text of a JSON body, without the byte order mark that some editors save.
 pub(crate) fn text(body: &[u8]) -> Result<&str> {
     super::text::utf8(body).map_err(|why| Error::new(ErrorKind::Parse, format!("the body {why}")))
-}
-
-/// Appends `value` to `out`, on one line.
-pub(crate) fn write(out: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) {
-    serde_json::to_writer(out, value)
-        .expect("the protocol's types have string keys, and a Vec takes any write");
 }

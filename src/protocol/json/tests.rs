@@ -1,5 +1,7 @@
 use prost::Message as _;
 
+use serde::Serialize;
+
 use super::*;
 use crate::protocol::*;
 
@@ -97,4 +99,12 @@ fn bad_input_names_its_field() {
         assert_eq!((error.kind, error.field.as_deref()), (ErrorKind::InvalidParams, Some(field)));
     }
     assert_eq!(read::<SendMessageRequest>("{").unwrap_err().kind, ErrorKind::Parse);
+}
+
+#[test]
+fn bytes_are_base64_with_our_writer_and_with_any_other() {
+    let (part, mut ours) = (Part::from(Content::Raw(vec![0, 255].into())), Vec::new());
+    write(&mut ours, &part);
+    assert_eq!(ours, br#"{"raw":"AP8="}"#);
+    assert_eq!(serde_json::to_vec(&part).unwrap(), ours);
 }

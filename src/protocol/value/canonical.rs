@@ -1,6 +1,5 @@
 //! One spelling for JSON that means the same: keys sorted, and whole numbers as integers.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -26,6 +25,14 @@ pub(super) fn number(value: f64) -> serde_json::Value {
     } else {
         value.to_string().replace("inf", "Infinity").into()
     }
+}
+
+/// Of members with the same key, only the last is kept.
+pub(super) fn by_key<K: Ord, V>(mut members: Vec<(K, V)>) -> impl Iterator<Item = (K, V)> {
+    members.reverse();
+    members.sort_by(|(a, _), (b, _)| a.cmp(b));
+    members.dedup_by(|(a, _), (b, _)| a == b);
+    members.into_iter()
 }
 
 struct Writer<'a>(&'a mut Vec<u8>);
@@ -74,17 +81,17 @@ impl<'de> Visitor<'de> for Writer<'_> {
 
     /// The values are written as they come, and then put in order.
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        let (out, mut places) = (self.0, BTreeMap::new());
+        let (out, mut places) = (self.0, Vec::new());
         let start = out.len();
         while let Some(Text(key)) = map.next_key()? {
             let from = out.len() - start;
             map.next_value_seed(Writer(out))?;
-            places.insert(key, from..out.len() - start);
+            places.push((key, from..out.len() - start));
         }
         let values = out[start..].to_vec();
         out.truncate(start);
         out.push(b'{');
-        for (key, place) in places {
+        for (key, place) in by_key(places) {
             json::write(out, &key);
             out.push(b':');
             out.extend_from_slice(&values[place]);

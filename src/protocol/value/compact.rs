@@ -28,7 +28,11 @@ pub(super) fn compact(raw: Box<RawValue>) -> serde_json::Result<Box<RawValue>> {
 
 /// The offset just past the quote that closes the string whose contents start at `at`.
 fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(offset) = memchr::memchr2(b'"', b'\\', &bytes[at..]) {
+    loop {
+        // Most strings in data are short, and for those `memchr` takes longer to start than to search.
+        let rest = &bytes[at..];
+        let near = rest.iter().take(16).position(|byte| matches!(byte, b'"' | b'\\'));
+        let Some(offset) = near.or_else(|| memchr::memchr2(b'"', b'\\', rest)) else { break };
         at += offset + 1;
         if bytes[at - 1] == b'"' {
             break;

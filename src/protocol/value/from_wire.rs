@@ -1,7 +1,5 @@
 //! Reads protobuf's `Value` and `Struct` as JSON, with keys sorted.
 
-use std::collections::BTreeMap;
-
 use prost::encoding::WireType::{LengthDelimited, SixtyFourBit, Varint};
 use prost::encoding::decode_varint;
 use serde::ser::{Error, Serialize, SerializeSeq, Serializer};
@@ -33,12 +31,12 @@ impl<'a> Encoded<'a> {
         pieces: impl Iterator<Item = &'a [u8]>,
         to: S,
     ) -> Result<S::Ok, S::Error> {
-        let mut members = BTreeMap::new();
+        let mut members = Vec::new();
         for entry in repeated(pieces, field::ENTRY) {
-            let entry = entry?;
-            members.insert(text::<S::Error>(only(entry, field::KEY)?)?, only(entry, field::MEMBER)?);
+            let (key, wire) = halves(entry?)?;
+            members.push((text::<S::Error>(key)?, wire));
         }
-        to.collect_map(members.into_iter().map(|(key, wire)| (key, self.inner(wire))))
+        to.collect_map(canonical::by_key(members).map(|(key, wire)| (key, self.inner(wire))))
     }
 
     fn list<S: Serializer>(&self, pieces: impl Iterator<Item = &'a [u8]>, to: S) -> Result<S::Ok, S::Error> {
@@ -96,10 +94,20 @@ fn repeated<'a, E: Error>(
 }
 
 /// No encoder writes half of an entry twice, and a peer would merge two values where we could only choose one.
-fn only<E: Error>(entry: &[u8], number: u32) -> Result<&[u8], E> {
-    let mut all = repeated([entry].into_iter(), number);
-    let first = all.next().unwrap_or(Ok(&[]));
-    if all.next().is_some() { Err(E::custom(MALFORMED)) } else { first }
+fn halves<E: Error>(entry: &[u8]) -> Result<(&[u8], &[u8]), E> {
+    let (mut key, mut member) = (None, None);
+    for found in fields(entry) {
+        let Field { number, wire_type, content } = found.map_err(|_| E::custom(MALFORMED))?;
+        let half = match number {
+            field::KEY => &mut key,
+            field::MEMBER => &mut member,
+            _ => continue,
+        };
+        if wire_type != LengthDelimited || half.replace(content).is_some() {
+            return Err(E::custom(MALFORMED));
+        }
+    }
+    Ok((key.unwrap_or_default(), member.unwrap_or_default()))
 }
 
 fn text<E: Error>(bytes: &[u8]) -> Result<&str, E> {

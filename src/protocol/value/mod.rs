@@ -13,8 +13,8 @@ mod stored_file;
 mod tests;
 mod to_wire;
 
+use std::fmt;
 use std::sync::{Arc, OnceLock};
-use std::{fmt, io};
 
 use bytes::{Buf, BufMut};
 use prost::DecodeError;
@@ -186,7 +186,7 @@ impl<const IS_OBJECT: bool> prost::Message for Json<IS_OBJECT> {
         let content = buf.take(length.try_into().unwrap_or(usize::MAX));
         field.put(content);
         #[expect(deprecated, reason = "prost has no other way for a message to say what is wrong")]
-        serde_json::to_writer(io::sink(), &Encoded::new(&field, IS_OBJECT))
+        let text = serde_json::value::to_raw_value(&Encoded::new(&field, IS_OBJECT))
             .map_err(|error| DecodeError::new(error.to_string()))?;
 
         self.wire();
@@ -194,7 +194,8 @@ impl<const IS_OBJECT: bool> prost::Message for Json<IS_OBJECT> {
         (forms.text, forms.layer) = Default::default();
         match forms.wire.get_mut().filter(|wire| !wire.is_empty()) {
             Some(wire) => wire.append(&mut field),
-            None => forms.wire = field.into(),
+            // A value has only this one field, so the check has made its text.
+            None => (forms.wire, forms.text) = (field.into(), text.into()),
         }
         Ok(())
     }

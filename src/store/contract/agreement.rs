@@ -72,7 +72,14 @@ impl Run<'_> {
     async fn write(&mut self) {
         let (task, hook, at) = (self.task(), self.webhook(), self.time());
         match self.rng.u8(..40) {
-            0 | 1 => drop(self.both(async |store| store.put_webhook(task, hook.clone(), at).await).await),
+            0 | 1 => {
+                drop(self.both(async |store| store.put_webhook(task, hook.clone(), at).await).await);
+                if let Some(mut head) = self.model.head(task).await.unwrap().filter(|head| head.active) {
+                    // As its runner does.
+                    let watched = next(&mut head, [Event::Watched]);
+                    self.both(async |store| store.append(watched.clone()).await).await.unwrap();
+                }
+            }
             2 | 3 => drop(self.both(async |store| store.delete_webhook(task, &hook.config.id).await).await),
             4..8 => {
                 let rare = [Selection::Caller("billing".into()), idle(at), idle(at)];
@@ -85,8 +92,9 @@ impl Run<'_> {
                 else {
                     return;
                 };
-                let delivered =
-                    self.model.outbox().cursor(id).await.unwrap().unwrap().delivered + self.rng.u64(..2);
+                let cursor = self.model.outbox().cursor(id).await.unwrap().unwrap();
+                let log_end = self.model.head(cursor.task).await.unwrap().unwrap().position;
+                let delivered = log_end.min(cursor.delivered + self.rng.u64(..2));
                 let give_up = Next::GiveUp { at, reason: "gone".into() };
                 let next = self.pick(&[Next::Continue(at), Next::Retry { at, failures: 2 }, give_up]);
                 self.both(async |store| store.outbox().advance(id, delivered, next.clone()).await)
@@ -98,7 +106,17 @@ impl Run<'_> {
                 let backlog = self.pick(&[Backlog::Deliver, Backlog::Skip]);
                 self.both(async |store| store.dead_letters().remove(id, backlog).await).await.unwrap();
             }
+            17..23 => self.extend(task).await,
             _ => self.append(task).await,
+        }
+    }
+
+    async fn extend(&mut self, id: TaskId) {
+        let Some(mut head) = self.model.head(id).await.unwrap().filter(|head| head.active) else { return };
+        for _ in 0..self.rng.u8(1..5) {
+            let more = Arc::unwrap_or_clone(increment(&mut head, &[chunk(self.step.to_string())]));
+            let more = Arc::new(Increment { updated: self.maybe(Self::time), ..more });
+            self.both(async |store| store.extend(more.clone()).await).await.unwrap();
         }
     }
 

@@ -2,10 +2,12 @@
 
 pub(super) mod agreement;
 pub(super) mod files;
+pub(super) mod increments;
 pub(super) mod tasks;
 pub(super) mod webhooks;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::*;
 use crate::protocol::{Artifact, Part, TaskPushNotificationConfig, TaskState, TaskStatus};
@@ -21,6 +23,10 @@ macro_rules! suite {
             tasks::reads_many_logs_at_once
             tasks::replaces_a_streams_rows_with_one
             tasks::erases_a_large_log_in_steps
+            increments::a_stream_reads_back_at_every_step
+            increments::increments_are_fenced
+            increments::a_status_moves_its_task_in_listings
+            increments::a_webhook_set_during_a_stream_hears_the_rest
             files::an_object_lasts_as_long_as_one_of_its_tasks
             files::an_abandoned_object_is_given_to_no_task
             webhooks::cursors_and_letters_can_be_imported
@@ -108,6 +114,21 @@ pub(crate) fn next_of(encoder: &mut Encoder, head: &mut Head, events: Arc<[Event
     Append::new(head.clone(), events, row)
 }
 
+/// The increment of `events`. It moves `head` past them.
+pub(crate) fn increment(head: &mut Head, events: &[Event]) -> Arc<Increment> {
+    let events = Encoder::new(head.position).records(&mut events.to_vec());
+    head.position = events.end;
+    Increment { task: head.id, events, updated: None }.into()
+}
+
+/// Stores each text as an increment of its own, and gives their events.
+pub(crate) async fn stream(store: &dyn Store, head: &mut Head, texts: &[&str]) -> Vec<Event> {
+    for text in texts {
+        store.extend(increment(head, &[chunk(*text)])).await.unwrap();
+    }
+    texts.iter().copied().map(chunk).collect()
+}
+
 /// All of a log's events after `after`.
 pub(crate) async fn events(store: &dyn Store, task: TaskId, after: Position) -> Result<Vec<Event>> {
     let (mut decoder, mut events) = (rows::Decoder::new(after, Detail::Whole), Vec::new());
@@ -125,6 +146,16 @@ pub(crate) async fn add(store: &dyn Store, mut head: Head) -> Head {
     let event = status(head.state);
     store.append(next(&mut head, [event])).await.unwrap();
     head
+}
+
+/// Waits for what a store does in the background.
+pub(crate) async fn until(condition: impl AsyncFn() -> bool) {
+    let wait = async {
+        while !condition().await {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), wait).await.expect("it did not happen within a minute");
 }
 
 pub(crate) fn everything() -> ListQuery {

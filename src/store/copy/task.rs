@@ -113,7 +113,8 @@ async fn append(
     mut events: Vec<Event>,
 ) -> Result<()> {
     let (position, is_first) = (fold.position(), fold.position() == events.len() as Position);
-    let row = encoder.encode(&mut events, fold, position == head.position);
+    let run = encoder.records(&mut events);
+    let row = encoder.row(run, fold, position == head.position);
     let mut append = Append::new(Head { position, ..head.clone() }, events.into(), row);
     let key = if is_first { from.store.retry_key(head.id).await? } else { None };
     append.claim = key.map(|key| Claim { key, replaces: None });

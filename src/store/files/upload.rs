@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use uuid::Uuid;
 
@@ -13,6 +14,9 @@ use crate::store::{Object, ObjectId, Result, Store};
 /// Bytes in each piece of an object but its last. They are part of the store's format.
 const PIECE_IN_STORE: usize = 256 << 10;
 const PIECE_IN_BUCKET: usize = 4 << 20;
+
+/// Pieces that are written together share a commit.
+const WRITTEN_AT_ONCE: usize = 1 << 20;
 
 /// The objects that this gateway is writing. Any other that it has recorded and not finished was given up.
 pub(super) type InProgress = Arc<Mutex<HashSet<ObjectId>>>;
@@ -50,21 +54,23 @@ impl Upload {
             0 => self.store.objects().record(self.object.clone()).await?,
             _ => self.store.objects().extend(self.object.id, self.object.pieces).await?,
         }
-        while !bytes.is_empty() {
-            let (id, number, piece) =
-                (self.object.id, self.written, bytes.split_to(piece_size.min(bytes.len())));
-            match self.bucket.clone() {
-                None => self.store.objects().put_piece(id, number, piece).await?,
-                Some(bucket) => {
-                    // A request that was dropped could still arrive after the object had been deleted.
-                    let guard = self.guard.clone();
-                    let put = tokio::spawn(async move { (bucket.put(id, number, piece).await, guard).0 });
-                    put.await.map_err(|error| crate::store::StoreError::Unavailable(error.to_string()))??;
-                }
-            }
-            self.written += 1;
-        }
+        let pieces = (self.written..self.object.pieces)
+            .map(|number| (number, bytes.split_to(piece_size.min(bytes.len()))));
+        let puts: Vec<_> = pieces.map(|(number, piece)| self.put(number, piece)).collect();
+        stream::iter(puts).buffer_unordered(WRITTEN_AT_ONCE.div_ceil(piece_size)).try_collect::<()>().await?;
+        self.written = self.object.pieces;
         Ok(())
+    }
+
+    async fn put(&self, number: u32, piece: Bytes) -> Result<()> {
+        let id = self.object.id;
+        let Some(bucket) = self.bucket.clone() else {
+            return self.store.objects().put_piece(id, number, piece).await;
+        };
+        // A request that was dropped could still arrive after the object had been deleted.
+        let guard = self.guard.clone();
+        let put = tokio::spawn(async move { (bucket.put(id, number, piece).await, guard).0 });
+        put.await.map_err(|error| crate::store::StoreError::Unavailable(error.to_string()))?
     }
 
     /// For when another gateway took this one for gone, and may have removed the record before the last pieces

@@ -1,6 +1,7 @@
 //! Task logs and the queries over them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
@@ -17,6 +18,10 @@ const ROW_WEIGHT: usize = 128;
 impl Store for Memory {
     async fn append(&self, append: Append) -> Result<()> {
         self.state.lock().append(append)
+    }
+
+    async fn extend(&self, increment: Arc<Increment>) -> Result<()> {
+        self.state.lock().extend(&increment)
     }
 
     async fn head(&self, task: TaskId) -> Result<Option<Head>> {
@@ -188,7 +193,7 @@ impl State {
         // Running tasks get some slack and may always end, or a full store would stay full.
         let slack = match (after, append.head.active) {
             (0, _) => 0,
-            (_, true) => self.capacity / 4,
+            (_, true) => self.slack_for_running_tasks(),
             (_, false) => usize::MAX,
         };
         self.make_room(Some(id), weight, slack)?;
@@ -229,6 +234,34 @@ impl State {
             self.add_letter(id, failed_at, failure, None);
         }
         Ok(())
+    }
+
+    fn extend(&mut self, Increment { task, events, updated }: &Increment) -> Result<()> {
+        self.tasks
+            .get(task)
+            .filter(|stored| stored.head.position == events.after)
+            .ok_or(StoreError::Fenced)?;
+        let row = Row { position: events.end, bytes: events.to_row().into(), artifacts: None };
+        let weight = ROW_WEIGHT + row.size();
+        self.make_room(Some(*task), weight, self.slack_for_running_tasks())?;
+        let stored = self.tasks.get_mut(task).ok_or(StoreError::Fenced)?;
+        if let Some(updated) = updated.filter(|updated| *updated != stored.head.updated) {
+            self.index.shift(Some(&stored.head), None);
+            stored.head.updated = updated;
+            self.index.shift(None, Some(&stored.head));
+        }
+        stored.head.position = row.position;
+        stored.log.push(row);
+        stored.weight += weight;
+        self.weight += weight;
+        if !stored.hooks.is_empty() {
+            self.mark_due(*task);
+        }
+        Ok(())
+    }
+
+    fn slack_for_running_tasks(&self) -> usize {
+        self.capacity / 4
     }
 
     /// Evicts others so that `task` can grow by `weight`, which may pass the capacity by `slack` if none is left.

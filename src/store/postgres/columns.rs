@@ -80,13 +80,20 @@ pub(super) fn id(row: &Row) -> Result<TaskId> {
     row.value().map(TaskId)
 }
 
-/// Reads a row of `tasks`.
+/// A query for what [`head`] reads, from a source that calls its rows of `tasks` `t`.
+macro_rules! heads {
+    ($from:literal) => {
+        concat!("SELECT t.*, log_end(t.id, t.tail_node, t.tail_since, t.position) FROM ", $from)
+    };
+}
+pub(super) use heads;
+
 pub(super) fn head(row: &Row) -> Result<Head> {
     Ok(Head {
         id: row.task("id")?,
         owner: row.owner()?,
         context_id: row.text("context_id")?,
-        position: row.position("position")?,
+        position: row.position("log_end")?,
         state: TaskState::try_from(i32::from(row.try_get::<_, i16>("state")?)).unwrap_or_default(),
         updated: row.try_get("updated")?,
         listed: row.try_get("listed")?,

@@ -25,10 +25,19 @@ const ADOPT: &str = "UPDATE tasks SET node = $1 WHERE id = ANY (ARRAY(
         WHERE n.status <> 'alive' AND n.id <> $1 LIMIT 64))
     RETURNING id";
 
+/// This node's own tails are left out, since its listeners have heard of them.
+const POSITIONS: &str = "SELECT id, log_end(id, nullif(tail_node, $2), tail_since, position) AS position
+    FROM tasks WHERE id = ANY ($1)";
+
 #[async_trait]
 impl Cluster for Node {
     async fn acquire(&self, task: TaskId) -> Result<bool> {
-        Ok(self.pool.one(ACQUIRE, &[&self.id, &task.0], Row::value).await? == Some(true))
+        let is_ours = self.pool.one(ACQUIRE, &[&self.id, &task.0], Row::value).await? == Some(true);
+        if is_ours {
+            // Until this is done, the node that had the task can still add to its tail.
+            self.settle_tail(task).await?;
+        }
+        Ok(is_ours)
     }
 
     async fn adopt(&self) -> Result<Vec<TaskId>> {
@@ -41,6 +50,8 @@ impl Cluster for Node {
     }
 
     async fn release(&self, task: TaskId) -> Result<()> {
+        // If the next node had to do this, all of our tails would be invalid.
+        self.settle_tail(task).await?;
         let sql = "UPDATE tasks SET node = 0 WHERE id = $2 AND node = $1";
         self.pool.query(sql, &[&self.id, &task.0]).await.map(drop)
     }
@@ -66,7 +77,7 @@ impl Cluster for Node {
     async fn positions(&self, tasks: &[TaskId]) -> Result<Vec<(TaskId, Position)>> {
         let ids: Vec<_> = tasks.iter().map(|task| task.0).collect();
         let entry = |row: &Row| Ok((row.task("id")?, row.position("position")?));
-        self.pool.all("SELECT id, position FROM tasks WHERE id = ANY ($1)", &[&ids], entry).await
+        self.pool.all(POSITIONS, &[&ids, &self.id], entry).await
     }
 
     fn nodes(&self) -> usize {
@@ -75,6 +86,11 @@ impl Cluster for Node {
 }
 
 impl Node {
+    async fn settle_tail(&self, task: TaskId) -> Result<()> {
+        self.forget_tail(task);
+        self.pool.query("SELECT settle_own_task($1, $2)", &[&self.id, &task.0]).await.map(drop)
+    }
+
     /// A call whose answer was lost may have leased a task or a webhook to this node without its knowing.
     async fn holdings(&self) -> Result<Vec<TaskId>> {
         self.receivers().await?.into_iter().for_each(|receiver| self.wakeups.add(receiver));

@@ -19,10 +19,14 @@ const ROWS: &str = "SELECT log, position, outline_size, artifacts_size,
             SELECT log, a.*, length(outline) AS outline_size, length(artifacts) AS artifacts_size,
                 length(outline)::int8 + coalesce(length(artifacts), 0) AS size
             FROM unnest($1::uuid[], $2::int8[]) WITH ORDINALITY wanted (task, after, log), LATERAL (
-                SELECT position, outline, CASE WHEN $3 THEN artifacts END AS artifacts FROM appends
+                (SELECT position, outline, CASE WHEN $3 THEN artifacts END AS artifacts FROM appends
                 WHERE task = wanted.task AND position > wanted.after
                     AND NOT EXISTS (SELECT FROM erased WHERE task = wanted.task)
-                ORDER BY position LIMIT 1024) a
+                ORDER BY position LIMIT 1024)
+                UNION ALL
+                SELECT r.position, r.content, NULL FROM tasks t,
+                    tail_rows(t.id, t.tail_node, t.tail_since, greatest(t.position, wanted.after), 1 << 30) r
+                WHERE t.id = wanted.task AND t.tail_node IS NOT NULL) a
             ORDER BY log, position LIMIT 1024) next
     ) sized WHERE before < $4::int8 ORDER BY log, position";
 

@@ -15,6 +15,7 @@ mod objects;
 mod pool;
 mod queries;
 mod schema;
+mod statement;
 #[cfg(all(test, feature = "postgres-tests"))]
 mod tests;
 mod vacuum;
@@ -26,20 +27,23 @@ use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use tokio::sync::{Notify, Semaphore, mpsc};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_postgres::Row;
 use uuid::Uuid;
 
+use super::journal::Journal;
 use super::outbox::Wakeups;
 use super::*;
 use crate::task::{Millis, Owner, Position, TaskId};
 pub(crate) use address::Address;
-use columns::{Columns, context_key};
+use columns::{Columns, context_key, heads};
 use connection::Connector;
 use heartbeat::Heartbeat;
 use pool::{LastFailure, Pool, PoolSize};
+use writer::{Write, Writer};
 
 /// The heartbeat has a connection besides these, and so does a vacuum while it runs.
 const FOR_READS: PoolSize = PoolSize { connections: 3, depth: 64 };
@@ -87,7 +91,7 @@ fn advice(error: &tokio_postgres::Error) -> &'static str {
 
 pub(super) struct Postgres {
     node: Arc<Node>,
-    appends: mpsc::UnboundedSender<writer::Job>,
+    writes: group_commit::Sender<writer::Job>,
     /// They end when the store is dropped.
     _workers: JoinSet<()>,
 }
@@ -104,6 +108,7 @@ struct Node {
     alive: AtomicUsize,
     /// Asks for a heartbeat now.
     recount: Notify,
+    journal: Mutex<Journal>,
     wakeups: Wakeups,
     growth: news::Growth,
     inbox: news::Inbox,
@@ -120,14 +125,14 @@ impl Postgres {
         let joining = timeout(FIRST_CONTACT, Heartbeat::join(node.clone(), connector.clone()));
         let heartbeat = joining.await.map_err(|_| Refusal::Silent)??;
 
-        let ((appends, jobs), mut workers) = (mpsc::unbounded_channel(), JoinSet::new());
+        let ((writes, groups), mut workers) = (group_commit::channel(writer::GROUP), JoinSet::new());
         let for_appends = Pool::new(connector.clone(), FOR_APPENDS, node.last_failure.clone());
         workers.spawn(heartbeat.run());
-        workers.spawn(writer::run(node.clone(), for_appends, jobs));
+        workers.spawn(Writer::new(node.clone(), for_appends, groups).run());
         workers.spawn(vacuum::run(node.clone(), connector));
         workers.spawn(node.clone().announce_growth_forever());
         workers.spawn(node.clone().take_requests_forever());
-        Ok(Self { node, appends, _workers: workers })
+        Ok(Self { node, writes, _workers: workers })
     }
 
     /// Neither upgrades the database nor joins its cluster.
@@ -136,7 +141,7 @@ impl Postgres {
         match schema::inspect(&first_contact(&connector).await?.client).await?.0 {
             0 => Err(Refusal::Empty),
             schema::VERSION => {
-                Ok(Self { node, appends: mpsc::unbounded_channel().0, _workers: JoinSet::new() })
+                Ok(Self { node, writes: group_commit::channel(writer::GROUP).0, _workers: JoinSet::new() })
             }
             older @ ..schema::VERSION => Err(Refusal::Older(older)),
             newer => Err(Refusal::Newer(newer)),
@@ -182,6 +187,7 @@ impl Node {
             last_failure,
             alive: AtomicUsize::new(1),
             recount: Notify::new(),
+            journal: Mutex::default(),
             wakeups: Wakeups::default(),
             growth: news::Growth::default(),
             inbox: news::Inbox::default(),
@@ -198,11 +204,15 @@ async fn first_contact(connector: &Connector) -> Result<connection::Connection, 
 #[async_trait]
 impl Store for Postgres {
     async fn append(&self, append: Append) -> Result<()> {
-        writer::append(&self.node, &self.appends, append).await
+        writer::write(&self.node, &self.writes, Write::Append(append.into())).await
+    }
+
+    async fn extend(&self, increment: Arc<Increment>) -> Result<()> {
+        writer::write(&self.node, &self.writes, Write::Increment(increment)).await
     }
 
     async fn head(&self, task: TaskId) -> Result<Option<Head>> {
-        self.reads().one("SELECT * FROM tasks WHERE id = $1", &[&task.0], columns::head).await
+        self.reads().one(heads!("tasks t WHERE id = $1"), &[&task.0], columns::head).await
     }
 
     async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<super::Row>>> {
@@ -264,7 +274,9 @@ impl Store for Postgres {
     }
 
     async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>> {
-        queries::erase(self.pool(), &selection, limit).await
+        let erased = queries::erase(self.pool(), &selection, limit).await?;
+        erased.iter().for_each(|head| self.node.forget_tail(head.id));
+        Ok(erased)
     }
 
     async fn finish_erasing(&self) -> Result<bool> {

@@ -6,7 +6,7 @@ use tokio_postgres::Row;
 
 use super::Node;
 use super::columns::Columns;
-use super::writer::refusal;
+use super::statement::refusal;
 use crate::protocol::Digest;
 use crate::store::{Attachment, FileKey, Object, ObjectId, Objects, Result, StoreError, integer};
 use crate::task::TaskId;

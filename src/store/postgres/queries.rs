@@ -2,33 +2,34 @@
 
 use tokio_postgres::Row;
 
-use super::columns::{self, Columns, context_key, owner_key};
+use super::columns::{self, Columns, context_key, heads, owner_key};
 use super::connection::Params;
 use super::pool::Pool;
 use crate::protocol::TaskState;
 use crate::store::{Context, Head, ListQuery, Page, QueuePlace, Result, SearchQuery, Selection, integer};
 use crate::task::{Millis, Owner};
 
-const NEWEST_OF_ALL: &str = "SELECT t.* FROM (
+const NEWEST_OF_ALL: &str = heads!("(
         SELECT DISTINCT agent, state FROM totals WHERE agent = coalesce($1, agent) AND state = coalesce($2, state) AND tasks > 0
     ) s, LATERAL (
         SELECT * FROM tasks WHERE agent = s.agent AND state = s.state AND (updated, id) < ($3, $4)
         ORDER BY updated DESC, id DESC LIMIT $5
-    ) t ORDER BY updated DESC, id DESC LIMIT $5";
+    ) t ORDER BY updated DESC, id DESC LIMIT $5");
 
 const TOTAL_OF_ALL: &str = "SELECT coalesce(sum(tasks), 0)::int8 FROM totals WHERE agent = coalesce($1, agent) AND state = coalesce($2, state)";
 
-const NEWEST: &str = "SELECT t.* FROM unnest($2::int2[]) s, unnest($3::bool[]) l, LATERAL (
+const NEWEST: &str = heads!("unnest($2::int2[]) s, unnest($3::bool[]) l, LATERAL (
         SELECT * FROM tasks WHERE owner = $1 AND state = s AND listed = l AND updated >= $4 AND (updated, id) < ($5, $6)
         ORDER BY updated DESC, id DESC LIMIT $7
-    ) t ORDER BY updated DESC, id DESC LIMIT $7";
+    ) t ORDER BY updated DESC, id DESC LIMIT $7");
 
-const NEWEST_IN_CONTEXT: &str = "SELECT t.*
-    FROM unnest($2::int2[]) s, unnest($3::bool[]) l, unnest('{t,f}'::bool[]) c, LATERAL (
+const NEWEST_IN_CONTEXT: &str = heads!(
+    "unnest($2::int2[]) s, unnest($3::bool[]) l, unnest('{t,f}'::bool[]) c, LATERAL (
         SELECT * FROM tasks WHERE context = $1 AND counted = c AND state = s AND listed = l
             AND updated >= $4 AND (updated, id) < ($5, $6)
         ORDER BY updated DESC, id DESC LIMIT $7
-    ) t ORDER BY updated DESC, id DESC LIMIT $7";
+    ) t ORDER BY updated DESC, id DESC LIMIT $7"
+);
 
 /// `$1` is an owner or a context. No task has an owner's key as its context.
 const TOTAL: &str = "SELECT
@@ -54,20 +55,24 @@ const LATEST_LINK: &str = "SELECT agent_task, agent_context, endpoint, session F
 const ACTIVE_FIRST: &str =
     "SELECT id, node IS NOT NULL AS active FROM tasks WHERE context = $1 ORDER BY 2 DESC, 1 LIMIT 1";
 
-const ERASE_CALLER: &str = "SELECT * FROM erase_tasks(ARRAY(
+const ERASE_CALLER: &str = heads!(
+    "erase_tasks(ARRAY(
     SELECT t.id FROM (SELECT DISTINCT scope FROM counts WHERE agent IS NOT NULL AND caller = $1) s,
         LATERAL (SELECT id FROM tasks WHERE owner = s.scope LIMIT $2) t
-    LIMIT $2))";
+    LIMIT $2)) t"
+);
 
 /// Every node expires tasks, and each passes over those that another has in hand.
-const ERASE_IDLE: &str = "SELECT * FROM erase_tasks(ARRAY(
+const ERASE_IDLE: &str = heads!(
+    "erase_tasks(ARRAY(
     SELECT t.id FROM (SELECT DISTINCT state FROM totals WHERE agent = $1 AND tasks > 0) s, LATERAL (
         SELECT id FROM tasks t
         WHERE agent = $1 AND state = s.state AND updated < $2 AND renewed < $2 AND node IS NULL
             AND (SELECT count(due) FROM webhooks WHERE task = t.id) = 0
             AND (SELECT count(*) FILTER (WHERE at >= $2) FROM dead_letters WHERE task = t.id) = 0
         LIMIT $3 FOR UPDATE SKIP LOCKED) t
-    LIMIT $3))";
+    LIMIT $3)) t"
+);
 
 pub(super) async fn search(pool: &Pool, query: &SearchQuery) -> Result<Page> {
     let (agent, state) = (query.agent.as_deref().map(str::as_bytes), query.state.map(|state| state as i16));
@@ -122,7 +127,7 @@ pub(super) async fn erase(pool: &Pool, selection: &Selection, limit: usize) -> R
     let limit = integer(limit);
     match selection {
         Selection::Task(id) => {
-            pool.all("SELECT * FROM erase_tasks(ARRAY[$1::uuid])", &[&id.0], columns::head).await
+            pool.all(heads!("erase_tasks(ARRAY[$1::uuid]) t"), &[&id.0], columns::head).await
         }
         Selection::Caller(caller) => {
             pool.all(ERASE_CALLER, &[&caller.as_bytes(), &limit], columns::head).await

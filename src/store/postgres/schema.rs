@@ -16,6 +16,7 @@ const MIGRATIONS: [&str; 2] = [
     concat!(
         include_str!("migrations/002/tables.sql"),
         include_str!("migrations/002/objects.sql"),
+        include_str!("migrations/002/journal.sql"),
         include_str!("migrations/002/tasks.sql"),
         include_str!("migrations/002/nodes.sql"),
     ),

@@ -5,7 +5,9 @@ use std::path::Path;
 use futures_util::future::{join_all, try_join_all};
 
 use super::*;
-use crate::store::contract::{self, add, chunk, ended_task, events, everything, new_task, next, webhook};
+use crate::store::contract::{
+    self, add, chunk, ended_task, events, everything, increment, new_task, next, stream, until, webhook,
+};
 use crate::task::Event;
 
 contract::suite!(((), Postgres::open(&database().await).await.unwrap()));
@@ -42,6 +44,64 @@ async fn a_task_has_one_writer_until_it_is_released_or_parked() {
     head.active = false;
     b.append(next(&mut head, [chunk("parked")])).await.unwrap();
     a.append(next(&mut head, [chunk("anyone's")])).await.unwrap();
+}
+
+async fn count(node: &Postgres, sql: &'static str) -> i64 {
+    node.pool().one(sql, &[], Row::value).await.unwrap().unwrap()
+}
+
+#[tokio::test]
+async fn another_node_reads_a_tail_and_ends_it_by_taking_the_task() {
+    let [a, b] = nodes().await;
+    let (mut taken, mut kept) = (add(&a, new_task()).await, add(&a, new_task()).await);
+    let log = stream(&a, &mut taken, &["a", "b", "c"]).await;
+    let mut kept_log = stream(&a, &mut kept, &["x", "y"]).await;
+    assert_eq!(count(&b, "SELECT count(*) FROM appends").await, 4, "only each tail's first has a row");
+    assert_eq!(
+        (b.head(taken.id).await, events(&b, taken.id, 1).await),
+        (Ok(Some(taken.clone())), Ok(log.clone()))
+    );
+    assert_eq!(b.node.positions(&[taken.id]).await, Ok(vec![(taken.id, 4)]));
+
+    // As if `a` had been frozen for so long that it had lost this task, and does not know.
+    b.pool().query("UPDATE tasks SET node = 0 WHERE id = $1", &[&taken.id.0]).await.unwrap();
+    assert_eq!(b.node.acquire(taken.id).await, Ok(true));
+    assert_eq!(a.extend(increment(&mut taken.clone(), &[chunk("stale")])).await, Err(StoreError::Fenced));
+    assert_eq!(events(&b, taken.id, 1).await, Ok(log));
+    stream(&b, &mut taken, &["d", "e"]).await;
+    kept_log.extend(stream(&a, &mut kept, &["z", "and", "more"]).await);
+    assert_eq!(events(&b, kept.id, 1).await, Ok(kept_log));
+}
+
+#[tokio::test]
+async fn an_increment_whose_answer_was_lost_can_be_repeated() {
+    let [a] = nodes().await;
+    let mut head = add(&a, new_task()).await;
+    let mut log = stream(&a, &mut head, &["a", "b"]).await;
+    let repeated = increment(&mut head, &[chunk("c")]);
+    a.extend(repeated.clone()).await.unwrap();
+    a.node.forget_tail(head.id);
+    a.extend(repeated).await.unwrap();
+    log.push(chunk("c"));
+    log.extend(stream(&a, &mut head, &["d", "e"]).await);
+    assert_eq!(events(&a, head.id, 1).await, Ok(log));
+}
+
+#[tokio::test]
+async fn journals_empty_by_themselves_and_lose_nothing() {
+    let [a, b] = nodes().await;
+    let mut heads = [add(&a, new_task()).await, add(&a, new_task()).await, add(&b, new_task()).await];
+    for (node, head) in [&a, &a, &b].into_iter().zip(&mut heads) {
+        stream(node, head, &["a", "b", "c"]).await;
+    }
+    a.node.forget_tail(heads[1].id);
+    b.node.leave().await.unwrap();
+    drop(b);
+    assert_eq!(a.node.acquire(heads[2].id).await, Ok(true));
+    until(async || count(&a, "SELECT count(*) FROM journal_entries").await == 0).await;
+    for head in heads {
+        assert_eq!(events(&a, head.id, 1).await.unwrap(), ["a", "b", "c"].map(chunk));
+    }
 }
 
 #[tokio::test]

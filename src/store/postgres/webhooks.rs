@@ -11,8 +11,8 @@ use super::connection::Params;
 use crate::store::{Cursor, CursorId, Next, Outbox, Result, Standing, StoreError, Webhook, integer};
 use crate::task::{FailureKind, Millis, Position, TaskId};
 
-const REGISTER: &str = "SELECT put_webhook($1, $2, position, $3, $4, $5)
-    FROM (SELECT position FROM tasks WHERE id = $2 FOR UPDATE) locked";
+const REGISTER: &str = "SELECT put_webhook($1, $2, log_end(id, tail_node, tail_since, position), $3, $4, $5)
+    FROM (SELECT * FROM tasks WHERE id = $2 FOR UPDATE) locked";
 
 const QUEUE: &str = "SELECT due, id FROM webhooks
     WHERE node = $1 AND left(receiver, 300) = left($2, 300) AND receiver = $2 AND due IS NOT NULL

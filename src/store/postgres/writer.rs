@@ -1,173 +1,210 @@
-//! Group commit: all the small appends that are waiting go to the database in one call, and share one sync.
+//! Sends each group of small writes to the database in one statement, so that they share one sync.
 //!
-//! An append that could hold up the others goes alone, on another connection: one that is large, has files, finds
-//! its task locked, or was in a batch that the database refused.
+//! A write that could hold up the others goes alone, on another connection: one that is large, has files, finds
+//! its task locked, or was in a group that the database refused.
+//!
+//! The database can settle any tail by itself, so forgetting one here is always safe, and only slower.
 
 use std::sync::Arc;
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
+use tokio::time::sleep_until;
 use tokio_postgres::Row;
-use uuid::Uuid;
 
 use super::Node;
-use super::columns::{Columns, context_key, owner_key, to_json};
-use super::connection::Params;
+use super::columns::Columns;
 use super::pool::{Failure, Pool};
+use super::statement::{Outcome, Statement};
+use crate::store::group_commit::{self, Bounds, Groups, Sender};
+use crate::store::journal::{EntryId, Tail};
 use crate::store::rows::LARGEST_MERGED;
-use crate::store::{Append, Result, StoreError, Webhook, integer};
+use crate::store::{Append, Increment, Result, StoreError};
 use crate::task::TaskId;
 
-/// The bounds on a batch, and so on how long its first append waits for its last.
-const BATCH: usize = 256;
-const BATCH_BYTES: usize = 512 << 10;
+/// They bound how long the first write of a statement waits for the last.
+pub(super) const GROUP: Bounds = Bounds { writes: 256, bytes: 512 << 10 };
 
-/// One array for each field of a `file`, and then of an `addition`.
-const APPEND_ROWS: &str = "SELECT * FROM append_rows($1, $2,
-    ARRAY(SELECT ROW(f.*)::file FROM unnest($3::bytea[], $4::uuid[], $5::uuid[]) f),
-    ARRAY(SELECT ROW(a.*)::addition FROM unnest(
-        $6::uuid[], $7::uuid[], $8::uuid[], $9::int8[], $10::int8[], $11::int8[], $12::int2[],
-        $13::bool[], $14::bool[], $15::bool[],
-        $16::bytea[], $17::bytea[], $18::bytea[], $19::bytea[], $20::bytea[], $21::bytea[],
-        $22::bytea[], $23::int8[], $24::bytea[],
-        $25::uuid[], $26::uuid[],
-        $27::bytea[], $28::text[], $29::bytea[],
-        $30::bytea[], $31::bytea[], $32::uuid[],
-        $33::int8[], $34::int8[], $35::text[]) a))";
+#[derive(Clone)]
+pub(super) enum Write {
+    Append(Arc<Append>),
+    Increment(Arc<Increment>),
+}
 
 pub(super) struct Job {
-    append: Append,
-    reply: oneshot::Sender<Verdict>,
+    write: Write,
+    reply: oneshot::Sender<Outcome>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "it lives briefly")]
-enum Verdict {
-    Final(Result<()>),
-    TryAlone(Append),
-}
-
-pub(super) async fn append(node: &Node, jobs: &mpsc::UnboundedSender<Job>, mut append: Append) -> Result<()> {
-    let is_large = append.row.bytes.len() > LARGEST_MERGED;
-    if !is_large && append.files.is_empty() {
-        let (reply, verdict) = oneshot::channel();
-        let _ = jobs.send(Job { append, reply });
-        match verdict.await.map_err(|_| StoreError::Unavailable("its writer has stopped".into()))? {
-            Verdict::Final(result) => return result,
-            Verdict::TryAlone(returned) => append = returned,
+pub(super) async fn write(node: &Node, jobs: &Sender<Job>, write: Write) -> Result<()> {
+    if !matches!(&write, Write::Append(it) if it.row.bytes.len() > LARGEST_MERGED || !it.files.is_empty()) {
+        let (reply, outcome) = oneshot::channel();
+        jobs.send(Job { write: write.clone(), reply });
+        let outcome = outcome.await.map_err(|_| StoreError::Unavailable("its writer has stopped".into()))?;
+        if let Some(result) = result_of(outcome) {
+            return result;
         }
+    }
+    // Boxed, so that this rare path does not add to the size of every write's future.
+    Box::pin(write_alone(node, &write)).await
+}
+
+async fn write_alone(node: &Node, write: &Write) -> Result<()> {
+    node.forget_tail(write.task());
+    let mut statement = Statement { is_alone: true, ..Statement::default() };
+    match write {
+        Write::Append(append) => statement.appends.push(append),
+        Write::Increment(increment) => statement.increments.push((0, increment)),
     }
     let _turn = node.bulk.acquire().await;
-    // Boxed, so that this rare path does not add to the size of every append's future.
-    Box::pin(commit(&node.pool, node, &[&append], true))
-        .await?
-        .pop()
-        .flatten()
-        .unwrap_or(Err(StoreError::Fenced))
+    statement.run(&node.pool, node).await?.0.pop().and_then(result_of).unwrap_or(Err(StoreError::Fenced))
 }
 
-/// `pool` is the writer's own, so that reads never keep it waiting.
-pub(super) async fn run(node: Arc<Node>, pool: Pool, mut jobs: mpsc::UnboundedReceiver<Job>) {
-    while let Some(first) = jobs.recv().await {
-        // Tasks that the last commit woke are about to append again.
-        tokio::task::yield_now().await;
-        let (mut bytes, mut batch) = (first.append.row.bytes.len(), vec![first]);
-        while batch.len() < BATCH
-            && bytes < BATCH_BYTES
-            && let Ok(job) = jobs.try_recv()
-        {
-            bytes += job.append.row.bytes.len();
-            batch.push(job);
-        }
-        // The order of locks. An append that claims a key is a task's first, and has no row to wait for.
-        batch.sort_by_key(|job| (job.append.claim.map(|claim| claim.key), job.append.head.id));
+fn result_of(outcome: Outcome) -> Option<Result<()>> {
+    match outcome {
+        Outcome::Done(result) => Some(result),
+        Outcome::BeganTail => Some(Ok(())),
+        Outcome::TryAlone => None,
+    }
+}
 
-        let appends: Vec<_> = batch.iter().map(|job| &job.append).collect();
-        let results = match commit(&pool, &node, &appends, false).await {
-            Ok(results) => results,
-            Err(Failure::Statement(_)) => vec![None; batch.len()],
-            // Those that are waiting fail too, or each batch would add a time-out to their wait.
-            Err(Failure::Server(error)) => {
-                batch.extend(std::iter::from_fn(|| jobs.try_recv().ok()));
-                vec![Some(Err(error)); batch.len()]
+pub(super) struct Writer {
+    node: Arc<Node>,
+    /// Its own, so that reads never keep it waiting.
+    pool: Pool,
+    groups: Groups<Job>,
+    /// That of this node's journal, in which its tails hold.
+    epoch: Option<i64>,
+}
+
+impl Writer {
+    pub(super) fn new(node: Arc<Node>, pool: Pool, groups: Groups<Job>) -> Self {
+        Self { node, pool, groups, epoch: None }
+    }
+
+    /// A sweep comes between two groups, so that it never settles a tail to which an entry in flight is adding.
+    pub(super) async fn run(mut self) {
+        loop {
+            let sweep_due = self.node.journal.lock().sweep_due();
+            let sweep_time = async { Some(sleep_until(sweep_due?.into()).await) };
+            let outcome = tokio::select! {
+                biased;
+                Some(()) = sweep_time => self.sweep().await,
+                group = self.groups.next() => self.commit(group).await,
+            };
+            if let Err(Failure::Server(error)) = outcome {
+                // Those that are waiting fail too, or each group would add a time-out to their wait.
+                for job in self.groups.take_all() {
+                    let _ = job.reply.send(Outcome::Done(Err(error.clone())));
+                }
             }
+        }
+    }
+
+    async fn commit(&mut self, mut group: Vec<Job>) -> Result<(), Failure> {
+        // Appends come first, in the order of locks. One that claims a key is a task's first, and has no row to wait for.
+        group.sort_by_key(|job| match &job.write {
+            Write::Append(append) => (false, append.claim.map(|claim| claim.key), Some(append.head.id)),
+            Write::Increment(_) => (true, None, None),
+        });
+        let statement = self.plan(&group);
+        let (entry, result) = (statement.entry, self.run_statement(&statement).await);
+        let outcomes = match &result {
+            Ok(outcomes) => outcomes.clone(),
+            Err(Failure::Statement(_)) => vec![Outcome::TryAlone; group.len()],
+            Err(Failure::Server(error)) => vec![Outcome::Done(Err(error.clone())); group.len()],
         };
-        for (Job { append, reply }, result) in batch.into_iter().zip(results) {
-            let _ = reply.send(result.map_or(Verdict::TryAlone(append), Verdict::Final));
+        let tails = &mut self.node.journal.lock().tails;
+        for (Job { write, reply }, outcome) in group.into_iter().zip(outcomes) {
+            match (&write, &outcome) {
+                (Write::Increment(it), Outcome::BeganTail) => {
+                    tails.insert(it.task, Tail::new(it.task, it.events.end, entry, ()));
+                }
+                (_, Outcome::Done(Ok(()))) => {}
+                _ => _ = tails.remove(&write.task()),
+            }
+            let _ = reply.send(outcome);
+        }
+        result.map(drop)
+    }
+
+    /// Adds to the tails what the statement will add to them.
+    fn plan<'a>(&self, group: &'a [Job]) -> Statement<'a> {
+        let (mut journal, mut statement) = (self.node.journal.lock(), Statement::default());
+        for (item, Job { write, .. }) in group.iter().enumerate() {
+            if let Write::Increment(increment) = write
+                && increment.updated.is_none()
+                && let Some(tail) =
+                    journal.tails.get_mut(&increment.task).filter(|it| it.is_followed_by(increment))
+            {
+                tail.add(increment);
+                statement.in_entry.push((item, increment));
+                continue;
+            }
+            statement.settled.extend(journal.tails.remove(&write.task()));
+            match write {
+                Write::Append(append) => statement.appends.push(append),
+                Write::Increment(increment) => statement.increments.push((item, increment)),
+            }
+        }
+        if statement.appends.len() < group.len() {
+            statement.entry = journal.new_entry();
+        }
+        Statement { epoch: self.epoch, ..statement }
+    }
+
+    async fn run_statement(&mut self, statement: &Statement<'_>) -> Result<Vec<Outcome>, Failure> {
+        let (outcomes, epoch) = statement.run(&self.pool, &self.node).await?;
+        if epoch.is_some() && epoch != self.epoch {
+            // Another node has settled some of the tails, and there is no telling which.
+            self.node.journal.lock().tails.clear();
+            self.epoch = epoch;
+        }
+        Ok(outcomes)
+    }
+
+    async fn sweep(&mut self) -> Result<(), Failure> {
+        let swept_to = self.delete_old_entries().await;
+        self.node.journal.lock().note_swept(swept_to.as_ref().ok().copied());
+        swept_to.map(drop)
+    }
+
+    async fn delete_old_entries(&mut self) -> Result<EntryId, Failure> {
+        let (below, mut tails) = self.node.journal.lock().sweep();
+        while !tails.is_empty() {
+            let settled = tails.split_off(tails.len().saturating_sub(GROUP.writes));
+            self.run_statement(&Statement { settled, epoch: self.epoch, ..Statement::default() }).await?;
+        }
+        let kept = self.pool.try_query("SELECT sweep_journal($1, $2)", &[&self.node.id, &below]).await?;
+        let kept =
+            kept.first().map(Row::value::<Option<i64>>).transpose().map_err(Failure::Server)?.flatten();
+        Ok(kept.map_or(below, |kept| kept.min(below)))
+    }
+}
+
+impl Node {
+    pub(super) fn forget_tail(&self, task: TaskId) {
+        self.journal.lock().tails.remove(&task);
+    }
+}
+
+impl Write {
+    fn task(&self) -> TaskId {
+        match self {
+            Self::Append(append) => append.head.id,
+            Self::Increment(increment) => increment.task,
         }
     }
 }
 
-/// An append has no result if its task was locked.
-async fn commit(
-    pool: &Pool,
-    node: &Node,
-    batch: &[&Append],
-    is_alone: bool,
-) -> Result<Vec<Option<Result<()>>>, Failure> {
-    fn column<'a, T>(batch: &[&'a Append], field: impl Fn(&'a Append) -> T) -> Vec<T> {
-        batch.iter().copied().map(field).collect()
-    }
-    let files = || batch.iter().flat_map(|append| &append.files);
-    let params: &Params = &[
-        &node.id,
-        &is_alone,
-        &files().map(|file| &file.digest[..]).collect::<Vec<_>>(),
-        &files().map(|file| file.key).collect::<Vec<_>>(),
-        &files().map(|file| file.object).collect::<Vec<_>>(),
-        &column(batch, |a| a.head.id.0),
-        &column(batch, |a| owner_key(&a.head.owner)),
-        &column(batch, |a| context_key(&a.head.owner, &a.head.context_id)),
-        &column(batch, |a| integer(a.after())),
-        &column(batch, |a| integer(a.head.position)),
-        &column(batch, |a| a.head.updated),
-        &column(batch, |a| a.head.state as i16),
-        &column(batch, |a| a.head.listed),
-        &column(batch, |a| a.head.active),
-        &column(batch, Append::notifies),
-        &column(batch, |a| a.head.owner.agent.as_bytes()),
-        &column(batch, |a| a.head.owner.caller.as_bytes()),
-        &column(batch, |a| a.head.context_id.as_bytes()),
-        &column(batch, |a| a.head.link.task_id.as_bytes()),
-        &column(batch, |a| a.head.link.context_id.as_bytes()),
-        &column(batch, |a| a.head.link.endpoint.as_bytes()),
-        &column(batch, |a| &a.row.bytes[..]),
-        &column(batch, |a| a.row.replaces_after.map(integer)),
-        &column(batch, |a| a.row.summary.as_deref()),
-        &column(batch, |a| a.claim.map(|claim| Uuid::from_bytes(claim.key))),
-        &column(batch, |a| a.claim.and_then(|claim| claim.replaces).map(|task| task.0)),
-        &column(batch, |a| a.webhook.as_ref().map(|webhook| webhook.config.id.as_bytes())),
-        &column(batch, |a| a.webhook.as_deref().map(Webhook::receiver)),
-        &column(batch, |a| a.webhook.as_ref().map(to_json)),
-        &column(batch, |a| a.failure.as_ref().map(|failure| to_json(&failure.kind))),
-        &column(batch, |a| a.failure.as_ref().map(|failure| failure.reason.as_bytes())),
-        &column(batch, |a| a.supersedes.map(|task| task.0)),
-        &column(batch, |a| a.head.queued_since),
-        &column(batch, |a| a.head.renewed),
-        &column(batch, |a| a.head.link.session.to_column()),
-    ];
-    let mut results = vec![Some(Ok(())); batch.len()];
-    for row in pool.try_query(APPEND_ROWS, params).await? {
-        read_result(node, &row, &mut results).map_err(Failure::Server)?;
-    }
-    let stored = batch.iter().zip(&results).filter(|(_, result)| matches!(result, Some(Ok(()))));
-    node.announce_growth(stored.map(|(append, _)| (append.head.id, append.head.position)));
-    Ok(results)
-}
-
-fn read_result(node: &Node, row: &Row, results: &mut [Option<Result<()>>]) -> Result<()> {
-    match row.value::<Option<i32>>()? {
-        Some(item) => {
-            let (why, holder) = (row.try_get("why")?, row.try_get::<_, Option<Uuid>>("holder")?);
-            results[item as usize] = (why != "locked").then(|| Err(refusal(why, holder.map(TaskId))));
+impl group_commit::Write for Job {
+    fn size(&self) -> usize {
+        match &self.write {
+            Write::Append(append) => append.row.bytes.len(),
+            Write::Increment(increment) => increment.events.size(),
         }
-        None => node.wakeups.add(row.try_get("woken")?),
     }
-    Ok(())
-}
 
-pub(super) fn refusal(why: &str, holder: Option<TaskId>) -> StoreError {
-    match (why, holder) {
-        ("claimed", Some(holder)) => StoreError::Claimed(holder),
-        ("object gone", _) => StoreError::ObjectGone,
-        _ => StoreError::Fenced,
+    fn is_urgent(&self) -> bool {
+        matches!(&self.write, Write::Append(append) if append.is_urgent())
     }
 }

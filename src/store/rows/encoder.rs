@@ -1,7 +1,7 @@
 //! Makes the row for each of a task's appends.
 
 use super::cbor;
-use super::header::Header;
+use super::run::Run;
 use super::slots::{MESSAGES, Record, Split, Written};
 use crate::store::NewRow;
 use crate::task::{Event, Fold, Position};
@@ -12,6 +12,9 @@ const MERGED_SIZE: usize = 16 << 10;
 
 /// At the end of a turn that is worth it from this many rows on.
 const FEWEST_MERGED_ROWS: usize = 4;
+
+/// A larger row is worth a place of its own in the log.
+const LARGEST_INCREMENT: usize = 1 << 10;
 
 /// A larger row is never replaced.
 pub(in crate::store) const LARGEST_MERGED: usize = 64 << 10;
@@ -27,8 +30,8 @@ pub(crate) struct Encoder {
     position: Position,
     /// In the order of their last use.
     chains: Vec<Chain>,
-    /// The rows that the next may replace.
-    tail: Rows,
+    /// The rows that the next may replace, as one, and how many they are.
+    replaceable: Option<(Run, usize)>,
     written: usize,
     unsummarized: usize,
 }
@@ -51,23 +54,12 @@ struct ChainStart {
     written: usize,
 }
 
-/// Consecutive rows as one.
-#[derive(Default)]
-struct Rows {
-    count: usize,
-    after: Position,
-    /// Where a reader has to start.
-    base: Position,
-    has_only_artifacts: bool,
-    records: Vec<u8>,
-}
-
 impl Encoder {
     /// For a log that ends at `position`.
     pub(crate) fn new(position: Position) -> Self {
         // Many short turns make a long log too.
         let unsummarized = position as usize * 128;
-        Self { position, chains: Vec::new(), tail: Rows::default(), written: 0, unsummarized }
+        Self { position, chains: Vec::new(), replaceable: None, written: 0, unsummarized }
     }
 
     /// How many bytes of records it has made.
@@ -75,44 +67,59 @@ impl Encoder {
         self.written
     }
 
-    /// `task` is as the events leave it. If it `is_idle`, no further events are expected for now.
-    ///
-    /// The events end up unchanged: see [`Split::of`].
+    #[cfg(test)]
     pub(crate) fn encode(&mut self, events: &mut [Event], task: &Fold, is_idle: bool) -> NewRow {
-        let mut new = self.records(events);
-        self.position += events.len() as Position;
-        self.written += new.records.len();
-        self.unsummarized += new.records.len();
-
-        let (count, size) = (self.tail.count + 1, self.tail.records.len() + new.records.len());
-        let is_complete = is_idle || count >= MERGED_ROWS || size >= MERGED_SIZE;
-        let merges = is_complete && count >= FEWEST_MERGED_ROWS && size <= LARGEST_MERGED;
-        if merges {
-            self.tail.add(&new);
-            new = std::mem::take(&mut self.tail);
-            if !is_idle && size < MERGED_SIZE {
-                // It goes into the next one too, since small rows leave the database's pages half empty.
-                self.tail.add(&new);
-            }
-        } else if is_complete || new.after == 0 {
-            // The first row has the task's retry key, and stays.
-            self.tail = Rows::default();
-        } else {
-            self.tail.add(&new);
-        }
-
-        let mut bytes = Vec::with_capacity(new.records.len() + 16);
-        let (events, look_back) = (self.position - new.after, new.after - new.base);
-        Header { events, look_back, has_only_artifacts: new.has_only_artifacts }.write(&mut bytes);
-        bytes.extend_from_slice(&new.records);
-        let summary = if is_complete { self.summary(task, is_idle) } else { None };
-        NewRow { bytes: bytes.into(), replaces_after: merges.then_some(new.after), summary }
+        let run = self.records(events);
+        self.row(run, task, is_idle)
     }
 
-    fn records(&mut self, events: &mut [Event]) -> Rows {
-        let has_only_artifacts = events.iter().all(|event| matches!(event, Event::Artifact(_)));
-        let (after, records) = (self.position, Vec::with_capacity(256));
-        let mut row = Rows { count: 1, after, base: after, has_only_artifacts, records };
+    /// Whether `run` may be stored as an [increment](crate::store::Increment). If not, it must become a
+    /// [`row`](Self::row).
+    ///
+    /// A store may join consecutive increments, so the first of the rows that one will replace is never an increment.
+    pub(crate) fn take_as_increment(&mut self, run: &Run) -> bool {
+        let fits = |(earlier, count): &&mut (Run, usize)| {
+            run.size() <= LARGEST_INCREMENT
+                && count + 1 < MERGED_ROWS
+                && earlier.size() + run.size() < MERGED_SIZE
+        };
+        let Some((earlier, count)) = self.replaceable.as_mut().filter(fits) else { return false };
+        earlier.add(run);
+        *count += 1;
+        true
+    }
+
+    /// `task` is as the events leave it. If it `is_idle`, no further events are expected for now.
+    pub(crate) fn row(&mut self, run: Run, task: &Fold, is_idle: bool) -> NewRow {
+        let (mut all, earlier_rows) = self.replaceable.take().unwrap_or((Run::empty_at(run.after), 0));
+        let (count, size) = (earlier_rows + 1, all.size() + run.size());
+        let is_complete = is_idle || count >= MERGED_ROWS || size >= MERGED_SIZE;
+        let merges = is_complete && count >= FEWEST_MERGED_ROWS && size <= LARGEST_MERGED;
+        // The first row has the task's retry key, and stays.
+        let can_be_replaced = !is_complete && run.after > 0;
+        if merges || can_be_replaced {
+            all.add(&run);
+        }
+        let row = NewRow {
+            bytes: if merges { &all } else { &run }.to_row().into(),
+            replaces_after: merges.then_some(all.after),
+            summary: if is_complete { self.summary(task, is_idle) } else { None },
+        };
+        if can_be_replaced {
+            self.replaceable = Some((all, count));
+        } else if merges && !is_idle && size < MERGED_SIZE {
+            // It goes into the next one too, since small rows leave the database's pages half empty.
+            self.replaceable = Some((all, 1));
+        }
+        row
+    }
+
+    /// The events end up unchanged: see [`Split::of`].
+    pub(crate) fn records(&mut self, events: &mut [Event]) -> Run {
+        let (after, has_only_artifacts) =
+            (self.position, events.iter().all(|it| matches!(it, Event::Artifact(_))));
+        self.position += events.len() as Position;
+        let mut row = Run { end: self.position, has_only_artifacts, ..Run::empty_at(after) };
         for event in events {
             let here = ChainStart { after, written: self.written };
             let chain = match event {
@@ -126,10 +133,12 @@ impl Encoder {
             };
             self.write(&mut row, Split::of(event), chain, here);
         }
+        self.written += row.size();
+        self.unsummarized += row.size();
         row
     }
 
-    fn write(&mut self, row: &mut Rows, next: Split, mut chain: Chain, here: ChainStart) {
+    fn write(&mut self, row: &mut Run, next: Split, mut chain: Chain, here: ChainStart) {
         let is_near = |(_, kept): &(_, usize)| self.written - chain.start.written <= LOOK_BACK.max(2 * kept);
         let earlier = chain.last.as_ref().map(|last| (last, next.kept_of(last))).filter(is_near);
         match next.write(&mut row.records, chain.slot, earlier) {
@@ -168,17 +177,5 @@ impl Encoder {
             self.unsummarized = 0;
             summary
         })
-    }
-}
-
-impl Rows {
-    fn add(&mut self, row: &Self) {
-        if self.count == 0 {
-            (self.after, self.base, self.has_only_artifacts) = (row.after, row.base, true);
-        }
-        self.count += 1;
-        self.base = self.base.min(row.base);
-        self.has_only_artifacts &= row.has_only_artifacts;
-        self.records.extend_from_slice(&row.records);
     }
 }

@@ -10,6 +10,7 @@ pub(super) mod cbor;
 mod decoder;
 mod encoder;
 mod header;
+mod run;
 mod slots;
 #[cfg(test)]
 mod tests;
@@ -18,6 +19,7 @@ pub(super) use decoder::{Decoder, Opening};
 pub(crate) use encoder::Encoder;
 pub(super) use encoder::LARGEST_MERGED;
 pub(super) use header::move_to_file;
+pub(crate) use run::Run;
 
 use crate::task::Summary;
 

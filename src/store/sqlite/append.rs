@@ -1,6 +1,6 @@
 //! Adding to a task's log.
 
-use rusqlite::{Connection, Result};
+use rusqlite::Result;
 
 use super::committer::Batch;
 use super::index::{Place, TaskRow};
@@ -8,20 +8,24 @@ use super::space::Purpose;
 use super::sql::Sql;
 use super::unindexed::Tip;
 use super::{log, queries};
-use crate::store::{self, Append, StoreError, integer};
-use crate::task::TaskId;
+use crate::store::{self, Append, Increment, RetryKey, StoreError, integer};
+use crate::task::{Position, TaskId};
+
+/// What goes into `appends`.
+struct Addition<'a> {
+    task: TaskId,
+    position: Position,
+    bytes: &'a [u8],
+    replaces_after: Option<Position>,
+    retry_key: Option<RetryKey>,
+    place: Place,
+}
 
 impl Batch<'_> {
     pub(super) fn append(&mut self, append: &Append) -> Result<store::Result<()>> {
         let (head, after) = (&append.head, append.after());
-        let indexed;
-        let tip = match self.unindexed.tips.get(&head.id) {
-            Some(tip) => tip,
-            None => {
-                indexed = indexed_tip(self.db, head.id)?;
-                &indexed
-            }
-        };
+        self.settle_task(head.id)?;
+        let tip = self.tip(head.id)?;
         if tip.end.position != after {
             return Ok(Err(StoreError::Fenced));
         }
@@ -42,34 +46,21 @@ impl Batch<'_> {
             return Ok(Err(full));
         }
 
-        self.stale.add(append);
-        let (id, hooked) = (self.unindexed.newest + 1, tip.hooked);
-        let place = Place::new(self.shelves.id_for(self.db, head)?, head);
-        let mut previous = tip.end.last;
-        if let Some(kept) = append.row.replaces_after {
-            // Not left to the next indexing, since a read that has just begun must not be led to a removed append.
-            let mut stretches = log::Stretches::default();
-            previous = log::cut_back(self.db, head.id, previous, kept)?;
-            previous.inspect(|previous| stretches.add(kept, *previous));
-            stretches.add(head.position, id);
-            stretches.save(self.db, head.id)?;
-        }
-        // A removed append may have moved the task.
-        let has_moved = tip.place.as_ref() != Some(&place) || append.row.replaces_after.is_some();
-        let (key, turn) = append.claim.map(|claim| (claim.key, integer(after + 1))).unzip();
-        let (moved, bytes) = (has_moved.then_some(&place), &append.row.bytes[..]);
-        let row = (id, head.id, previous, integer(head.position), key, turn, moved, bytes);
-        self.db.run("INSERT INTO appends VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)?;
+        let addition = Addition {
+            task: head.id,
+            position: head.position,
+            bytes: &append.row.bytes,
+            replaces_after: append.row.replaces_after,
+            retry_key: append.claim.map(|claim| claim.key),
+            place: Place::new(self.shelves.id_for(self.db, head)?, head),
+        };
+        self.add(&tip, addition)?;
         if let Some(summary) = &append.row.summary {
             self.db.run("INSERT OR REPLACE INTO summaries VALUES (?, ?)", (head.id, summary))?;
         }
         append.files.iter().try_for_each(|file| self.attach(head.id, file))?;
-        let end = log::End { position: head.position, last: Some(id) };
-        self.unindexed.newest = id;
-        self.unindexed.tips.insert(head.id, Tip { end, place: Some(place), hooked });
-        self.unindexed.keys.extend(key.map(|key| (key, head.id)));
 
-        let notifies = (hooked || append.webhook.is_some()) && append.notifies();
+        let notifies = (tip.hooked || append.webhook.is_some()) && append.notifies();
         if notifies || append.webhook.is_some() || append.failure.is_some() {
             self.catch_up()?;
         }
@@ -87,10 +78,52 @@ impl Batch<'_> {
         }
         Ok(Ok(()))
     }
-}
 
-fn indexed_tip(db: &Connection, task: TaskId) -> Result<Tip> {
-    let end = log::end(db, task)?;
-    let row = if end.last.is_some() { TaskRow::find(db, task)? } else { None };
-    Ok(Tip { end, hooked: row.as_ref().is_some_and(|row| row.hooked), place: row.map(|row| row.place) })
+    /// For one that is known to begin where the log ends.
+    pub(super) fn append_increment(&mut self, Increment { task, events, updated }: &Increment) -> Result<()> {
+        let tip = self.tip(*task)?;
+        let mut place = tip.place.as_deref().ok_or(rusqlite::Error::QueryReturnedNoRows)?.clone();
+        place.updated = updated.unwrap_or(place.updated);
+        let (task, position, bytes) = (*task, events.end, &events.to_row());
+        self.add(&tip, Addition { task, position, bytes, replaces_after: None, retry_key: None, place })
+    }
+
+    /// The default if there is no such task. It leaves out the task's tail.
+    pub(super) fn tip(&self, task: TaskId) -> Result<Tip> {
+        if let Some(tip) = self.unindexed.tips.get(&task) {
+            return Ok(tip.clone());
+        }
+        let end = log::end(self.db, task)?;
+        let row = if end.last.is_some() { TaskRow::find(self.db, task)? } else { None };
+        Ok(Tip {
+            end,
+            hooked: row.as_ref().is_some_and(|row| row.hooked),
+            place: row.map(|row| row.place.into()),
+        })
+    }
+
+    fn add(&mut self, tip: &Tip, addition: Addition) -> Result<()> {
+        let Addition { task, position, bytes, replaces_after, retry_key, place } = addition;
+        self.stale.note_append(task, &place.context, retry_key);
+        let (id, mut previous) = (self.unindexed.newest + 1, tip.end.last);
+        if let Some(kept) = replaces_after {
+            // Not left to the next indexing, since a read that has just begun must not be led to a removed append.
+            let mut stretches = log::Stretches::default();
+            previous = log::cut_back(self.db, task, previous, kept)?;
+            previous.inspect(|previous| stretches.add(kept, *previous));
+            stretches.add(position, id);
+            stretches.save(self.db, task)?;
+        }
+        // A removed append may have moved the task.
+        let moved = (tip.place.as_deref() != Some(&place) || replaces_after.is_some()).then_some(&place);
+        let turn = retry_key.map(|_| integer(tip.end.position + 1));
+        let row = (id, task, previous, integer(position), retry_key, turn, moved, bytes);
+        self.db.run("INSERT INTO appends VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", row)?;
+
+        let end = log::End { position, last: Some(id) };
+        self.unindexed.newest = id;
+        self.unindexed.tips.insert(task, Tip { end, place: Some(place.into()), hooked: tip.hooked });
+        self.unindexed.keys.extend(retry_key.map(|key| (key, task)));
+        Ok(())
+    }
 }

@@ -1,32 +1,25 @@
-//! Group commit: all the writes that are waiting share one transaction, and one sync.
+//! The writer's thread: it commits each group of writes in one transaction, and tends the file in between.
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode};
-use tokio::runtime::Handle;
 
 use super::file::StoreFile;
+use super::journal::{Journal, NewEntry};
 use super::readers::{self, Readers};
 use super::shelves::Shelves;
 use super::space::Space;
 use super::sql::Sql;
-use super::unindexed::{Stale, Unindexed};
+use super::stale::{Stale, TailChange, TopicHash};
+use super::unindexed::Unindexed;
 use super::writer::{Job, Order};
 use crate::store::outbox::Wakeups;
 use crate::store::{Result, StoreError};
 
-/// Writes in one transaction. It bounds how long the first waits for the last.
-const BATCH: usize = 1024;
-const BATCH_SIZE: usize = 2 << 20;
-
-/// Under load, how long a transaction waits for more writes. A commit costs as much CPU as many writes do.
-const GATHER: Duration = Duration::from_millis(2);
-
-/// A transaction with at least this many writes shows that there is load.
-const BUSY: usize = 4;
+/// It bounds how long a read waits for others before they share one indexing.
+const ORDERS_AT_ONCE: usize = 1024;
 
 /// A pause this long is used to index the backlog, so that the next read need not wait for that.
 const LULL: Duration = Duration::from_millis(100);
@@ -41,7 +34,11 @@ pub(super) struct Batch<'a> {
     pub db: &'a Connection,
     pub shelves: &'a mut Shelves,
     pub unindexed: &'a mut Unindexed,
+    pub journal: &'a mut Journal,
+    pub entry: Option<NewEntry>,
     pub stale: &'a Stale,
+    /// For `stale` to hear after the commit.
+    pub tail_changes: Vec<TailChange>,
     pub space: &'a mut Space,
     /// Whether it has indexed the backlog. It then leaves none, so that no topic stays stale.
     pub has_caught_up: bool,
@@ -54,11 +51,11 @@ pub(super) struct Committer {
     // The writer's connection closes last, which folds the write-ahead log into the file.
     readers: Readers,
     file: StoreFile,
-    runtime: Handle,
     wakeups: Arc<Wakeups>,
     stale: Arc<Stale>,
     shelves: Shelves,
     unindexed: Unindexed,
+    journal: Journal,
     space: Space,
     syncs: bool,
     log_checked: Instant,
@@ -70,11 +67,11 @@ impl Committer {
         Self {
             readers,
             file,
-            runtime: Handle::current(),
             wakeups,
             stale,
             shelves: Shelves::default(),
             unindexed: Unindexed::default(),
+            journal: Journal::default(),
             space: Space::default(),
             syncs: true,
             log_checked: Instant::now(),
@@ -85,72 +82,75 @@ impl Committer {
     pub(super) fn run(mut self, queue: &Receiver<Order>) {
         let mut stopping = false;
         while !stopping && let Some(first) = self.next_order(queue) {
-            let (mut writes, mut reads, mut size) = (Vec::new(), Vec::new(), 0);
-            for order in [first].into_iter().chain(queue.try_iter()).take(BATCH) {
+            let (mut reads, mut topics) = (Vec::new(), Vec::new());
+            for order in [first].into_iter().chain(queue.try_iter().take(ORDERS_AT_ONCE)).collect::<Vec<_>>()
+            {
                 match order {
-                    Order::Write(write) => {
-                        size += write.size();
-                        writes.push(write);
+                    Order::Commit(mut jobs, reply) => {
+                        self.write(&mut jobs);
+                        let _ = reply.send(jobs);
                     }
-                    Order::Read(read) => reads.push(read),
+                    Order::Read(read, its_topics) => {
+                        reads.push(read);
+                        topics.extend(its_topics);
+                    }
                     Order::Stop => stopping = true,
                 }
-                if size >= BATCH_SIZE {
-                    break;
-                }
             }
-            let is_busy = (BUSY..BATCH).contains(&writes.len()) && size < BATCH_SIZE / 2;
-            if !writes.is_empty() {
-                self.write(writes);
+            if !reads.is_empty() || self.unindexed.is_full() {
+                self.index(reads, &topics);
             }
-            if !reads.is_empty() || self.unindexed.is_full() || stopping {
-                self.index(reads);
-            }
+            self.sweep_if_due();
             self.bound_log();
-            if is_busy {
-                // Asleep, and not waiting on the queue, so that the writes do not wake this thread.
-                thread::sleep(GATHER);
-            }
         }
+        // The next start does whatever this leaves undone.
+        let _ = self.transact(false, |batch| batch.empty_journal().and_then(|()| batch.catch_up()));
     }
 
     fn next_order(&mut self, queue: &Receiver<Order>) -> Option<Order> {
-        if !self.unindexed.is_empty() {
+        while !self.unindexed.is_empty() || self.journal.sweep_due().is_some() {
             match queue.recv_timeout(LULL) {
-                Err(RecvTimeoutError::Timeout) => self.index(Vec::new()),
+                Err(RecvTimeoutError::Timeout) => {}
                 received => return received.ok(),
+            }
+            self.sweep_if_due();
+            if !self.unindexed.is_empty() && self.index_and_read(Vec::new(), &[]).is_err() {
+                break;
             }
         }
         queue.recv().ok()
     }
 
-    fn write(&mut self, mut writes: Vec<Box<dyn Job>>) {
+    fn write(&mut self, jobs: &mut [Job]) {
         self.space.measure_if_due(&self.file);
-        let commit = self.transact(true, |batch| writes.iter_mut().try_for_each(|write| write.apply(batch)));
+        let commit = self.transact(true, |batch| jobs.iter_mut().try_for_each(|job| job.change.apply(batch)));
         let is_locked = |error: &rusqlite::Error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy);
-        if writes.len() > 1 && commit.as_ref().is_err_and(|error| !is_locked(error)) {
+        if jobs.len() > 1 && commit.as_ref().is_err_and(|error| !is_locked(error)) {
             // It may be the fault of one, which must not fail the others.
-            return writes.into_iter().for_each(|write| self.write(vec![write]));
+            return jobs.chunks_mut(1).for_each(|job| self.write(job));
         }
         let commit = commit.map_err(StoreError::from);
         self.report(&commit);
-        // On the runtime, so that it is woken once and not for each write.
-        self.runtime.spawn(async move { writes.into_iter().for_each(|write| write.answer(commit.clone())) });
+        if let Err(error) = commit {
+            jobs.iter_mut().for_each(|job| job.change.fail(error.clone()));
+        }
     }
 
-    /// Indexes the backlog, and then starts `reads`. It needs no sync: what a power cut undoes is done again.
-    fn index(&mut self, reads: Vec<readers::Job>) {
-        if self.index_and_read(Vec::new()).is_ok() {
+    /// Indexes the backlog and the tails with these `topics`, and then starts `reads`. It needs no sync: what a power
+    /// cut undoes is done again.
+    fn index(&mut self, reads: Vec<readers::Job>, topics: &[TopicHash]) {
+        if self.index_and_read(Vec::new(), topics).is_ok() {
             return reads.into_iter().for_each(|read| self.readers.start(read));
         }
         // A full disk takes no commit, so the reads go on inside the transaction, which stays in memory.
         let _ = self.file.db.pragma_update(None, "cache_spill", false);
-        let _ = self.index_and_read(reads);
+        let _ = self.index_and_read(reads, topics);
         let _ = self.file.db.pragma_update(None, "cache_spill", true);
     }
 
-    fn index_and_read(&mut self, reads: Vec<readers::Job>) -> rusqlite::Result<()> {
+    fn index_and_read(&mut self, reads: Vec<readers::Job>, topics: &[TopicHash]) -> rusqlite::Result<()> {
         self.transact(false, |batch| {
+            batch.settle_topics(topics)?;
             batch.catch_up()?;
             batch.shelves.save_counts(batch.db)?;
             reads.into_iter().for_each(|read| read(batch.db));
@@ -158,25 +158,33 @@ impl Committer {
         })
     }
 
-    fn transact(
+    /// It needs no sync either, since a power cut that undoes the settling undoes the deleting too.
+    fn sweep_if_due(&mut self) {
+        if self.journal.sweep_due().is_some_and(|due| due <= Instant::now()) {
+            let swept_to = self.transact(false, |batch| batch.sweep_journal());
+            self.journal.note_swept(swept_to.ok());
+        }
+    }
+
+    fn transact<T>(
         &mut self,
         syncs: bool,
-        work: impl FnOnce(&mut Batch) -> rusqlite::Result<()>,
-    ) -> rusqlite::Result<()> {
+        work: impl FnOnce(&mut Batch) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<T> {
         self.commit(syncs, work).inspect_err(|_| {
             // This fails only if the error has ended the transaction already.
             let _ = self.file.db.run("ROLLBACK", []);
-            (self.shelves, self.unindexed) = Default::default();
+            (self.shelves, self.unindexed, self.journal.tails) = Default::default();
             // On a full disk the log cannot grow, but once it is folded into the file its space is used again.
             self.checkpoint("PASSIVE");
         })
     }
 
-    fn commit(
+    fn commit<T>(
         &mut self,
         syncs: bool,
-        work: impl FnOnce(&mut Batch) -> rusqlite::Result<()>,
-    ) -> rusqlite::Result<()> {
+        work: impl FnOnce(&mut Batch) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<T> {
         let db = &self.file.db;
         if self.syncs != syncs {
             db.pragma_update(None, "synchronous", if syncs { "FULL" } else { "NORMAL" })?;
@@ -188,7 +196,10 @@ impl Committer {
             db,
             shelves: &mut self.shelves,
             unindexed: &mut self.unindexed,
+            journal: &mut self.journal,
+            entry: None,
             stale: &self.stale,
+            tail_changes: Vec::new(),
             space: &mut self.space,
             has_caught_up: false,
             woken: Vec::new(),
@@ -196,21 +207,21 @@ impl Committer {
         };
         if batch.unindexed.after.is_none() {
             batch.catch_up()?;
+            batch.recover_journal()?;
         }
-        work(&mut batch)?;
+        let value = work(&mut batch)?;
+        batch.write_entry()?;
         if batch.has_caught_up {
             batch.catch_up()?;
         }
         batch.shelves.save_counts(db)?;
         db.run("COMMIT", [])?;
-        if batch.has_caught_up {
-            self.stale.clear();
-        }
+        self.stale.note_commit(batch.has_caught_up, batch.tail_changes);
         batch.woken.into_iter().for_each(|receiver| self.wakeups.add(receiver));
         if batch.empties_log {
             self.checkpoint("TRUNCATE");
         }
-        Ok(())
+        Ok(value)
     }
 
     /// Logs when writes start to fail and when they work again, not each failure.

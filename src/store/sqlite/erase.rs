@@ -38,6 +38,11 @@ impl Batch<'_> {
             Selection::Caller(caller) => self.db.all(OF_CALLER, (caller, limit), value),
             Selection::Idle { agent, before } => self.db.all(IDLE, (agent, before, limit), value),
         }?;
+        // The tokens of an expired task are long gone from there.
+        if !selected.is_empty() && !matches!(selection, Selection::Idle { .. }) {
+            self.empty_journal()?;
+            self.catch_up()?;
+        }
         let (mut tasks, mut shelves, mut allowance) = (Vec::new(), BTreeSet::new(), ERASED_SIZE);
         for task in selected {
             if allowance > 0

@@ -16,10 +16,10 @@ use crate::task::{Link, Millis, Session, TaskId};
 pub(super) const OTHER_IN_CONTEXT: &str = "SELECT id FROM tasks WHERE context = ? LIMIT 1";
 
 /// What a task is found by.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Place {
     pub shelf: ShelfId,
-    updated: Millis,
+    pub updated: Millis,
     pub context: String,
     link: Link,
     queued: Option<Millis>,

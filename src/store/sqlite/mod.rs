@@ -5,6 +5,7 @@ mod committer;
 mod erase;
 mod file;
 mod index;
+mod journal;
 mod letters;
 mod log;
 mod objects;
@@ -13,6 +14,7 @@ mod readers;
 mod shelves;
 mod space;
 mod sql;
+mod stale;
 #[cfg(test)]
 mod tests;
 mod unindexed;
@@ -30,7 +32,7 @@ use super::*;
 use crate::task::{Millis, Owner, Position, TaskId};
 pub(super) use file::{Refusal, has_task, has_tasks, snapshot};
 use sql::{Sql, value};
-use unindexed::{Stale, Topic};
+use stale::{Stale, Topic, TopicHash};
 
 pub(super) struct Sqlite {
     // Fields drop in this order. The writer closes last, which folds the write-ahead log into the file.
@@ -50,17 +52,17 @@ impl Sqlite {
         Ok(Self { readers, writer: writer::Writer::start(committer)?, wakeups, stale })
     }
 
-    /// Runs a query that needs the indexes, which may be behind on what it asks for.
+    /// Runs a query that needs the indexes. `lag` is what [`Stale::check`] has said of its topics.
     async fn find<T: Send + 'static>(
         &self,
-        is_stale: bool,
+        lag: Option<Vec<TopicHash>>,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        readers::ask(
-            query,
-            |job| if is_stale { self.writer.index_before(job) } else { self.readers.start(job) },
-        )
-        .await
+        let start = |job| match lag {
+            Some(topics) => self.writer.index_before(job, topics),
+            None => self.readers.start(job),
+        };
+        readers::ask(query, start).await
     }
 }
 
@@ -70,13 +72,17 @@ impl Store for Sqlite {
         self.writer.append(append).await
     }
 
+    async fn extend(&self, increment: Arc<Increment>) -> Result<()> {
+        self.writer.extend(increment).await
+    }
+
     async fn head(&self, task: TaskId) -> Result<Option<Head>> {
-        self.find(self.stale.includes(Topic::Task(task)), move |db| queries::head(db, task)).await
+        self.find(self.stale.check([Topic::Task(task)]), move |db| queries::head(db, task)).await
     }
 
     async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Row>>> {
-        let is_stale = logs.iter().any(|&(task, _)| self.stale.includes(Topic::Task(task)));
-        self.find(is_stale, move |db| log::read_many(db, &logs, detail)).await
+        let lag = self.stale.check(logs.iter().map(|&(task, _)| Topic::Task(task)));
+        self.find(lag, move |db| log::read_many(db, &logs, detail)).await
     }
 
     async fn summaries(&self, tasks: Vec<TaskId>) -> Result<Vec<Option<Vec<u8>>>> {
@@ -85,23 +91,23 @@ impl Store for Sqlite {
     }
 
     async fn search(&self, query: SearchQuery) -> Result<Page> {
-        self.find(self.stale.includes(Topic::AllTasks), move |db| queries::search(db, &query)).await
+        self.find(self.stale.check([Topic::AllHeads]), move |db| queries::search(db, &query)).await
     }
 
     async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>> {
         let sql = "SELECT id FROM tasks WHERE id > ? ORDER BY id LIMIT ?";
-        self.find(self.stale.includes(Topic::AllTasks), move |db| db.all(sql, (after, integer(limit)), value))
+        self.find(self.stale.check([Topic::AllTasks]), move |db| db.all(sql, (after, integer(limit)), value))
             .await
     }
 
     async fn list(&self, query: ListQuery) -> Result<Page> {
-        self.find(self.stale.includes(Topic::AllTasks), move |db| queries::list(db, &query)).await
+        self.find(self.stale.check([Topic::AllHeads]), move |db| queries::list(db, &query)).await
     }
 
     async fn context(&self, owner: &Owner, context_id: &str, place: QueuePlace) -> Result<Option<Context>> {
-        let is_stale = self.stale.includes(Topic::Context(context_id));
+        let lag = self.stale.check([Topic::Context(context_id)]);
         let (owner, context_id) = (owner.clone(), context_id.to_owned());
-        self.find(is_stale, move |db| queries::context(db, &owner, &context_id, place)).await
+        self.find(lag, move |db| queries::context(db, &owner, &context_id, place)).await
     }
 
     async fn linked_task(
@@ -110,21 +116,21 @@ impl Store for Sqlite {
         context_id: &str,
         agent_task_id: &str,
     ) -> Result<Option<TaskId>> {
-        let is_stale = self.stale.includes(Topic::Context(context_id));
+        let lag = self.stale.check([Topic::Context(context_id)]);
         let (owner, context_id, linked) = (owner.clone(), context_id.to_owned(), agent_task_id.to_owned());
-        self.find(is_stale, move |db| queries::linked_task(db, &owner, &context_id, &linked)).await
+        self.find(lag, move |db| queries::linked_task(db, &owner, &context_id, &linked)).await
     }
 
     async fn claimed(&self, key: RetryKey) -> Result<Option<TaskId>> {
-        self.find(self.stale.includes(Topic::Key(key)), move |db| queries::claimed(db, key)).await
+        self.find(self.stale.check([Topic::Key(key)]), move |db| queries::claimed(db, key)).await
     }
 
     async fn retry_key(&self, task: TaskId) -> Result<Option<RetryKey>> {
-        self.find(self.stale.includes(Topic::Task(task)), move |db| log::retry_key(db, task)).await
+        self.find(self.stale.check([Topic::Task(task)]), move |db| log::retry_key(db, task)).await
     }
 
     async fn active_tasks(&self) -> Result<Vec<TaskId>> {
-        self.find(self.stale.includes(Topic::AllTasks), queries::active_tasks).await
+        self.find(self.stale.check([Topic::AllTasks]), queries::active_tasks).await
     }
 
     async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>> {
@@ -147,11 +153,11 @@ impl Store for Sqlite {
     }
 
     async fn agents(&self) -> Result<Vec<String>> {
-        self.find(self.stale.includes(Topic::AllTasks), queries::agents).await
+        self.find(self.stale.check([Topic::AllTasks]), queries::agents).await
     }
 
     async fn owners(&self) -> Result<Vec<Owner>> {
-        self.find(self.stale.includes(Topic::AllTasks), queries::owners).await
+        self.find(self.stale.check([Topic::AllTasks]), queries::owners).await
     }
 
     async fn put_webhook(&self, task: TaskId, webhook: Webhook, _now: Millis) -> Result<()> {

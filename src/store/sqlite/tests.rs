@@ -85,6 +85,47 @@ async fn the_backlog_fences_holds_keys_and_outlives_a_crash() {
     assert_eq!(store.append(stale).await, Err(StoreError::Fenced));
 }
 
+async fn count(store: &Sqlite, table: &'static str) -> i64 {
+    store
+        .readers
+        .read(move |db| db.query_row(&format!("SELECT count(*) FROM {table}"), [], value))
+        .await
+        .unwrap()
+}
+
+#[tokio::test]
+async fn the_tokens_of_a_commit_share_a_row_that_outlives_a_crash() {
+    let (folder, store) = fresh();
+    let mut heads = join_all((0..50).map(|_| add(&store, new_task()))).await;
+    let logs = join_all(heads.iter_mut().map(|head| stream(&store, head, &["a", "b", "c"]))).await;
+    // This one's entries are settled, but still in the journal.
+    store.append(next(&mut heads[0], [chunk("d")])).await.unwrap();
+    assert_eq!((count(&store, "journal").await, count(&store, "appends").await), (3, 52));
+
+    let copy = folder.path().join("copy.db");
+    snapshot(&file_in(&folder), &copy).unwrap();
+    let recovered = Sqlite::open(&copy).unwrap();
+    assert_eq!(events(&recovered, heads[0].id, 1).await.unwrap(), ["a", "b", "c", "d"].map(chunk));
+    for (head, log) in heads.iter().zip(logs).skip(1) {
+        assert_eq!(
+            (recovered.head(head.id).await, events(&recovered, head.id, 1).await),
+            (Ok(Some(head.clone())), Ok(log))
+        );
+    }
+    assert_eq!(count(&recovered, "journal").await, 0);
+}
+
+#[tokio::test]
+async fn a_failed_commit_loses_no_tail_and_the_journal_empties_by_itself() {
+    let (_folder, store) = fresh();
+    let mut head = add(&store, new_task()).await;
+    let mut log = stream(&store, &mut head, &["a", "b"]).await;
+    assert!(store.writer.write(|batch| batch.db.execute_batch("not SQL")).await.is_err());
+    log.extend(stream(&store, &mut head, &["c", "d"]).await);
+    until(async || count(&store, "journal").await == 0).await;
+    assert_eq!(events(&store, head.id, 1).await, Ok(log));
+}
+
 #[cfg(unix)]
 #[tokio::test]
 async fn its_files_are_private() {
@@ -190,6 +231,7 @@ async fn erased_words_leave_the_disk() {
         head.active ^= true;
         store.append(next(&mut head, [chunk("confidential".repeat(words))])).await.unwrap();
     }
+    stream(&store, &mut head, &["confidential", "more confidential"]).await;
     let on_disk = || {
         let mut files = fs::read_dir(&folder).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());
         files.any(|bytes| memchr::memmem::find(&bytes, b"confidential").is_some())

@@ -4,14 +4,12 @@
 //! appends at once, so a commit writes few pages and a short task is indexed once. A read that would miss
 //! something waits for that first.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, Hash};
-
-use parking_lot::Mutex;
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::index::Place;
 use super::log::{AppendId, End};
-use crate::store::{Append, RetryKey};
+use crate::store::RetryKey;
 use crate::task::TaskId;
 
 /// Bounds how long indexing holds up the next commit, and what a start after a crash has to do.
@@ -28,10 +26,10 @@ pub(super) struct Unindexed {
 }
 
 /// A task as its last append left it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Tip {
     pub end: End,
-    pub place: Option<Place>,
+    pub place: Option<Arc<Place>>,
     pub hooked: bool,
 }
 
@@ -42,38 +40,5 @@ impl Unindexed {
 
     pub(super) fn is_full(&self) -> bool {
         self.after.is_some_and(|indexed| self.newest - indexed >= CAPACITY)
-    }
-}
-
-/// What a read depends on.
-#[derive(Clone, Copy, Hash)]
-pub(super) enum Topic<'a> {
-    Task(TaskId),
-    Context(&'a str),
-    Key(RetryKey),
-    AllTasks,
-}
-
-/// The topics that the indexes are behind on, by their hashes: a collision only makes a read wait.
-///
-/// `None` stands for all, until the backlog that a crash may have left is indexed.
-#[derive(Default)]
-pub(super) struct Stale(Mutex<Option<HashSet<u64>>>);
-
-impl Stale {
-    pub(super) fn add(&self, Append { head, claim, .. }: &Append) {
-        let Some(stale) = &mut *self.0.lock() else { return };
-        let topics = [Topic::Task(head.id), Topic::Context(&head.context_id), Topic::AllTasks];
-        for topic in topics.into_iter().chain(claim.map(|claim| Topic::Key(claim.key))) {
-            stale.insert(stale.hasher().hash_one(topic));
-        }
-    }
-
-    pub(super) fn includes(&self, topic: Topic) -> bool {
-        self.0.lock().as_ref().is_none_or(|stale| stale.contains(&stale.hasher().hash_one(topic)))
-    }
-
-    pub(super) fn clear(&self) {
-        self.0.lock().get_or_insert_default().clear();
     }
 }

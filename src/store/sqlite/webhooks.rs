@@ -84,6 +84,8 @@ fn find(db: &Connection, id: CursorId) -> Result<Option<(Cursor, bool)>> {
 
 impl Batch<'_> {
     pub(super) fn register(&mut self, task: TaskId, webhook: &Webhook) -> Result<store::Result<()>> {
+        self.settle_task(task)?;
+        self.catch_up()?;
         match log::end(self.db, task)?.position {
             0 => Ok(Err(StoreError::Fenced)),
             position => self.put_webhook(task, webhook, position).map(Ok),

@@ -1,40 +1,61 @@
 //! The one thread that writes, as the rest of the store sees it.
 
 use std::io;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
 use tokio::sync::oneshot;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::committer::{Batch, Committer};
 use super::readers;
-use crate::store::{Append, Result, StoreError};
+use super::stale::TopicHash;
+use crate::store::group_commit::{self, Bounds, Groups};
+use crate::store::{Append, Increment, Result, StoreError};
+
+/// They bound how long the first write of a transaction waits for the last.
+const GROUP: Bounds = Bounds { writes: 1024, bytes: 2 << 20 };
 
 pub(super) struct Writer {
+    writes: group_commit::Sender<Job>,
     orders: mpsc::Sender<Order>,
     thread: Option<JoinHandle<()>>,
+    _grouping: AbortOnDropHandle<()>,
 }
 
 pub(super) enum Order {
-    Write(Box<dyn Job>),
-    /// A read that depends on the backlog.
-    Read(readers::Job),
+    /// The jobs come back with their outcomes.
+    Commit(Vec<Job>, oneshot::Sender<Vec<Job>>),
+    /// A read that depends on the backlog, and on the tails with these topics.
+    Read(readers::Job, Vec<TopicHash>),
     Stop,
+}
+
+pub(super) struct Job {
+    size: usize,
+    is_urgent: bool,
+    pub change: Box<dyn Change>,
 }
 
 impl Writer {
     pub(super) fn start(committer: Committer) -> io::Result<Self> {
-        let (orders, queue) = mpsc::channel();
+        let ((orders, queue), (writes, groups)) = (mpsc::channel(), group_commit::channel(GROUP));
         let thread =
             thread::Builder::new().name("store-writer".into()).spawn(move || committer.run(&queue))?;
-        Ok(Self { orders, thread: Some(thread) })
+        let _grouping = AbortOnDropHandle::new(tokio::spawn(commit_groups(groups, orders.clone())));
+        Ok(Self { writes, orders, thread: Some(thread), _grouping })
     }
 
     pub(super) async fn append(&self, append: Append) -> Result<()> {
-        self.submit(append.row.bytes.len(), move |batch| batch.append(&append)).await?
+        let (size, is_urgent) = (append.row.bytes.len(), append.is_urgent());
+        self.enqueue(size, is_urgent, move |batch| batch.append(&append)).await?
     }
 
-    /// Any other change, which finds the indexes up to date.
+    pub(super) async fn extend(&self, increment: Arc<Increment>) -> Result<()> {
+        self.enqueue(increment.events.size(), false, move |batch| batch.extend(&increment)).await?
+    }
+
+    /// Any other change, which finds the backlog indexed.
     pub(super) async fn write<T: Send + 'static>(
         &self,
         mut change: impl FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static,
@@ -42,10 +63,10 @@ impl Writer {
         self.submit(0, move |batch| batch.catch_up().and_then(|()| change(batch))).await
     }
 
-    /// Starts a read once the indexes hold every append so far.
-    pub(super) fn index_before(&self, read: readers::Job) {
+    /// Starts a read once the indexes hold every append so far, and the tails with these topics.
+    pub(super) fn index_before(&self, read: readers::Job, topics: Vec<TopicHash>) {
         // If the thread has stopped, the read is dropped, and says so.
-        let _ = self.orders.send(Order::Read(read));
+        let _ = self.orders.send(Order::Read(read, topics));
     }
 
     /// Drops the old copies of pages that the write-ahead log holds, unless another program is reading them.
@@ -63,9 +84,28 @@ impl Writer {
         size: usize,
         change: impl FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.enqueue(size, true, change).await
+    }
+
+    /// Not an `async fn`, whose future would keep room for `change` while it waits.
+    fn enqueue<T: Send + 'static, F: FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static>(
+        &self,
+        size: usize,
+        is_urgent: bool,
+        change: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F> {
         let (reply, answer) = oneshot::channel();
-        let _ = self.orders.send(Order::Write(Box::new(Write { change, size, value: None, reply })));
-        answer.await.map_err(|_| StoreError::Unavailable("its writer has stopped".into()))?
+        self.writes.send(Job { size, is_urgent, change: Box::new(Pending { change, outcome: None, reply }) });
+        async { answer.await.map_err(|_| StoreError::Unavailable("its writer has stopped".into()))? }
+    }
+}
+
+/// The answers are given here and not on the writer's thread, which so wakes the runtime once for each commit.
+async fn commit_groups(mut groups: Groups<Job>, orders: mpsc::Sender<Order>) {
+    loop {
+        let (reply, committed) = oneshot::channel();
+        let _ = orders.send(Order::Commit(groups.next().await, reply));
+        committed.await.into_iter().flatten().for_each(|job| job.change.answer());
     }
 }
 
@@ -77,35 +117,44 @@ impl Drop for Writer {
     }
 }
 
-pub(super) trait Job: Send {
-    fn size(&self) -> usize;
-
-    fn apply(&mut self, batch: &mut Batch) -> rusqlite::Result<()>;
-
-    fn answer(self: Box<Self>, commit: Result<()>);
-}
-
-struct Write<F, T> {
-    change: F,
-    size: usize,
-    value: Option<T>,
-    reply: oneshot::Sender<Result<T>>,
-}
-
-impl<F: FnMut(&mut Batch) -> rusqlite::Result<T> + Send, T: Send> Job for Write<F, T> {
+impl group_commit::Write for Job {
     fn size(&self) -> usize {
         self.size
     }
 
+    fn is_urgent(&self) -> bool {
+        self.is_urgent
+    }
+}
+
+pub(super) trait Change: Send {
+    fn apply(&mut self, batch: &mut Batch) -> rusqlite::Result<()>;
+
+    /// Its transaction has failed, whatever came of applying it.
+    fn fail(&mut self, error: StoreError);
+
+    fn answer(self: Box<Self>);
+}
+
+struct Pending<F, T> {
+    change: F,
+    outcome: Option<Result<T>>,
+    reply: oneshot::Sender<Result<T>>,
+}
+
+impl<F: FnMut(&mut Batch) -> rusqlite::Result<T> + Send, T: Send> Change for Pending<F, T> {
     fn apply(&mut self, batch: &mut Batch) -> rusqlite::Result<()> {
-        self.value = Some((self.change)(batch)?);
+        self.outcome = Some(Ok((self.change)(batch)?));
         Ok(())
     }
 
-    fn answer(self: Box<Self>, commit: Result<()>) {
-        let Self { value, reply, .. } = *self;
-        if let Some(answer) = commit.map(|()| value).transpose() {
-            let _ = reply.send(answer);
+    fn fail(&mut self, error: StoreError) {
+        self.outcome = Some(Err(error));
+    }
+
+    fn answer(self: Box<Self>) {
+        if let Some(outcome) = self.outcome {
+            let _ = self.reply.send(outcome);
         }
     }
 }

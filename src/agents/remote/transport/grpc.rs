@@ -4,9 +4,10 @@ use std::error::Error as _;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use async_stream::try_stream;
 use bytes::Bytes;
-use futures_util::future::{self, BoxFuture};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, stream};
 use http::{HeaderMap, HeaderValue};
 use http_body::Frame;
 use http_body_util::combinators::MapFrame;
@@ -132,23 +133,22 @@ fn many<T: Send + 'static>(
     read: fn(T) -> Option<Update>,
     call: &Call,
 ) -> Opened {
-    let (metadata, events, _) = response?.into_parts();
-    // Unlike tonic's own stream, this one ends at its first error.
-    let next = async |mut events: Streaming<T>| match events.message().await.map_err(Evidence::from) {
-        Ok(event) => Ok(event.map(|event| (event, events))),
-        Err(Evidence::ErrorReply(reply)) => Err(ErrorReply { is_in_stream: true, ..*reply }.into()),
-        Err(evidence) => Err(evidence),
+    let (metadata, mut events, _) = response?.into_parts();
+    let in_stream = |status| match Evidence::from(status) {
+        Evidence::ErrorReply(reply) => ErrorReply { is_in_stream: true, ..*reply }.into(),
+        evidence => evidence,
     };
     let notes = call.notes.clone();
-    let read = move |event| {
-        let update = read(event);
-        if update.is_none() {
-            // Protobuf's decoder has dropped the fields that it does not know.
-            notes.skip(Skipped::new("an event of an unknown kind", b""));
+    // Unlike tonic's own stream, this one ends at its first error.
+    let updates = try_stream! {
+        while let Some(event) = events.message().await.map_err(in_stream)? {
+            match read(event) {
+                Some(update) => yield update,
+                // Protobuf's decoder has dropped the fields that it does not know.
+                None => notes.skip(Skipped::new("an event of an unknown kind", b"")),
+            }
         }
-        future::ok(update)
     };
-    let updates = stream::try_unfold(events, next).try_filter_map(read);
     Ok((headers::extensions(&metadata.into_headers()), updates.boxed()))
 }
 

@@ -1,10 +1,12 @@
 //! Reads the results in an HTTP body. One reply and a stream of them are read alike.
 
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
+use futures_util::Stream;
 use http::HeaderValue;
 use http_body::Body;
-use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -30,17 +32,17 @@ pub(super) fn results<B>(body: B, decoder: ReplyDecoder, reading: Reading) -> Re
 where
     B: Body<Data = Bytes, Error = BoxError> + Send + Unpin + 'static,
 {
-    let replies = Replies {
+    let frames = Frames::default();
+    Box::pin(Replies {
         body,
         decoder,
         reading,
-        frames: Frames::default(),
+        frames,
         pending: 0,
         start: Some(Vec::new()),
         has_noise: false,
-    };
-    let next = async |mut replies: Replies<B>| Ok(replies.next().await?.map(|update| (update, replies)));
-    stream::try_unfold(replies, next).boxed()
+        has_failed: false,
+    })
 }
 
 struct Replies<B> {
@@ -53,30 +55,42 @@ struct Replies<B> {
     /// The body's first chunks, until it has had a result.
     start: Option<Vec<Bytes>>,
     has_noise: bool,
+    has_failed: bool,
+}
+
+impl<B: Body<Data = Bytes, Error = BoxError> + Unpin> Stream for Replies<B> {
+    type Item = Result<Update, Evidence>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Self::Item>> {
+        if self.has_failed {
+            return Poll::Ready(None);
+        }
+        let result = self.poll_result(context);
+        self.has_failed = matches!(result, Poll::Ready(Some(Err(_))));
+        result
+    }
 }
 
 impl<B: Body<Data = Bytes, Error = BoxError> + Unpin> Replies<B> {
-    async fn next(&mut self) -> Result<Option<Update>, Evidence> {
+    fn poll_result(&mut self, context: &mut Context) -> Poll<Option<Result<Update, Evidence>>> {
         loop {
             while let Some(frame) = self.frames.next() {
                 if let Some(update) = self.read(&frame)? {
                     (self.pending, self.start) = (self.frames.buffered(), None);
-                    return Ok(Some(update));
+                    return Poll::Ready(Some(Ok(update)));
                 }
                 self.has_noise = true;
             }
             if self.frames.is_ended() {
-                return match self.start.take().filter(|_| self.has_noise || self.frames.has_stray_lines) {
-                    Some(start) => Err(self.refuse(&start.concat(), self.no_result())),
-                    None => Ok(None),
-                };
+                let start = self.start.take().filter(|_| self.has_noise || self.frames.has_stray_lines);
+                return Poll::Ready(start.map(|start| Err(self.refuse(&start.concat(), self.no_result()))));
             }
             if self.is_over_the_limit(self.pending) {
-                return Err(
-                    self.refuse(self.frames.unfinished(), Evidence::over_the_limit(self.reading.size_limit))
-                );
+                let evidence = Evidence::over_the_limit(self.reading.size_limit);
+                return Poll::Ready(Some(Err(self.refuse(self.frames.unfinished(), evidence))));
             }
-            match self.body.frame().await.transpose().map_err(|error| Evidence::broken(&*error))? {
+            let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
+            match frame.transpose().map_err(|error| Evidence::broken(&*error))? {
                 Some(frame) => {
                     let chunk = frame.into_data().unwrap_or_default();
                     self.frames.push(&chunk);

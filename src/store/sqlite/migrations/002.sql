@@ -92,3 +92,6 @@ CREATE TRIGGER task_erased AFTER DELETE ON tasks BEGIN
     DELETE FROM timeline_tasks
     WHERE (timeline, updated, task) = ((SELECT timeline FROM shelves WHERE id = old.shelf), old.updated, old.id);
 END;
+
+-- One row for all the tokens of a commit, until they are in `appends`. `store/journal.rs` explains it.
+CREATE TABLE journal (id INTEGER PRIMARY KEY, content BLOB NOT NULL);

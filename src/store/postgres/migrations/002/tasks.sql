@@ -1,4 +1,4 @@
--- Locks are taken in this order: tasks, objects, retry keys, counts, totals.
+-- Locks are taken in this order: the node's own journal, tasks, objects, retry keys, counts, totals.
 
 CREATE FUNCTION recount_all(came tasks[], went tasks[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -21,12 +21,18 @@ CREATE TYPE addition AS (
     queued bigint, renewed bigint, session text
 );
 
+-- A node that never heard the answer to an append makes it again, and may then go on.
+CREATE FUNCTION is_repeated(me bigint, t tasks, log_end bigint, content bytea) RETURNS boolean LANGUAGE sql STABLE AS '
+    SELECT EXISTS (
+        SELECT FROM appends p
+        WHERE p.task = t.id AND p.position = log_end AND p.writer = me AND p.outline = content
+            AND t.position = log_end AND coalesce(t.node, me) = me)';
+
 -- The batch comes in lock order. A row of the result either refuses the item of that number or names a receiver
 -- that has become due. An item that comes `alone` may have files, and waits for its task's lock. The others do not.
 CREATE FUNCTION append_rows(me bigint, alone boolean, files file[], batch addition[])
-RETURNS TABLE (refused integer, why text, holder uuid, woken text) LANGUAGE plpgsql AS $$
+RETURNS TABLE (item integer, why text, holder uuid, woken text) LANGUAGE plpgsql AS $$
 DECLARE
-    item integer := -1;
     a addition;
     was tasks;
     stored tasks;
@@ -37,7 +43,7 @@ BEGIN
     UPDATE gateways SET status = 'alive', seen = now(), since = now() WHERE id = me AND status = 'lapsed';
 
     FOREACH a IN ARRAY batch LOOP
-        item := item + 1;
+        item := coalesce(item + 1, 0);
         IF alone THEN
             SELECT * INTO was FROM tasks WHERE id = a.id FOR UPDATE;
             IF NOT lock_objects(files) THEN
@@ -51,12 +57,12 @@ BEGIN
                 CONTINUE;
             END IF;
         END IF;
+        IF was.tail_node IS NOT NULL AND was.node IN (0, me) THEN
+            was := settle_tail(me, was);
+        END IF;
         IF coalesce(was.position, 0) <> a.after OR was.node NOT IN (0, me) THEN
-            -- A node that never heard the answer to an append makes it again, and may then go on.
-            RETURN QUERY SELECT item, 'fenced', NULL::uuid, NULL::text WHERE NOT EXISTS (
-                SELECT FROM appends p
-                WHERE p.task = a.id AND p.position = a.position AND p.writer = me AND p.outline = a.content
-                    AND was.position = a.position AND coalesce(was.node, me) = me);
+            RETURN QUERY SELECT item, 'fenced', NULL::uuid, NULL::text
+            WHERE NOT is_repeated(me, was, a.position, a.content);
             CONTINUE;
         END IF;
 
@@ -103,8 +109,7 @@ BEGIN
             RETURN QUERY SELECT NULL::integer, NULL::text, NULL::uuid, a.receiver;
         END IF;
         IF a.notifies AND (was.hooked OR a.webhook IS NOT NULL) THEN
-            RETURN QUERY UPDATE webhooks SET due = 0, node = me WHERE task = a.id AND due IS NULL AND NOT given_up
-                RETURNING NULL::integer, NULL::text, NULL::uuid, receiver;
+            RETURN QUERY SELECT NULL::integer, NULL::text, NULL::uuid, mark_due(me, a.id, a.position);
         END IF;
         IF a.supersedes IS NOT NULL THEN
             DELETE FROM dead_letters WHERE task = a.supersedes AND webhook IS NULL;

@@ -1,0 +1,225 @@
+//! Decides which of the waiting writes share a transaction, and when it starts.
+//!
+//! A commit costs as much CPU as several whole calls do, so larger groups are cheaper. Waiting for them must not cost
+//! latency, so a group grows only while the gateway has other work to do, or while it holds nothing but tokens.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::task::yield_now;
+use tokio::time::{Instant, timeout_at};
+
+/// The longest that a write waits for others to join it.
+const LONGEST_WAIT: Duration = Duration::from_millis(2);
+
+/// A group of at least this many writes shows that more will soon come.
+const BUSY: usize = 4;
+
+/// When the runtime has had this many turns and none has brought a write, it is taken to be out of work. One is too
+/// few, since a request passes through two tasks before it writes.
+const QUIET_TURNS: usize = 2;
+
+pub(super) trait Write {
+    /// About how many bytes it adds to its transaction.
+    fn size(&self) -> usize;
+
+    /// False for more of a running task's answer. A client cannot tell that from the agent's own pace.
+    fn is_urgent(&self) -> bool;
+}
+
+/// A group ends with the write that reaches either.
+#[derive(Clone, Copy)]
+pub(super) struct Bounds {
+    pub writes: usize,
+    pub bytes: usize,
+}
+
+pub(super) struct Sender<W>(Arc<Queue<W>>);
+
+pub(super) struct Groups<W> {
+    queue: Arc<Queue<W>>,
+    /// When the last group was taken, if that was a busy one.
+    busy_at: Option<Instant>,
+}
+
+struct Queue<W> {
+    bounds: Bounds,
+    /// `None` once nobody takes groups any more.
+    waiting: Mutex<Option<Waiting<W>>>,
+    has_news: Notify,
+}
+
+struct Waiting<W> {
+    writes: VecDeque<W>,
+    bytes: usize,
+    urgent: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Need {
+    Nothing,
+    CanWait,
+    Urgent,
+    Full,
+}
+
+pub(super) fn channel<W>(bounds: Bounds) -> (Sender<W>, Groups<W>) {
+    let waiting = Mutex::new(Some(Waiting { writes: VecDeque::new(), bytes: 0, urgent: 0 }));
+    let queue = Arc::new(Queue { bounds, waiting, has_news: Notify::new() });
+    (Sender(queue.clone()), Groups { queue, busy_at: None })
+}
+
+impl<W: Write> Sender<W> {
+    /// The write is dropped if nobody takes groups any more.
+    pub(super) fn send(&self, write: W) {
+        let Queue { bounds, waiting, has_news } = &*self.0;
+        if let Some(waiting) = &mut *waiting.lock() {
+            let before = waiting.need(*bounds);
+            waiting.bytes += write.size();
+            waiting.urgent += usize::from(write.is_urgent());
+            waiting.writes.push_back(write);
+            if waiting.need(*bounds) != before {
+                has_news.notify_one();
+            }
+        }
+    }
+}
+
+impl<W: Write> Groups<W> {
+    /// Never empty. Safe to cancel.
+    pub(super) async fn next(&mut self) -> Vec<W> {
+        self.until(Need::CanWait).await;
+        let deadline = Instant::now() + LONGEST_WAIT;
+        if let Some(busy_at) = self.busy_at {
+            let _ = timeout_at(busy_at + LONGEST_WAIT, self.until(Need::Urgent)).await;
+        }
+        let mut quiet_turns = 0;
+        while let (count, Need::Urgent | Need::CanWait) = self.look()
+            && quiet_turns < QUIET_TURNS
+            && Instant::now() < deadline
+        {
+            yield_now().await;
+            quiet_turns = if self.look().0 == count { quiet_turns + 1 } else { 0 };
+        }
+        let group = self.take(self.queue.bounds);
+        self.busy_at = (group.len() >= BUSY).then(Instant::now);
+        group
+    }
+
+    pub(super) fn take_all(&self) -> Vec<W> {
+        self.take(Bounds { writes: usize::MAX, bytes: usize::MAX })
+    }
+
+    fn take(&self, bounds: Bounds) -> Vec<W> {
+        let Some(waiting) = &mut *self.queue.waiting.lock() else { return Vec::new() };
+        let (mut group, mut bytes) = (Vec::with_capacity(waiting.writes.len().min(bounds.writes)), 0);
+        while group.len() < bounds.writes
+            && bytes < bounds.bytes
+            && let Some(write) = waiting.writes.pop_front()
+        {
+            bytes += write.size();
+            waiting.urgent -= usize::from(write.is_urgent());
+            group.push(write);
+        }
+        waiting.bytes -= bytes;
+        group
+    }
+
+    async fn until(&self, need: Need) {
+        while self.look().1 < need {
+            self.queue.has_news.notified().await;
+        }
+    }
+
+    fn look(&self) -> (usize, Need) {
+        let waiting = self.queue.waiting.lock();
+        waiting.as_ref().map_or((0, Need::Nothing), |it| (it.writes.len(), it.need(self.queue.bounds)))
+    }
+}
+
+impl<W> Waiting<W> {
+    fn need(&self, bounds: Bounds) -> Need {
+        if self.writes.len() >= bounds.writes || self.bytes >= bounds.bytes {
+            Need::Full
+        } else if self.urgent > 0 {
+            Need::Urgent
+        } else if self.writes.is_empty() {
+            Need::Nothing
+        } else {
+            Need::CanWait
+        }
+    }
+}
+
+impl<W> Drop for Groups<W> {
+    fn drop(&mut self) {
+        *self.queue.waiting.lock() = None;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    enum Kind {
+        Token,
+        Call,
+    }
+
+    impl Write for Kind {
+        fn size(&self) -> usize {
+            10
+        }
+
+        fn is_urgent(&self) -> bool {
+            *self == Self::Call
+        }
+    }
+
+    const BOUNDS: Bounds = Bounds { writes: 100, bytes: 200 };
+
+    /// The size of the next group, and how many milliseconds it waited.
+    async fn timed(groups: &mut Groups<Kind>) -> (usize, u128) {
+        let start = Instant::now();
+        (groups.next().await.len(), start.elapsed().as_millis())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_tokens_wait_and_only_after_a_busy_commit() {
+        let (sender, mut groups) = channel(BOUNDS);
+        for (kind, count, waits) in [
+            (Kind::Token, 1, 0),
+            (Kind::Token, 4, 0),
+            (Kind::Token, 4, 2),
+            (Kind::Call, 4, 0),
+            (Kind::Token, 20, 0),
+        ] {
+            (0..count).for_each(|_| sender.send(kind));
+            assert_eq!(timed(&mut groups).await, (count, waits), "{count} of {kind:?}");
+        }
+        sender.send(Kind::Token);
+        let call = async {
+            sleep(Duration::from_millis(1)).await;
+            sender.send(Kind::Call);
+        };
+        assert_eq!(tokio::join!(timed(&mut groups), call).0, (2, 1), "a call ends the wait");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_group_grows_while_other_tasks_have_work_and_up_to_its_bounds() {
+        let (sender, mut groups) = channel(BOUNDS);
+        tokio::spawn(async move {
+            for _ in 0..30 {
+                sender.send(Kind::Call);
+                yield_now().await;
+            }
+        });
+        assert_eq!([timed(&mut groups).await, timed(&mut groups).await], [(20, 0), (10, 0)]);
+    }
+}

@@ -1,0 +1,91 @@
+//! Writes all the tokens of one commit as one row.
+//!
+//! A row in a task's log costs several index updates, and a token's row is soon replaced. So the
+//! [increments](Increment) of all tasks go into a *journal*, where each commit makes one *entry*. What a task has
+//! only there is its *tail*. The tail is *settled*, which makes it a row of the task's log, before any other append
+//! to that task and after a few seconds at most. Then the entries are deleted.
+//!
+//! The writer keeps the tails in memory, so it reads the journal only after a crash or a failed commit.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use super::Increment;
+use super::rows::Run;
+use crate::task::{Position, TaskId};
+
+/// By then the encoder has merged the rows of any stream with over 43 tokens a second, which settles its tail.
+const ENTRY_LIFETIME: Duration = Duration::from_secs(3);
+
+const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
+
+/// Microseconds since the gateway started, so ids tell both order and age.
+pub(super) type EntryId = i64;
+
+pub(super) struct Journal<T = ()> {
+    pub tails: HashMap<TaskId, Tail<T>>,
+    started: Instant,
+    newest: EntryId,
+    /// Entries below this have been deleted.
+    swept_to: EntryId,
+    next_sweep: Instant,
+}
+
+pub(super) struct Tail<T = ()> {
+    /// All of it as one. It has no events at first.
+    pub joined: Increment,
+    /// No earlier entry has any of it.
+    pub since: EntryId,
+    /// What else the store keeps for it.
+    pub extra: T,
+}
+
+impl<T> Default for Journal<T> {
+    fn default() -> Self {
+        let started = Instant::now();
+        Self { tails: HashMap::new(), started, newest: 0, swept_to: 1, next_sweep: started }
+    }
+}
+
+impl<T> Journal<T> {
+    pub(super) fn new_entry(&mut self) -> EntryId {
+        self.newest = self.id_at(Instant::now()).max(self.newest + 1).max(self.swept_to);
+        self.newest
+    }
+
+    /// When to call [`sweep`](Self::sweep). `None` while there are no entries.
+    pub(super) fn sweep_due(&self) -> Option<Instant> {
+        (self.newest >= self.swept_to).then_some(self.next_sweep)
+    }
+
+    /// Gives the id below which entries are to be deleted, and the tails that must be settled first.
+    pub(super) fn sweep(&mut self) -> (EntryId, Vec<Tail<T>>) {
+        let below = self.id_at(Instant::now()) - ENTRY_LIFETIME.as_micros() as EntryId;
+        (below, self.tails.extract_if(|_, tail| tail.since < below).map(|(_, tail)| tail).collect())
+    }
+
+    /// A sweep has ended. Unless it has failed, no entry is left below the given id.
+    pub(super) fn note_swept(&mut self, below: Option<EntryId>) {
+        self.swept_to = self.swept_to.max(below.unwrap_or(0));
+        self.next_sweep = Instant::now() + SWEEP_INTERVAL;
+    }
+
+    fn id_at(&self, time: Instant) -> EntryId {
+        (time - self.started).as_micros() as EntryId
+    }
+}
+
+impl<T> Tail<T> {
+    pub(super) fn new(task: TaskId, log_end: Position, since: EntryId, extra: T) -> Self {
+        Self { joined: Increment { task, events: Run::empty_at(log_end), updated: None }, since, extra }
+    }
+
+    pub(super) fn is_followed_by(&self, increment: &Increment) -> bool {
+        self.joined.events.end == increment.events.after
+    }
+
+    pub(super) fn add(&mut self, increment: &Increment) {
+        self.joined.events.add(&increment.events);
+        self.joined.updated = increment.updated.or(self.joined.updated);
+    }
+}
