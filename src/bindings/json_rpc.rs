@@ -58,7 +58,8 @@ pub(super) async fn serve(
         };
         (client.dialect, client.awaits_stream) = (dialect, operation.is_streaming());
         let (mut call, request) =
-            ClientCall::read(dialect, operation, envelope.params.map_or("{}", RawValue::get))?;
+            ClientCall::read(dialect, operation, envelope.params.map_or("{}", RawValue::get))
+                .map(|(call, request)| (call, Box::new(request)))?;
         drop(method);
         drop(body);
         call.takes_messages = path == Path::OfMethod;

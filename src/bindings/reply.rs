@@ -16,7 +16,7 @@ use crate::protocol::{self, Dialect, Error, ErrorKind, Result, StreamItem, json}
 pub(super) const JSON: &str = "application/json";
 
 /// Enough for most replies, so that their buffer never grows.
-pub(super) const USUAL_SIZE: usize = 4096;
+const USUAL_SIZE: usize = 4096;
 
 /// How a binding writes results and errors, be they whole bodies or the events of a stream.
 pub(super) trait Encode: Send + Unpin + 'static {

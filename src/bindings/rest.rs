@@ -71,7 +71,7 @@ fn content_type(head: &Parts) -> &'static str {
     if accepted.any(|types| types.contains(A2A_JSON)) { A2A_JSON } else { JSON }
 }
 
-fn decode(head: &Parts, route: RestCall, body: &[u8]) -> Result<(ClientCall, Request)> {
+fn decode(head: &Parts, route: RestCall, body: &[u8]) -> Result<(ClientCall, Box<Request>)> {
     let body = json::text(body)?;
     let has_body = head.method == Method::POST && !body.trim_start().is_empty();
     let params = if has_body { body } else { &query_as_json(head) };
@@ -81,7 +81,7 @@ fn decode(head: &Parts, route: RestCall, body: &[u8]) -> Result<(ClientCall, Req
             *field = value;
         }
     }
-    Ok((call, request))
+    Ok((call, request.into()))
 }
 
 /// Every value becomes a string, which ProtoJSON takes for any scalar.

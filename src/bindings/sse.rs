@@ -14,7 +14,7 @@ use http::{HeaderValue, header::CACHE_CONTROL};
 use http_body::Frame;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
-use super::reply::{self, Encode, USUAL_SIZE};
+use super::reply::{self, Encode};
 use crate::engine::TaskStream;
 use crate::protocol::{self, Result, StreamItem};
 
@@ -32,6 +32,9 @@ const PING: &[u8] = b": ping\n";
 
 /// Events that are ready go out in one write, of about this size at most.
 const BATCH_SIZE: usize = 64 << 10;
+
+/// Enough for the event of a token, so that its buffer never grows.
+const TOKEN_EVENT_SIZE: usize = 512;
 
 /// Legal inside JSON strings, but some clients split lines at them.
 const LINE_BREAKS: [(&str, &str); 3] =
@@ -66,7 +69,7 @@ struct Events<E> {
 
 impl<E: Encode> Events<E> {
     fn write(&mut self, out: &mut Vec<u8>, item: Result<StreamItem>) {
-        out.reserve(USUAL_SIZE);
+        out.reserve(TOKEN_EVENT_SIZE);
         let start = out.len();
         match item {
             Ok(item) => {

@@ -14,6 +14,13 @@ use crate::queue::Destination;
 use crate::store::{Claim, Context, END_OF_QUEUE, Head, StoreError, Webhook};
 use crate::task::{ClientMessage, FIRST_MESSAGE, Fold, Link, Position, Stage, TaskId, retry};
 
+/// A message that has been checked, and is yet to be stored. It is boxed to keep the futures that hold it small.
+pub(super) struct Submission {
+    hosted: Arc<HostedAgent>,
+    sent: ClientMessage,
+    webhook: Option<Webhook>,
+}
+
 /// A message that is stored, with a reader that has yet to come to it.
 pub(super) struct Admitted {
     pub task: TaskId,
@@ -35,12 +42,13 @@ pub(super) enum Creation {
 }
 
 impl Engine {
-    pub(super) async fn admit(
+    /// Checks a request, and makes of it what is stored.
+    pub(super) fn submission(
         &self,
         caller: &Caller,
         request: SendMessageRequest,
         returns_immediately: bool,
-    ) -> Result<Admitted> {
+    ) -> Result<Box<Submission>> {
         let hosted = self.hosted(&caller.owner.agent)?;
         let message = request.message.ok_or_else(|| Error::invalid("message", "is required"))?;
         validate::message(&message)?;
@@ -63,19 +71,24 @@ impl Engine {
             supersedes: None,
             first_attempt: None,
         };
+        Ok(Box::new(Submission { hosted, sent, webhook }))
+    }
+
+    pub(super) async fn admit(&self, caller: &Caller, submission: Box<Submission>) -> Result<Admitted> {
+        let Submission { hosted, sent, .. } = &*submission;
         // With the agent away there is no card, yet a retry must still be answered and a message can wait.
         match hosted.agent.card().await {
             Ok(card) => validate::extensions(&card, &caller.extensions)?,
             Err(_) => self.queue(&hosted.name).require_probe(Destination {
                 endpoint: "",
                 owner: &caller.owner,
-                message: &sent,
+                message: sent,
             }),
         }
         if sent.message.task_id.is_empty() {
-            self.admit_first_message(caller, hosted, sent, webhook).await
+            self.admit_first_message(caller, submission).await
         } else {
-            self.admit_follow_up(caller, sent, webhook).await
+            Box::pin(self.admit_follow_up(caller, submission)).await
         }
     }
 
@@ -83,10 +96,9 @@ impl Engine {
     async fn admit_first_message(
         &self,
         caller: &Caller,
-        hosted: Arc<HostedAgent>,
-        mut sent: ClientMessage,
-        webhook: Option<Webhook>,
+        mut submission: Box<Submission>,
     ) -> Result<Admitted> {
+        let sent = &mut submission.sent;
         let claim = match &caller.task_name {
             Some(named) => {
                 Claim { key: retry::name_key(&caller.namespace(), &named.name), replaces: named.replaces }
@@ -97,7 +109,7 @@ impl Engine {
             sent.message.context_id = context::new_id(&caller.owner, sent.at);
             (Link::default(), Context::default())
         } else {
-            let stored = self.take_place_in_context(caller, &mut sent).await?;
+            let stored = self.take_place_in_context(caller, sent).await?;
             (context::link(caller, &sent.message.context_id, stored.as_ref())?, stored.unwrap_or_default())
         };
         let id = TaskId::new();
@@ -107,21 +119,22 @@ impl Engine {
         let mut new = NewTask {
             id,
             owner: caller.owner.clone(),
-            hosted,
-            message: sent.into(),
+            hosted: submission.hosted,
+            message: submission.sent.into(),
             link,
             context,
             requester: requester(caller),
             claim,
-            webhook: webhook.map(|webhook| Box::new(webhooks::for_task(webhook, id))),
+            webhook: submission.webhook.map(|webhook| Box::new(webhooks::for_task(webhook, id))),
         };
         loop {
             let holder = match self.create_task(caller, &new).await? {
                 Creation::Created(admitted) => return Ok(admitted),
                 Creation::KeyHeldBy(holder) => holder,
             };
-            if let Some(head) = self.attempt_to_join(holder, &mut new).await? {
-                return self.join(caller, &head, new.webhook).await;
+            // Boxed, so that this rare path does not add to the size of every call's future.
+            if let Some(head) = Box::pin(self.attempt_to_join(holder, &mut new)).await? {
+                return Box::pin(self.join(caller, &head, new.webhook)).await;
             }
             new.claim.replaces = Some(holder);
         }
@@ -229,12 +242,8 @@ impl Engine {
         Ok(None)
     }
 
-    async fn admit_follow_up(
-        &self,
-        caller: &Caller,
-        mut sent: ClientMessage,
-        webhook: Option<Webhook>,
-    ) -> Result<Admitted> {
+    async fn admit_follow_up(&self, caller: &Caller, submission: Box<Submission>) -> Result<Admitted> {
+        let Submission { mut sent, webhook, .. } = *submission;
         let head = self.owned_task(caller, "message.taskId", &sent.message.task_id).await?;
         if !sent.message.context_id.is_empty() && sent.message.context_id != head.context_id {
             return Err(Error::invalid("message.contextId", "is not the context of that task"));

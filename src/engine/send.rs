@@ -50,7 +50,7 @@ impl Engine {
     ) -> Result<Answer<SendMessageResponse>> {
         let history = history_length(&request)?;
         let returns_immediately = request.configuration.as_ref().is_some_and(|it| it.return_immediately);
-        let admitted = self.admit(caller, request, returns_immediately).await?;
+        let admitted = self.admit(caller, self.submission(caller, request, returns_immediately)?).await?;
         let (is_retry, files) = (admitted.is_retry, self.presenter(caller, admitted.task));
         let (acceptance, extensions) = if returns_immediately && admitted.position == FIRST_MESSAGE {
             (self.task_so_far(admitted).await.map_err(Error::with_unknown_outcome)?, Vec::new())
@@ -85,7 +85,7 @@ impl Engine {
     ) -> Result<Answer<TaskStream>> {
         let history = history_length(&request)?;
         let permit = self.permit_stream(caller)?;
-        let admitted = self.admit(caller, request, false).await?;
+        let admitted = self.admit(caller, self.submission(caller, request, false)?).await?;
         let (is_retry, files) = (admitted.is_retry, self.presenter(caller, admitted.task));
         let into_stream = move |acceptance| match acceptance {
             Acceptance::Task(task, reader) => {

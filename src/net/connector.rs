@@ -14,8 +14,8 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tower::{BoxError, Service, ServiceExt};
 
-use super::descriptors::{self, Counted};
-use super::{Resolver, Tls};
+use super::outgoing::Outgoing;
+use super::{Resolver, Tls, descriptors};
 
 /// For the name look-up, TCP and the TLS handshake together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -63,7 +63,7 @@ where
     R: Clone + Send + 'static,
     HttpConnector<R>: Service<Uri, Response = TokioIo<TcpStream>, Error: Into<BoxError>, Future: Send>,
 {
-    type Response = Counted<MaybeHttpsStream<TokioIo<TcpStream>>>;
+    type Response = Outgoing<MaybeHttpsStream<TokioIo<TcpStream>>>;
     type Error = BoxError;
     type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
 
@@ -81,7 +81,7 @@ where
         };
         Box::pin(async move {
             let late = format!("no connection within {} s", CONNECT_TIMEOUT.as_secs());
-            let _permit = tokio::time::timeout(CONNECT_TIMEOUT, descriptors::take()).await.map_err(|_| {
+            let permit = tokio::time::timeout(CONNECT_TIMEOUT, descriptors::take()).await.map_err(|_| {
                 io::Error::other(
                     "the gateway is at its limit of outgoing connections; raise its limit on open files",
                 )
@@ -89,7 +89,7 @@ where
             let connected = tokio::time::timeout(CONNECT_TIMEOUT, connect).await;
             connected
                 .map_err(|_| io::Error::new(io::ErrorKind::TimedOut, late))?
-                .map(|io| Counted { io, _permit })
+                .map(|io| Outgoing::new(io, permit))
         })
     }
 }

@@ -3,6 +3,8 @@
 mod backoff;
 mod connector;
 mod descriptors;
+mod driver;
+mod outgoing;
 mod pool;
 mod provider;
 mod resolver;
@@ -47,13 +49,22 @@ const CONNECTION_WINDOW: u32 = 64 << 20;
 
 /// The settings of a pooled client, to `build` on a [`Connector`]. It follows no redirect and uses no proxy.
 pub(crate) fn client() -> Builder {
-    let mut builder = Client::builder(TokioExecutor::new());
+    configured(Client::builder(TokioExecutor::new()))
+}
+
+/// The same for a [`Pool`] whose HTTP/1 responses are long streams. Their readers [drive](driver) the connections.
+pub(crate) fn streaming_client() -> Builder {
+    configured(Client::builder(driver::Executor))
+}
+
+fn configured(mut builder: Builder) -> Builder {
     builder
         .timer(TokioTimer::new())
         .pool_timer(TokioTimer::new())
         .pool_idle_timeout(IDLE_TIMEOUT)
         .http1_max_buf_size(READ_BUFFER)
         .http2_initial_stream_window_size(STREAM_WINDOW)
+        .http2_max_frame_size(STREAM_WINDOW)
         .http2_initial_connection_window_size(CONNECTION_WINDOW);
     builder
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use http::{Request, Response};
+use futures_util::TryFutureExt;
+use http::{Request, Response, Version};
 use http_body::{Body, Frame, SizeHint};
 use hyper::body::Incoming;
 use hyper_util::client::legacy::{Builder, Client, Error};
@@ -14,6 +15,7 @@ use parking_lot::Mutex;
 use tower::BoxError;
 
 use super::Connector;
+use super::driver::{DriverLink, Reader};
 
 /// The lowest cap that RFC 9113 recommends to servers.
 const CALLS_PER_CLIENT: usize = 100;
@@ -34,6 +36,8 @@ struct SharedClient<B> {
 /// A response's body, which counts as an open call until it is dropped.
 pub struct PooledBody {
     body: Incoming,
+    /// `None` if the connection is left to its own task.
+    reader: Option<Reader>,
     _call: Arc<()>,
 }
 
@@ -61,7 +65,13 @@ where
             clients.len() - 1
         });
         let (response, _call) = (clients[index].client.request(request), clients[index].calls.clone());
-        async move { Ok(response.await?.map(|body| PooledBody { body, _call })) }
+        response.map_ok(|response| {
+            // An HTTP/2 connection serves other responses too.
+            let link =
+                response.extensions().get::<DriverLink>().filter(|_| response.version() < Version::HTTP_2);
+            let reader = link.and_then(DriverLink::reader);
+            response.map(|body| PooledBody { body, reader, _call })
+        })
     }
 }
 
@@ -73,7 +83,12 @@ impl Body for PooledBody {
         mut self: Pin<&mut Self>,
         context: &mut Context,
     ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        Pin::new(&mut self.body).poll_frame(context)
+        let Self { body, reader, .. } = &mut *self;
+        let mut poll_body = |context: &mut Context| Pin::new(&mut *body).poll_frame(context);
+        match reader {
+            Some(reader) => reader.poll(context, poll_body),
+            None => poll_body(context),
+        }
     }
 
     fn is_end_stream(&self) -> bool {

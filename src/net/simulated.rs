@@ -13,6 +13,7 @@ use hyper_util::rt::TokioIo;
 use tokio::io::DuplexStream;
 use tower::{BoxError, Service};
 
+use super::outgoing::Outgoing;
 use super::{Resolver, Tls, connector};
 
 type Network = Box<dyn Fn(&Uri) -> io::Result<DuplexStream>>;
@@ -57,9 +58,10 @@ where
 
     fn call(&mut self, uri: Uri) -> Self::Future {
         match NETWORK.with_borrow(|network| network.as_ref().map(|connect| connect(&uri))) {
-            Some(stream) => {
-                ready(stream.map(|it| Socket::InMemory(TokioIo::new(it))).map_err(Into::into)).boxed()
-            }
+            Some(stream) => ready(
+                stream.map(|it| Socket::InMemory(Outgoing::new(TokioIo::new(it), None))).map_err(Into::into),
+            )
+            .boxed(),
             None => self.0.call(uri).map_ok(Socket::Real).boxed(),
         }
     }
@@ -67,7 +69,7 @@ where
 
 pub(crate) enum Socket<S> {
     Real(S),
-    InMemory(TokioIo<DuplexStream>),
+    InMemory(Outgoing<TokioIo<DuplexStream>>),
 }
 
 trait Io: Read + Write + Unpin {}
@@ -105,6 +107,9 @@ impl<S: Read + Write + Unpin> Write for Socket<S> {
 
 impl<S: Connection> Connection for Socket<S> {
     fn connected(&self) -> Connected {
-        if let Self::Real(socket) = self { socket.connected() } else { Connected::new() }
+        match self {
+            Self::Real(socket) => socket.connected(),
+            Self::InMemory(socket) => socket.describe(Connected::new()),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Compares the task that the gateway has with a snapshot of the agent's. Polling and recovery rest on this.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use prost::Message as _;
 
@@ -11,9 +11,14 @@ use crate::protocol::{Artifact, Message, Part, Role, Task, TaskStatus};
 /// Which artifacts have changed in this turn, and how, by id.
 #[derive(Default)]
 pub(crate) struct ArtifactOrigins {
-    this_turn: HashSet<String>,
-    /// An agent may keep less of these than it streamed, so a snapshot does not shorten them.
-    streamed: HashSet<String>,
+    this_turn: BTreeMap<String, Origin>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Snapshot,
+    /// An agent may keep less than it streamed, so a snapshot does not shorten such an artifact.
+    Stream,
 }
 
 impl ArtifactOrigins {
@@ -22,13 +27,19 @@ impl ArtifactOrigins {
     }
 
     pub(super) fn note(&mut self, change: &ArtifactChange) {
-        let id = &change.artifact.artifact_id;
-        if !self.this_turn.contains(id) {
-            self.this_turn.insert(id.clone());
+        let (id, new) = (
+            &change.artifact.artifact_id,
+            if change.is_from_snapshot { Origin::Snapshot } else { Origin::Stream },
+        );
+        match self.this_turn.get_mut(id) {
+            Some(Origin::Stream) => {}
+            Some(origin) => *origin = new,
+            None => _ = self.this_turn.insert(id.clone(), new),
         }
-        if !change.is_from_snapshot && !self.streamed.contains(id) {
-            self.streamed.insert(id.clone());
-        }
+    }
+
+    fn streamed(&self) -> impl Iterator<Item = &String> {
+        self.this_turn.iter().filter(|(_, origin)| **origin == Origin::Stream).map(|(id, _)| id)
     }
 
     pub(crate) fn has_any_this_turn(&self) -> bool {
@@ -49,13 +60,14 @@ pub(crate) fn artifacts(
     let change = |(index, mut artifact): (usize, Artifact)| {
         // Some agents make up new ids each time they are asked.
         let same_but_for_id = ours.without_history().artifacts.get(index).filter(|known| {
-            let is_current = origins.this_turn.contains(&known.artifact_id) || known.parts == artifact.parts;
+            let is_current =
+                origins.this_turn.contains_key(&known.artifact_id) || known.parts == artifact.parts;
             is_current && known.name == artifact.name && !their_ids.contains(&known.artifact_id)
         });
         let (mut append, mut joins) = (false, false);
         if let Some(known) = ours.artifact(&artifact.artifact_id).or(same_but_for_id) {
             let id = &known.artifact_id;
-            let is_streamed = origins.streamed.contains(id);
+            let is_streamed = origins.this_turn.get(id) == Some(&Origin::Stream);
             // An agent may store other labels than it streams.
             let keeps_labels = (is_streamed && !has_gap) || is_labelled_alike(known, &artifact);
             match compare(&known.parts, &artifact.parts) {
@@ -66,7 +78,9 @@ pub(crate) fn artifacts(
                 Comparison::Ahead { .. } if is_streamed && !keeps_labels => {}
                 // A text from an earlier turn that is now longer is a new text which happens to begin alike.
                 Comparison::Ahead { rest, is_inside_part }
-                    if is_streamed || origins.this_turn.contains(id) || artifact.parts.ends_with(&rest) =>
+                    if is_streamed
+                        || origins.this_turn.contains_key(id)
+                        || artifact.parts.ends_with(&rest) =>
                 {
                     (artifact.parts, append, joins) = (rest, true, is_inside_part);
                 }
@@ -102,7 +116,7 @@ fn is_labelled_alike(a: &Artifact, b: &Artifact) -> bool {
 
 /// Whether the snapshot lacks chunks that this turn has brought.
 pub(crate) fn is_behind(ours: &Fold, origins: &ArtifactOrigins, theirs: &Task) -> bool {
-    lacks_any(ours, &origins.this_turn, theirs)
+    lacks_any(ours, origins.this_turn.keys(), theirs)
 }
 
 /// Whether the snapshot lacks part of what this turn has streamed, so that it cannot supply what a break has
@@ -125,12 +139,12 @@ pub(crate) fn keeps_less_than_streamed(ours: &Fold, origins: &ArtifactOrigins, t
             && theirs.history.iter().chain(in_status).all(|it| it.role() != Role::Agent)
             && ours.progress_ids().nth(1).is_some()
     };
-    lacks_any(ours, &origins.streamed, theirs)
+    lacks_any(ours, origins.streamed(), theirs)
         || has_only_reports()
         || ours.last_said().is_some_and(|(said, pieces)| pieces > 1 && !has_message(said))
 }
 
-fn lacks_any(ours: &Fold, ids: &HashSet<String>, theirs: &Task) -> bool {
+fn lacks_any<'a>(ours: &Fold, ids: impl Iterator<Item = &'a String>, theirs: &Task) -> bool {
     let parts: HashMap<_, _> = theirs.artifacts.iter().map(|a| (&a.artifact_id, &a.parts)).collect();
     let lacks = |artifact: &Artifact| match parts.get(&artifact.artifact_id) {
         Some(parts) => compare(&artifact.parts, parts) == Comparison::Behind,
@@ -139,7 +153,7 @@ fn lacks_any(ours: &Fold, ids: &HashSet<String>, theirs: &Task) -> bool {
             matches!(compare(&artifact.parts, parts), Comparison::Same | Comparison::Ahead { .. })
         }),
     };
-    ids.iter().filter_map(|id| ours.artifact(id)).any(lacks)
+    ids.filter_map(|id| ours.artifact(id)).any(lacks)
 }
 
 /// A digest by which a status is recognized. Its message's id tells it apart if it has one; some agents

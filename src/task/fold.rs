@@ -21,7 +21,8 @@ pub(crate) struct Fold {
     position: Position,
     /// All but the history.
     task: Task,
-    artifact_index: HashMap<String, usize>,
+    /// The index of each artifact but the last, which is the one that nearly every chunk is for.
+    earlier_artifacts: HashMap<String, usize>,
     artifacts_size: Size,
     history: History,
     status_message_is_in_history: bool,
@@ -68,7 +69,7 @@ impl Fold {
     }
 
     pub(crate) fn artifact(&self, id: &str) -> Option<&Artifact> {
-        self.artifact_index.get(id).map(|&index| &self.task.artifacts[index])
+        self.index_of_artifact(id).map(|index| &self.task.artifacts[index])
     }
 
     /// The history, less some of the agent's progress reports that are only a short text.
@@ -278,10 +279,18 @@ impl Fold {
         in_status.map(Size::of_message).sum::<Size>() + Size::of_metadata(&self.task.metadata)
     }
 
+    fn index_of_artifact(&self, id: &str) -> Option<usize> {
+        match &self.task.artifacts[..] {
+            [earlier @ .., last] if last.artifact_id == id => Some(earlier.len()),
+            _ => self.earlier_artifacts.get(id).copied(),
+        }
+    }
+
     fn change_artifact(&mut self, change: &ArtifactChange) {
         let new = &change.artifact;
-        let Some(&index) = self.artifact_index.get(&new.artifact_id) else {
-            self.artifact_index.insert(new.artifact_id.clone(), self.task.artifacts.len());
+        let Some(index) = self.index_of_artifact(&new.artifact_id) else {
+            let former_last = self.task.artifacts.iter().enumerate().next_back();
+            self.earlier_artifacts.extend(former_last.map(|(index, it)| (it.artifact_id.clone(), index)));
             self.artifacts_size += Size::of_artifact(new);
             return self.task.artifacts.push(new.clone());
         };

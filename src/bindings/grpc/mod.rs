@@ -202,7 +202,8 @@ async fn call<Q, R>(
     let context: Context =
         extensions.remove().ok_or_else(|| Error::new(ErrorKind::Internal, "the call was not admitted"))?;
     let dialect = context.dialect;
-    let answer = service.call(context, &metadata.into_headers(), operation(message.into()), None).await;
+    let answer =
+        service.call(context, &metadata.into_headers(), operation(message.into()).into(), None).await;
     let answer = answer.map_err(|error| dialect.grpc_error(&error))?;
     // A stream gives its room back by itself, item by item.
     let mut extensions = http::Extensions::new();

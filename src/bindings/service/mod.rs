@@ -84,12 +84,12 @@ impl Service {
 
     /// Makes a call. A deadline ends the waiting and the stream, but never the task.
     ///
-    /// The `client` may turn out to speak another dialect than its request showed, and is then told so.
+    /// The request is boxed because each nested future would hold two copies of it. The `client` may turn out to speak another dialect than its request showed, and is then told so.
     pub(super) async fn call(
         &self,
         context: Context,
         headers: &HeaderMap,
-        mut request: Request,
+        mut request: Box<Request>,
         mut client: Option<&mut ClientCall>,
     ) -> Result<Answer<Outcome>> {
         let (deadline, dialect, operation) = (context.deadline, context.dialect, request.operation());
@@ -125,7 +125,7 @@ impl Service {
         agent: &Listing,
         mut context: Context,
         headers: &HeaderMap,
-        mut request: Request,
+        mut request: Box<Request>,
         mut client: Option<&mut ClientCall>,
         watch: &mut RequestWatch<'_>,
     ) -> Result<Answer<Outcome>> {
@@ -162,7 +162,7 @@ impl Service {
             Box::pin(v01::translate(&self.engine, &mut caller, name, &mut request)).await?;
         }
         if let Some(client) = client.as_deref_mut().filter(|client| client.dialect == Dialect::V03Proto)
-            && matches!(request, Request::GetTask(_) | Request::CancelTask(_) | Request::SubscribeToTask(_))
+            && matches!(*request, Request::GetTask(_) | Request::CancelTask(_) | Request::SubscribeToTask(_))
             && Box::pin(self.engine.has_rpc_shapes(&caller, request.task_id())).await?
         {
             client.dialect = Dialect::V03;
@@ -187,10 +187,10 @@ impl Service {
         caller: &Caller,
         rules: &Rules,
         host: Option<&str>,
-        request: Request,
+        request: Box<Request>,
     ) -> Result<Answer<Outcome>> {
         let engine = &self.engine;
-        let response = match request {
+        let response = match *request {
             Request::SendMessage(request) => {
                 return Ok(map(engine.send(caller, request).await?, |sent| {
                     Outcome::One(Response::Sent(sent))

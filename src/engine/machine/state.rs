@@ -142,7 +142,7 @@ impl Machine {
                 events.into(),
             );
         }
-        let row = self.encoder.row(run, &self.record.task, !self.record.has_open_turn());
+        let row = self.encoder.row(&run, &self.record.task, !self.record.has_open_turn());
         let append = Append::new(Head::from(&self.record), events.into(), row);
         Write::Append(Append { failure, supersedes, ..append }.into())
     }

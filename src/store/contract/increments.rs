@@ -15,7 +15,7 @@ pub(crate) async fn a_stream_reads_back_at_every_step(store: &dyn Store) {
             if head.active && encoder.take_as_increment(&run) {
                 store.extend(Increment { task: head.id, events: run, updated: None }.into()).await.unwrap();
             } else {
-                let row = encoder.row(run, &Fold::default(), !head.active);
+                let row = encoder.row(&run, &Fold::default(), !head.active);
                 store.append(Append::new(head.clone(), log[number..].into(), row)).await.unwrap();
             }
             if number % reads_every == 0 {

@@ -114,7 +114,7 @@ async fn append(
 ) -> Result<()> {
     let (position, is_first) = (fold.position(), fold.position() == events.len() as Position);
     let run = encoder.records(&mut events);
-    let row = encoder.row(run, fold, position == head.position);
+    let row = encoder.row(&run, fold, position == head.position);
     let mut append = Append::new(Head { position, ..head.clone() }, events.into(), row);
     let key = if is_first { from.store.retry_key(head.id).await? } else { None };
     append.claim = key.map(|key| Claim { key, replaces: None });

@@ -7,6 +7,7 @@
 
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
 use tokio::sync::oneshot;
 use tokio::time::sleep_until;
 use tokio_postgres::Row;
@@ -85,7 +86,7 @@ impl Writer {
     pub(super) async fn run(mut self) {
         loop {
             let sweep_due = self.node.journal.lock().sweep_due();
-            let sweep_time = async { Some(sleep_until(sweep_due?.into()).await) };
+            let sweep_time = OptionFuture::from(sweep_due.map(|due| sleep_until(due.into())));
             let outcome = tokio::select! {
                 biased;
                 Some(()) = sweep_time => self.sweep().await,

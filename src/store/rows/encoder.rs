@@ -70,7 +70,7 @@ impl Encoder {
     #[cfg(test)]
     pub(crate) fn encode(&mut self, events: &mut [Event], task: &Fold, is_idle: bool) -> NewRow {
         let run = self.records(events);
-        self.row(run, task, is_idle)
+        self.row(&run, task, is_idle)
     }
 
     /// Whether `run` may be stored as an [increment](crate::store::Increment). If not, it must become a
@@ -90,7 +90,7 @@ impl Encoder {
     }
 
     /// `task` is as the events leave it. If it `is_idle`, no further events are expected for now.
-    pub(crate) fn row(&mut self, run: Run, task: &Fold, is_idle: bool) -> NewRow {
+    pub(crate) fn row(&mut self, run: &Run, task: &Fold, is_idle: bool) -> NewRow {
         let (mut all, earlier_rows) = self.replaceable.take().unwrap_or((Run::empty_at(run.after), 0));
         let (count, size) = (earlier_rows + 1, all.size() + run.size());
         let is_complete = is_idle || count >= MERGED_ROWS || size >= MERGED_SIZE;
@@ -98,10 +98,10 @@ impl Encoder {
         // The first row has the task's retry key, and stays.
         let can_be_replaced = !is_complete && run.after > 0;
         if merges || can_be_replaced {
-            all.add(&run);
+            all.add(run);
         }
         let row = NewRow {
-            bytes: if merges { &all } else { &run }.to_row().into(),
+            bytes: if merges { &all } else { run }.to_row().into(),
             replaces_after: merges.then_some(all.after),
             summary: if is_complete { self.summary(task, is_idle) } else { None },
         };

@@ -161,6 +161,10 @@ impl Committer {
     /// It needs no sync either, since a power cut that undoes the settling undoes the deleting too.
     fn sweep_if_due(&mut self) {
         if self.journal.sweep_due().is_some_and(|due| due <= Instant::now()) {
+            #[expect(
+                clippy::redundant_closure_for_method_calls,
+                reason = "it must take a batch of any lifetime"
+            )]
             let swept_to = self.transact(false, |batch| batch.sweep_journal());
             self.journal.note_swept(swept_to.ok());
         }

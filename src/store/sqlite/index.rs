@@ -1,4 +1,7 @@
 //! Brings the tables that find tasks up to date with `appends`, from which all of them follow.
+//!
+//! A statement with triggers says `OR FAIL`. Otherwise SQLite would copy each page that it changes, to be able to undo
+//! that statement alone, and here any error undoes the whole transaction.
 
 use std::collections::BTreeMap;
 
@@ -187,7 +190,7 @@ impl Batch<'_> {
             renewed,
             link.session.to_column(),
         );
-        self.db.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)", task).map(drop)
+        self.db.run("INSERT OR FAIL INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)", task).map(drop)
     }
 
     /// Counts a new task in its context if it is not the first there, and says whether it did.
@@ -207,7 +210,7 @@ impl Batch<'_> {
         let Place { shelf, updated, context, link, queued, renewed } = place;
         let row = TaskRow::find(self.db, id)?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
         self.db.run(
-            "UPDATE tasks SET shelf = ?, updated = ?, agent_task = ?, agent_context = ?, endpoint = ?,
+            "UPDATE OR FAIL tasks SET shelf = ?, updated = ?, agent_task = ?, agent_context = ?, endpoint = ?,
                 queued = ?, renewed = ?, session = ? WHERE id = ?",
             (
                 shelf,

@@ -46,7 +46,7 @@ impl Shelves {
     pub(super) fn save_counts(&mut self, db: &Connection) -> Result<()> {
         for (shelf, change) in std::mem::take(&mut self.changes) {
             if change != 0 {
-                db.run("UPDATE shelves SET tasks = tasks + ? WHERE id = ?", (change, shelf))?;
+                db.run("UPDATE OR FAIL shelves SET tasks = tasks + ? WHERE id = ?", (change, shelf))?;
             }
         }
         Ok(())

@@ -76,7 +76,7 @@ impl Stale {
         for change in tail_changes {
             match change {
                 TailChange::Began(topics) => {
-                    topics.into_iter().for_each(|it| *in_tails.entry(it).or_default() += 1)
+                    topics.into_iter().for_each(|it| *in_tails.entry(it).or_default() += 1);
                 }
                 TailChange::Ended(topics) => {
                     for topic in topics {

@@ -45,7 +45,7 @@ impl Connections {
     pub fn new(ConnectionSettings { fixed, tokens, own_session, tls, resolver }: ConnectionSettings) -> Self {
         let connector = Connector::with_resolver(resolver, tls);
         // Some hand-written servers look for "Content-Length" in exactly that spelling.
-        let http = Pool::new(net::client().http1_title_case_headers(true), connector.clone());
+        let http = Pool::new(net::streaming_client().http1_title_case_headers(true), connector.clone());
         let grpc =
             Pool::new(net::client().http2_only(true).pool_idle_timeout(GRPC_IDLE_TIMEOUT), connector.clone());
         Self { http, grpc: grpc.into(), connector, fixed, tokens, own_session }

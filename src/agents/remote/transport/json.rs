@@ -64,7 +64,7 @@ pub(super) async fn call(
     let (head, body) = response.into_parts();
     let reading = Reading {
         size_limit: call.size_limit(),
-        content_type: head.headers.get(CONTENT_TYPE).cloned(),
+        content_type: head.headers.get(CONTENT_TYPE).and_then(|name| name.to_str().ok()).map(Into::into),
         skips: SkipLog::new(&route.connections, call),
     };
     Ok((extensions, replies::results(Metered::new(body, call.notes.clone()), decoder, reading)))

@@ -5,7 +5,6 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use futures_util::Stream;
-use http::HeaderValue;
 use http_body::Body;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -24,7 +23,8 @@ use crate::task::Skipped;
 pub(super) struct Reading {
     /// Bytes in one result.
     pub size_limit: usize,
-    pub content_type: Option<HeaderValue>,
+    /// A copy, since the header itself would keep the connection's first read buffer alive.
+    pub content_type: Option<Box<str>>,
     pub skips: SkipLog,
 }
 
@@ -125,8 +125,7 @@ impl<B: Body<Data = Bytes, Error = BoxError> + Unpin> Replies<B> {
     }
 
     fn no_result(&self) -> Evidence {
-        let content_type =
-            self.reading.content_type.as_ref().and_then(|it| it.to_str().ok()).unwrap_or("no content type");
+        let content_type = self.reading.content_type.as_deref().unwrap_or("no content type");
         Evidence::not_a2a(format_args!("it holds no task and no message (HTTP 200, {content_type:.100})"))
     }
 

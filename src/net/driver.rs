@@ -1,0 +1,260 @@
+//! Lets the reader of an HTTP/1 response drive its connection, in place of the connection's own task.
+//!
+//! hyper's pooled client gives each connection a task, which hands the body to its reader one chunk at a time. So
+//! every token takes three turns of the scheduler, and a gateway that has fallen behind cannot catch up in bulk.
+//!
+//! Here that task and the reader share the connection's future. The reader has it only from finding that its body has
+//! nothing yet until it gets the next frame. In that time the response is unfinished, so no other request can need the
+//! connection. At all other times the connection's own task is woken as usual.
+
+use std::future::poll_fn;
+use std::sync::{Arc, OnceLock, Weak};
+use std::task::{Context, Poll, Wake, Waker};
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+
+tokio::task_local! {
+    static CURRENT: Weak<Driver>;
+}
+
+/// Runs a client's background futures, among which are its connections.
+#[derive(Clone)]
+pub(super) struct Executor;
+
+/// Leads from a socket, by way of the extensions of each of its responses, to the future that owns it.
+#[derive(Clone, Default)]
+pub(super) struct DriverLink(Arc<OnceLock<Weak<Driver>>>);
+
+/// A response's access to its connection.
+pub(super) struct Reader {
+    driver: Arc<Driver>,
+    is_driving: bool,
+}
+
+struct Driver {
+    /// `None` once it has ended. Whoever polls it, or changes who is to, holds this lock.
+    future: Mutex<Option<BoxFuture<'static, ()>>>,
+    wakeups: Arc<Wakeups>,
+    /// The same as a waker. The future is never polled with another.
+    waker: Waker,
+}
+
+struct Wakeups(Mutex<WakeupState>);
+
+struct WakeupState {
+    /// The future has been woken since its last poll began.
+    is_due: bool,
+    own_task: Option<Waker>,
+    turn: Turn,
+}
+
+enum Turn {
+    OwnTask,
+    ReaderIsPolling,
+    ReaderIsWaiting(Waker),
+}
+
+impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Executor {
+    fn execute(&self, future: F) {
+        let wakeups =
+            Arc::new(Wakeups(WakeupState { is_due: true, own_task: None, turn: Turn::OwnTask }.into()));
+        let (future, waker) = (Mutex::new(Some(Box::pin(future) as _)), wakeups.clone().into());
+        let driver = Arc::new(Driver { future, wakeups, waker });
+        tokio::spawn(
+            CURRENT.scope(Arc::downgrade(&driver), poll_fn(move |context| driver.poll_on_own_task(context))),
+        );
+    }
+}
+
+impl DriverLink {
+    /// To be called when the socket is read. The first read of an HTTP/1 connection is made by its own task.
+    pub(super) fn note_read(&self) {
+        self.0.get_or_init(|| CURRENT.try_with(Weak::clone).unwrap_or_default());
+    }
+
+    pub(super) fn reader(&self) -> Option<Reader> {
+        Some(Reader { driver: self.0.get()?.upgrade()?, is_driving: false })
+    }
+}
+
+impl Driver {
+    fn poll_on_own_task(&self, context: &Context) -> Poll<()> {
+        let (mut future, mut state) = (self.future.lock(), self.wakeups.0.lock());
+        state.own_task = Some(context.waker().clone());
+        let is_due = matches!(state.turn, Turn::OwnTask) && std::mem::take(&mut state.is_due);
+        drop(state);
+        if is_due {
+            self.poll(&mut future);
+        }
+        if future.is_some() { Poll::Pending } else { Poll::Ready(()) }
+    }
+
+    fn poll(&self, future: &mut Option<BoxFuture<'static, ()>>) {
+        future.take_if(|future| future.as_mut().poll(&mut Context::from_waker(&self.waker)).is_ready());
+    }
+}
+
+impl Reader {
+    /// `poll_body` polls the response's body, which only this connection feeds. So the body need wake nobody.
+    pub(super) fn poll<T>(
+        &mut self,
+        context: &Context,
+        mut poll_body: impl FnMut(&mut Context) -> Poll<T>,
+    ) -> Poll<T> {
+        let Driver { future, wakeups, .. } = &*self.driver;
+        let mut future = future.lock();
+        loop {
+            if self.is_driving {
+                wakeups.0.lock().turn = Turn::ReaderIsPolling;
+            }
+            if let Poll::Ready(frame) = poll_body(&mut Context::from_waker(Waker::noop())) {
+                if std::mem::take(&mut self.is_driving) {
+                    // Taking the frame has asked the connection for the next, which would wake its own task.
+                    if std::mem::take(&mut wakeups.0.lock().is_due) {
+                        self.driver.poll(&mut future);
+                    }
+                    wakeups.give_back(future.is_none());
+                }
+                return Poll::Ready(frame);
+            }
+            self.is_driving = true;
+            let mut state = wakeups.0.lock();
+            if !std::mem::take(&mut state.is_due) {
+                state.turn = Turn::ReaderIsWaiting(context.waker().clone());
+                return Poll::Pending;
+            }
+            state.turn = Turn::ReaderIsPolling;
+            drop(state);
+            self.driver.poll(&mut future);
+        }
+    }
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        if self.is_driving {
+            self.driver.wakeups.give_back(true);
+        }
+    }
+}
+
+impl Wakeups {
+    fn give_back(&self, must_wake: bool) {
+        let mut state = self.0.lock();
+        state.turn = Turn::OwnTask;
+        if must_wake || state.is_due {
+            state.own_task.iter().for_each(Waker::wake_by_ref);
+        }
+    }
+}
+
+impl Wake for Wakeups {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        let mut state = self.0.lock();
+        state.is_due = true;
+        match &state.turn {
+            Turn::OwnTask => state.own_task.iter().for_each(Waker::wake_by_ref),
+            Turn::ReaderIsPolling => {}
+            Turn::ReaderIsWaiting(reader) => reader.wake_by_ref(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use bytes::Bytes;
+    use futures_util::FutureExt;
+    use http::Request;
+    use http_body_util::{BodyExt, Empty};
+    use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
+    use tokio::sync::mpsc;
+    use tokio::time::timeout;
+
+    use crate::net::{Connector, Pool, PooledBody, Tls, simulated, streaming_client};
+
+    const CHUNKED: &str = "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n";
+
+    /// A pool with the server's end of its one connection, and the body of the first response on that.
+    async fn connect(head: &str) -> (Pool<Empty<Bytes>>, BufReader<DuplexStream>, PooledBody) {
+        let (accept, mut accepted) = mpsc::unbounded_channel();
+        simulated::take_over(move |_| {
+            let (client, server) = tokio::io::duplex(1 << 16);
+            accept.send(BufReader::new(server)).expect("the first connection is used again");
+            Ok(client)
+        });
+        let pool = Pool::new(&streaming_client(), Connector::new(Tls::system()));
+        let (body, server) = tokio::join!(get(&pool), async {
+            let mut server = accepted.recv().await.unwrap();
+            answer(&mut server, head).await;
+            server
+        });
+        (pool, server, body)
+    }
+
+    async fn get(pool: &Pool<Empty<Bytes>>) -> PooledBody {
+        let response = pool.request(Request::get("http://agent/").body(Empty::new()).unwrap());
+        timeout(Duration::from_secs(1), response)
+            .await
+            .expect("nobody drives the connection")
+            .unwrap()
+            .into_body()
+    }
+
+    async fn answer(server: &mut BufReader<DuplexStream>, response: &str) {
+        let mut request = String::new();
+        while !request.ends_with("\r\n\r\n") {
+            assert!(server.read_line(&mut request).await.unwrap() > 0);
+        }
+        server.write_all(response.as_bytes()).await.unwrap();
+    }
+
+    /// The data that the reader gets without letting any other task run.
+    fn at_once(body: &mut PooledBody) -> Vec<u8> {
+        let frames = std::iter::from_fn(|| body.frame().now_or_never().flatten());
+        frames.flat_map(|frame| frame.unwrap().into_data().unwrap()).collect()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_reader_that_is_behind_gets_all_that_has_come_in_one_turn() {
+        let (_pool, mut server, mut body) = connect(CHUNKED).await;
+        for _ in 0..2 {
+            server.write_all("1\r\na\r\n".repeat(20).as_bytes()).await.unwrap();
+            assert_eq!(at_once(&mut body), [b'a'; 20]);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_body_that_is_kept_after_its_last_data_leaves_the_connection_to_the_next_request() {
+        let head = "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n";
+        let (pool, mut server, mut kept) = connect(head).await;
+        let (frame, _) = tokio::join!(kept.frame(), server.write_all(b"ok"));
+        assert_eq!(frame.unwrap().unwrap().into_data().unwrap(), "ok");
+        // On the paused clock, this lasts until the pool has taken the connection back.
+        tokio::time::sleep(Duration::from_millis(1)).await;
+
+        let (mut next, ()) = tokio::join!(get(&pool), answer(&mut server, CHUNKED));
+        assert!(at_once(&mut next).is_empty() && kept.frame().await.is_none());
+        drop(kept);
+        let (body, _) = tokio::join!(next.collect(), server.write_all(b"1\r\nb\r\n0\r\n\r\n"));
+        assert_eq!(body.unwrap().to_bytes(), "b");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_reader_that_gives_up_closes_the_connection_and_one_that_is_cut_off_hears_of_it() {
+        let (_pool, mut server, mut body) = connect(CHUNKED).await;
+        assert!(at_once(&mut body).is_empty());
+        drop(body);
+        assert_eq!(timeout(Duration::from_secs(1), server.fill_buf()).await.unwrap().unwrap(), b"");
+
+        let (_pool, server, mut body) = connect(CHUNKED).await;
+        let (frame, ()) = tokio::join!(body.frame(), async { drop(server) });
+        assert!(frame.unwrap().is_err());
+    }
+}
