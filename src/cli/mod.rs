@@ -76,11 +76,15 @@ fn without_blank_variables(command: clap::Command) -> clap::Command {
         .mut_subcommands(without_blank_variables)
 }
 
+/// How many ready sockets a core takes on before it has done the work that they bring. The rest wait in the kernel,
+/// where their data adds up to fewer reads. Otherwise each step of a call or a token would queue behind all of them.
+const SOCKETS_AT_ONCE: usize = 8;
+
 fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
     // On one core there is nobody to share work with, and the simpler scheduler costs less.
-    let has_one_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
-    let mut builder = if has_one_core { Builder::new_current_thread() } else { Builder::new_multi_thread() };
-    let runtime = builder.enable_all().build()?;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut builder = if cores == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    let runtime = builder.enable_all().max_io_events_per_tick(SOCKETS_AT_ONCE * cores).build()?;
     let outcome = runtime.block_on(work);
     // All that matters is done by now; a slow name look-up must not hold up the exit.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));

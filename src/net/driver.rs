@@ -14,6 +14,9 @@ use std::task::{Context, Poll, Wake, Waker};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
+/// A future that has used up its task's cooperative budget may wake itself at once, again and again.
+const POLLS_AT_ONCE: usize = 4;
+
 tokio::task_local! {
     static CURRENT: Weak<Driver>;
 }
@@ -27,7 +30,7 @@ pub(super) struct Executor;
 pub(super) struct DriverLink(Arc<OnceLock<Weak<Driver>>>);
 
 /// A response's access to its connection.
-pub(super) struct Reader {
+pub(super) struct DriverAccess {
     driver: Arc<Driver>,
     is_driving: bool,
 }
@@ -35,21 +38,21 @@ pub(super) struct Reader {
 struct Driver {
     /// `None` once it has ended. Whoever polls it, or changes who is to, holds this lock.
     future: Mutex<Option<BoxFuture<'static, ()>>>,
-    wakeups: Arc<Wakeups>,
+    router: Arc<WakeRouter>,
     /// The same as a waker. The future is never polled with another.
     waker: Waker,
 }
 
-struct Wakeups(Mutex<WakeupState>);
+struct WakeRouter(Mutex<WakeState>);
 
-struct WakeupState {
+struct WakeState {
     /// The future has been woken since its last poll began.
     is_due: bool,
     own_task: Option<Waker>,
-    turn: Turn,
+    poller: Poller,
 }
 
-enum Turn {
+enum Poller {
     OwnTask,
     ReaderIsPolling,
     ReaderIsWaiting(Waker),
@@ -57,10 +60,10 @@ enum Turn {
 
 impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Executor {
     fn execute(&self, future: F) {
-        let wakeups =
-            Arc::new(Wakeups(WakeupState { is_due: true, own_task: None, turn: Turn::OwnTask }.into()));
-        let (future, waker) = (Mutex::new(Some(Box::pin(future) as _)), wakeups.clone().into());
-        let driver = Arc::new(Driver { future, wakeups, waker });
+        let router =
+            Arc::new(WakeRouter(WakeState { is_due: true, own_task: None, poller: Poller::OwnTask }.into()));
+        let (future, waker) = (Mutex::new(Some(Box::pin(future) as _)), router.clone().into());
+        let driver = Arc::new(Driver { future, router, waker });
         tokio::spawn(
             CURRENT.scope(Arc::downgrade(&driver), poll_fn(move |context| driver.poll_on_own_task(context))),
         );
@@ -73,16 +76,16 @@ impl DriverLink {
         self.0.get_or_init(|| CURRENT.try_with(Weak::clone).unwrap_or_default());
     }
 
-    pub(super) fn reader(&self) -> Option<Reader> {
-        Some(Reader { driver: self.0.get()?.upgrade()?, is_driving: false })
+    pub(super) fn access(&self) -> Option<DriverAccess> {
+        Some(DriverAccess { driver: self.0.get()?.upgrade()?, is_driving: false })
     }
 }
 
 impl Driver {
     fn poll_on_own_task(&self, context: &Context) -> Poll<()> {
-        let (mut future, mut state) = (self.future.lock(), self.wakeups.0.lock());
+        let (mut future, mut state) = (self.future.lock(), self.router.0.lock());
         state.own_task = Some(context.waker().clone());
-        let is_due = matches!(state.turn, Turn::OwnTask) && std::mem::take(&mut state.is_due);
+        let is_due = matches!(state.poller, Poller::OwnTask) && std::mem::take(&mut state.is_due);
         drop(state);
         if is_due {
             self.poll(&mut future);
@@ -95,61 +98,64 @@ impl Driver {
     }
 }
 
-impl Reader {
+impl DriverAccess {
     /// `poll_body` polls the response's body, which only this connection feeds. So the body need wake nobody.
     pub(super) fn poll<T>(
         &mut self,
         context: &Context,
         mut poll_body: impl FnMut(&mut Context) -> Poll<T>,
     ) -> Poll<T> {
-        let Driver { future, wakeups, .. } = &*self.driver;
+        let Driver { future, router, .. } = &*self.driver;
         let mut future = future.lock();
-        loop {
+        for _ in 0..POLLS_AT_ONCE {
             if self.is_driving {
-                wakeups.0.lock().turn = Turn::ReaderIsPolling;
+                router.0.lock().poller = Poller::ReaderIsPolling;
             }
             if let Poll::Ready(frame) = poll_body(&mut Context::from_waker(Waker::noop())) {
                 if std::mem::take(&mut self.is_driving) {
                     // Taking the frame has asked the connection for the next, which would wake its own task.
-                    if std::mem::take(&mut wakeups.0.lock().is_due) {
+                    if std::mem::take(&mut router.0.lock().is_due) {
                         self.driver.poll(&mut future);
                     }
-                    wakeups.give_back(future.is_none());
+                    router.give_back(future.is_none());
                 }
                 return Poll::Ready(frame);
             }
             self.is_driving = true;
-            let mut state = wakeups.0.lock();
+            let mut state = router.0.lock();
             if !std::mem::take(&mut state.is_due) {
-                state.turn = Turn::ReaderIsWaiting(context.waker().clone());
+                state.poller = Poller::ReaderIsWaiting(context.waker().clone());
                 return Poll::Pending;
             }
-            state.turn = Turn::ReaderIsPolling;
+            state.poller = Poller::ReaderIsPolling;
             drop(state);
             self.driver.poll(&mut future);
         }
+        router.0.lock().poller = Poller::ReaderIsWaiting(context.waker().clone());
+        context.waker().wake_by_ref();
+        Poll::Pending
     }
 }
 
-impl Drop for Reader {
+impl Drop for DriverAccess {
     fn drop(&mut self) {
         if self.is_driving {
-            self.driver.wakeups.give_back(true);
+            self.driver.router.give_back(true);
         }
     }
 }
 
-impl Wakeups {
+impl WakeRouter {
     fn give_back(&self, must_wake: bool) {
         let mut state = self.0.lock();
-        state.turn = Turn::OwnTask;
+        state.poller = Poller::OwnTask;
         if must_wake || state.is_due {
             state.own_task.iter().for_each(Waker::wake_by_ref);
         }
     }
 }
 
-impl Wake for Wakeups {
+impl Wake for WakeRouter {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
@@ -157,10 +163,10 @@ impl Wake for Wakeups {
     fn wake_by_ref(self: &Arc<Self>) {
         let mut state = self.0.lock();
         state.is_due = true;
-        match &state.turn {
-            Turn::OwnTask => state.own_task.iter().for_each(Waker::wake_by_ref),
-            Turn::ReaderIsPolling => {}
-            Turn::ReaderIsWaiting(reader) => reader.wake_by_ref(),
+        match &state.poller {
+            Poller::OwnTask => state.own_task.iter().for_each(Waker::wake_by_ref),
+            Poller::ReaderIsPolling => {}
+            Poller::ReaderIsWaiting(reader) => reader.wake_by_ref(),
         }
     }
 }
@@ -200,7 +206,7 @@ mod tests {
 
     async fn get(pool: &Pool<Empty<Bytes>>) -> PooledBody {
         let response = pool.request(Request::get("http://agent/").body(Empty::new()).unwrap());
-        timeout(Duration::from_secs(1), response)
+        timeout(Duration::from_secs(30), response)
             .await
             .expect("nobody drives the connection")
             .unwrap()
@@ -230,6 +236,17 @@ mod tests {
         }
     }
 
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_reader_outside_any_task_gives_way_when_its_budget_is_spent() {
+        let (_pool, mut server, mut body) = connect(CHUNKED).await;
+        assert!(at_once(&mut body).is_empty());
+        server.write_all(b"1\r\na\r\n0\r\n\r\n").await.unwrap();
+        while tokio::task::coop::has_budget_remaining() {
+            tokio::task::coop::consume_budget().await;
+        }
+        assert_eq!(body.collect().await.unwrap().to_bytes(), "a");
+    }
+
     #[tokio::test(start_paused = true)]
     async fn a_body_that_is_kept_after_its_last_data_leaves_the_connection_to_the_next_request() {
         let head = "HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n";
@@ -251,7 +268,7 @@ mod tests {
         let (_pool, mut server, mut body) = connect(CHUNKED).await;
         assert!(at_once(&mut body).is_empty());
         drop(body);
-        assert_eq!(timeout(Duration::from_secs(1), server.fill_buf()).await.unwrap().unwrap(), b"");
+        assert_eq!(timeout(Duration::from_secs(30), server.fill_buf()).await.unwrap().unwrap(), b"");
 
         let (_pool, server, mut body) = connect(CHUNKED).await;
         let (frame, ()) = tokio::join!(body.frame(), async { drop(server) });

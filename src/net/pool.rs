@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tower::BoxError;
 
 use super::Connector;
-use super::driver::{DriverLink, Reader};
+use super::driver::{DriverAccess, DriverLink};
 
 /// The lowest cap that RFC 9113 recommends to servers.
 const CALLS_PER_CLIENT: usize = 100;
@@ -37,7 +37,7 @@ struct SharedClient<B> {
 pub struct PooledBody {
     body: Incoming,
     /// `None` if the connection is left to its own task.
-    reader: Option<Reader>,
+    driver: Option<DriverAccess>,
     _call: Arc<()>,
 }
 
@@ -69,8 +69,8 @@ where
             // An HTTP/2 connection serves other responses too.
             let link =
                 response.extensions().get::<DriverLink>().filter(|_| response.version() < Version::HTTP_2);
-            let reader = link.and_then(DriverLink::reader);
-            response.map(|body| PooledBody { body, reader, _call })
+            let driver = link.and_then(DriverLink::access);
+            response.map(|body| PooledBody { body, driver, _call })
         })
     }
 }
@@ -83,10 +83,10 @@ impl Body for PooledBody {
         mut self: Pin<&mut Self>,
         context: &mut Context,
     ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
-        let Self { body, reader, .. } = &mut *self;
+        let Self { body, driver, .. } = &mut *self;
         let mut poll_body = |context: &mut Context| Pin::new(&mut *body).poll_frame(context);
-        match reader {
-            Some(reader) => reader.poll(context, poll_body),
+        match driver {
+            Some(driver) => driver.poll(context, poll_body),
             None => poll_body(context),
         }
     }

@@ -20,22 +20,14 @@ pub(super) fn fields(mut message: &[u8]) -> impl Iterator<Item = Result<Field<'_
 
 fn take_field<'a>(message: &mut &'a [u8]) -> Result<Field<'a>, DecodeError> {
     let (number, wire_type) = decode_key(message)?;
-    let mut content = *message;
-    match wire_type {
-        // Nearly all fields are short ones of this type, for which prost's general way is slow.
-        WireType::LengthDelimited
-            if let [length @ ..0x80, rest @ ..] = content
-                && rest.len() >= usize::from(*length) =>
-        {
-            (content, *message) = rest.split_at((*length).into());
-        }
-        _ => {
-            skip_field(wire_type, number, message, DecodeContext::default())?;
-            content = &content[..content.len() - message.len()];
-            if wire_type == WireType::LengthDelimited {
-                decode_varint(&mut content)?;
-            }
-        }
-    }
+    let content = if wire_type == WireType::LengthDelimited {
+        let length = decode_varint(message)?.try_into().unwrap_or(usize::MAX);
+        #[expect(deprecated, reason = "prost has no other way to say what is wrong")]
+        message.split_off(..length).ok_or_else(|| DecodeError::new("buffer underflow"))?
+    } else {
+        let rest = *message;
+        skip_field(wire_type, number, message, DecodeContext::default())?;
+        &rest[..rest.len() - message.len()]
+    };
     Ok(Field { number, wire_type, content })
 }

@@ -22,11 +22,11 @@ const BUSY: usize = 4;
 /// few, since a request passes through two tasks before it writes.
 const QUIET_TURNS: usize = 2;
 
-pub(super) trait Write {
+pub(super) trait Groupable {
     /// About how many bytes it adds to its transaction.
     fn size(&self) -> usize;
 
-    /// False for more of a running task's answer. A client cannot tell that from the agent's own pace.
+    /// False for the tokens of an answer that is under way. They come many milliseconds apart, so two more go unnoticed.
     fn is_urgent(&self) -> bool;
 }
 
@@ -56,6 +56,8 @@ struct Waiting<W> {
     writes: VecDeque<W>,
     bytes: usize,
     urgent: usize,
+    /// When the queue last stopped being empty.
+    since: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -67,17 +69,21 @@ enum Need {
 }
 
 pub(super) fn channel<W>(bounds: Bounds) -> (Sender<W>, Groups<W>) {
-    let waiting = Mutex::new(Some(Waiting { writes: VecDeque::new(), bytes: 0, urgent: 0 }));
+    let waiting =
+        Mutex::new(Some(Waiting { writes: VecDeque::new(), bytes: 0, urgent: 0, since: Instant::now() }));
     let queue = Arc::new(Queue { bounds, waiting, has_news: Notify::new() });
     (Sender(queue.clone()), Groups { queue, busy_at: None })
 }
 
-impl<W: Write> Sender<W> {
+impl<W: Groupable> Sender<W> {
     /// The write is dropped if nobody takes groups any more.
     pub(super) fn send(&self, write: W) {
         let Queue { bounds, waiting, has_news } = &*self.0;
         if let Some(waiting) = &mut *waiting.lock() {
             let before = waiting.need(*bounds);
+            if before == Need::Nothing {
+                waiting.since = Instant::now();
+            }
             waiting.bytes += write.size();
             waiting.urgent += usize::from(write.is_urgent());
             waiting.writes.push_back(write);
@@ -88,12 +94,13 @@ impl<W: Write> Sender<W> {
     }
 }
 
-impl<W: Write> Groups<W> {
+impl<W: Groupable> Groups<W> {
     /// Never empty. Safe to cancel.
     pub(super) async fn next(&mut self) -> Vec<W> {
         self.until(Need::CanWait).await;
-        let deadline = Instant::now() + LONGEST_WAIT;
-        if let Some(busy_at) = self.busy_at {
+        let deadline =
+            self.queue.waiting.lock().as_ref().map_or_else(Instant::now, |it| it.since) + LONGEST_WAIT;
+        if let Some(busy_at) = self.busy_at.filter(|at| at.elapsed() < LONGEST_WAIT) {
             let _ = timeout_at(busy_at + LONGEST_WAIT, self.until(Need::Urgent)).await;
         }
         let mut quiet_turns = 0;
@@ -172,7 +179,7 @@ mod tests {
         Call,
     }
 
-    impl Write for Kind {
+    impl Groupable for Kind {
         fn size(&self) -> usize {
             10
         }

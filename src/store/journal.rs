@@ -14,7 +14,7 @@ use super::Increment;
 use super::rows::Run;
 use crate::task::{Position, TaskId};
 
-/// By then the encoder has merged the rows of any stream with over 43 tokens a second, which settles its tail.
+/// Longer than a usual stream takes for the 128 rows that the encoder merges. That append settles its tail anyway.
 const ENTRY_LIFETIME: Duration = Duration::from_secs(3);
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
@@ -25,7 +25,8 @@ pub(super) type EntryId = i64;
 pub(super) struct Journal<T = ()> {
     pub tails: HashMap<TaskId, Tail<T>>,
     started: Instant,
-    newest: EntryId,
+    last_id: EntryId,
+    newest_entry: EntryId,
     /// Entries below this have been deleted.
     swept_to: EntryId,
     next_sweep: Instant,
@@ -43,19 +44,26 @@ pub(super) struct Tail<T = ()> {
 impl<T> Default for Journal<T> {
     fn default() -> Self {
         let started = Instant::now();
-        Self { tails: HashMap::new(), started, newest: 0, swept_to: 1, next_sweep: started }
+        Self { tails: HashMap::new(), started, last_id: 0, newest_entry: 0, swept_to: 1, next_sweep: started }
     }
 }
 
 impl<T> Journal<T> {
+    /// An id that is higher than any so far.
+    pub(super) fn next_id(&mut self) -> EntryId {
+        self.last_id = self.id_at(Instant::now()).max(self.last_id + 1).max(self.swept_to);
+        self.last_id
+    }
+
+    /// The same for an entry, which will have to be swept.
     pub(super) fn new_entry(&mut self) -> EntryId {
-        self.newest = self.id_at(Instant::now()).max(self.newest + 1).max(self.swept_to);
-        self.newest
+        self.newest_entry = self.next_id();
+        self.newest_entry
     }
 
     /// When to call [`sweep`](Self::sweep). `None` while there are no entries.
     pub(super) fn sweep_due(&self) -> Option<Instant> {
-        (self.newest >= self.swept_to).then_some(self.next_sweep)
+        (self.newest_entry >= self.swept_to).then_some(self.next_sweep)
     }
 
     /// Gives the id below which entries are to be deleted, and the tails that must be settled first.

@@ -1,6 +1,7 @@
 //! The [`Store`] trait and its back ends. A store keeps logs and indexes; it decides nothing about tasks.
 
 mod cluster;
+mod completion;
 #[cfg(test)]
 pub(crate) mod contract;
 mod copy;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 pub(crate) use cluster::{Cluster, Signal, Ticket};
+pub(crate) use completion::Completion;
 pub(crate) use copy::{Copied, Copy};
 pub(crate) use dead_letters::*;
 pub(crate) use files::{Bucket, READ_AT_ONCE};
@@ -119,7 +121,9 @@ pub(crate) trait Store: Send + Sync + 'static {
     async fn append(&self, append: Append) -> Result<()>;
 
     /// Adds to the log of an active task that this gateway runs. It is fenced as an append is.
-    async fn extend(&self, increment: Arc<Increment>) -> Result<()>;
+    ///
+    /// It reports by a call, so that a token's readers can be told without a turn of its runner in between.
+    fn extend(&self, increment: Arc<Increment>, done: Completion);
 
     async fn head(&self, task: TaskId) -> Result<Option<Head>>;
 

@@ -130,7 +130,7 @@ impl Append {
         self.head.position - self.events.len() as Position
     }
 
-    /// A row that merges the rows of a stream in its course comes with no more than the next token.
+    /// When the encoder merges the rows of a running stream, all that is new in the append is one more token.
     pub(super) fn is_urgent(&self) -> bool {
         !(self.head.active && self.row.replaces_after.is_some())
     }

@@ -9,7 +9,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
 use super::files::{Bucket, Files, Place};
-use super::{Append, DocumentKind, Head, Increment, Result, Selection, Store, StoreError, rows};
+use super::{Append, Completion, DocumentKind, Head, Increment, Result, Selection, Store, StoreError, rows};
 use crate::budget::Pool;
 use crate::protocol::Part;
 use crate::task::Event;
@@ -31,8 +31,13 @@ pub(crate) struct StorageState {
     pub store: Arc<dyn Store>,
     pub files: Files,
     pub budget: Pool,
-    has_failed_write: AtomicBool,
+    writes: Arc<WriteHealth>,
     secret: OnceCell<Vec<u8>>,
+}
+
+#[derive(Default)]
+struct WriteHealth {
+    has_failed: AtomicBool,
 }
 
 impl Deref for Storage {
@@ -51,7 +56,7 @@ impl Storage {
             store,
             files,
             budget: Pool::default(),
-            has_failed_write: false.into(),
+            writes: Arc::default(),
             secret: OnceCell::new(),
         }))
     }
@@ -60,19 +65,21 @@ impl Storage {
     pub(crate) async fn append(&self, append: Append) -> Result<()> {
         let has_files =
             append.events.iter().flat_map(Event::parts).any(|part| part.as_stored_file().is_some());
-        self.note_write(match has_files || append.row.bytes.len() > LARGEST_ROW {
+        self.writes.note(match has_files || append.row.bytes.len() > LARGEST_ROW {
             // Boxed, so that the rare path does not add to the size of every append's future.
             true => Box::pin(self.append_with_files(append)).await,
             false => self.store.append(append).await,
         })
     }
 
-    pub(crate) async fn extend(&self, increment: Arc<Increment>) -> Result<()> {
-        self.note_write(self.store.extend(increment).await)
+    pub(crate) fn extend(&self, increment: Arc<Increment>, done: impl FnOnce(Result<()>) + Send + 'static) {
+        // Only this, since the store's own writer must not come to hold the last reference to the store.
+        let writes = self.writes.clone();
+        self.store.extend(increment, Completion::new(move |result| done(writes.note(result))));
     }
 
     pub(crate) async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>> {
-        self.note_write(self.store.erase(selection, limit).await)
+        self.writes.note(self.store.erase(selection, limit).await)
     }
 
     /// Removes the rest of the erased tasks' logs, and the files that no task has.
@@ -83,10 +90,10 @@ impl Storage {
 
     /// Fails while writes do. A gateway that is not ready gets no more writes to try, so this makes one.
     pub(crate) async fn check_writes(&self) -> Result<()> {
-        if self.has_failed_write.load(Relaxed) {
+        if self.writes.has_failed.load(Relaxed) {
             self.store.put_document(DocumentKind::Probe, "", vec![0; LARGEST_ROW]).await?;
             self.store.put_document(DocumentKind::Probe, "", Vec::new()).await?;
-            self.has_failed_write.store(false, Relaxed);
+            self.writes.has_failed.store(false, Relaxed);
         }
         Ok(())
     }
@@ -133,10 +140,12 @@ impl Storage {
         }
         Err(StoreError::ObjectGone)
     }
+}
 
-    fn note_write<T>(&self, result: Result<T>) -> Result<T> {
+impl WriteHealth {
+    fn note<T>(&self, result: Result<T>) -> Result<T> {
         if let Err(StoreError::Unavailable(_)) = result {
-            self.has_failed_write.store(true, Relaxed);
+            self.has_failed.store(true, Relaxed);
         }
         result
     }

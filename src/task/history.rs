@@ -4,12 +4,15 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::packed_reports::PackedReports;
+use super::packed_reports::{LONGEST_PACKED_TEXT, PackedReports};
 use super::size::Size;
 use crate::protocol::{Message, Role};
 
 /// A progress report of at least this many bytes is no token, so a later one that begins with it takes its place.
 const RETOLD_SIZE: usize = 256;
+
+// Such a report is removed with its entry, so it must be too long to share that with others.
+const _: () = assert!(RETOLD_SIZE > LONGEST_PACKED_TEXT);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct History {

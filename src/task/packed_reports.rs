@@ -13,6 +13,8 @@ use crate::protocol::{Content, Message, Part, Role};
 /// A pack is unpacked or dropped as a whole, so it is kept small.
 const MOST_REPORTS: usize = 255;
 
+pub(super) const LONGEST_PACKED_TEXT: usize = u8::MAX as usize;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct PackedReports {
     /// For each report, the length of its id and of its text in `strings`. An id in `uuids` has none.
@@ -73,7 +75,7 @@ impl PackedReports {
 
 fn short_text(report: &Message) -> Option<&str> {
     let [part] = &report.parts[..] else { return None };
-    part.as_text().filter(|text| report.role() != Role::User && text.len() <= u8::MAX.into())
+    part.as_text().filter(|text| report.role() != Role::User && text.len() <= LONGEST_PACKED_TEXT)
 }
 
 /// For two messages with one part each. The patterns name every field, so that a new one cannot be overlooked.

@@ -27,4 +27,4 @@ mod state;
 mod timers;
 
 pub(super) use io::{Action, AgentAnswer, AgentIds, Input, OutgoingMessage};
-pub(super) use state::{Machine, Write};
+pub(super) use state::{Machine, NextWrite};

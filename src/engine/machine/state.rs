@@ -87,7 +87,7 @@ pub(super) struct Unstored {
 
 /// What is to be stored next.
 #[derive(Clone)]
-pub enum Write {
+pub enum NextWrite {
     Append(Box<Append>),
     /// With its events, for the task's readers.
     Increment(Arc<Increment>, Arc<[Event]>),
@@ -122,7 +122,7 @@ impl Machine {
     }
 
     /// Some load balancers renew their cookie with every reply, so the `session` is stored only with other events.
-    pub fn take_write(&mut self, session: Session) -> Write {
+    pub fn take_write(&mut self, session: Session) -> NextWrite {
         if session != self.record.link.session && !(session.is_empty() && self.record.link.session.is_empty())
         {
             self.emit(Event::Linked(Link { session, ..self.record.link.clone() }));
@@ -137,14 +137,14 @@ impl Machine {
         {
             let has_status = events.iter().any(|event| matches!(event, Event::Status(_)));
             let updated = has_status.then(|| self.record.task.updated());
-            return Write::Increment(
+            return NextWrite::Increment(
                 Increment { task: self.record.id, events: run, updated }.into(),
                 events.into(),
             );
         }
         let row = self.encoder.row(&run, &self.record.task, !self.record.has_open_turn());
         let append = Append::new(Head::from(&self.record), events.into(), row);
-        Write::Append(Append { failure, supersedes, ..append }.into())
+        NextWrite::Append(Append { failure, supersedes, ..append }.into())
     }
 
     pub fn next_deadline(&self) -> Option<Instant> {

@@ -112,6 +112,8 @@ pub(super) async fn send(
 }
 
 pub(super) async fn read(agent: Arc<dyn Agent>, id: String, call: Call) -> CallResult {
+    // A read often follows the end of a stream. This lets that connection return to its pool, and so serve the read.
+    tokio::task::yield_now().await;
     CallResult::Input(Input::Read(limited(agent.get_task(id, call)).await.map(normalize::task)), None)
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::time::{Instant, Sleep, sleep_until, timeout};
 
 use super::calls;
+use super::outcome_slot::WakeOn;
 use super::state::{Exit, Runner};
 use crate::engine::live::Mailbox;
 use crate::engine::machine::Input;
@@ -47,11 +48,12 @@ impl Runner {
                 gather_until.is_none() && !self.writer.is_writing() && self.machine.has_unstored_events();
             let wake_at =
                 [self.machine.next_deadline(), hand_over_at, gather_until].into_iter().flatten().min();
+            let wake_on = if self.waits_for_store() { WakeOn::AnyOutcome } else { WakeOn::Failure };
 
             tokio::select! {
                 // Whatever is ready goes in before a write starts, so that one write carries it all.
                 biased;
-                written = self.writer.written(), if self.writer.is_writing() => match written {
+                written = self.writer.written(wake_on), if self.writer.is_writing() => match written {
                     Ok(()) => self.handle(Input::Stored(self.writer.stored())),
                     Err(StoreError::Fenced | StoreError::Claimed(_)) => return Exit::Fenced,
                     Err(error) => self.refuse_held_replies(&Error::from(error).with_unknown_outcome()),
@@ -74,16 +76,21 @@ impl Runner {
     /// Stores what is left, if the store takes it soon. What it does not take is recovered from the agent later.
     pub(super) async fn flush(&mut self) {
         let flush = async {
-            self.writer.written().await?;
+            self.writer.written(WakeOn::AnyOutcome).await?;
             if self.machine.has_unstored_events() {
                 self.write();
             }
-            self.writer.written().await
+            self.writer.written(WakeOn::AnyOutcome).await
         };
         if let Ok(Ok(())) = timeout(FLUSH_TIMEOUT, flush).await {
             self.send_stored_replies();
             self.cancel_at_agent_if_due();
         }
+    }
+
+    /// Whether anything is to be done as soon as the write in flight is stored.
+    fn waits_for_store(&self) -> bool {
+        self.machine.has_unstored_events() || !self.held_replies.is_empty() || self.must_cancel_at_agent
     }
 
     fn write(&mut self) {

@@ -16,6 +16,7 @@ mod commands;
 mod credentials;
 mod event_loop;
 mod files;
+mod outcome_slot;
 mod references;
 mod removed;
 mod start;

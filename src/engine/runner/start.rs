@@ -6,12 +6,13 @@ use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tracing::Instrument;
 
+use super::outcome_slot::WakeOn;
 use super::removed::{agent_in_settings, stand_in};
 use super::state::{Exit, Runner};
 use crate::engine::command::{Command, NewTask, Requester, RunnerReply, TaskRequest};
 use crate::engine::handle::Engine;
 use crate::engine::live::RunnerChannels;
-use crate::engine::machine::{Input, Write};
+use crate::engine::machine::{Input, NextWrite};
 use crate::engine::reader::LogReader;
 use crate::protocol::{Error, ErrorKind, Result};
 use crate::quota::TurnPermit;
@@ -118,13 +119,13 @@ async fn create(
     if let Some(released) = runner.calls.message.result().now_or_never() {
         runner.on_call_result(released).await;
     }
-    let Write::Append(mut append) = runner.machine.take_write(runner.notes.session()) else {
+    let NextWrite::Append(mut append) = runner.machine.take_write(runner.notes.session()) else {
         unreachable!("a task's first message is no increment");
     };
     (append.claim, append.webhook) = (Some(claim), webhook);
     let end = append.head.position;
-    runner.writer.write(Write::Append(append), runner.machine.record());
-    let result = runner.writer.written().await;
+    runner.writer.write(NextWrite::Append(append), runner.machine.record());
+    let result = runner.writer.written(WakeOn::AnyOutcome).await;
     match result {
         Ok(()) => {
             engine.live.note_created(id);

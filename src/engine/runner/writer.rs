@@ -1,17 +1,20 @@
 //! Writes a task's events to the store, one append at a time, and tells its listeners once they are durable.
 
+use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::sync::broadcast;
-use tokio::time::Instant;
+use tokio::time::{Instant, Sleep, sleep};
 
+use super::outcome_slot::{OutcomeSlot, WakeOn};
 use crate::budget::Room;
 use crate::engine::handle::Engine;
 use crate::engine::live::Notice;
-use crate::engine::machine::Write;
+use crate::engine::machine::NextWrite;
 use crate::store::{Result, StoreError};
 use crate::task::{Event, Position, Size, TaskRecord};
 use crate::telemetry::TaskWatch;
@@ -23,8 +26,8 @@ const UNWRITTEN_LIMIT: usize = 256 << 10;
 const LARGE_APPEND: usize = 128 << 10;
 const LARGE_APPEND_KEPT: Duration = Duration::from_millis(20);
 
-/// The pause before an append that the store could not take is tried again.
-const APPEND_RETRY_PAUSE: Duration = Duration::from_millis(500);
+/// The pause before a write that the store could not take is tried again.
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) struct LogWriter {
     engine: Engine,
@@ -39,8 +42,17 @@ pub(super) struct LogWriter {
     room: Room,
     /// How many of those bytes go back with the append in flight, and how many with the next.
     received: (usize, usize),
-    /// The append in flight. Its future gives the time that it took.
-    in_flight: Option<(Write, BoxFuture<'static, Result<Duration>>)>,
+    in_flight: Option<(NextWrite, Progress)>,
+    slot: Arc<OutcomeSlot>,
+}
+
+enum Progress {
+    /// The future gives the time that the append took.
+    Appending(BoxFuture<'static, Result<Duration>>),
+    /// The increment's outcome will be in the slot, and by then its listeners have been told.
+    Extending,
+    /// The store has not taken it, and it is tried again after this.
+    Paused(Pin<Box<Sleep>>),
 }
 
 impl LogWriter {
@@ -63,6 +75,7 @@ impl LogWriter {
             room,
             received: (0, 0),
             in_flight: None,
+            slot: Arc::default(),
         }
     }
 
@@ -91,32 +104,31 @@ impl LogWriter {
     }
 
     /// Starts to store an append that brings the log up to `record`.
-    pub(super) fn write(&mut self, write: Write, record: &TaskRecord) {
+    pub(super) fn write(&mut self, write: NextWrite, record: &TaskRecord) {
         (self.size_in_flight, self.written) = (record.log_size.memory - self.written.memory, record.log_size);
         self.received = (self.received.0 + self.received.1, 0);
-        self.start(write, Duration::ZERO);
+        self.start(write);
     }
 
-    /// Waits for the append in flight. If the store was unavailable, it is already being tried again.
-    pub(super) async fn written(&mut self) -> Result<()> {
-        let Some((_, outcome)) = &mut self.in_flight else { return Ok(()) };
-        let result = outcome.await;
+    /// Waits for the write in flight. If the store was unavailable, that is already due to be tried again.
+    ///
+    /// The outcome is returned whenever this is polled after it has come, whatever may wake the runner for it.
+    pub(super) async fn written(&mut self, wake_on: WakeOn) -> Result<()> {
+        let wake_on = if self.room.is_large() { WakeOn::AnyOutcome } else { wake_on };
+        let result = loop {
+            match &mut self.in_flight {
+                None => return Ok(()),
+                Some((_, Progress::Appending(outcome))) => break outcome.await,
+                Some((_, Progress::Extending)) => break poll_fn(|cx| self.slot.poll_take(cx, wake_on)).await,
+                Some((_, Progress::Paused(pause))) => pause.await,
+            }
+            if let Some((write, _)) = self.in_flight.take() {
+                self.start(write);
+            }
+        };
         let Some((write, _)) = self.in_flight.take() else { return result.map(drop) };
         match &result {
-            Ok(took) => {
-                self.telemetry.committed(*took);
-                self.room.remove(std::mem::take(&mut self.received.0));
-                let events = match write {
-                    Write::Append(append) => {
-                        self.telemetry.stored(&append, self.engine.now());
-                        append.events
-                    }
-                    Write::Increment(_, events) => events,
-                };
-                let end = self.stored + events.len() as Position;
-                self.tell_listeners(events);
-                self.stored = end;
-            }
+            Ok(took) => self.note_stored(write, *took),
             Err(
                 StoreError::Unavailable(_)
                 | StoreError::Damaged(_)
@@ -124,51 +136,56 @@ impl LogWriter {
                 | StoreError::NoRoom,
             ) => {
                 self.telemetry.store_failed();
-                self.start(write, APPEND_RETRY_PAUSE);
+                self.in_flight = Some((write, Progress::Paused(Box::pin(sleep(RETRY_PAUSE)))));
             }
             Err(StoreError::Fenced | StoreError::Claimed(_)) => {}
         }
         result.map(drop)
     }
 
-    fn tell_listeners(&self, events: Arc<[Event]>) {
-        let (after, size) = (self.stored, self.size_in_flight);
-        if size <= LARGE_APPEND {
-            let _ = self.notices.send(Notice::Stored { after, events });
-        } else if self
-            .notices
-            .send(Notice::StoredLarge { after, events: Arc::downgrade(&events), size })
-            .is_ok()
-        {
-            tokio::spawn(tokio::time::sleep(LARGE_APPEND_KEPT).map(|()| drop(events)));
-        }
+    fn note_stored(&mut self, write: NextWrite, took: Duration) {
+        self.telemetry.committed(took);
+        self.room.remove(std::mem::take(&mut self.received.0));
+        self.stored = match write {
+            NextWrite::Append(append) => {
+                self.telemetry.stored(&append, self.engine.now());
+                tell_listeners(&self.notices, self.stored, append.events, self.size_in_flight);
+                append.head.position
+            }
+            NextWrite::Increment(increment, _) => increment.events.end,
+        };
     }
 
-    fn start(&mut self, write: Write, delay: Duration) {
-        let storage = self.engine.storage().clone();
-        let outcome = match &write {
-            Write::Append(append) => {
-                let append = append.clone();
-                timed(delay, || async move { storage.append(*append).await }).boxed()
+    fn start(&mut self, write: NextWrite) {
+        let (storage, started) = (self.engine.storage(), Instant::now());
+        let progress = match &write {
+            NextWrite::Append(append) => {
+                let (storage, append) = (storage.clone(), append.clone());
+                Progress::Appending(
+                    async move { storage.append(*append).await.map(|()| started.elapsed()) }.boxed(),
+                )
             }
-            Write::Increment(increment, _) => {
-                let increment = increment.clone();
-                timed(delay, || async move { storage.extend(increment).await }).boxed()
+            NextWrite::Increment(increment, events) => {
+                let (slot, notices, events) = (self.slot.clone(), self.notices.clone(), events.clone());
+                let (after, size) = (self.stored, self.size_in_flight);
+                storage.extend(increment.clone(), move |result| {
+                    if result.is_ok() {
+                        tell_listeners(&notices, after, events, size);
+                    }
+                    slot.fill(result.map(|()| started.elapsed()));
+                });
+                Progress::Extending
             }
         };
-        self.in_flight = Some((write, outcome));
+        self.in_flight = Some((write, progress));
     }
 }
 
-/// It takes a closure, since a future that is passed in takes its room twice.
-async fn timed<F: Future<Output = Result<()>>>(
-    delay: Duration,
-    write: impl FnOnce() -> F,
-) -> Result<Duration> {
-    if !delay.is_zero() {
-        // Boxed, so that this rare path does not add to the size of every write's future.
-        Box::pin(tokio::time::sleep(delay)).await;
+/// The events take `size` bytes of memory.
+fn tell_listeners(notices: &broadcast::Sender<Notice>, after: Position, events: Arc<[Event]>, size: usize) {
+    if size <= LARGE_APPEND {
+        let _ = notices.send(Notice::Stored { after, events });
+    } else if notices.send(Notice::StoredLarge { after, events: Arc::downgrade(&events), size }).is_ok() {
+        tokio::spawn(sleep(LARGE_APPEND_KEPT).map(|()| drop(events)));
     }
-    let started = Instant::now();
-    write().await.map(|()| started.elapsed())
 }

@@ -9,6 +9,7 @@ use super::world::{Faults, Life};
 use crate::store::*;
 use crate::task::{Millis, Owner, Position, TaskId};
 
+#[derive(Clone)]
 pub(super) struct FaultyStore {
     pub inner: Arc<dyn Store>,
     pub faults: Arc<Faults>,
@@ -31,11 +32,15 @@ impl Store for FaultyStore {
         // A write can also take effect and still be reported as failed.
         self.hazard().await
     }
-    async fn extend(&self, increment: Arc<Increment>) -> Result<()> {
-        self.hazard().await?;
-        self.faults.appends.fetch_add(1, Relaxed);
-        self.inner.extend(increment).await?;
-        self.hazard().await
+    fn extend(&self, increment: Arc<Increment>, done: Completion) {
+        let store = self.clone();
+        let write = async move {
+            store.hazard().await?;
+            store.faults.appends.fetch_add(1, Relaxed);
+            contract::extend(&*store.inner, increment).await?;
+            store.hazard().await
+        };
+        tokio::spawn(async { done.report(write.await) });
     }
     async fn head(&self, task: TaskId) -> Result<Option<Head>> {
         self.hazard().await?;

@@ -116,7 +116,7 @@ impl Run<'_> {
         for _ in 0..self.rng.u8(1..5) {
             let more = Arc::unwrap_or_clone(increment(&mut head, &[chunk(self.step.to_string())]));
             let more = Arc::new(Increment { updated: self.maybe(Self::time), ..more });
-            self.both(async |store| store.extend(more.clone()).await).await.unwrap();
+            self.both(async |store| extend(store, more.clone()).await).await.unwrap();
         }
     }
 

@@ -13,7 +13,7 @@ pub(crate) async fn a_stream_reads_back_at_every_step(store: &dyn Store) {
             let run = encoder.records(&mut log[number..]);
             (head.position, head.active) = (run.end, number < 299);
             if head.active && encoder.take_as_increment(&run) {
-                store.extend(Increment { task: head.id, events: run, updated: None }.into()).await.unwrap();
+                extend(store, Increment { task: head.id, events: run, updated: None }.into()).await.unwrap();
             } else {
                 let row = encoder.row(&run, &Fold::default(), !head.active);
                 store.append(Append::new(head.clone(), log[number..].into(), row)).await.unwrap();
@@ -40,16 +40,16 @@ pub(crate) async fn a_stream_reads_back_at_every_step(store: &dyn Store) {
 
 pub(crate) async fn increments_are_fenced(store: &dyn Store) {
     let fenced = Err(StoreError::Fenced);
-    assert_eq!(store.extend(increment(&mut new_task(), &[chunk("no task")])).await, fenced);
+    assert_eq!(extend(store, increment(&mut new_task(), &[chunk("no task")])).await, fenced);
     let mut head = add(store, new_task()).await;
     let mut log = Vec::new();
     for position in [1, 3, 9] {
         log.extend(stream(store, &mut head, &["a", "b"]).await);
         let stale = || Head { position, ..head.clone() };
-        assert_eq!(store.extend(increment(&mut stale(), &[chunk("stale")])).await, fenced);
+        assert_eq!(extend(store, increment(&mut stale(), &[chunk("stale")])).await, fenced);
         assert_eq!(store.append(next(&mut stale(), [chunk("stale")])).await, fenced);
     }
-    let twins = ["one", "other"].map(|text| store.extend(increment(&mut head.clone(), &[chunk(text)])));
+    let twins = ["one", "other"].map(|text| extend(store, increment(&mut head.clone(), &[chunk(text)])));
     assert_eq!(join_all(twins).await, [Ok(()), fenced.clone()]);
     log.push(chunk("one"));
     assert_eq!(events(store, head.id, 1).await, Ok(log));
@@ -57,7 +57,7 @@ pub(crate) async fn increments_are_fenced(store: &dyn Store) {
     head.position += 1;
     stream(store, &mut head, &["c", "d"]).await;
     assert_eq!(store.erase(Selection::Task(head.id), 1).await, Ok(vec![head.clone()]));
-    assert_eq!(store.extend(increment(&mut head, &[chunk("late")])).await, fenced);
+    assert_eq!(extend(store, increment(&mut head, &[chunk("late")])).await, fenced);
     assert_eq!(events(store, head.id, 0).await, Ok(vec![]));
 }
 
@@ -68,7 +68,7 @@ pub(crate) async fn a_status_moves_its_task_in_listings(store: &dyn Store) {
     stream(store, &mut second, &["c", "d"]).await;
     first.updated = 3000;
     let report = Arc::unwrap_or_clone(increment(&mut first, &[status(TaskState::Working)]));
-    store.extend(Increment { updated: Some(3000), ..report }.into()).await.unwrap();
+    extend(store, Increment { updated: Some(3000), ..report }.into()).await.unwrap();
     stream(store, &mut first, &["e", "f"]).await;
     assert_eq!(store.list(everything()).await.unwrap().heads, [first, second]);
 }

@@ -121,10 +121,14 @@ pub(crate) fn increment(head: &mut Head, events: &[Event]) -> Arc<Increment> {
     Increment { task: head.id, events, updated: None }.into()
 }
 
+pub(crate) async fn extend(store: &dyn Store, increment: Arc<Increment>) -> Result<()> {
+    Completion::of(|done| store.extend(increment, done)).await
+}
+
 /// Stores each text as an increment of its own, and gives their events.
 pub(crate) async fn stream(store: &dyn Store, head: &mut Head, texts: &[&str]) -> Vec<Event> {
     for text in texts {
-        store.extend(increment(head, &[chunk(*text)])).await.unwrap();
+        extend(store, increment(head, &[chunk(*text)])).await.unwrap();
     }
     texts.iter().copied().map(chunk).collect()
 }

@@ -20,8 +20,9 @@ impl Store for Memory {
         self.state.lock().append(append)
     }
 
-    async fn extend(&self, increment: Arc<Increment>) -> Result<()> {
-        self.state.lock().extend(&increment)
+    fn extend(&self, increment: Arc<Increment>, done: Completion) {
+        let result = self.state.lock().extend(&increment);
+        done.report(result);
     }
 
     async fn head(&self, task: TaskId) -> Result<Option<Head>> {

@@ -57,7 +57,9 @@ impl Cluster for Node {
     }
 
     async fn leave(&self) -> Result<()> {
-        self.pool.query("UPDATE gateways SET status = 'left' WHERE id = $1", &[&self.id]).await.map(drop)
+        self.pool.query("UPDATE gateways SET status = 'left' WHERE id = $1", &[&self.id]).await?;
+        // The other nodes would see to this, but there may be none.
+        self.pool.query("SELECT trim_journal($1)", &[&self.id]).await.map(drop)
     }
 
     async fn forward(&self, task: TaskId, request: Vec<u8>) -> Result<Option<Vec<u8>>> {
@@ -88,7 +90,8 @@ impl Cluster for Node {
 impl Node {
     async fn settle_tail(&self, task: TaskId) -> Result<()> {
         self.forget_tail(task);
-        self.pool.query("SELECT settle_own_task($1, $2)", &[&self.id, &task.0]).await.map(drop)
+        let stamp = self.journal.lock().next_id();
+        self.pool.query("SELECT settle_own_task($1, $2, $3)", &[&self.id, &stamp, &task.0]).await.map(drop)
     }
 
     /// A call whose answer was lost may have leased a task or a webhook to this node without its knowing.

@@ -43,7 +43,7 @@ use columns::{Columns, context_key, heads};
 use connection::Connector;
 use heartbeat::Heartbeat;
 use pool::{LastFailure, Pool, PoolSize};
-use writer::{Write, Writer};
+use writer::Writer;
 
 /// The heartbeat has a connection besides these, and so does a vacuum while it runs.
 const FOR_READS: PoolSize = PoolSize { connections: 3, depth: 64 };
@@ -204,11 +204,11 @@ async fn first_contact(connector: &Connector) -> Result<connection::Connection, 
 #[async_trait]
 impl Store for Postgres {
     async fn append(&self, append: Append) -> Result<()> {
-        writer::write(&self.node, &self.writes, Write::Append(append.into())).await
+        writer::append(&self.node, &self.writes, append.into()).await
     }
 
-    async fn extend(&self, increment: Arc<Increment>) -> Result<()> {
-        writer::write(&self.node, &self.writes, Write::Increment(increment)).await
+    fn extend(&self, increment: Arc<Increment>, done: Completion) {
+        writer::extend(&self.writes, increment, done);
     }
 
     async fn head(&self, task: TaskId) -> Result<Option<Head>> {
@@ -274,7 +274,7 @@ impl Store for Postgres {
     }
 
     async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>> {
-        let erased = queries::erase(self.pool(), &selection, limit).await?;
+        let erased = queries::erase(&self.node, &selection, limit).await?;
         erased.iter().for_each(|head| self.node.forget_tail(head.id));
         Ok(erased)
     }

@@ -2,6 +2,7 @@
 
 use tokio_postgres::Row;
 
+use super::Node;
 use super::columns::{self, Columns, context_key, heads, owner_key};
 use super::connection::Params;
 use super::pool::Pool;
@@ -56,7 +57,7 @@ const ACTIVE_FIRST: &str =
     "SELECT id, node IS NOT NULL AS active FROM tasks WHERE context = $1 ORDER BY 2 DESC, 1 LIMIT 1";
 
 const ERASE_CALLER: &str = heads!(
-    "erase_tasks(ARRAY(
+    "erase_recent_tasks($3, ARRAY(
     SELECT t.id FROM (SELECT DISTINCT scope FROM counts WHERE agent IS NOT NULL AND caller = $1) s,
         LATERAL (SELECT id FROM tasks WHERE owner = s.scope LIMIT $2) t
     LIMIT $2)) t"
@@ -123,14 +124,15 @@ pub(super) async fn context(
     pool.one(ACTIVE_FIRST, &[&key], unlinked).await
 }
 
-pub(super) async fn erase(pool: &Pool, selection: &Selection, limit: usize) -> Result<Vec<Head>> {
-    let limit = integer(limit);
+pub(super) async fn erase(node: &Node, selection: &Selection, limit: usize) -> Result<Vec<Head>> {
+    let (pool, limit) = (&node.pool, integer(limit));
     match selection {
         Selection::Task(id) => {
-            pool.all(heads!("erase_tasks(ARRAY[$1::uuid]) t"), &[&id.0], columns::head).await
+            pool.all(heads!("erase_recent_tasks($2, ARRAY[$1::uuid]) t"), &[&id.0, &node.id], columns::head)
+                .await
         }
         Selection::Caller(caller) => {
-            pool.all(ERASE_CALLER, &[&caller.as_bytes(), &limit], columns::head).await
+            pool.all(ERASE_CALLER, &[&caller.as_bytes(), &limit, &node.id], columns::head).await
         }
         Selection::Idle { agent, before } => {
             pool.all(ERASE_IDLE, &[&agent.as_bytes(), before, &limit], columns::head).await

@@ -13,8 +13,8 @@ use crate::store::journal::{EntryId, Tail};
 use crate::store::{Append, Increment, Result, StoreError, Webhook, integer};
 use crate::task::TaskId;
 
-/// After the node and whether the write comes alone: one array for each field of a `file`, and then of an `addition`.
-const APPEND_ROWS: &str = "SELECT *, NULL::int8 AS epoch FROM append_rows($1, $2,
+/// After the node, the stamp and whether the write comes alone: one array for each field of a `file`, and then of an `addition`.
+const APPEND_ROWS: &str = "SELECT *, NULL::int8 AS epoch FROM append_rows($1, $2, $3,
     ARRAY(SELECT ROW(f.*)::file FROM unnest(?::bytea[], ?::uuid[], ?::uuid[]) f),
     ARRAY(SELECT ROW(a.*)::addition FROM unnest(
         ?::uuid[], ?::uuid[], ?::uuid[], ?::int8[], ?::int8[], ?::int8[], ?::int2[],
@@ -27,7 +27,7 @@ const APPEND_ROWS: &str = "SELECT *, NULL::int8 AS epoch FROM append_rows($1, $2
         ?::int8[], ?::int8[], ?::text[]) a))";
 
 /// The same with the epoch, the entry, and one array for each field of an `increment`.
-const EXTEND_LOGS: &str = "SELECT * FROM extend_logs($1, $2, ?, ?, ?, ?, ?,
+const EXTEND_LOGS: &str = "SELECT * FROM extend_logs($1, $2, $3, ?, ?, ?, ?,
     ARRAY(SELECT ROW(i.*)::increment FROM unnest(
         ?::int4[], ?::int8[], ?::uuid[], ?::int8[], ?::int8[], ?::int8[], ?::bytea[]) i))";
 
@@ -36,7 +36,7 @@ static APPENDS: LazyLock<String> = LazyLock::new(|| numbered(APPEND_ROWS));
 static INCREMENTS: LazyLock<String> = LazyLock::new(|| numbered(EXTEND_LOGS));
 static BOTH: LazyLock<String> = LazyLock::new(|| numbered(&format!("{EXTEND_LOGS} UNION ALL {APPEND_ROWS}")));
 
-type Columns<'a> = Vec<Box<dyn ToSql + Send + Sync + 'a>>;
+type Parameters<'a> = Vec<Box<dyn ToSql + Send + Sync + 'a>>;
 
 /// Writes are known by their *item* numbers. The appends have the first.
 #[derive(Default)]
@@ -48,9 +48,10 @@ pub(super) struct Statement<'a> {
     /// These go straight into their logs.
     pub increments: Vec<(usize, &'a Increment)>,
     pub settled: Vec<Tail>,
-    /// The journal's epoch as it was last heard, and the entry that has `in_entry`.
+    /// The journal's epoch as it was last heard.
     pub epoch: Option<i64>,
-    pub entry: EntryId,
+    /// When it was made, and the id of the entry that has `in_entry`. It ends no tail that has begun since.
+    pub stamp: EntryId,
     pub in_entry: Vec<(usize, &'a Increment)>,
 }
 
@@ -66,7 +67,7 @@ pub(super) enum Outcome {
 impl Statement<'_> {
     /// Gives the outcome of each item, and the journal's epoch if the statement has looked at that.
     pub(super) async fn run(&self, pool: &Pool, node: &Node) -> Result<(Vec<Outcome>, Option<i64>), Failure> {
-        let mut columns: Columns = vec![Box::new(node.id), Box::new(self.is_alone)];
+        let mut columns: Parameters = vec![Box::new(node.id), Box::new(self.stamp), Box::new(self.is_alone)];
         let increments = self.increments.len() + self.in_entry.len();
         let extends = increments + self.settled.len() > 0;
         if extends {
@@ -96,7 +97,7 @@ impl Statement<'_> {
         Ok((outcomes, epoch))
     }
 
-    fn increment_columns(&self) -> Columns<'_> {
+    fn increment_columns(&self) -> Parameters<'_> {
         let in_entry = || self.in_entry.iter().map(|(_, increment)| increment);
         // A tail comes before the increment that follows it.
         let tails = self.settled.iter().map(|tail| (None, Some(tail.since), &tail.joined));
@@ -104,7 +105,6 @@ impl Statement<'_> {
         let batch: Vec<_> = tails.chain(new).collect();
         vec![
             Box::new(self.epoch),
-            Box::new(self.entry),
             column(in_entry(), |it| it.task.0),
             column(in_entry(), |it| integer(it.events.end)),
             column(in_entry(), |it| it.events.to_row()),
@@ -119,7 +119,7 @@ impl Statement<'_> {
     }
 }
 
-fn append_columns<'a>(appends: &'a [&'a Append]) -> Columns<'a> {
+fn append_columns<'a>(appends: &'a [&'a Append]) -> Parameters<'a> {
     let files = || appends.iter().flat_map(|append| &append.files);
     vec![
         column(files(), |file| &file.digest[..]),
@@ -165,13 +165,13 @@ fn column<'a, S: IntoIterator, T: ToSql + Send + Sync + 'a>(
     Box::new(source.into_iter().map(field).collect::<Vec<_>>())
 }
 
-/// Gives each `?` its number, from 3 on.
+/// Gives each `?` its number, from 4 on.
 fn numbered(sql: &str) -> String {
     let piece = |(number, piece): (usize, &str)| match piece.strip_suffix('?') {
         Some(before) => format!("{before}${number}"),
         None => piece.to_owned(),
     };
-    (3..).zip(sql.split_inclusive('?')).map(piece).collect()
+    (4..).zip(sql.split_inclusive('?')).map(piece).collect()
 }
 
 /// Returns the epoch, if the row has that.

@@ -4,9 +4,11 @@ use std::path::Path;
 
 use futures_util::future::{join_all, try_join_all};
 
+use super::statement::Statement;
 use super::*;
 use crate::store::contract::{
-    self, add, chunk, ended_task, events, everything, increment, new_task, next, stream, until, webhook,
+    self, add, chunk, ended_task, events, everything, extend, increment, new_task, next, stream, until,
+    webhook,
 };
 use crate::task::Event;
 
@@ -66,7 +68,7 @@ async fn another_node_reads_a_tail_and_ends_it_by_taking_the_task() {
     // As if `a` had been frozen for so long that it had lost this task, and does not know.
     b.pool().query("UPDATE tasks SET node = 0 WHERE id = $1", &[&taken.id.0]).await.unwrap();
     assert_eq!(b.node.acquire(taken.id).await, Ok(true));
-    assert_eq!(a.extend(increment(&mut taken.clone(), &[chunk("stale")])).await, Err(StoreError::Fenced));
+    assert_eq!(extend(&a, increment(&mut taken.clone(), &[chunk("stale")])).await, Err(StoreError::Fenced));
     assert_eq!(events(&b, taken.id, 1).await, Ok(log));
     stream(&b, &mut taken, &["d", "e"]).await;
     kept_log.extend(stream(&a, &mut kept, &["z", "and", "more"]).await);
@@ -79,12 +81,46 @@ async fn an_increment_whose_answer_was_lost_can_be_repeated() {
     let mut head = add(&a, new_task()).await;
     let mut log = stream(&a, &mut head, &["a", "b"]).await;
     let repeated = increment(&mut head, &[chunk("c")]);
-    a.extend(repeated.clone()).await.unwrap();
+    extend(&a, repeated.clone()).await.unwrap();
     a.node.forget_tail(head.id);
-    a.extend(repeated).await.unwrap();
+    extend(&a, repeated).await.unwrap();
     log.push(chunk("c"));
     log.extend(stream(&a, &mut head, &["d", "e"]).await);
     assert_eq!(events(&a, head.id, 1).await, Ok(log));
+}
+
+#[tokio::test]
+async fn a_statement_that_runs_long_after_its_retry_leaves_a_later_tail_alone() {
+    let [a] = nodes().await;
+    let (mut head, stamp) = (add(&a, new_task()).await, a.node.journal.lock().next_id());
+    let (append, first) = (next(&mut head, [chunk("a")]), increment(&mut head, &[chunk("b")]));
+    a.append(append.clone()).await.unwrap();
+    extend(&a, first.clone()).await.unwrap();
+    let mut log = vec![chunk("a"), chunk("b")];
+    for text in ["c", "d"] {
+        let late =
+            Statement { stamp, appends: vec![&append], increments: vec![(1, &first)], ..Default::default() };
+        assert!(late.run(a.pool(), &a.node).await.is_ok());
+        a.pool()
+            .query("SELECT settle_own_task($1, $2, $3)", &[&a.node.id, &stamp, &head.id.0])
+            .await
+            .unwrap();
+        log.extend(stream(&a, &mut head, &[text]).await);
+    }
+    assert_eq!(events(&a, head.id, 1).await, Ok(log));
+}
+
+#[tokio::test]
+async fn erasing_on_another_node_takes_a_tasks_tokens_out_of_the_journal_and_lets_no_more_in() {
+    let [a, b] = nodes().await;
+    let (mut erased, mut kept) = (add(&a, new_task()).await, add(&a, new_task()).await);
+    let (_, log) =
+        tokio::join!(stream(&a, &mut erased, &["secret"; 3]), stream(&a, &mut kept, &["x", "y", "z"]));
+    b.erase(Selection::Task(erased.id), 1).await.unwrap();
+    assert_eq!(extend(&a, increment(&mut erased, &[chunk("secret")])).await, Err(StoreError::Fenced));
+    let copies =
+        "SELECT count(*) FROM journal_entries, unnest(contents) c WHERE position('secret'::bytea IN c) > 0";
+    assert_eq!((count(&b, copies).await, events(&b, kept.id, 1).await), (0, Ok(log)));
 }
 
 #[tokio::test]

@@ -3,12 +3,12 @@
 //! A write that could hold up the others goes alone, on another connection: one that is large, has files, finds
 //! its task locked, or was in a group that the database refused.
 //!
-//! The database can settle any tail by itself, so forgetting one here is always safe, and only slower.
+//! The database can settle any tail by itself, so forgetting one here is always safe, and only slower. What is not safe
+//! is for the database to end a tail that is still remembered here. `migrations/002/journal.sql` says what prevents that.
 
 use std::sync::Arc;
 
 use futures_util::future::OptionFuture;
-use tokio::sync::oneshot;
 use tokio::time::sleep_until;
 use tokio_postgres::Row;
 
@@ -19,42 +19,41 @@ use super::statement::{Outcome, Statement};
 use crate::store::group_commit::{self, Bounds, Groups, Sender};
 use crate::store::journal::{EntryId, Tail};
 use crate::store::rows::LARGEST_MERGED;
-use crate::store::{Append, Increment, Result, StoreError};
+use crate::store::{Append, Completion, Increment, Result, StoreError};
 use crate::task::TaskId;
 
 /// They bound how long the first write of a statement waits for the last.
 pub(super) const GROUP: Bounds = Bounds { writes: 256, bytes: 512 << 10 };
 
-#[derive(Clone)]
-pub(super) enum Write {
-    Append(Arc<Append>),
+enum LogWrite {
+    Append(Box<Append>),
     Increment(Arc<Increment>),
 }
 
 pub(super) struct Job {
-    write: Write,
-    reply: oneshot::Sender<Outcome>,
+    write: LogWrite,
+    done: Completion,
 }
 
-pub(super) async fn write(node: &Node, jobs: &Sender<Job>, write: Write) -> Result<()> {
-    if !matches!(&write, Write::Append(it) if it.row.bytes.len() > LARGEST_MERGED || !it.files.is_empty()) {
-        let (reply, outcome) = oneshot::channel();
-        jobs.send(Job { write: write.clone(), reply });
-        let outcome = outcome.await.map_err(|_| StoreError::Unavailable("its writer has stopped".into()))?;
-        if let Some(result) = result_of(outcome) {
-            return result;
-        }
+pub(super) async fn append(node: &Node, jobs: &Sender<Job>, append: Box<Append>) -> Result<()> {
+    if append.row.bytes.len() > LARGEST_MERGED || !append.files.is_empty() {
+        // Boxed, so that this rare path does not add to the size of every append's future.
+        return Box::pin(write_alone(node, &LogWrite::Append(append))).await;
     }
-    // Boxed, so that this rare path does not add to the size of every write's future.
-    Box::pin(write_alone(node, &write)).await
+    Completion::of(|done| jobs.send(Job { write: LogWrite::Append(append), done })).await
 }
 
-async fn write_alone(node: &Node, write: &Write) -> Result<()> {
+pub(super) fn extend(jobs: &Sender<Job>, increment: Arc<Increment>, done: Completion) {
+    jobs.send(Job { write: LogWrite::Increment(increment), done });
+}
+
+async fn write_alone(node: &Node, write: &LogWrite) -> Result<()> {
     node.forget_tail(write.task());
-    let mut statement = Statement { is_alone: true, ..Statement::default() };
+    let stamp = node.journal.lock().next_id();
+    let mut statement = Statement { is_alone: true, stamp, ..Statement::default() };
     match write {
-        Write::Append(append) => statement.appends.push(append),
-        Write::Increment(increment) => statement.increments.push((0, increment)),
+        LogWrite::Append(append) => statement.appends.push(append),
+        LogWrite::Increment(increment) => statement.increments.push((0, increment)),
     }
     let _turn = node.bulk.acquire().await;
     statement.run(&node.pool, node).await?.0.pop().and_then(result_of).unwrap_or(Err(StoreError::Fenced))
@@ -94,9 +93,7 @@ impl Writer {
             };
             if let Err(Failure::Server(error)) = outcome {
                 // Those that are waiting fail too, or each group would add a time-out to their wait.
-                for job in self.groups.take_all() {
-                    let _ = job.reply.send(Outcome::Done(Err(error.clone())));
-                }
+                self.groups.take_all().into_iter().for_each(|job| job.done.report(Err(error.clone())));
             }
         }
     }
@@ -104,26 +101,35 @@ impl Writer {
     async fn commit(&mut self, mut group: Vec<Job>) -> Result<(), Failure> {
         // Appends come first, in the order of locks. One that claims a key is a task's first, and has no row to wait for.
         group.sort_by_key(|job| match &job.write {
-            Write::Append(append) => (false, append.claim.map(|claim| claim.key), Some(append.head.id)),
-            Write::Increment(_) => (true, None, None),
+            LogWrite::Append(append) => (false, append.claim.map(|claim| claim.key), Some(append.head.id)),
+            LogWrite::Increment(_) => (true, None, None),
         });
         let statement = self.plan(&group);
-        let (entry, result) = (statement.entry, self.run_statement(&statement).await);
+        let (stamp, result) = (statement.stamp, self.run_statement(&statement).await);
         let outcomes = match &result {
             Ok(outcomes) => outcomes.clone(),
             Err(Failure::Statement(_)) => vec![Outcome::TryAlone; group.len()],
             Err(Failure::Server(error)) => vec![Outcome::Done(Err(error.clone())); group.len()],
         };
-        let tails = &mut self.node.journal.lock().tails;
-        for (Job { write, reply }, outcome) in group.into_iter().zip(outcomes) {
+        for (Job { write, done }, outcome) in group.into_iter().zip(outcomes) {
             match (&write, &outcome) {
-                (Write::Increment(it), Outcome::BeganTail) => {
-                    tails.insert(it.task, Tail::new(it.task, it.events.end, entry, ()));
+                (LogWrite::Increment(it), Outcome::BeganTail) => {
+                    self.node
+                        .journal
+                        .lock()
+                        .tails
+                        .insert(it.task, Tail::new(it.task, it.events.end, stamp, ()));
                 }
                 (_, Outcome::Done(Ok(()))) => {}
-                _ => _ = tails.remove(&write.task()),
+                _ => self.node.forget_tail(write.task()),
             }
-            let _ = reply.send(outcome);
+            match result_of(outcome) {
+                Some(result) => done.report(result),
+                None => {
+                    let node = self.node.clone();
+                    tokio::spawn(async move { done.report(write_alone(&node, &write).await) });
+                }
+            }
         }
         result.map(drop)
     }
@@ -132,7 +138,7 @@ impl Writer {
     fn plan<'a>(&self, group: &'a [Job]) -> Statement<'a> {
         let (mut journal, mut statement) = (self.node.journal.lock(), Statement::default());
         for (item, Job { write, .. }) in group.iter().enumerate() {
-            if let Write::Increment(increment) = write
+            if let LogWrite::Increment(increment) = write
                 && increment.updated.is_none()
                 && let Some(tail) =
                     journal.tails.get_mut(&increment.task).filter(|it| it.is_followed_by(increment))
@@ -143,14 +149,13 @@ impl Writer {
             }
             statement.settled.extend(journal.tails.remove(&write.task()));
             match write {
-                Write::Append(append) => statement.appends.push(append),
-                Write::Increment(increment) => statement.increments.push((item, increment)),
+                LogWrite::Append(append) => statement.appends.push(append),
+                LogWrite::Increment(increment) => statement.increments.push((item, increment)),
             }
         }
-        if statement.appends.len() < group.len() {
-            statement.entry = journal.new_entry();
-        }
-        Statement { epoch: self.epoch, ..statement }
+        let stamp =
+            if statement.appends.len() < group.len() { journal.new_entry() } else { journal.next_id() };
+        Statement { epoch: self.epoch, stamp, ..statement }
     }
 
     async fn run_statement(&mut self, statement: &Statement<'_>) -> Result<Vec<Outcome>, Failure> {
@@ -188,7 +193,7 @@ impl Node {
     }
 }
 
-impl Write {
+impl LogWrite {
     fn task(&self) -> TaskId {
         match self {
             Self::Append(append) => append.head.id,
@@ -197,15 +202,15 @@ impl Write {
     }
 }
 
-impl group_commit::Write for Job {
+impl group_commit::Groupable for Job {
     fn size(&self) -> usize {
         match &self.write {
-            Write::Append(append) => append.row.bytes.len(),
-            Write::Increment(increment) => increment.events.size(),
+            LogWrite::Append(append) => append.row.bytes.len(),
+            LogWrite::Increment(increment) => increment.events.size(),
         }
     }
 
     fn is_urgent(&self) -> bool {
-        matches!(&self.write, Write::Append(append) if append.is_urgent())
+        matches!(&self.write, LogWrite::Append(append) if append.is_urgent())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::cbor;
 use super::run::Run;
-use super::slots::{MESSAGES, Record, Split, Written};
+use super::slots::{LastRecord, MESSAGES, Record, Split};
 use crate::store::NewRow;
 use crate::task::{Event, Fold, Position};
 
@@ -42,7 +42,7 @@ struct Chain {
     /// `None` for statuses and messages.
     artifact_id: Option<String>,
     /// `None` until it has a record.
-    last: Option<Written>,
+    last: Option<LastRecord>,
     start: ChainStart,
 }
 
@@ -145,7 +145,7 @@ impl Encoder {
             true => row.base = row.base.min(chain.start.after),
             false => chain.start = here,
         }
-        self.chains.push(Chain { last: Some(next.into_written()), ..chain });
+        self.chains.push(Chain { last: Some(next.into_last_record()), ..chain });
     }
 
     /// A new artifact gets a free slot, or else that of the one which has been still for longest.

@@ -1,7 +1,8 @@
 //! Writes an event as a difference from the last one like it.
 //!
 //! An event is split into its *text*, which is that of its last part, and its *frame*, which is all the rest as
-//! CBOR. A message's id comes first in the frame, as bytes, if it is a UUID. A *slot* holds the last frame and text of one artifact, or of the task's statuses and messages.
+//! CBOR. A message's id comes first in the frame, as bytes, if it is a UUID. A *slot* holds the last frame and text
+//! of one artifact, or of the task's statuses and messages.
 //!
 //! | a record has | when |
 //! |---|---|
@@ -47,12 +48,12 @@ pub(super) struct Split<'a> {
 }
 
 /// What a writer remembers of a slot.
-pub(super) struct Written {
+pub(super) struct LastRecord {
     frame: Vec<u8>,
-    text: WrittenText,
+    text: LastText,
 }
 
-enum WrittenText {
+enum LastText {
     Copy(String),
     Digest { length: usize, digest: blake3::Hash },
 }
@@ -96,30 +97,28 @@ impl<'a> Split<'a> {
     }
 
     /// How many bytes at the start of its text are also at the start of that of `earlier`.
-    pub(super) fn kept_of(&self, earlier: &Written) -> usize {
+    pub(super) fn kept_of(&self, earlier: &LastRecord) -> usize {
         let ours = self.text.as_bytes();
         let common = match &earlier.text {
-            WrittenText::Copy(theirs) if ours.starts_with(theirs.as_bytes()) => theirs.len(),
-            WrittenText::Copy(theirs) => {
-                ours.iter().zip(theirs.as_bytes()).take_while(|(a, b)| a == b).count()
-            }
-            WrittenText::Digest { length, digest } => {
+            LastText::Copy(theirs) if ours.starts_with(theirs.as_bytes()) => theirs.len(),
+            LastText::Copy(theirs) => ours.iter().zip(theirs.as_bytes()).take_while(|(a, b)| a == b).count(),
+            LastText::Digest { length, digest } => {
                 ours.get(..*length).filter(|start| blake3::hash(start) == *digest).map_or(0, <[u8]>::len)
             }
         };
         if common < SHORTEST_KEPT { 0 } else { self.text.floor_char_boundary(common) }
     }
 
-    pub(super) fn into_written(self) -> Written {
+    pub(super) fn into_last_record(self) -> LastRecord {
         let text = match self.text.len() {
-            ..=LONGEST_COPIED => WrittenText::Copy(self.text.to_owned()),
-            length => WrittenText::Digest { length, digest: blake3::hash(self.text.as_bytes()) },
+            ..=LONGEST_COPIED => LastText::Copy(self.text.to_owned()),
+            length => LastText::Digest { length, digest: blake3::hash(self.text.as_bytes()) },
         };
-        Written { frame: self.frame, text }
+        LastRecord { frame: self.frame, text }
     }
 
     /// Appends its record. `earlier` comes with the bytes that are kept of its text. Returns whether a reader will need it.
-    pub(super) fn write(&self, out: &mut Vec<u8>, slot: u8, earlier: Option<(&Written, usize)>) -> bool {
+    pub(super) fn write(&self, out: &mut Vec<u8>, slot: u8, earlier: Option<(&LastRecord, usize)>) -> bool {
         let (start, kept) = (out.len(), earlier.map_or(0, |(_, kept)| kept));
         out.push(slot | if kept > 0 { KEEPS_TEXT } else { 0 });
         match earlier.and_then(|(earlier, _)| patch(&earlier.frame, &self.frame)) {

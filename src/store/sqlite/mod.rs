@@ -72,8 +72,8 @@ impl Store for Sqlite {
         self.writer.append(append).await
     }
 
-    async fn extend(&self, increment: Arc<Increment>) -> Result<()> {
-        self.writer.extend(increment).await
+    fn extend(&self, increment: Arc<Increment>, done: Completion) {
+        self.writer.extend(increment, done);
     }
 
     async fn head(&self, task: TaskId) -> Result<Option<Head>> {

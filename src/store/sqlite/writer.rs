@@ -10,8 +10,9 @@ use tokio_util::task::AbortOnDropHandle;
 use super::committer::{Batch, Committer};
 use super::readers;
 use super::stale::TopicHash;
+use crate::store::completion::writer_has_stopped;
 use crate::store::group_commit::{self, Bounds, Groups};
-use crate::store::{Append, Increment, Result, StoreError};
+use crate::store::{Append, Completion, Increment, Result, StoreError};
 
 /// They bound how long the first write of a transaction waits for the last.
 const GROUP: Bounds = Bounds { writes: 1024, bytes: 2 << 20 };
@@ -48,11 +49,14 @@ impl Writer {
 
     pub(super) async fn append(&self, append: Append) -> Result<()> {
         let (size, is_urgent) = (append.row.bytes.len(), append.is_urgent());
-        self.enqueue(size, is_urgent, move |batch| batch.append(&append)).await?
+        let change = move |batch: &mut Batch| batch.append(&append);
+        Completion::of(|done| self.enqueue(size, is_urgent, change, |result| done.report(result.flatten())))
+            .await
     }
 
-    pub(super) async fn extend(&self, increment: Arc<Increment>) -> Result<()> {
-        self.enqueue(increment.events.size(), false, move |batch| batch.extend(&increment)).await?
+    pub(super) fn extend(&self, increment: Arc<Increment>, done: Completion) {
+        let (size, change) = (increment.events.size(), move |batch: &mut Batch| batch.extend(&increment));
+        self.enqueue(size, false, change, |result| done.report(result.flatten()));
     }
 
     /// Any other change, which finds the backlog indexed.
@@ -84,19 +88,19 @@ impl Writer {
         size: usize,
         change: impl FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.enqueue(size, true, change).await
+        let (sender, result) = oneshot::channel();
+        self.enqueue(size, true, change, |result| _ = sender.send(result));
+        result.await.map_err(|_| writer_has_stopped())?
     }
 
-    /// Not an `async fn`, whose future would keep room for `change` while it waits.
-    fn enqueue<T: Send + 'static, F: FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static>(
+    fn enqueue<T: Send + 'static>(
         &self,
         size: usize,
         is_urgent: bool,
-        change: F,
-    ) -> impl Future<Output = Result<T>> + use<T, F> {
-        let (reply, answer) = oneshot::channel();
+        change: impl FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static,
+        reply: impl FnOnce(Result<T>) + Send + 'static,
+    ) {
         self.writes.send(Job { size, is_urgent, change: Box::new(Pending { change, outcome: None, reply }) });
-        async { answer.await.map_err(|_| StoreError::Unavailable("its writer has stopped".into()))? }
     }
 }
 
@@ -117,7 +121,7 @@ impl Drop for Writer {
     }
 }
 
-impl group_commit::Write for Job {
+impl group_commit::Groupable for Job {
     fn size(&self) -> usize {
         self.size
     }
@@ -136,13 +140,17 @@ pub(super) trait Change: Send {
     fn answer(self: Box<Self>);
 }
 
-struct Pending<F, T> {
+struct Pending<F, T, R> {
     change: F,
     outcome: Option<Result<T>>,
-    reply: oneshot::Sender<Result<T>>,
+    reply: R,
 }
 
-impl<F: FnMut(&mut Batch) -> rusqlite::Result<T> + Send, T: Send> Change for Pending<F, T> {
+impl<F, T: Send, R> Change for Pending<F, T, R>
+where
+    F: FnMut(&mut Batch) -> rusqlite::Result<T> + Send,
+    R: FnOnce(Result<T>) + Send,
+{
     fn apply(&mut self, batch: &mut Batch) -> rusqlite::Result<()> {
         self.outcome = Some(Ok((self.change)(batch)?));
         Ok(())
@@ -154,7 +162,7 @@ impl<F: FnMut(&mut Batch) -> rusqlite::Result<T> + Send, T: Send> Change for Pen
 
     fn answer(self: Box<Self>) {
         if let Some(outcome) = self.outcome {
-            let _ = self.reply.send(outcome);
+            (self.reply)(outcome);
         }
     }
 }

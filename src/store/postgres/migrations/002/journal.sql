@@ -3,6 +3,9 @@
 -- A task with a tail names the node whose journal has it, and the first entry that may. That node adds to the tail
 -- without looking at the task. So any other node that settles the tail gives that journal a new epoch, and the next
 -- entry from the old epoch is refused.
+--
+-- Nor may the node's own statements end a tail that it is adding to. One that has timed out can still run, long after
+-- its retry. So each has a `stamp` from the series of the entries' ids, and leaves alone a tail that began after that.
 
 ALTER TABLE tasks ADD COLUMN tail_node bigint, ADD COLUMN tail_since bigint;
 
@@ -48,8 +51,11 @@ CREATE FUNCTION log_end(task uuid, of_node bigint, since bigint, stored bigint) 
 LANGUAGE sql STABLE AS 'SELECT CASE WHEN $2 IS NULL THEN $4 ELSE tail_end($1, $2, $3, $4) END';
 
 -- For a tail that its node does not have in memory, or cannot be asked for. The caller has locked the task.
-CREATE FUNCTION settle_tail(me bigint, INOUT t tasks) LANGUAGE plpgsql AS $$
+CREATE FUNCTION settle_tail(me bigint, stamp bigint, INOUT t tasks) LANGUAGE plpgsql AS $$
 BEGIN
+    IF t.tail_node = me AND t.tail_since >= stamp THEN
+        RETURN;
+    END IF;
     -- This waits for an entry that is being written, so the next statement sees the last of them.
     UPDATE journals SET epoch = txid_current() WHERE node = t.tail_node AND node <> me;
     WITH moved AS (
@@ -59,9 +65,10 @@ BEGIN
     WHERE id = t.id RETURNING * INTO t;
 END $$;
 
-CREATE FUNCTION settle_own_task(me bigint, task uuid) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION settle_own_task(me bigint, stamp bigint, task uuid) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM settle_tail(me, t) FROM (SELECT t FROM tasks t WHERE id = task AND node = me AND tail_node IS NOT NULL FOR UPDATE) locked;
+    PERFORM settle_tail(me, stamp, t)
+    FROM (SELECT t FROM tasks t WHERE id = task AND node = me AND tail_node IS NOT NULL FOR UPDATE) locked;
 END $$;
 
 -- Returns the receivers that have become due.
@@ -75,12 +82,12 @@ CREATE TYPE increment AS (
     item integer, settles bigint, id uuid, after bigint, position bigint, updated bigint, content bytea
 );
 
--- Writes the entry `entry`, and then the batch. An item that comes `alone` waits for its task's lock.
+-- Writes an entry with the id `stamp`, and then the batch. An item that comes `alone` waits for its task's lock.
 --
 -- The result is as that of `append_rows`, and has two more kinds of row. One gives the journal's epoch: if that is
 -- not the `known` one, the entry was not written. The others say which items have begun a tail.
 CREATE FUNCTION extend_logs(
-    me bigint, alone boolean, known bigint, entry bigint, tasks_in uuid[], positions_in bigint[], contents_in bytea[],
+    me bigint, stamp bigint, alone boolean, known bigint, tasks_in uuid[], positions_in bigint[], contents_in bytea[],
     batch increment[]
 ) RETURNS TABLE (item integer, why text, holder uuid, woken text, epoch bigint) LANGUAGE plpgsql AS $$
 DECLARE
@@ -94,7 +101,7 @@ BEGIN
             INSERT INTO journals AS j VALUES (me, txid_current()) RETURNING j.epoch INTO epoch;
         END IF;
         IF epoch = known AND cardinality(tasks_in) > 0 THEN
-            INSERT INTO journal_entries VALUES (me, entry, tasks_in, positions_in, contents_in);
+            INSERT INTO journal_entries VALUES (me, stamp, tasks_in, positions_in, contents_in);
         END IF;
         RETURN NEXT;
     END IF;
@@ -113,9 +120,9 @@ BEGIN
             CONTINUE;
         ELSE
             IF was.tail_node IS NOT NULL AND was.node = me THEN
-                was := settle_tail(me, was);
+                was := settle_tail(me, stamp, was);
             END IF;
-            IF (was.node, was.position) IS DISTINCT FROM (me, i.after) THEN
+            IF (was.node, was.position) IS DISTINCT FROM (me, i.after) OR was.tail_node IS NOT NULL THEN
                 RETURN QUERY SELECT i.item, 'fenced', NULL::uuid, NULL::text, NULL::bigint
                 WHERE NOT is_repeated(me, was, i.position, i.content);
                 CONTINUE;
@@ -125,7 +132,7 @@ BEGIN
         -- Webhooks and the order of listings go by `tasks` alone, so neither may depend on a tail.
         begins := i.item IS NOT NULL AND i.updated IS NULL AND NOT (was.hooked OR alone);
         UPDATE tasks SET position = i.position, updated = coalesce(i.updated, updated),
-            tail_node = CASE WHEN begins THEN me END, tail_since = CASE WHEN begins THEN entry END
+            tail_node = CASE WHEN begins THEN me END, tail_since = CASE WHEN begins THEN stamp END
         WHERE id = i.id;
         IF i.position > i.after THEN
             INSERT INTO appends VALUES (i.id, i.position, me, NULL, i.content, NULL);
@@ -149,7 +156,7 @@ CREATE FUNCTION trim_journal(of_node bigint) RETURNS bigint LANGUAGE sql AS '
 -- The node has settled the tails before `below` that it has in memory. A failed commit may have left it others.
 CREATE FUNCTION sweep_journal(me bigint, below bigint) RETURNS bigint LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM settle_tail(me, t) FROM (
+    PERFORM settle_tail(me, below, t) FROM (
         SELECT t FROM tasks t WHERE node = me AND tail_node = me AND tail_since < below LIMIT 64 FOR UPDATE SKIP LOCKED
     ) locked;
     RETURN trim_journal(me);

@@ -30,7 +30,7 @@ CREATE FUNCTION is_repeated(me bigint, t tasks, log_end bigint, content bytea) R
 
 -- The batch comes in lock order. A row of the result either refuses the item of that number or names a receiver
 -- that has become due. An item that comes `alone` may have files, and waits for its task's lock. The others do not.
-CREATE FUNCTION append_rows(me bigint, alone boolean, files file[], batch addition[])
+CREATE FUNCTION append_rows(me bigint, stamp bigint, alone boolean, files file[], batch addition[])
 RETURNS TABLE (item integer, why text, holder uuid, woken text) LANGUAGE plpgsql AS $$
 DECLARE
     a addition;
@@ -58,9 +58,9 @@ BEGIN
             END IF;
         END IF;
         IF was.tail_node IS NOT NULL AND was.node IN (0, me) THEN
-            was := settle_tail(me, was);
+            was := settle_tail(me, stamp, was);
         END IF;
-        IF coalesce(was.position, 0) <> a.after OR was.node NOT IN (0, me) THEN
+        IF coalesce(was.position, 0) <> a.after OR was.node NOT IN (0, me) OR was.tail_node IS NOT NULL THEN
             RETURN QUERY SELECT item, 'fenced', NULL::uuid, NULL::text
             WHERE NOT is_repeated(me, was, a.position, a.content);
             CONTINUE;
@@ -178,4 +178,15 @@ BEGIN
         WHERE scope = ANY (ARRAY(SELECT unnest(ARRAY[owner, context]) FROM unnest(went))) AND tasks = 0
         FOR UPDATE SKIP LOCKED));
     RETURN QUERY SELECT * FROM unnest(went);
+END $$;
+
+-- For tasks that may be running, or have only just ended. Their latest tokens are in a journal too.
+CREATE FUNCTION erase_recent_tasks(me bigint, ids uuid[]) RETURNS SETOF tasks LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE journals SET epoch = txid_current()
+    WHERE node <> me AND node = ANY (ARRAY(SELECT tail_node FROM tasks WHERE id = ANY (ids) ORDER BY id FOR UPDATE));
+    UPDATE journal_entries SET contents = ARRAY(
+        SELECT CASE WHEN task = ANY (ids) THEN '' ELSE content END FROM unnest(tasks, contents) item (task, content))
+    WHERE node = ANY (ARRAY(SELECT node FROM journals)) AND tasks && ids;
+    RETURN QUERY SELECT * FROM erase_tasks(ids);
 END $$;
