@@ -153,6 +153,8 @@ impl Engine {
                     .ok_or(over_limit);
             }
         };
+        // After the permit, so that `open_tasks` bounds how many wait here.
+        self.start_gate.pass().await;
         let reader = LogReader::of_new_task(self, new.id, caller.room.clone())?;
         let command = |client| Command::Create(Box::new(new.clone()), permit, client);
         match runner::ask(self, new.id, command).await?.ok_or_else(shutting_down)? {

@@ -19,7 +19,7 @@ use crate::agents::{HostedAgent, Policy};
 use crate::files::Presenter;
 use crate::protocol::{Error, ErrorKind, Result};
 use crate::queue::AgentQueue;
-use crate::quota::Quotas;
+use crate::quota::{Quotas, StartGate};
 use crate::store::{Storage, Store};
 use crate::task::{Millis, Position, TaskId};
 use crate::telemetry::Telemetry;
@@ -38,6 +38,7 @@ pub(crate) struct EngineState {
     pub(super) live: LiveTasks,
     pub(super) parked: ParkedTaskCache,
     pub(super) quotas: Quotas,
+    pub(crate) start_gate: StartGate,
     /// New tasks whose first append was reported as failed and may yet have gone through, each with the end of
     /// that append. While the log ends there, the task's message has not been sent.
     pub(super) unconfirmed: Mutex<HashMap<TaskId, Position>>,
@@ -77,6 +78,7 @@ impl Engine {
             live: LiveTasks::default(),
             parked: ParkedTaskCache::default(),
             quotas: Quotas::default(),
+            start_gate: StartGate::default(),
             unconfirmed: Mutex::default(),
             has_unconfirmed: Notify::new(),
             has_new_settings: Notify::new(),

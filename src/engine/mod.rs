@@ -39,6 +39,7 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 mod upkeep;
+mod waiting_client;
 mod webhooks;
 
 pub(crate) use caller::{Caller, TaskName};

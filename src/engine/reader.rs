@@ -76,14 +76,25 @@ impl LogReader {
 
     /// The next event. Safe to cancel.
     pub(super) async fn next(&mut self) -> Result<&Event> {
+        self.advance().await?;
+        Ok(self.current())
+    }
+
+    /// Moves to the next event. Safe to cancel.
+    pub(super) async fn advance(&mut self) -> Result<()> {
         match &mut self.batch {
             Batch::FromRunner(events, index, _) if *index + 1 < events.len() => *index += 1,
             _ => self.refill().await?,
         }
         self.position += 1;
+        Ok(())
+    }
+
+    /// The event to which the reader has just advanced.
+    pub(super) fn current(&self) -> &Event {
         match &self.batch {
-            Batch::FromStore(event) => Ok(event),
-            Batch::FromRunner(events, index, _) => Ok(&events[*index]),
+            Batch::FromStore(event) => event,
+            Batch::FromRunner(events, index, _) => &events[*index],
             Batch::Empty => unreachable!("a refill ends with an event"),
         }
     }

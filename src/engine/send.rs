@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::timeout;
 
 use super::admit::Admitted;
 use super::caller::Caller;
 use super::handle::Engine;
 use super::reader::LogReader;
 use super::stream::{self, TaskStream, Until};
+use super::waiting_client::AwaitedTask;
 use crate::budget::Room;
 use crate::files::Presenter;
 use crate::protocol::send_message_response::Payload;
@@ -18,10 +19,6 @@ use crate::task::{Event, FIRST_MESSAGE, Fold, Position};
 
 /// How long a stream's headers wait for its first event, so that an early refusal is a plain error.
 const FIRST_EVENT_WAIT: Duration = Duration::from_secs(1);
-
-/// A waiting client's task is held while its answer has up to this many bytes, or has had more for this long.
-const SMALL_ANSWER: usize = 64 << 10;
-const LARGE_ANSWER_WAIT: Duration = Duration::from_secs(1);
 
 /// The answer to a send, with what its headers say.
 pub(crate) struct Answer<T> {
@@ -120,30 +117,10 @@ impl Engine {
     }
 }
 
-/// A large task is not held while its agent works, since that may take hours. It is read again at the end.
-async fn fold_to_end_of_turn(mut task: Box<Fold>, reader: &mut LogReader) -> Result<Box<Fold>> {
-    let mut deadline = None;
-    loop {
-        if task.size().memory > SMALL_ANSWER {
-            deadline.get_or_insert_with(|| Instant::now() + LARGE_ANSWER_WAIT);
-            if !reader.try_keep(task.size().memory) {
-                break;
-            }
-        }
-        let next = match deadline {
-            Some(deadline) => timeout_at(deadline, reader.next()).await.ok(),
-            None => Some(reader.next().await),
-        };
-        let Some(event) = next.transpose()? else { break };
-        task.apply(event);
-        if ends_turn(event) {
-            return Ok(task);
-        }
-    }
-    drop(task);
-    reader.let_go();
-    while !ends_turn(reader.next().await?) {}
-    reader.fold_again().await
+async fn fold_to_end_of_turn(so_far: Box<Fold>, reader: &mut LogReader) -> Result<Box<Fold>> {
+    let mut task = AwaitedTask::new(so_far);
+    while !ends_turn(task.next(reader).await?) {}
+    task.into_fold(reader).await
 }
 
 impl Admitted {
@@ -151,14 +128,10 @@ impl Admitted {
     /// `returns_immediately` waits only until it is acknowledged.
     pub(super) async fn acceptance(self, returns_immediately: bool) -> Result<(Acceptance, Vec<String>)> {
         let Self { position: ours, so_far, mut reader, .. } = self;
-        let mut task = Some(so_far);
+        let mut task = AwaitedTask::new(so_far);
         loop {
-            // A follow-up may wait for long. A first message is in the budget as a request.
-            if task.take_if(|task| ours != FIRST_MESSAGE && task.size().memory > SMALL_ANSWER).is_some() {
-                reader.let_go();
-            }
             let position = reader.position() + 1;
-            let event = reader.next().await.map_err(Error::with_unknown_outcome)?;
+            let event = task.next(&mut reader).await.map_err(Error::with_unknown_outcome)?;
             let extensions = match event {
                 Event::Refused { received, error } | Event::Errored { received, error, .. }
                     if *received == ours =>
@@ -176,12 +149,8 @@ impl Admitted {
                 _ => None,
             };
             let is_acknowledgement = matches!(event, Event::Acknowledged { .. });
-            task.iter_mut().for_each(|task| task.apply(event));
             if let Some(extensions) = extensions {
-                let mut task = match task {
-                    Some(task) => task,
-                    None => reader.fold_again().await.map_err(Error::with_unknown_outcome)?,
-                };
+                let mut task = task.into_fold(&mut reader).await.map_err(Error::with_unknown_outcome)?;
                 if is_acknowledgement && task.state().is_interrupted() {
                     // The status that shows the task as working comes next.
                     task.apply(reader.next().await.map_err(Error::with_unknown_outcome)?);

@@ -1,5 +1,7 @@
 //! Counts what callers and agents have going at once, and refuses what is over their limits.
 
+mod start_gate;
+
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
@@ -8,6 +10,7 @@ use parking_lot::Mutex;
 
 use crate::agents::HostedAgent;
 use crate::protocol::{Error, ErrorKind, Result};
+pub(crate) use start_gate::StartGate;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Counter {

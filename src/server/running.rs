@@ -72,6 +72,7 @@ impl Running {
         let current = access.clone();
         workers.spawn(main.serve(clients, move || current.rules().tls.clone(), stop.clone()));
         workers.spawn(admin.serve(operators, || None, stop.clone()));
+        workers.spawn(stop.clone().run_until_cancelled_owned(regulate_starts(engine.clone())));
         workers.spawn(telemetry.run(stop.clone()));
         workers.close();
         Ok(Self {
@@ -134,5 +135,11 @@ fn bind_admin(chosen: Option<&Setting<SocketAddr>>) -> Result<(Listener, bool), 
             Ok((bind((ADMIN_LISTEN.ip(), 0).into())?, true))
         }
         bound => Ok((bound?, false)),
+    }
+}
+
+async fn regulate_starts(engine: Engine) {
+    if let Err(error) = engine.start_gate.regulate().await {
+        tracing::warn!(%error, "new tasks are no longer held back when the gateway is overloaded");
     }
 }

@@ -95,7 +95,8 @@ async fn a_follow_up_is_replayed_even_after_its_task_has_ended() {
 #[tokio::test(start_paused = true)]
 async fn a_turn_of_a_long_conversation_reads_only_its_own_events() {
     let turn = |number: usize| {
-        let question = TaskStatus::saying(InputRequired, number.to_string());
+        // Long enough to make the task a large one from about the tenth turn on.
+        let question = TaskStatus::saying(InputRequired, number.to_string().repeat(5000));
         vec![opens(Working), say(artifact(&number.to_string())), say(question)]
     };
     let world = World::new(Scripted::new((0..=40).map(turn))).await;

@@ -1,0 +1,130 @@
+//! Keeps new tasks from crowding out those that are under way, when there is more work than the cores can do.
+//!
+//! The kernel reports ready sockets in the order in which they became ready. Without a gate, an agent's reply would wait
+//! behind thousands of new requests, each of which opens another connection to that agent. So only a few tasks start
+//! for each round through the ready sockets. On a gateway with time to spare, a round takes microseconds.
+
+use std::io;
+use std::sync::OnceLock;
+
+use tokio::runtime::Handle;
+use tokio::sync::{Notify, Semaphore};
+
+const STARTS_PER_CORE: usize = 32;
+
+/// It is open to all, unless [`regulate`](Self::regulate) is running.
+#[derive(Default)]
+pub(crate) struct StartGate {
+    starts: OnceLock<Semaphore>,
+    is_used_up: Notify,
+}
+
+impl StartGate {
+    /// Callers pass in the order of their arrival.
+    pub(crate) async fn pass(&self) {
+        let Some(starts) = self.starts.get() else { return };
+        if let Ok(start) = starts.acquire().await {
+            start.forget();
+        }
+        if starts.available_permits() == 0 {
+            self.is_used_up.notify_one();
+        }
+    }
+
+    /// Ends only with an error.
+    pub(crate) async fn regulate(&self) -> io::Result<()> {
+        let (mut marker, per_round) =
+            (Marker::new()?, STARTS_PER_CORE * Handle::current().metrics().num_workers());
+        let starts = Closing(self.starts.get_or_init(|| Semaphore::new(per_round)));
+        loop {
+            self.is_used_up.notified().await;
+            marker.wait_for_earlier_sockets().await?;
+            starts.0.add_permits(per_round.saturating_sub(starts.0.available_permits()));
+        }
+    }
+}
+
+struct Closing<'a>(&'a Semaphore);
+
+impl Drop for Closing<'_> {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+/// A socket of our own, which takes its place behind those that are ready.
+#[cfg(unix)]
+struct Marker(tokio::net::UnixStream, tokio::net::UnixStream);
+
+#[cfg(unix)]
+impl Marker {
+    fn new() -> io::Result<Self> {
+        tokio::net::UnixStream::pair().map(|(from, to)| Self(from, to))
+    }
+
+    async fn wait_for_earlier_sockets(&mut self) -> io::Result<()> {
+        use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+        self.0.write_all(&[0]).await?;
+        // A read that does not fill its buffer makes the next one wait for the kernel's report.
+        self.1.read(&mut [0; 2]).await.map(drop)
+    }
+}
+
+#[cfg(not(unix))]
+struct Marker;
+
+#[cfg(not(unix))]
+impl Marker {
+    fn new() -> io::Result<Self> {
+        Ok(Self)
+    }
+
+    async fn wait_for_earlier_sockets(&mut self) -> io::Result<()> {
+        tokio::task::yield_now().await;
+        Ok(())
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::sync::Arc;
+
+    use futures_util::FutureExt;
+    use futures_util::future::join_all;
+    use parking_lot::Mutex;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::task::yield_now;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_reply_that_is_ready_comes_before_all_but_the_first_few_starts() {
+        let (gate, order) = (Arc::<StartGate>::default(), Arc::<Mutex<Vec<_>>>::default());
+        let regulating = tokio::spawn({
+            let gate = gate.clone();
+            async move { gate.regulate().await }
+        });
+        let Marker(mut agent, mut socket) = Marker::new().unwrap();
+        let reply = tokio::spawn({
+            let order = order.clone();
+            async move { socket.read_u8().await.map(|_| order.lock().push(None)) }
+        });
+        yield_now().await;
+
+        agent.write_u8(1).await.unwrap();
+        let start = |number| {
+            let (gate, order) = (gate.clone(), order.clone());
+            tokio::spawn(async move { gate.pass().map(|()| order.lock().push(Some(number))).await })
+        };
+        join_all((0..1000).map(start)).await;
+        reply.await.unwrap().unwrap();
+        let order = order.lock().clone();
+        assert_eq!(order.iter().position(Option::is_none), Some(STARTS_PER_CORE));
+        assert!(order.into_iter().flatten().eq(0..1000));
+
+        regulating.abort();
+        let _ = regulating.await;
+        join_all((0..1000).map(|_| gate.pass())).await;
+    }
+}
