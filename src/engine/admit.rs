@@ -122,7 +122,7 @@ impl Engine {
             hosted: submission.hosted,
             message: submission.sent.into(),
             link,
-            context,
+            context: Some(context),
             requester: requester(caller),
             claim,
             webhook: submission.webhook.map(|webhook| Box::new(webhooks::for_task(webhook, id))),
@@ -154,9 +154,12 @@ impl Engine {
             }
         };
         // After the permit, so that `open_tasks` bounds how many wait here.
-        self.start_gate.pass().await;
+        let has_waited = self.start_gate.pass().await;
+        let mut task = Box::new(new.clone());
+        // An earlier message of the context may have been queued meanwhile.
+        task.context.take_if(|_| has_waited && !new.message.opens_context);
         let reader = LogReader::of_new_task(self, new.id, caller.room.clone())?;
-        let command = |client| Command::Create(Box::new(new.clone()), permit, client);
+        let command = |client| Command::Create(task, permit, client);
         match runner::ask(self, new.id, command).await?.ok_or_else(shutting_down)? {
             Ok(()) => Ok(Creation::Created(Admitted {
                 task: new.id,

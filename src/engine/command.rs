@@ -34,7 +34,7 @@ pub struct NewTask {
     /// The agent's side of the context. Empty if there is none, or none yet.
     pub link: Link,
     /// What the store said of the context a moment ago, which spares the queue a read.
-    pub context: Context,
+    pub context: Option<Context>,
     pub requester: Requester,
     pub claim: Claim,
     pub webhook: Option<Box<Webhook>>,

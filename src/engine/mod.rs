@@ -13,6 +13,7 @@
 //! 5. [`send`] reads those events, and answers the client.
 
 mod admit;
+mod awaited_task;
 mod caller;
 mod clock;
 mod command;
@@ -39,7 +40,6 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 mod upkeep;
-mod waiting_client;
 mod webhooks;
 
 pub(crate) use caller::{Caller, TaskName};

@@ -115,7 +115,7 @@ impl Engine {
                 _ => failed.link.clone(),
             },
             message: sent.into(),
-            context: known,
+            context: Some(known),
             requester: Requester::local(Default::default()),
             claim: Claim {
                 key: self.store().retry_key(failed.id).await?.unwrap_or(spare_key),

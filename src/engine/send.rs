@@ -6,11 +6,11 @@ use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 use tokio::time::timeout;
 
 use super::admit::Admitted;
+use super::awaited_task::AwaitedTask;
 use super::caller::Caller;
 use super::handle::Engine;
 use super::reader::LogReader;
 use super::stream::{self, TaskStream, Until};
-use super::waiting_client::AwaitedTask;
 use crate::budget::Room;
 use crate::files::Presenter;
 use crate::protocol::send_message_response::Payload;
@@ -128,7 +128,11 @@ impl Admitted {
     /// `returns_immediately` waits only until it is acknowledged.
     pub(super) async fn acceptance(self, returns_immediately: bool) -> Result<(Acceptance, Vec<String>)> {
         let Self { position: ours, so_far, mut reader, .. } = self;
-        let mut task = AwaitedTask::new(so_far);
+        let mut task = if ours == FIRST_MESSAGE {
+            AwaitedTask::counted_as_request(so_far)
+        } else {
+            AwaitedTask::new(so_far)
+        };
         loop {
             let position = reader.position() + 1;
             let event = task.next(&mut reader).await.map_err(Error::with_unknown_outcome)?;

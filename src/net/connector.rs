@@ -15,6 +15,7 @@ use tokio::net::TcpStream;
 use tower::{BoxError, Service, ServiceExt};
 
 use super::outgoing::Outgoing;
+use super::tcp::Tcp;
 use super::{Resolver, Tls, descriptors};
 
 /// For the name look-up, TCP and the TLS handshake together.
@@ -63,7 +64,7 @@ where
     R: Clone + Send + 'static,
     HttpConnector<R>: Service<Uri, Response = TokioIo<TcpStream>, Error: Into<BoxError>, Future: Send>,
 {
-    type Response = Outgoing<MaybeHttpsStream<TokioIo<TcpStream>>>;
+    type Response = Outgoing<MaybeHttpsStream<TokioIo<Tcp>>>;
     type Error = BoxError;
     type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
 
@@ -73,6 +74,7 @@ where
 
     fn call(&mut self, uri: Uri) -> Self::Future {
         let Self { tcp, tls } = self.clone();
+        let tcp = tcp.map_response(|stream| TokioIo::new(Tcp::new(stream.into_inner())));
         let connect = async move {
             if uri.scheme() == Some(&Scheme::HTTP) {
                 return tcp.oneshot(uri).await.map(MaybeHttpsStream::Http).map_err(Into::into);

@@ -10,6 +10,7 @@ mod provider;
 mod resolver;
 #[cfg(test)]
 pub(crate) mod simulated;
+mod tcp;
 mod tls;
 mod trust;
 

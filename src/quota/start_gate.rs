@@ -8,7 +8,7 @@ use std::io;
 use std::sync::OnceLock;
 
 use tokio::runtime::Handle;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 
 const STARTS_PER_CORE: usize = 32;
 
@@ -20,22 +20,24 @@ pub(crate) struct StartGate {
 }
 
 impl StartGate {
-    /// Callers pass in the order of their arrival.
-    pub(crate) async fn pass(&self) {
-        let Some(starts) = self.starts.get() else { return };
-        if let Ok(start) = starts.acquire().await {
-            start.forget();
+    /// Callers are let through in the order of their arrival. Returns whether this one had to wait.
+    pub(crate) async fn pass(&self) -> bool {
+        let Some(starts) = self.starts.get() else { return false };
+        let had_to_wait = starts.try_acquire().map(SemaphorePermit::forget).is_err();
+        if had_to_wait {
+            let _ = starts.acquire().await.map(SemaphorePermit::forget);
         }
         if starts.available_permits() == 0 {
             self.is_used_up.notify_one();
         }
+        had_to_wait
     }
 
     /// Ends only with an error.
     pub(crate) async fn regulate(&self) -> io::Result<()> {
         let (mut marker, per_round) =
             (Marker::new()?, STARTS_PER_CORE * Handle::current().metrics().num_workers());
-        let starts = Closing(self.starts.get_or_init(|| Semaphore::new(per_round)));
+        let starts = OpenGateOnDrop(self.starts.get_or_init(|| Semaphore::new(per_round)));
         loop {
             self.is_used_up.notified().await;
             marker.wait_for_earlier_sockets().await?;
@@ -44,9 +46,10 @@ impl StartGate {
     }
 }
 
-struct Closing<'a>(&'a Semaphore);
+/// Nobody waits for a semaphore that is closed.
+struct OpenGateOnDrop<'a>(&'a Semaphore);
 
-impl Drop for Closing<'_> {
+impl Drop for OpenGateOnDrop<'_> {
     fn drop(&mut self) {
         self.0.close();
     }
@@ -115,7 +118,7 @@ mod tests {
         agent.write_u8(1).await.unwrap();
         let start = |number| {
             let (gate, order) = (gate.clone(), order.clone());
-            tokio::spawn(async move { gate.pass().map(|()| order.lock().push(Some(number))).await })
+            tokio::spawn(async move { gate.pass().map(|_| order.lock().push(Some(number))).await })
         };
         join_all((0..1000).map(start)).await;
         reply.await.unwrap().unwrap();

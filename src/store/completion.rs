@@ -4,7 +4,8 @@ use tokio::sync::oneshot;
 
 use super::{Result, StoreError};
 
-/// It is called exactly once, and must not block. Dropping it reports that the store is unavailable.
+/// It is called exactly once, and must not block. That may be before the call that it was given to returns. A success
+/// is reported on the runtime. Dropping it reports that the store is unavailable.
 pub(crate) struct Completion(Option<Box<dyn FnOnce(Result<()>) + Send>>);
 
 impl Completion {
@@ -13,7 +14,7 @@ impl Completion {
     }
 
     /// For a caller that waits for the result.
-    pub(crate) async fn of(start: impl FnOnce(Self)) -> Result<()> {
+    pub(crate) async fn wait_for(start: impl FnOnce(Self)) -> Result<()> {
         let (sender, result) = oneshot::channel();
         start(Self::new(|result| _ = sender.send(result)));
         result.await.unwrap_or_else(|_| Err(writer_has_stopped()))

@@ -26,7 +26,7 @@ pub(super) trait Groupable {
     /// About how many bytes it adds to its transaction.
     fn size(&self) -> usize;
 
-    /// False for the tokens of an answer that is under way. They come many milliseconds apart, so two more go unnoticed.
+    /// False for the tokens of an answer that is under way. They come many milliseconds apart, so a delay of 2 ms goes unnoticed.
     fn is_urgent(&self) -> bool;
 }
 
@@ -163,7 +163,9 @@ impl<W> Waiting<W> {
 
 impl<W> Drop for Groups<W> {
     fn drop(&mut self) {
-        *self.queue.waiting.lock() = None;
+        // Dropping a write reports its failure, which is not to be done under the lock.
+        let unwritten = self.queue.waiting.lock().take();
+        drop(unwritten);
     }
 }
 

@@ -48,7 +48,11 @@ impl Runner {
                 gather_until.is_none() && !self.writer.is_writing() && self.machine.has_unstored_events();
             let wake_at =
                 [self.machine.next_deadline(), hand_over_at, gather_until].into_iter().flatten().min();
-            let wake_on = if self.waits_for_store() { WakeOn::AnyOutcome } else { WakeOn::Failure };
+            let wake_on = if self.writer.is_writing() && self.waits_for_store() {
+                WakeOn::AnyOutcome
+            } else {
+                WakeOn::Failure
+            };
 
             tokio::select! {
                 // Whatever is ready goes in before a write starts, so that one write carries it all.
@@ -90,7 +94,10 @@ impl Runner {
 
     /// Whether anything is to be done as soon as the write in flight is stored.
     fn waits_for_store(&self) -> bool {
-        self.machine.has_unstored_events() || !self.held_replies.is_empty() || self.must_cancel_at_agent
+        self.machine.has_unstored_events()
+            || !self.held_replies.is_empty()
+            || self.must_cancel_at_agent
+            || self.writer.holds_memory()
     }
 
     fn write(&mut self) {

@@ -110,7 +110,7 @@ async fn create(
         runner.headers.add_message(FIRST_MESSAGE, headers);
         runner.resources.memory.extend(memory);
     }
-    (runner.resources.permit, runner.known_context) = (Some(permit), Some(context));
+    (runner.resources.permit, runner.known_context) = (Some(permit), context);
     runner.handle(Input::Created(message, link));
     if webhook.is_some() {
         runner.handle(Input::Watch);

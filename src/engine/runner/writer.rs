@@ -87,6 +87,11 @@ impl LogWriter {
         self.notices.receiver_count() > 0
     }
 
+    /// Whether others may be waiting for the memory that goes back with its writes.
+    pub(super) fn holds_memory(&self) -> bool {
+        self.room.is_large()
+    }
+
     pub(super) fn is_writing(&self) -> bool {
         self.in_flight.is_some()
     }
@@ -112,9 +117,8 @@ impl LogWriter {
 
     /// Waits for the write in flight. If the store was unavailable, that is already due to be tried again.
     ///
-    /// The outcome is returned whenever this is polled after it has come, whatever may wake the runner for it.
+    /// `wake_on` only decides which outcomes wake the runner. Any outcome is returned at the next poll.
     pub(super) async fn written(&mut self, wake_on: WakeOn) -> Result<()> {
-        let wake_on = if self.room.is_large() { WakeOn::AnyOutcome } else { wake_on };
         let result = loop {
             match &mut self.in_flight {
                 None => return Ok(()),

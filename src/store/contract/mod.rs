@@ -122,7 +122,7 @@ pub(crate) fn increment(head: &mut Head, events: &[Event]) -> Arc<Increment> {
 }
 
 pub(crate) async fn extend(store: &dyn Store, increment: Arc<Increment>) -> Result<()> {
-    Completion::of(|done| store.extend(increment, done)).await
+    Completion::wait_for(|done| store.extend(increment, done)).await
 }
 
 /// Stores each text as an increment of its own, and gives their events.

@@ -57,7 +57,7 @@ const ACTIVE_FIRST: &str =
     "SELECT id, node IS NOT NULL AS active FROM tasks WHERE context = $1 ORDER BY 2 DESC, 1 LIMIT 1";
 
 const ERASE_CALLER: &str = heads!(
-    "erase_recent_tasks($3, ARRAY(
+    "erase_tasks_and_tokens($3, ARRAY(
     SELECT t.id FROM (SELECT DISTINCT scope FROM counts WHERE agent IS NOT NULL AND caller = $1) s,
         LATERAL (SELECT id FROM tasks WHERE owner = s.scope LIMIT $2) t
     LIMIT $2)) t"
@@ -128,8 +128,12 @@ pub(super) async fn erase(node: &Node, selection: &Selection, limit: usize) -> R
     let (pool, limit) = (&node.pool, integer(limit));
     match selection {
         Selection::Task(id) => {
-            pool.all(heads!("erase_recent_tasks($2, ARRAY[$1::uuid]) t"), &[&id.0, &node.id], columns::head)
-                .await
+            pool.all(
+                heads!("erase_tasks_and_tokens($2, ARRAY[$1::uuid]) t"),
+                &[&id.0, &node.id],
+                columns::head,
+            )
+            .await
         }
         Selection::Caller(caller) => {
             pool.all(ERASE_CALLER, &[&caller.as_bytes(), &limit, &node.id], columns::head).await

@@ -40,7 +40,7 @@ pub(super) async fn append(node: &Node, jobs: &Sender<Job>, append: Box<Append>)
         // Boxed, so that this rare path does not add to the size of every append's future.
         return Box::pin(write_alone(node, &LogWrite::Append(append))).await;
     }
-    Completion::of(|done| jobs.send(Job { write: LogWrite::Append(append), done })).await
+    Completion::wait_for(|done| jobs.send(Job { write: LogWrite::Append(append), done })).await
 }
 
 pub(super) fn extend(jobs: &Sender<Job>, increment: Arc<Increment>, done: Completion) {
@@ -161,11 +161,22 @@ impl Writer {
     async fn run_statement(&mut self, statement: &Statement<'_>) -> Result<Vec<Outcome>, Failure> {
         let (outcomes, epoch) = statement.run(&self.pool, &self.node).await?;
         if epoch.is_some() && epoch != self.epoch {
-            // Another node has settled some of the tails, and there is no telling which.
-            self.node.journal.lock().tails.clear();
+            // Another node has ended some of the tails, and there is no telling which. The database passes over those.
             self.epoch = epoch;
+            let mut tails = std::mem::take(&mut self.node.journal.lock().tails);
+            // These have an increment that was refused with its entry.
+            statement.in_entry.iter().for_each(|(_, increment)| _ = tails.remove(&increment.task));
+            let _ = self.settle(tails.into_values().collect()).await;
         }
         Ok(outcomes)
+    }
+
+    async fn settle(&self, mut tails: Vec<Tail>) -> Result<(), Failure> {
+        while !tails.is_empty() {
+            let settled = tails.split_off(tails.len().saturating_sub(GROUP.writes));
+            Statement { settled, ..Statement::default() }.run(&self.pool, &self.node).await?;
+        }
+        Ok(())
     }
 
     async fn sweep(&mut self) -> Result<(), Failure> {
@@ -175,11 +186,8 @@ impl Writer {
     }
 
     async fn delete_old_entries(&mut self) -> Result<EntryId, Failure> {
-        let (below, mut tails) = self.node.journal.lock().sweep();
-        while !tails.is_empty() {
-            let settled = tails.split_off(tails.len().saturating_sub(GROUP.writes));
-            self.run_statement(&Statement { settled, epoch: self.epoch, ..Statement::default() }).await?;
-        }
+        let (below, tails) = self.node.journal.lock().sweep();
+        self.settle(tails).await?;
         let kept = self.pool.try_query("SELECT sweep_journal($1, $2)", &[&self.node.id, &below]).await?;
         let kept =
             kept.first().map(Row::value::<Option<i64>>).transpose().map_err(Failure::Server)?.flatten();

@@ -77,6 +77,7 @@ impl Encoder {
     /// [`row`](Self::row).
     ///
     /// A store may join consecutive increments, so the first of the rows that one will replace is never an increment.
+    /// Nor, then, is a runner's first write. That append ends whatever tail a store remembers from the runner before.
     pub(crate) fn take_as_increment(&mut self, run: &Run) -> bool {
         let fits = |(earlier, count): &&mut (Run, usize)| {
             run.size() <= LARGEST_INCREMENT

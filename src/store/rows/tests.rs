@@ -176,3 +176,13 @@ fn a_very_long_text_that_grows_takes_what_is_new() {
     assert!(log.size() < 2 * long.len() + 500, "{} bytes", log.size());
     assert!(log.read(&mut Decoder::new(0, Detail::Whole), usize::MAX).0 == log.events);
 }
+
+#[test]
+fn a_runners_first_write_is_never_an_increment() {
+    let mut encoder = Encoder::new(7);
+    let first = encoder.records(&mut [chunk("a")]);
+    assert!(!encoder.take_as_increment(&first));
+    encoder.row(&first, &Fold::default(), false);
+    let second = encoder.records(&mut [chunk("b")]);
+    assert!(encoder.take_as_increment(&second));
+}

@@ -125,10 +125,10 @@ impl Committer {
         self.space.measure_if_due(&self.file);
         let commit = self.transact(true, |batch| jobs.iter_mut().try_for_each(|job| job.change.apply(batch)));
         let is_locked = |error: &rusqlite::Error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy);
-        let may_be_one_job = jobs.len() > 1 && commit.as_ref().is_err_and(|error| !is_locked(error));
+        let may_be_one_jobs_fault = jobs.len() > 1 && commit.as_ref().is_err_and(|error| !is_locked(error));
         // One job must not fail the others. But if even the recovery from its failure cannot be committed, each of them
         // would repeat that recovery in vain.
-        if may_be_one_job && self.transact(true, |_| Ok(())).is_ok() {
+        if may_be_one_jobs_fault && self.transact(true, |_| Ok(())).is_ok() {
             return jobs.chunks_mut(1).for_each(|job| self.write(job));
         }
         let commit = commit.map_err(StoreError::from);

@@ -50,8 +50,10 @@ impl Writer {
     pub(super) async fn append(&self, append: Append) -> Result<()> {
         let (size, is_urgent) = (append.row.bytes.len(), append.is_urgent());
         let change = move |batch: &mut Batch| batch.append(&append);
-        Completion::of(|done| self.enqueue(size, is_urgent, change, |result| done.report(result.flatten())))
-            .await
+        Completion::wait_for(|done| {
+            self.enqueue(size, is_urgent, change, |result| done.report(result.flatten()));
+        })
+        .await
     }
 
     pub(super) fn extend(&self, increment: Arc<Increment>, done: Completion) {

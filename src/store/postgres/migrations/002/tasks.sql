@@ -1,4 +1,5 @@
--- Locks are taken in this order: the node's own journal, tasks, objects, retry keys, counts, totals.
+-- Locks are taken in this order: the node's own journal, tasks, other nodes' journals, objects, retry keys, counts,
+-- totals, the journals' entries.
 
 CREATE FUNCTION recount_all(came tasks[], went tasks[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -181,12 +182,12 @@ BEGIN
 END $$;
 
 -- For tasks that may be running, or have only just ended. Their latest tokens are in a journal too.
-CREATE FUNCTION erase_recent_tasks(me bigint, ids uuid[]) RETURNS SETOF tasks LANGUAGE plpgsql AS $$
+CREATE FUNCTION erase_tasks_and_tokens(me bigint, ids uuid[]) RETURNS SETOF tasks LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE journals SET epoch = txid_current()
     WHERE node <> me AND node = ANY (ARRAY(SELECT tail_node FROM tasks WHERE id = ANY (ids) ORDER BY id FOR UPDATE));
+    RETURN QUERY SELECT * FROM erase_tasks(ids);
     UPDATE journal_entries SET contents = ARRAY(
         SELECT CASE WHEN task = ANY (ids) THEN '' ELSE content END FROM unnest(tasks, contents) item (task, content))
     WHERE node = ANY (ARRAY(SELECT node FROM journals)) AND tasks && ids;
-    RETURN QUERY SELECT * FROM erase_tasks(ids);
 END $$;

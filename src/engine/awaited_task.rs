@@ -17,18 +17,26 @@ const LARGE_TASK_WAIT: Duration = Duration::from_secs(1);
 pub(super) struct AwaitedTask {
     /// `None` once it has been let go.
     fold: Option<Box<Fold>>,
+    /// Up to this size it is held without being counted.
+    largest_uncounted: usize,
     let_go_at: Option<Instant>,
 }
 
 impl AwaitedTask {
     /// `fold` is the task up to the position of the reader that goes with it.
     pub(super) fn new(fold: Box<Fold>) -> Self {
-        Self { fold: Some(fold), let_go_at: None }
+        Self { fold: Some(fold), largest_uncounted: SMALL_TASK, let_go_at: None }
+    }
+
+    /// For a task that has only its first message, which is in the memory budget as a request.
+    pub(super) fn counted_as_request(fold: Box<Fold>) -> Self {
+        Self { largest_uncounted: usize::MAX, ..Self::new(fold) }
     }
 
     /// Takes the reader's next event.
     pub(super) async fn next<'a>(&mut self, reader: &'a mut LogReader) -> Result<&'a Event> {
-        let large_size = self.fold.as_ref().map(|fold| fold.size().memory).filter(|size| *size > SMALL_TASK);
+        let large_size =
+            self.fold.as_ref().map(|fold| fold.size().memory).filter(|size| *size > self.largest_uncounted);
         match large_size {
             None => reader.advance().await?,
             // Boxed, so that this rare path does not add to the size of every call's future.

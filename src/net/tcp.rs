@@ -1,0 +1,116 @@
+//! A TCP connection that notices a close before it is used again.
+//!
+//! Tokio reads a socket only once the kernel's report about it has had its turn, which on a busy gateway takes a while.
+//! A request that is written to a closed connection meanwhile has an unknown outcome. hyper tries a read before it
+//! takes a request, so here that read asks the kernel itself.
+
+use std::io::{self, IoSlice, Read};
+use std::mem::MaybeUninit;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use hyper_util::client::legacy::connect::{Connected, Connection};
+use socket2::SockRef;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+
+/// The kernel is not asked again within this time, since most reads that find nothing follow one that found something.
+const FRESH_FOR: Duration = Duration::from_millis(1);
+
+pub(crate) struct Tcp {
+    stream: TcpStream,
+    last_asked: Instant,
+}
+
+impl Tcp {
+    pub(super) fn new(stream: TcpStream) -> Self {
+        Self { stream, last_asked: Instant::now() }
+    }
+
+    fn read_unreported(&self, buffer: &mut ReadBuf) -> io::Result<()> {
+        let socket = SockRef::from(&self.stream);
+        // There is nearly never anything, and then the buffer need not be initialized.
+        if socket.peek(&mut [MaybeUninit::uninit()])? > 0 {
+            let length = (&*socket).read(buffer.initialize_unfilled())?;
+            buffer.advance(length);
+        }
+        Ok(())
+    }
+}
+
+impl AsyncRead for Tcp {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        let (mut result, now) = (Pin::new(&mut self.stream).poll_read(context, buffer), Instant::now());
+        if result.is_pending() {
+            if now - self.last_asked < FRESH_FOR {
+                return result;
+            }
+            result = match self.read_unreported(buffer) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => Poll::Pending,
+                outcome => Poll::Ready(outcome),
+            };
+        }
+        self.last_asked = now;
+        result
+    }
+}
+
+impl AsyncWrite for Tcp {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write(context, bytes)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        slices: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write_vectored(context, slices)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}
+
+impl Connection for Tcp {
+    fn connected(&self) -> Connected {
+        self.stream.connected()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use futures_util::FutureExt;
+    use tokio::io::AsyncReadExt;
+
+    use super::*;
+
+    /// Nothing here lets the runtime hear from the kernel, once the connection is made.
+    #[tokio::test]
+    async fn last_words_and_a_close_are_read_before_the_runtime_has_heard_of_them() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut client = Tcp::new(TcpStream::connect(listener.local_addr().unwrap()).await.unwrap());
+        listener.accept().unwrap().0.write_all(b"bye").unwrap();
+        let (mut received, deadline) = (Vec::new(), Instant::now() + Duration::from_secs(30));
+        while client.read_to_end(&mut received).now_or_never().is_none() {
+            assert!(Instant::now() < deadline, "the close was not noticed");
+        }
+        assert_eq!(received, b"bye");
+    }
+}
