@@ -35,7 +35,8 @@ pub(super) fn answer(
     let (headers, outcome) = context::into_headers(answer);
     let mut response = match outcome {
         Outcome::One(result) => {
-            let mut body = Vec::with_capacity(USUAL_SIZE);
+            // A buffer that has to grow is in memory twice for a moment.
+            let mut body = Vec::with_capacity(USUAL_SIZE + room.large_size());
             encoder.result(&mut body, result)?;
             with_type(holding(body.into(), &room), content_type)
         }

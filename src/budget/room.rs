@@ -76,7 +76,12 @@ impl Pool {
 impl Room {
     /// Whether it holds enough to count.
     pub(crate) fn is_large(&self) -> bool {
-        self.0.as_ref().is_some_and(|held| held.state.lock().bytes > SMALL)
+        self.large_size() > 0
+    }
+
+    /// How many bytes it holds, or 0 if they are too few to count.
+    pub(crate) fn large_size(&self) -> usize {
+        self.0.as_ref().map(|held| held.state.lock().bytes).filter(|bytes| *bytes > SMALL).unwrap_or(0)
     }
 
     pub(crate) fn try_add(&self, bytes: usize) -> bool {

@@ -99,7 +99,8 @@ impl Decoder {
                 Unread::Records(records) if !records.is_empty() => {
                     let mut rest = &records[..];
                     let event = take(&mut self.slots, &Record::read(&mut rest)?, self.detail, is_wanted)?;
-                    records.advance(records.len() - rest.len());
+                    // An empty slice lets go of the row, which may be large.
+                    *records = records.slice_ref(rest);
                     event
                 }
                 Unread::Events(events) if !events.is_empty() => events.pop_front().filter(|_| is_wanted),
