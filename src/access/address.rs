@@ -17,7 +17,7 @@ const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 #[derive(Clone)]
 pub(crate) struct Peer {
     pub address: IpAddr,
-    /// Whom its verified client certificate names.
+    /// The caller that its verified client certificate names.
     pub certified: Option<Arc<Identity>>,
 }
 
@@ -43,7 +43,8 @@ impl Peer {
         Ok(Self { address: client(peer.address, &head.headers, proxies), certified: peer.certified.clone() })
     }
 
-    /// The address as limits count it. One IPv6 host can choose among a whole /64.
+    /// The key under which limits count this address. IPv6 counts by /64, since one host can choose any address in
+    /// that.
     pub(super) fn account(&self) -> Arc<str> {
         match self.address {
             IpAddr::V4(address) => format!("ip:{address}").into(),
@@ -52,7 +53,8 @@ impl Peer {
     }
 }
 
-/// Each proxy appends the address that it saw, so entries count from the right, while a trusted one wrote them.
+/// The client's address from `X-Forwarded-For`. Each proxy appends the address that it saw, so the list is read
+/// from the right for as long as each entry was written by a trusted proxy.
 fn client(connected: IpAddr, headers: &HeaderMap, proxies: &[Network]) -> IpAddr {
     let mut address = connected.to_canonical();
     if proxies.is_empty() {

@@ -15,7 +15,7 @@ use super::{Allow, Secret, Site, Tls};
 use crate::net::Proxy;
 use crate::protocol::{Error, ErrorKind, Result};
 
-/// The name of whoever holds `admin.token`, or the token that the gateway has made.
+/// The operator name for `admin.token`, and for the token that the gateway generates.
 pub(crate) const ADMIN: &str = "admin";
 
 #[derive(Clone, Default)]
@@ -37,7 +37,7 @@ pub(crate) struct AdminUser {
 #[derive(Clone)]
 enum Proof {
     Token(Digest),
-    /// A token of the OIDC provider whose holder one of these entries admits.
+    /// An OIDC login by someone who matches one of these entries.
     Oidc(Allow),
 }
 
@@ -149,7 +149,7 @@ impl AdminRules {
     }
 }
 
-/// The bearer token, or the password of `Basic`, for which a browser asks by itself.
+/// The bearer token, or else the password of Basic authentication, which a browser prompts for by itself.
 pub(crate) fn presented_token(headers: &HeaderMap) -> Option<Vec<u8>> {
     let password = || {
         let login = base64_simd::STANDARD.decode_to_vec(authorization(headers, "Basic")?).ok()?;

@@ -9,16 +9,16 @@ use crate::task::{ANONYMOUS, CallerPattern, Entitlements};
 #[derive(Clone, Debug, Default, Deserialize)]
 pub(crate) struct Allow(Vec<CallerPattern>);
 
-/// Who may use one agent. A list that is missing admits every caller that is let in.
+/// Who may use one agent. A missing list allows every caller that the gateway accepts.
 #[derive(Clone, Default)]
 pub(crate) struct AgentAccess {
     pub allow: Option<Allow>,
-    /// The same for the users whom calls are for.
+    /// The users on whose behalf the agent may be called.
     pub allow_users: Option<Allow>,
 }
 
 impl AgentAccess {
-    /// Each with its key in the settings.
+    /// The lists that are set, each with its key in the settings.
     pub(crate) fn lists(&self) -> impl Iterator<Item = (&'static str, &Allow)> {
         let lists = [("allow", &self.allow), ("allow_users", &self.allow_users)];
         lists.into_iter().filter_map(|(key, list)| Some((key, list.as_ref()?)))
@@ -30,12 +30,12 @@ impl AgentAccess {
     }
 }
 
-/// The callers that the settings can let in.
+/// The kinds of caller that the settings accept, for finding list entries that can never match.
 pub(super) struct PossibleCallers<'a> {
     pub keys: Vec<&'a Identity>,
-    /// Whether any other key may be created.
+    /// Whether more keys can be created at run time.
     pub has_registered_keys: bool,
-    /// How the names from each source of tokens begin.
+    /// The prefix of callers' names, for each source of tokens.
     pub token_prefixes: Vec<String>,
     pub has_certificates: bool,
     pub has_anonymous: bool,
@@ -101,7 +101,7 @@ impl Allow {
         self.0.iter().any(|entry| entry.admits(name, held))
     }
 
-    /// Whether an entry names this caller, or the beginning of its name.
+    /// Whether an entry matches this caller by its name or a prefix of it.
     pub(crate) fn names(&self, caller: &str) -> bool {
         self.admits(caller, &Entitlements::default())
     }

@@ -12,10 +12,10 @@ use crate::protocol::Error;
 use crate::protocol::trace_context::{TraceId, TraceParent};
 use crate::task::{TaskId, trace_of_tree};
 
-/// A client can send anything as an id, and the log must not grow by its size.
+/// Task ids are cut to this length, since a client can send an id of any size.
 const ID_LENGTH: usize = 64;
 
-/// One call's line. It is written when this is dropped, so a client cannot avoid it by hanging up.
+/// The audit line of one call. It is written on drop, so a client cannot avoid it by disconnecting.
 pub(crate) struct Audit {
     caller: Arc<str>,
     address: IpAddr,
@@ -31,12 +31,12 @@ pub(crate) struct Audit {
 
 struct MessageFacts {
     agent_may_delegate: bool,
-    /// Names the task even if the client does not wait for the answer.
+    /// Gives the task's id even if the client leaves before the answer.
     stored_in: StoredIn,
 }
 
 impl Audit {
-    /// `None` where there is only one caller, or the log is off.
+    /// `None` if the gateway has no authentication, or the audit log is off.
     pub(crate) fn begin(pass: &Pass, agent: &Arc<str>, operation: &str, task: &str) -> Option<Self> {
         if pass.rules.is_local() || !tracing::enabled!(target: "audit", tracing::Level::INFO) {
             return None;
@@ -63,7 +63,7 @@ impl Audit {
         self.message = Some(MessageFacts { agent_may_delegate, stored_in });
     }
 
-    /// If there is no root yet, a task in the call's result is one.
+    /// Records the user and the root task. With no root, the task in the call's result is taken as the root.
     pub(crate) fn note_tree(&mut self, (user, root): (Arc<str>, Option<TaskId>)) {
         (self.user, self.root) = (user, root);
     }

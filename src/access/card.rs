@@ -16,7 +16,7 @@ use crate::signing::Signer;
 
 pub(crate) const JWKS_PATH: &str = "/.well-known/jwks.json";
 
-/// Anyone can ask for a card, and should not cause a signature each time.
+/// How many signatures are cached. Anyone can ask for a card, and that must not cost a signature each time.
 const SIGNATURES: usize = 1024;
 
 pub(super) struct CardSigner {
@@ -25,10 +25,11 @@ pub(super) struct CardSigner {
 }
 
 impl Rules {
-    /// Lists each way to authenticate as an alternative of its own.
+    /// Adds the gateway's security schemes to a card, each as a separate alternative.
     pub(crate) fn declare(&self, access: &AgentAccess, card: &mut AgentCard) {
         let lists = || access.lists().map(|(_, list)| list);
-        // `allow` is about the credential that the card describes. Only without it do the users' scopes say more.
+        // Use the scopes of `allow`, since that is about the caller's own credential. Those of `allow_users` are
+        // used only if there is no `allow`.
         let scopes: Vec<_> = lists().take(1).flat_map(Allow::scopes).map(str::to_owned).collect();
         for (name, scheme) in self.schemes(&scopes) {
             let mut names = std::iter::once(name.clone()).chain((2..).map(|count| format!("{name}{count}")));
@@ -77,7 +78,8 @@ impl Rules {
         all
     }
 
-    /// The ways to authenticate, by name, as OpenAPI writes them. A provider's token is a bearer token there.
+    /// The security schemes by name, in OpenAPI's form. OAuth2 and OIDC are left out, since `bearer` covers their
+    /// tokens.
     pub(crate) fn openapi_schemes(&self) -> Map<String, Value> {
         let write = |scheme| match scheme {
             Scheme::HttpAuthSecurityScheme(http) => Some(json!({"type": "http", "scheme": http.scheme})),
@@ -99,11 +101,11 @@ impl Rules {
         self.signer.as_ref().map(|it| json!({"keys": [it.signer.jwk()]}))
     }
 
-    /// Signs a finished card that will be served in `form`, by the gateway at `base_url`.
+    /// Signs a finished card that the gateway at `base_url` will serve in `form`.
     ///
-    /// Verifiers differ in what they take for the payload, and need only one signature to hold. So there is
-    /// one for each reading that gives other bytes: the card as served, its 1.0 members, and those less
-    /// every empty value, which is what the official SDKs check.
+    /// Verifiers disagree on which bytes are signed, and each needs only one valid signature. So up to three
+    /// versions are signed: the card as served, only its 1.0 members, and those without any empty value, which is
+    /// what the official SDKs check.
     pub(crate) fn sign(&self, card: &mut AgentCard, form: CardForm, base_url: &impl Display) {
         let Some(signer) = &self.signer else { return };
         let pure = card.clone().without_extras().to_json(CardForm::V1);

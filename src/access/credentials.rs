@@ -1,4 +1,4 @@
-//! Finds a request's credential, and the caller that it stands for.
+//! Finds a request's credential, and the caller that it belongs to.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -16,14 +16,14 @@ use super::tokens::Tokens;
 use super::{Auth, Identity, Peer};
 use crate::net::Proxy;
 
-/// Secrets are kept and compared as hashes, so the time that a comparison takes tells nothing about them.
+/// Secrets are stored and compared as SHA-256 hashes, so a comparison's timing reveals nothing about them.
 pub(super) type Digest = [u8; 32];
 
 pub(super) struct Credentials {
     /// Empty if there are no keys.
     pub key_places: Vec<KeyPlace>,
     keys: HashMap<Digest, Arc<Identity>>,
-    /// Whether keys may be created while the gateway runs, so that callers need one even while there is none.
+    /// Whether keys can be created at run time. If so, callers need a credential even while no key exists.
     pub takes_registered_keys: bool,
     pub registered: Arc<RegisteredKeys>,
     pub tokens: Tokens,
@@ -100,12 +100,11 @@ impl Credentials {
         !self.keys.is_empty() || self.takes_registered_keys || self.tokens.exist()
     }
 
-    /// The first credential decides alone, so that a bad one never turns its sender into somebody else.
+    /// Finds the request's credential, and the header that holds only that credential, if there is one.
     ///
-    /// A key goes first, since `Authorization` may be meant for the agent. What a browser or a connection adds
-    /// by itself goes last.
-    ///
-    /// Also returns the header that holds the credential and nothing else, if there is one.
+    /// Only the first credential counts, so that an invalid one never falls back to another identity. An API key
+    /// comes first, since `Authorization` may be meant for the agent. Cookies and client certificates come last,
+    /// since they are sent automatically.
     pub(super) fn find<'a>(
         &self,
         head: &'a Parts,
@@ -131,7 +130,7 @@ impl Credentials {
         key(false).or_else(bearer).or_else(|| key(true)).or_else(certificate)
     }
 
-    /// The caller, if it can be told at once.
+    /// The caller, if that can be determined without waiting.
     pub(super) fn recognize(&self, credential: &Credential) -> Option<Arc<Identity>> {
         match credential {
             Credential::Key(digest) => self.holder_of(digest),
@@ -144,7 +143,8 @@ impl Credentials {
         self.keys.get(key).cloned().or_else(|| self.registered.find(key)?.identity())
     }
 
-    /// Checks what was not recognized. A question to a provider first waits its turn in `lane`.
+    /// Verifies a credential that `recognize` did not know. With a `throttle`, a call to the provider first waits
+    /// for one of its permits.
     pub(super) async fn verify(
         &self,
         credential: &Credential<'_>,
@@ -193,7 +193,7 @@ pub(super) fn digest(secret: &[u8]) -> Digest {
     bytes
 }
 
-/// A new API key: 256 random bits, behind a prefix that secret scanners can look for.
+/// A new API key: 256 random bits, with a prefix that secret scanners can search for.
 pub(crate) fn generate_key() -> String {
     let mut random = [0; 32];
     aws_lc_rs::rand::fill(&mut random).expect("the system has a source of randomness");

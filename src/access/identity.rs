@@ -19,11 +19,11 @@ use crate::task::{ANONYMOUS, Entitlements, User};
 /// Names are stored with every task, and written to the audit log.
 const NAME_LENGTH: usize = 512;
 
-/// A caller, as its credential shows it. The default is the one caller of a gateway that tells none apart.
+/// An authenticated or anonymous caller. The default is the single caller of a gateway without authentication.
 #[derive(Debug, Default)]
 pub(crate) struct Identity {
     pub name: Arc<str>,
-    /// Set for an anonymous caller only.
+    /// The IP address, set only for an anonymous caller.
     pub address: Option<Arc<str>>,
     pub(super) entitlements: Arc<Entitlements>,
     /// Whether its token says that it has groups, but too many to list.
@@ -53,12 +53,12 @@ impl Identity {
         Self { name: ANONYMOUS.into(), address: Some(address), ..Self::default() }
     }
 
-    /// `None` if it has none.
+    /// The caller's scopes, roles and groups, or `None` if it has none.
     pub(crate) fn shared_entitlements(&self) -> Option<Arc<Entitlements>> {
         (!self.entitlements.is_empty()).then(|| self.entitlements.clone())
     }
 
-    /// What a root task keeps of its caller, for the tasks below it. `None` if that is only the name.
+    /// What a root task stores about its caller, for the tasks below it. `None` if that is only the name.
     pub(crate) fn as_user(&self) -> Option<User> {
         let digest = |address: &Arc<str>| {
             let mut bytes = [0; 8];
@@ -73,7 +73,7 @@ impl Identity {
         })
     }
 
-    /// Whose limits a request counts against.
+    /// The key under which limits count this caller: its name, or its address if it is anonymous.
     pub(super) fn account(&self) -> &Arc<str> {
         self.address.as_ref().unwrap_or(&self.name)
     }

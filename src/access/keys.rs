@@ -1,4 +1,4 @@
-//! The keys that operators have created while the gateway runs. They outlast every change of settings.
+//! The API keys that operators have created at run time. Reloading the settings does not affect them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use super::identity::{Identity, Label};
 use crate::task::{Entitlements, Millis};
 
-/// The start of a key's hash. It names the key, and tells nothing about it.
+/// The first 8 bytes of a key's hash. It identifies the key, and is not secret.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct KeyId(u64);
 
@@ -68,7 +68,7 @@ impl RegisteredKey {
         &self.identity.entitlements
     }
 
-    /// `None` once it has expired.
+    /// The key's caller, or `None` once the key has expired.
     pub(super) fn identity(self) -> Option<Arc<Identity>> {
         let is_valid = self.expires.is_none_or(|end| jiff::Timestamp::now().as_millisecond() < end);
         is_valid.then_some(self.identity)
@@ -88,7 +88,7 @@ impl RegisteredKeys {
         self.0.read().get(&id).cloned()
     }
 
-    /// By id, from `first` on.
+    /// A page of keys in the order of their ids, starting at `first`.
     pub(crate) fn page(
         &self,
         first: Option<KeyId>,
@@ -100,7 +100,7 @@ impl RegisteredKeys {
         later.filter(|key| caller.is_none_or(|caller| key.caller() == caller)).take(limit).cloned().collect()
     }
 
-    /// Even one that has expired.
+    /// Finds a key by its hash, even if it has expired.
     pub(super) fn find(&self, digest: &[u8; 32]) -> Option<RegisteredKey> {
         self.get(KeyId::of(digest)).filter(|key| key.digest == *digest)
     }

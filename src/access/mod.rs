@@ -1,7 +1,8 @@
-//! Who is calling, whether they may, and how often.
+//! Authentication, authorization and request rates: who is calling, whether they may, and how often.
 //!
-//! Everything that the settings decide is one value, [`Rules`], which a request takes once and keeps. What
-//! must outlast a change of settings, the counts behind the limits and the registered keys, is in [`Access`].
+//! Everything that the settings decide is in one immutable value, [`AccessRules`]. A request takes it once and
+//! keeps it, so a reload never changes the rules in the middle of a request. The state that must survive a reload,
+//! which is the rate counters and the registered keys, is in [`Access`].
 
 mod address;
 mod admin;
@@ -48,13 +49,15 @@ pub(crate) use site::{Site, host};
 pub(crate) use tls::{Tls, TlsFiles};
 pub(crate) use tokens::{Login, OidcSettings};
 
-/// How many tokens from addresses over their limit of failed logins an identity provider is asked about at once.
+/// The most concurrent introspection calls for tokens from addresses that are over their limit of failed logins.
 const SUSPECT_CALLS: usize = 2;
 
-/// About how long a caller over its rate waits to hear so. Refused at once, one who floods would ask again at
-/// once, and take the gateway's whole time from the others.
+/// About how long a rate-limited caller waits for its 429. A flooding client that is refused at once retries at
+/// once, and would use up the gateway's CPU.
 const REFUSAL_PAUSE: Duration = Duration::from_millis(50);
 
+/// Authenticates requests and applies the limits on their rate. One instance lasts for the life of the gateway, and
+/// [`reconfigure`](Self::reconfigure) replaces its rules.
 pub(crate) struct Access {
     rules: RwLock<Arc<Rules>>,
     pub keys: Arc<RegisteredKeys>,
@@ -65,7 +68,9 @@ pub(crate) struct Access {
     suspects: Semaphore,
 }
 
-/// A request that has been let in.
+/// Proof that a request has been authenticated and is within its rate, with the rules that applied to it. Only
+/// [`Access::admit`] makes one. It does not yet mean that the caller may use a given agent:
+/// [`may_use`](Self::may_use) checks that.
 #[derive(Clone)]
 pub(crate) struct Pass {
     pub identity: Arc<Identity>,
@@ -90,7 +95,8 @@ impl Access {
         self.rules.read().clone()
     }
 
-    /// Takes effect for new requests. Counts are kept, unless their rate has changed: a debt is a time.
+    /// Takes effect for new requests. A limiter's counts are kept unless its rate has changed, because they are
+    /// stored as times that are meaningful only at that rate.
     pub(crate) fn reconfigure(&self, mut rules: Rules) {
         rules.credentials.registered = self.keys.clone();
         let new = rules.limits.clone();
@@ -103,7 +109,8 @@ impl Access {
         }
     }
 
-    /// Decides on a request by its head alone. Each of the cluster's `nodes` takes its share of a rate.
+    /// Authenticates a request from its headers, and applies the caller's rate. Each of the cluster's `nodes`
+    /// enforces its share of that rate.
     pub(crate) async fn admit(&self, head: &Parts, nodes: usize) -> Result<Pass> {
         let rules = self.rules();
         let peer = Peer::of(head, &rules.trusted_proxies)?;
@@ -119,14 +126,15 @@ impl Access {
         if let Some(rate) = rules.limits.rate()
             && let Err(wait) = self.requests.take(identity.account(), rate.shared_by(nodes))
         {
-            // Spread, or its connections would all come back together.
+            // With jitter, or the caller's connections would all retry at the same moment.
             tokio::time::sleep(REFUSAL_PAUSE.mul_f32(0.5 + fastrand::f32())).await;
             return Err(limiter::refusal("you are over your limit of requests per second", wait));
         }
         Ok(Pass { identity, login_header: login_header.flatten(), rules, peer })
     }
 
-    /// Checks a credential that is not known yet. Only a new opaque token can be held up by its neighbours.
+    /// Verifies a credential that is not cached. Other failed logins from the same address never refuse a valid key
+    /// or JWT. They can only delay or refuse a new opaque token.
     async fn log_in(&self, rules: &Rules, credential: &Credential<'_>, peer: &Peer) -> Result<Arc<Identity>> {
         let (address, rate) = (peer.account(), Rate::per_minute(rules.limits.failed_logins_per_minute));
         let lane = self.failed_logins.is_spent(&address, rate).then_some(&self.suspects);
@@ -138,7 +146,8 @@ impl Access {
                 })?;
                 Error::new(ErrorKind::Unauthenticated, failure.to_string())
             }
-            // No guess, and its holder needs the 401 to know that it should renew.
+            // An expired credential is not a guess, so it does not count as a failed login. Its holder needs the
+            // 401 to know that it should renew.
             Err(failure @ (Failure::Expired | Failure::ExpiredKey)) => {
                 Error::new(ErrorKind::Unauthenticated, failure.to_string())
             }
@@ -156,7 +165,8 @@ impl Access {
 }
 
 impl Pass {
-    /// Whether the caller may use the agent for some user. Only one that `is_agent` can call for another user than itself.
+    /// Whether the caller may use the agent, for itself or for some user. Only a caller that `is_agent` can call on
+    /// behalf of another user.
     pub(crate) fn may_use(
         &self,
         agent: &str,

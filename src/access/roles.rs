@@ -79,7 +79,7 @@ impl Operator {
         self.grants_of(role).next().is_some()
     }
 
-    /// A list of agents is a restriction even if it matches all of them.
+    /// Whether it has the role with no list of agents. A list is a restriction even if it matches every agent.
     pub(crate) fn has_role_for_all(&self, role: Role) -> bool {
         self.grants_of(role).any(|grant| grant.agents.is_none())
     }

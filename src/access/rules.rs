@@ -27,6 +27,7 @@ pub(crate) struct Settings {
     pub takes_registered_keys: bool,
 }
 
+/// The access settings in the form that requests are checked against. It is immutable: a reload builds a new one.
 pub(crate) struct Rules {
     pub tls: Option<Arc<Tls>>,
     pub site: Site,
@@ -38,16 +39,16 @@ pub(crate) struct Rules {
     pub(super) trusted_proxies: Vec<Network>,
 }
 
-/// What becomes of a request without credentials.
+/// How a request without credentials is treated.
 pub(super) enum Strangers {
-    /// Nothing is configured, and only this machine can call: all requests are one caller's.
+    /// No authentication is configured, and only this machine can connect. All requests share this identity.
     Local(Arc<Identity>),
     Anonymous,
     Refused,
 }
 
 impl Rules {
-    /// `site` is how the listener is reached. Fails if callers could not be told apart as the settings intend.
+    /// Fails if the settings are inconsistent, as when two callers have the same key.
     pub(crate) fn new(settings: Settings, site: Site, admin: AdminRules) -> Result<Self, String> {
         let Settings { auth, tls, signer, limits, cors, trusted_proxies, proxy, takes_registered_keys } =
             settings;
@@ -77,7 +78,7 @@ impl Rules {
         })
     }
 
-    /// Takes over what `earlier` has learned from identity providers.
+    /// Copies the keys that `earlier` has fetched from identity providers.
     pub(crate) fn inherit(&mut self, earlier: &Self) {
         self.credentials.tokens.inherit(&earlier.credentials.tokens);
     }
@@ -87,12 +88,12 @@ impl Rules {
         self.credentials.exist()
     }
 
-    /// Whether the operator has said nothing about who may call.
+    /// Whether no authentication is configured, and anonymous access is not either.
     pub(crate) fn is_local(&self) -> bool {
         matches!(self.strangers, Strangers::Local(_))
     }
 
-    /// Whether a request needs no credentials to be let in.
+    /// Whether requests without credentials are accepted.
     pub(crate) fn admits_strangers(&self) -> bool {
         !matches!(self.strangers, Strangers::Refused)
     }
@@ -106,7 +107,7 @@ impl Rules {
         })
     }
 
-    /// Where people can log in.
+    /// The URLs of the token issuers, where people can log in.
     pub(crate) fn issuers(&self) -> Vec<&str> {
         self.credentials.tokens.issuers().collect()
     }
@@ -123,7 +124,7 @@ impl Rules {
             KeyPlace::Cookie(_) => header == COOKIE,
             KeyPlace::Query(_) => false,
         };
-        // The usual places count even while the settings do not use them, since they may come to.
+        // The usual headers count even if the settings do not use them now, since a reload may change that.
         header == AUTHORIZATION || header == "x-api-key" || self.credentials.key_places.iter().any(holds_key)
     }
 
@@ -131,7 +132,7 @@ impl Rules {
         self.credentials.takes_registered_keys
     }
 
-    /// Says of each entry of the lists that no caller can match why that is so.
+    /// A warning for each entry of the agent's lists that no caller can match.
     pub(crate) fn useless_entries(&self, access: &AgentAccess, has_registered_keys: bool) -> Vec<String> {
         access
             .lists()
@@ -156,7 +157,7 @@ impl Rules {
         entries.map(|(entry, why)| format!("{entry:?} in `{key}` can never match: {why}")).collect()
     }
 
-    /// What a curl command needs to be let in, with placeholders. Empty if it needs nothing.
+    /// The curl options that authenticate, with placeholders. Empty if none are needed.
     pub(crate) fn curl_options(&self) -> String {
         let header = self.credentials.key_places.iter().find_map(|place| match place {
             KeyPlace::Header(_, name) => Some(name),

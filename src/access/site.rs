@@ -1,7 +1,7 @@
-//! Keeps web pages from driving the gateway, but for those that the operator names.
+//! Keeps web pages from calling the gateway, except those whose origins the operator allows.
 //!
-//! A page that calls the gateway's address directly gives itself away by `Origin`. One that points its own
-//! DNS name at a gateway on its visitor's machine gives itself away by `Host`.
+//! A page that calls the gateway's address directly is recognized by its `Origin`. A page that points its own DNS
+//! name at a gateway on its visitor's machine (DNS rebinding) is recognized by its `Host`.
 
 use std::net::IpAddr;
 
@@ -12,17 +12,17 @@ use url::Url;
 use super::Cors;
 use crate::protocol::{Error, ErrorKind, Result};
 
-/// What a page's script may read of a response, beyond the basics.
+/// The response headers that a page's script may read, beyond those that CORS always allows.
 const EXPOSED: &str = "a2a-extensions, x-a2a-extensions, a2a-outcome, a2a-replayed, etag, mcp-session-id, payment-required, retry-after, www-authenticate, x-should-retry";
 
-/// The names that a listener goes by.
+/// The host names and origins that one listener accepts.
 #[derive(Clone, Default)]
 pub(crate) struct Site {
     public_url: Option<Url>,
     /// The host in `public_grpc_url`.
     grpc_host: Option<String>,
     is_loopback: bool,
-    /// Off loopback and with no public URL, the listener's names cannot be known.
+    /// False if the listener is off loopback and has no public URL, since its names are then unknown.
     checks_host: bool,
     cors: Cors,
 }
@@ -33,28 +33,29 @@ impl Site {
         Self { public_url: public_url.cloned(), is_loopback, checks_host, ..Self::default() }
     }
 
-    /// Adds the gRPC address in cards, which is a `host:port` or a URL.
+    /// Also accepts the host of the gRPC address in cards, which is a `host:port` or a URL.
     pub(crate) fn with_grpc(self, target: &str) -> Self {
         let authority = target.rsplit("//").next().and_then(|rest| rest.split('/').find(|it| !it.is_empty()));
         Self { grpc_host: authority.map(|host| without_port(host).to_owned()), ..self }
     }
 
-    /// Adds the URL at which people reach the listener, and refuses no name that it took before.
+    /// Accepts the URL at which people reach the listener through a proxy. It does not turn the `Host` check on.
     pub(super) fn behind_proxy(self, url: Option<Url>) -> Self {
         Self { public_url: url.or(self.public_url), ..self }
     }
 
-    /// Without a slash at its end.
+    /// The public URL, without a trailing slash.
     pub(super) fn public_url(&self) -> Option<String> {
         self.public_url.as_ref().map(|url| url.as_str().trim_end_matches('/').to_owned())
     }
 
-    /// A page under a name of its own has no credentials, so `Host` matters only where none are needed.
+    /// Adds the CORS settings. A DNS-rebinding page has no credentials, so `Host` is checked only if none are
+    /// needed.
     pub(super) fn for_clients(self, cors: Cors, needs_credentials: bool) -> Self {
         Self { cors, checks_host: self.checks_host && !needs_credentials, ..self }
     }
 
-    /// Refuses a foreign host or origin. For a page that CORS allows, gives the headers that tell its browser.
+    /// Refuses an unknown host or origin. For an origin that CORS allows, it returns the response headers to add.
     pub(crate) fn check(&self, head: &Parts) -> Result<Option<HeaderMap>> {
         let refuse = |why: String| Err(Error::new(ErrorKind::PermissionDenied, why));
         let host = host(head);
@@ -74,8 +75,8 @@ impl Site {
         }
     }
 
-    /// Any port will do, since a tunnel or a proxy changes it. Off loopback so will any IP address: health
-    /// probes use one, and a page can rebind only a name.
+    /// Any port is accepted, since a tunnel or a proxy changes it. Off loopback any IP address is accepted too:
+    /// health probes use one, and DNS rebinding needs a name.
     fn is_own_host(&self, host: &str) -> bool {
         let name = without_port(host);
         let public = self.public_url.as_ref().and_then(Url::host_str);

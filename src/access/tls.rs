@@ -1,4 +1,4 @@
-//! TLS on the main listener, from files that may be replaced while it runs.
+//! TLS for the listeners, from files that may be replaced while the gateway runs.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use x509_cert::ext::pkix::{SubjectAltName, name::GeneralName};
 use super::Identity;
 use crate::protocol::text;
 
-/// A handshake looks at the files again if the last look is older than this.
+/// A handshake reads the files again if they were last read longer ago than this.
 const RECHECK: Duration = Duration::from_secs(1);
 
 /// The three PEM files: as paths, or as what they hold.
@@ -36,7 +36,7 @@ type Contents = Result<TlsFiles<Vec<u8>>, String>;
 pub(crate) struct Tls {
     files: TlsFiles,
     current: Mutex<(Arc<ServerConfig>, Instant)>,
-    /// What the last look found, so that each change is tried, and complained of, once.
+    /// The files as last read, so that each change is loaded, or warned about, only once.
     seen: Mutex<Contents>,
 }
 
@@ -51,7 +51,7 @@ impl Tls {
         self.files.client_ca.is_some()
     }
 
-    /// Shakes hands, and gives the caller that the client's certificate names.
+    /// Performs the TLS handshake, and returns the caller that the client's certificate names, if any.
     pub(crate) async fn accept(
         self: Arc<Self>,
         stream: TcpStream,
@@ -72,7 +72,7 @@ impl Tls {
         (checked.elapsed() >= RECHECK).then(|| *checked = Instant::now()).is_some()
     }
 
-    /// Files that do not fit together, as in the middle of a renewal, leave the last good ones in use.
+    /// If the files do not match, as in the middle of a renewal, the last good ones stay in use.
     fn reload(&self) {
         let mut seen = self.seen.lock();
         let found = self.files.read();
@@ -92,7 +92,7 @@ impl Tls {
 
 impl TlsFiles {
     fn read(&self) -> Contents {
-        // A path is not quoted, since a key itself may have been put in its place.
+        // Errors do not quote the path, since someone may have pasted a private key in its place.
         let read = |what: &str, path: &Path| {
             let bytes =
                 fs::read(path).map_err(|error| format!("cannot read the file of `{what}`: {error}"))?;
@@ -117,7 +117,8 @@ impl TlsFiles<Vec<u8>> {
             Some(pem) => {
                 let mut roots = RootCertStore::empty();
                 roots.add_parsable_certificates(certificates("client_ca", pem)?);
-                // Cards and health checks need no certificate, and other callers may have a token.
+                // A client certificate is optional: cards and health checks need none, and other callers may use a
+                // token.
                 let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider);
                 let verifier = verifier.allow_unauthenticated().build();
                 builder.with_client_cert_verifier(verifier.map_err(|error| format!("`client_ca`: {error}"))?)
@@ -138,7 +139,7 @@ fn certificates(what: &str, pem: &[u8]) -> Result<Vec<CertificateDer<'static>>, 
     all.ok().filter(|all| !all.is_empty()).ok_or_else(|| format!("`{what}` holds no PEM certificate"))
 }
 
-/// A SPIFFE id, else the first URI, DNS name or email address, else the subject.
+/// The name in a certificate: a SPIFFE id, else the first URI, DNS name or email address, else the subject.
 fn name(der: &[u8]) -> Option<String> {
     let certificate = Certificate::from_der(der).ok()?.tbs_certificate;
     let alternatives = certificate.get::<SubjectAltName>().ok()?.map(|(_, names)| names.0);

@@ -9,12 +9,12 @@ use url::Url;
 #[derive(Clone, Debug)]
 pub(crate) struct PublicUrl {
     base: Url,
-    /// What cards say for gRPC, if not the base's host and port.
+    /// The gRPC address in cards, if it is not the host and port of `base`.
     grpc: Option<String>,
 }
 
 impl PublicUrl {
-    /// Gives gRPC an address of its own. Cards repeat it as written, since clients disagree on its form.
+    /// Sets a separate address for gRPC. Cards show it exactly as written, since clients expect different forms.
     pub(crate) fn with_grpc(self, address: &str) -> Result<Self, String> {
         let is_complete = |uri: Uri| uri.scheme().is_some() || uri.port().is_some();
         if !address.parse().is_ok_and(is_complete) || address.contains('@') {

@@ -15,27 +15,29 @@ use super::coding::Coding;
 use crate::budget::Share;
 use crate::protocol::{Error, ErrorKind, Result};
 
-/// A body that takes longer is a slow one.
+/// A body that takes longer than this also counts against the budget for slow bodies.
 const PROMPT: Duration = Duration::from_secs(5);
 
-/// Each `STRIDE` of a body must come within `STRIDE_TIMEOUT`. The worst mobile links are ten times as fast.
+/// The slowest upload that is accepted: `PROGRESS_BYTES` in each `PROGRESS_TIMEOUT`. The worst mobile links are ten
+/// times as fast.
 const STRIDE: usize = 16 << 10;
 const STRIDE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// How long the rest of a refused body is taken and thrown away.
+/// How long the rest of a refused body is read and discarded.
 const LINGER: Duration = Duration::from_secs(10);
 
 const GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
 
-/// A flag and a length come before a gRPC message.
+/// The size of a gRPC frame header: a compression flag, then the length.
 pub(super) const GRPC_PREFIX: usize = 5;
 
-/// Reads bodies. The [`Share`] of a large one is left in its head's extensions.
+/// Reads request bodies within the limits. For a large body, it puts the [`Reservation`] of memory into the
+/// request's extensions.
 #[derive(Clone, Copy)]
 pub(super) struct Reader<'a> {
     pub budget: &'a Budget,
     pub caller: &'a Arc<str>,
-    /// The most bytes in one message, and in all that the budget counts.
+    /// The most bytes in one message, and below it the size of the whole memory budget.
     pub message_size: usize,
     pub in_flight: usize,
 }
@@ -59,13 +61,13 @@ impl Reader<'_> {
         Ok(bytes)
     }
 
-    /// Reads a gRPC call's one message, with its prefix. Anything after it is dropped.
+    /// Reads a gRPC call's one message, with its frame header. Anything after it is dropped.
     pub(super) async fn grpc(self, head: &mut Parts, mut body: Body) -> Result<Bytes> {
         let mut share = Share::default();
         let mut bytes =
             self.collect(&mut body, GRPC_PREFIX, &mut share).await.inspect_err(|_| discard(body))?;
         if let Some(length) = announced(&bytes) {
-            // The decoder would make room for all of it.
+            // Check the announced length here, because tonic's decoder would allocate all of it.
             self.check(length - GRPC_PREFIX)?;
             if length > bytes.len() {
                 return Err(incomplete("its message is shorter than it says"));
@@ -86,7 +88,7 @@ impl Reader<'_> {
         Ok(bytes)
     }
 
-    /// Reads a message that has `prefix` bytes before it.
+    /// Reads the whole body. Its first `prefix` bytes are framing, which does not count toward the limits.
     async fn collect(self, body: &mut Body, prefix: usize, share: &mut Share) -> Result<Bytes> {
         let mut expected = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         self.expect(expected.saturating_sub(prefix), share)?;
@@ -115,7 +117,7 @@ impl Reader<'_> {
             if length >= goal {
                 (due, goal) = (Instant::now() + STRIDE_TIMEOUT, length + STRIDE);
             }
-            // In a few steps, so that a size which is merely announced takes no memory.
+            // Grow in a few steps as the data arrives, so that announcing a large size does not allocate it.
             if length > bytes.capacity() && length <= expected {
                 bytes.reserve_exact(expected.min(length * 8) - bytes.len());
             }
@@ -123,7 +125,8 @@ impl Reader<'_> {
         }
     }
 
-    /// Leaves `prefix` zeros before the message. It works on another thread, since a few bytes can take long.
+    /// Decompresses a message, and leaves `prefix` zeros before it. This runs on a blocking thread, since a small
+    /// input can take long.
     async fn expand(self, coding: Coding, bytes: Bytes, prefix: usize, share: &mut Share) -> Result<Vec<u8>> {
         let (Self { message_size, in_flight, .. }, budget, caller) =
             (self, self.budget.clone(), self.caller.clone());
@@ -155,7 +158,8 @@ impl Reader<'_> {
     }
 }
 
-/// Closing on unread data resets the connection, and the client might never see why it was refused.
+/// Reads and drops the rest of a body. Closing with unread data resets the connection, and the client might then
+/// never see why it was refused.
 pub(super) fn discard(mut body: Body) {
     if !body.is_end_stream() {
         tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = body.frame().await {} }));
@@ -168,7 +172,7 @@ fn keep(head: &mut Parts, share: Share) {
     }
 }
 
-/// The length of the gRPC message that starts here, with its prefix.
+/// The length of the gRPC message at the start of `bytes`, including its frame header.
 fn announced(bytes: &[u8]) -> Option<usize> {
     let &[_, length @ ..] = bytes.first_chunk::<GRPC_PREFIX>()?;
     Some(GRPC_PREFIX.saturating_add(u32::from_be_bytes(length) as usize))
@@ -193,7 +197,7 @@ fn incomplete(why: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::InvalidRequest, format!("the body is incomplete: {why}"))
 }
 
-/// JSON's own types, and the one that `curl -d` sends when it is told nothing.
+/// Accepts the JSON media types, no type, and the form type that `curl -d` sends by default.
 fn may_be_json(content_type: &str) -> bool {
     let name = content_type.split(';').next().unwrap_or_default().trim();
     let subtype = name.rsplit(['/', '+']).next().unwrap_or_default();

@@ -1,11 +1,11 @@
-//! What requests' bodies count against.
+//! The memory budgets for request bodies.
 
 use crate::budget::Pool;
 
 #[derive(Clone, Default)]
 pub(super) struct Budget {
-    /// Replies and reads count here too.
+    /// The gateway's whole budget, which agents' replies and reads of the store also use.
     pub all: Pool,
-    /// Bodies that are long in coming count here as well. They get only half, so the rest is there for prompt ones.
+    /// Slow uploads count here as well. They may use only half of the budget, so they cannot block fast ones.
     pub slow: Pool,
 }

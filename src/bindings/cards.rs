@@ -16,19 +16,19 @@ use super::{PublicUrl, Service, context};
 use crate::access::{self, AgentAccess};
 use crate::protocol::{AgentCard, AgentInterface, Binding, CardForm, Dialect, Error, ErrorKind, Result};
 
-/// Short, so that clients soon see an agent's new skills. After it they revalidate.
+/// Short, so that clients soon see an agent's new skills.
 const CARD_MAX_AGE: &str = "max-age=60";
 
-/// How one agent is shown to clients.
+/// An agent as clients see it: its name, who may use it, and the bindings that its card offers.
 pub(super) struct Listing {
     pub name: Arc<str>,
-    /// It is here, so that no agent can be found without it.
+    /// Kept in the listing, so that no code can look up an agent without also getting its access rules.
     pub access: AgentAccess,
     offer: Vec<Binding>,
     is_default: bool,
-    /// The hash of the card as last seen, and since when it has been so.
+    /// The hash of the latest card and when it first appeared, for `Last-Modified`.
     seen: Mutex<Option<(blake3::Hash, HttpDate)>>,
-    /// What the directory has made of the card as last seen.
+    /// The directory's cached profile of the latest card.
     pub profile: Mutex<Option<Arc<Profile>>>,
 }
 
@@ -62,11 +62,11 @@ impl Listing {
     }
 }
 
-/// The two well-known names.
+/// The two file names under `/.well-known/` at which a card is served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum CardFile {
     AgentCard,
-    /// The older name. It offers no gRPC, for clients that refuse a card with a `host:port` address.
+    /// `agent.json`, the older name. This card offers no gRPC, since some clients refuse a `host:port` address.
     Agent,
 }
 
@@ -124,7 +124,7 @@ fn is_unchanged(headers: &HeaderMap, tag: &str, modified: HttpDate) -> bool {
     }
 }
 
-/// The keys that cards' signatures can be checked with.
+/// Serves the public keys that verify the signatures of cards.
 pub(super) async fn keys(State(service): State<Arc<Service>>) -> Response {
     match service.rules().jwks() {
         Some(keys) => {

@@ -1,4 +1,4 @@
-//! The compressions that a request may come in.
+//! Decompresses request bodies.
 
 use std::io::Read;
 
@@ -7,7 +7,7 @@ use http::HeaderValue;
 
 use crate::protocol::{Error, ErrorKind, Result};
 
-/// How much is expanded before it is counted.
+/// How many bytes are decompressed between checks of the limits.
 const STEP: u64 = 64 << 10;
 
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub(super) enum Coding {
 }
 
 impl Coding {
-    /// By the name that `Content-Encoding` and `grpc-encoding` both use.
+    /// Reads the value of `Content-Encoding` or `grpc-encoding`. `None` means no compression.
     pub(super) fn named(name: Option<&HeaderValue>) -> Result<Option<Self>> {
         let Some(name) = name else { return Ok(None) };
         match name.as_bytes().trim_ascii().to_ascii_lowercase().as_slice() {
@@ -31,7 +31,8 @@ impl Coding {
         }
     }
 
-    /// Appends the expanded bytes to `out`, for as long as `admit` accepts its length.
+    /// Appends the decompressed bytes to `out`. `admit` is given the length after each step, and can stop it with
+    /// an error.
     pub(super) fn expand(
         self,
         mut packed: &[u8],
@@ -47,7 +48,7 @@ impl Coding {
             admit(out.len())?;
         }
         drop(reader);
-        // gzip allows more streams to follow, but each costs time even if it holds nothing.
+        // gzip allows more streams to follow. They are refused, since each costs time even if it is empty.
         let more = || {
             Error::new(ErrorKind::Parse, format!("the body goes on after its {name} stream: send only one"))
         };

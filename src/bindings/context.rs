@@ -21,10 +21,11 @@ const DEADLINE: HeaderName = HeaderName::from_static("grpc-timeout");
 const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 const REPLAYED: HeaderName = HeaderName::from_static("a2a-replayed");
 
-/// The service parameters of one call.
+/// All that the service needs to know of a call besides its message: the caller, the agent, and A2A's service
+/// parameters.
 #[derive(Clone)]
 pub(super) struct Context {
-    /// There is no call without one.
+    /// The authenticated caller. It is required, so that no call can skip authentication.
     pub pass: Pass,
     /// The agent that the path or the metadata names.
     pub agent: Option<String>,
@@ -40,7 +41,7 @@ pub(super) struct Context {
     pub bridged: Option<Box<Bridged>>,
 }
 
-/// What a [bridge](super::bridge) asks of the engine that no A2A client can. [`Caller`](crate::engine::Caller) explains each.
+/// Options that only a [bridge](super::bridge) can set. [`Caller`](crate::engine::Caller) explains each.
 #[derive(Clone)]
 pub(super) struct Bridged {
     pub inline_files: InlineFiles,
@@ -56,7 +57,7 @@ impl Context {
         api: Api,
         dialect: Dialect,
     ) -> Result<Self> {
-        // A version must be one that we speak, but the method or route says which one a call is in.
+        // The version header is only validated. The method or route decides which dialect the call is in.
         Dialect::of_version(&version(head))?;
         let headers = &head.headers;
         let position =
@@ -84,7 +85,7 @@ pub(crate) struct Crowded {
     pub limit: usize,
 }
 
-/// Refuses a request for the size of its head, or for the connection that it came on.
+/// Refuses a request whose headers are too large, or whose connection is over the listener's limit.
 pub(super) fn check_limits(head: &Parts) -> Result<()> {
     if let Some(Crowded { limit }) = head.extensions.get() {
         let message = format!("the gateway is at its limit of {limit} connections; try again");
@@ -105,19 +106,19 @@ pub(super) fn version(head: &Parts) -> Cow<'_, str> {
     text(&head.headers, &headers::VERSION).map(Cow::from).or_else(in_query).unwrap_or_default()
 }
 
-/// The query parameter of this name, in any case.
+/// The query parameter of this name, ignoring letter case.
 pub(super) fn parameter<'a>(head: &'a Parts, wanted: &str) -> Option<Cow<'a, str>> {
     let mut query = form_urlencoded::parse(head.uri.query()?.as_bytes());
     query.find_map(|(name, value)| name.eq_ignore_ascii_case(wanted).then_some(value))
 }
 
-/// Splits an answer into its value and the headers that tell the rest.
+/// Splits an answer into its value and the response headers for its other facts: a replay, and extensions.
 pub(super) fn into_headers<T>(answer: Answer<T>) -> (HeaderMap, T) {
     let mut headers = HeaderMap::new();
     if answer.is_retry {
         headers.insert(REPLAYED, HeaderValue::from_static("true"));
     }
-    // Under both names, whatever the client speaks.
+    // Passing 0.3 writes the header under both its old and its new name, whatever version the client speaks.
     headers::write_extensions(&mut headers, Dialect::V03, &answer.extensions);
     (headers, answer.value)
 }

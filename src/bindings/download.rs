@@ -75,13 +75,15 @@ async fn respond(request: &Parts, id: &str, file: Download) -> Result<Response> 
     };
     let response = response.header(CONTENT_LENGTH, range.len());
     let mut bytes = file.into_bytes(if request.method == Method::HEAD { 0..0 } else { range });
-    // Read before the status is sent, so that a bucket that is away gives an error and not an empty file.
+    // Read the first chunk before sending the status, so that an unreachable bucket gives an error and not an empty
+    // file.
     let first = bytes.next().await.transpose()?;
     let body = Body::from_stream(stream::iter(first.map(Ok)).chain(bytes));
     response.body(body).map_err(|_| Error::new(ErrorKind::Internal, "the file's labels cannot be headers"))
 }
 
-/// `None` if the header is to be ignored, and `Some(None)` if the file has none of the range.
+/// Parses a `Range` header. `None` means that the header is ignored, and `Some(None)` that the range is outside the
+/// file.
 fn one_range(header: &HeaderValue, size: usize) -> Option<Option<Range<usize>>> {
     let ranges = http_range_header::parse_range_header(header.to_str().ok()?)
         .ok()

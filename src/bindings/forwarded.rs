@@ -1,4 +1,4 @@
-//! The few headers of a client's that go on to the agent.
+//! Selects the few request headers that are forwarded to the agent.
 
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -7,11 +7,12 @@ use crate::access::Pass;
 use crate::agents::{Policy, is_own_header};
 use crate::protocol::trace_context::{TRACE_PARENT, TRACE_STATE, TraceContext};
 
-/// What goes with a call of this caller's to an agent with this policy.
+/// The headers to forward for this caller, under the agent's policy.
 pub(super) fn for_agent(headers: &HeaderMap, policy: &Policy, pass: &Pass) -> HeaderMap {
     let mut picked = pick(headers, &policy.forward_headers);
     let is_login = pass.login_header == Some(AUTHORIZATION);
-    // One of the gateway's own keys is nothing that a provider should see, and nor is another provider's token.
+    // Token exchange sends `Authorization` to an identity provider, which must see neither the gateway's own API
+    // keys nor another provider's tokens.
     if policy.exchanges_tokens && (pass.has_key_as_bearer(headers) || !policy.may_exchange(headers, is_login))
     {
         picked.remove(AUTHORIZATION);
@@ -24,7 +25,8 @@ fn pick(headers: &HeaderMap, named: &[HeaderName]) -> HeaderMap {
     let mut picked = HeaderMap::new();
     TraceContext::read(headers).inspect(|trace| trace.continue_in(&mut picked));
     for name in named {
-        // Copies, since a value that the client sent would keep its connection's buffer alive as long as the task.
+        // Copy each value. The original shares the connection's read buffer, and would keep it alive as long as the
+        // task.
         for mut value in
             headers.get_all(name).iter().flat_map(|value| HeaderValue::from_bytes(value.as_bytes()))
         {

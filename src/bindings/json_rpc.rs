@@ -19,7 +19,7 @@ use crate::protocol::limits::ID_LENGTH;
 use crate::protocol::{self, Binding, ClientCall, Dialect, Error, ErrorKind, Result, StreamItem};
 use crate::telemetry::Api;
 
-/// Where a call came in.
+/// The kind of path on which a call arrived.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Path {
     OfAgent,
@@ -45,7 +45,8 @@ pub(super) async fn serve(
         let Text(method) = envelope.method()?;
         let (operation, dialect) = match Dialect::of_method(&method, &context::version(head)) {
             Err(_) if service.forwards(agent, &method) => {
-                // Written anew, so that the agent cannot read another method in it than the one that was checked.
+                // Serialize the request again, so that the agent cannot parse a different method from it than the
+                // one that was checked.
                 let request = Forwarded {
                     jsonrpc: TwoPointZero,
                     id: &client.id,
@@ -72,7 +73,7 @@ pub(super) async fn serve(
     response.await.unwrap_or_else(|error| client.refuse(&error))
 }
 
-/// Whether a body that came on an HTTP+JSON route is a JSON-RPC call all the same.
+/// Whether a body that arrived on an HTTP+JSON route is really a JSON-RPC call.
 pub(super) fn is_call(body: &[u8]) -> bool {
     memchr::memmem::find(body, br#""jsonrpc""#).is_some()
         && json::text(body).and_then(Envelope::read).is_ok_and(|envelope| envelope.method().is_ok())
@@ -83,8 +84,8 @@ pub(super) fn refuse(error: &Error) -> Response {
     Client::unknown().refuse(error)
 }
 
-/// Clients read an error's code only under 200. Failures to reach the agent at all keep their status, which
-/// proxies and retry policies act on.
+/// The HTTP status for an error. It is normally 200, since clients read the JSON-RPC code only then. Errors that
+/// kept the call from reaching the agent keep their HTTP status, which proxies and retry policies act on.
 fn status(error: &Error) -> StatusCode {
     use ErrorKind::*;
     let kind = error.kind;
@@ -99,7 +100,8 @@ fn status(error: &Error) -> StatusCode {
     }
 }
 
-/// Each member is judged by itself, so that the id is known even when the rest is wrong.
+/// The members of a JSON-RPC request. Each is validated separately, so that an error can echo the id even when the
+/// rest is wrong.
 #[derive(Deserialize)]
 struct Envelope<'a> {
     #[serde(borrow)]
@@ -138,7 +140,7 @@ impl<'a> Envelope<'a> {
             Some(id) if id.starts_with(['{', '[', 't', 'f']) => {
                 Err(invalid("id: must be a string, a number or null"))
             }
-            // Every event of a stream repeats it.
+            // The id is limited because every event of a stream repeats it.
             Some(id) if id.len() > ID_LENGTH => Err(invalid(format!("id: is longer than {ID_LENGTH} bytes"))),
             _ => Ok(self.id),
         }
@@ -158,7 +160,7 @@ fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidRequest, message)
 }
 
-/// What it takes to answer a client, even one whose call could not be read.
+/// What is known so far about how to answer the client. It is enough even for a call that could not be parsed.
 #[derive(Clone)]
 struct Client {
     id: Box<RawValue>,
@@ -174,7 +176,7 @@ impl Client {
     fn refuse(&self, error: &Error) -> Response {
         let (status, mut body) = (status(error), Vec::new());
         self.write_error(&mut body, error);
-        // Clients before 1.0 lose the code of an error that comes in place of a stream.
+        // Clients before 1.0 that expect a stream lose the code of a plain JSON error, so send it as an event.
         if self.awaits_stream && self.dialect != Dialect::V1 && status == StatusCode::OK {
             return sse::only_error(error, &body);
         }

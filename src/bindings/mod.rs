@@ -64,7 +64,7 @@ pub(crate) async fn router(service: Arc<Service>) -> Router {
         .method_not_allowed_fallback(async |method: Method| reply::wrong_method(&method, &[Method::GET]))
         .merge(chat::routes())
         .merge(grpc::routes(service.leaving.clone()).await)
-        // A2A's paths are beyond the router: `{id}:cancel` puts text after a parameter.
+        // axum's router cannot match A2A's paths, because `{id}:cancel` has text after a parameter.
         .fallback(serve_a2a)
         .with_state(service)
 }
@@ -81,7 +81,7 @@ async fn ready(State(service): State<Arc<Service>>) -> Response {
     }
 }
 
-/// A JSON document that shows only what its caller may use.
+/// A GET route that authenticates its caller, for a JSON document that shows only what that caller may use.
 fn for_caller<F>(write: fn(Arc<Service>, Parts, Pass) -> F) -> MethodRouter<Arc<Service>>
 where
     F: Future<Output = Result<Vec<u8>>> + Send + 'static,
@@ -141,7 +141,7 @@ async fn serve_a2a(State(service): State<Arc<Service>>, request: Request) -> Res
     challenge(&service, response)
 }
 
-/// Lets a request in, and only then reads its body.
+/// Authenticates a request, and only then reads its body. The inner error is about the body.
 async fn admit(service: &Service, head: &mut Parts, body: Body) -> Result<(Pass, Result<Bytes>)> {
     match service.admit(head).await {
         Ok(pass) => {
@@ -155,7 +155,7 @@ async fn admit(service: &Service, head: &mut Parts, body: Body) -> Result<(Pass,
     }
 }
 
-/// Tells the receiver of a 401 how to authenticate, unless the agent has.
+/// Adds `WWW-Authenticate` to a 401, unless the agent has supplied that header.
 fn challenge(service: &Service, mut response: Response) -> Response {
     if response.status() == StatusCode::UNAUTHORIZED {
         response.headers_mut().entry(WWW_AUTHENTICATE).or_insert_with(|| service.rules().challenge());

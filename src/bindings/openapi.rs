@@ -16,7 +16,7 @@ const PACKAGE: &str = "lf.a2a.v1";
 /// The number of `google.api.FieldBehavior.REQUIRED`.
 const REQUIRED: i32 = 2;
 
-/// All that is the same for every caller.
+/// The part of the document that is the same for every caller.
 static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
 
 pub(super) async fn serve(service: Arc<Service>, head: Parts, pass: Pass) -> Result<Vec<u8>> {
@@ -67,7 +67,7 @@ fn describe(pool: &DescriptorPool, operation: Operation) -> Value {
     let rpc = service.methods().find(|rpc| rpc.name() == operation.name()).expect("each operation is an RPC");
     let (method, route) = operation.route();
     let is_in_path = |field: &FieldDescriptor| route.contains(&format!("{{{}}}", field.json_name()));
-    // The path names the agent, which is all that a tenant does.
+    // `tenant` is left out, since it only names the agent and the path already does.
     let is_elsewhere = |field: &FieldDescriptor| !is_in_path(field) && field.name() != "tenant";
 
     let mut parameters = vec![json!({"$ref": "#/components/parameters/agent"})];
@@ -106,7 +106,7 @@ fn object(message: &MessageDescriptor, keeps: impl Fn(&FieldDescriptor) -> bool)
         fields().map(|field| (field.json_name().to_owned(), field_schema(&field))).collect();
     let required: Vec<_> = fields().filter(is_required).map(|field| field.json_name().to_owned()).collect();
     let mut description = comment(&message.parent_file(), message.path());
-    // Generators make poor types of `oneOf`, so the choice is told in words.
+    // Code generators produce poor types for `oneOf`, so the description states the choice instead.
     for choice in message.oneofs().filter(|choice| !choice.is_synthetic()) {
         let names: Vec<_> = choice.fields().map(|field| format!("`{}`", field.json_name())).collect();
         description += &format!("\n\nIt has one of {}.", names.join(", "));

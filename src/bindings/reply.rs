@@ -15,12 +15,12 @@ use crate::protocol::{self, Dialect, Error, ErrorKind, Result, StreamItem, json}
 
 pub(super) const JSON: &str = "application/json";
 
-/// Enough for most replies, so that their buffer never grows.
+/// Enough for most replies, so that their buffer need not grow.
 const USUAL_SIZE: usize = 4096;
 
-/// How a binding writes results and errors, be they whole bodies or the events of a stream.
+/// How a binding writes results and errors, both as whole bodies and as the events of a stream.
 pub(super) trait Encode: Send + Unpin + 'static {
-    /// Fails where the dialect has an error in place of this result.
+    /// Fails if the client's dialect reports this result as an error.
     fn result(&self, out: &mut Vec<u8>, response: protocol::Response) -> Result<()>;
     fn event(&mut self, out: &mut Vec<u8>, item: StreamItem);
     fn error(&self, out: &mut Vec<u8>, error: &Error);
@@ -35,7 +35,7 @@ pub(super) fn answer(
     let (headers, outcome) = context::into_headers(answer);
     let mut response = match outcome {
         Outcome::One(result) => {
-            // A buffer that has to grow is in memory twice for a moment.
+            // Allocate the full size at once, since a buffer that grows is briefly in memory twice.
             let mut body = Vec::with_capacity(USUAL_SIZE + room.large_size());
             encoder.result(&mut body, result)?;
             with_type(holding(body.into(), &room), content_type)
@@ -46,7 +46,7 @@ pub(super) fn answer(
     Ok(response)
 }
 
-/// Bytes that keep their answer's room until they have been written.
+/// Ties `bytes` to their reservation, so that they count against the memory budget until they have been written.
 pub(super) fn holding(bytes: Bytes, room: &Room) -> Bytes {
     struct Holding(Bytes, #[expect(dead_code, reason = "it is only held")] Room);
 
@@ -71,7 +71,7 @@ pub(super) fn to_vec(value: &impl Serialize) -> Vec<u8> {
     body
 }
 
-/// A JSON `body` that tells of `error`. An agent's own demand for payment takes its place.
+/// An error response with a JSON `body`. If the agent's own response asked for payment, its body is sent instead.
 pub(super) fn failure(status: StatusCode, error: &Error, body: Vec<u8>) -> Response {
     let agents = error.original.as_ref().and_then(|it| it.body.as_ref());
     let mut response = with_type(agents.map_or(body, |body| body.as_str().into()), JSON);
@@ -88,7 +88,8 @@ pub(super) fn error(error: &Error) -> Response {
     error_in(Dialect::V1, error.http_status(), error)
 }
 
-/// The same in any dialect, and with any status, since HTTP may have a more exact one than the error's kind.
+/// An HTTP+JSON error in any dialect. The status is a parameter, since HTTP may have a more exact one than the
+/// error's kind.
 pub(super) fn error_in(dialect: Dialect, status: StatusCode, error: &Error) -> Response {
     let mut body = dialect.rest_error(error);
     if let Some(code) = body.pointer_mut("/error/code") {

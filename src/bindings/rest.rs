@@ -42,7 +42,7 @@ pub(super) async fn serve(
         if let (Some(seen), Outcome::Stream(items)) = (resumes_after, &mut answer.value)
             && has_nothing_new(items, seen).await
         {
-            // A browser's EventSource reconnects after any other answer.
+            // A browser's EventSource reconnects after a stream ends, and 204 is what makes it stop.
             return Ok(StatusCode::NO_CONTENT.into_response());
         }
         reply::answer(answer, Encoder(call), content_type)
@@ -56,7 +56,7 @@ pub(super) async fn serve(
     response
 }
 
-/// Whether the stream opens with a task that had ended at the event that its client has `seen`.
+/// Whether the task has ended and the client has already `seen` its last event. The stream is left as it was.
 async fn has_nothing_new(items: &mut TaskStream, seen: Position) -> bool {
     let first = items.next().await;
     let is_over =
@@ -66,7 +66,7 @@ async fn has_nothing_new(items: &mut TaskStream, seen: Position) -> bool {
     has_nothing_new
 }
 
-/// A2A's own type goes only to clients that ask for it, since many others look for `application/json`.
+/// `application/a2a+json` goes only to clients that ask for it, since many others require `application/json`.
 fn content_type(head: &Parts) -> &'static str {
     let mut accepted = head.headers.get_all(ACCEPT).iter().filter_map(|types| types.to_str().ok());
     if accepted.any(|types| types.contains(A2A_JSON)) { A2A_JSON } else { JSON }
@@ -85,7 +85,7 @@ fn decode(head: &Parts, route: RestCall, body: &[u8]) -> Result<(ClientCall, Box
     Ok((call, request))
 }
 
-/// Every value becomes a string, which ProtoJSON takes for any scalar.
+/// Turns the query into a JSON object. Every value becomes a string, which the JSON reader accepts for any scalar.
 fn query_as_json(head: &Parts) -> String {
     let pairs = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
     pairs.filter(|(_, value)| !value.is_empty()).collect::<serde_json::Value>().to_string()

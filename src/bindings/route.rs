@@ -1,4 +1,4 @@
-//! From an HTTP method and path to what is asked of which agent: `[/AGENT]/ENDPOINT`.
+//! Finds the agent and the endpoint for an HTTP method and path: `[/AGENT]/ENDPOINT`.
 
 use std::borrow::Cow;
 
@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use super::cards::CardFile;
 use crate::protocol::{Dialect, Operation};
 
-/// What an endpoint's path can start with, as far as it could also be an agent's name.
+/// First path segments that the gateway's own routes use, and that an agent therefore cannot have as its name.
 const RESERVED: &[&str] =
     &["agents", "extendedAgentCard", "healthz", "mcp", "metrics", "readyz", "tasks", "v1"];
 
@@ -36,7 +36,7 @@ pub(super) enum Endpoint {
 pub(super) struct RestCall {
     pub operation: Operation,
     pub dialect: Dialect,
-    /// Each of the route's placeholders, with what stood in its place.
+    /// The name and value of each placeholder in the route.
     pub fields: Fields,
 }
 
@@ -51,7 +51,7 @@ impl<'a> Route<'a> {
             return Some(Self { agent: None, endpoint });
         }
         let (agent, rest) = segments.split_first().filter(|(agent, _)| !RESERVED.contains(&&***agent))?;
-        // A client that is given a tenant appends it to a URL that names the agent already.
+        // A client with a tenant appends it to a URL that already names the agent, so the name may come twice.
         let without_tenant = || Endpoint::find(method, rest.strip_prefix(std::slice::from_ref(agent))?);
         let file = || match rest {
             [folder, _] if folder == "files" && !serves(&Method::GET, method) => {
@@ -72,7 +72,8 @@ impl Endpoint {
         };
         match segments {
             [] if method == Method::POST => Some(Self::JsonRpc),
-            // Whoever opens an agent's URL, or takes it for the card's, wants to know what the agent is.
+            // A GET of the agent's URL gives the card, for people who open it and for clients that take it for the
+            // card's URL.
             [] if serves(&Method::GET, method) => Some(Self::Card(CardFile::AgentCard)),
             [] => Some(Self::WrongMethod(vec![Method::GET, Method::POST])),
             [name] if name == "mcp" => only(Method::POST, Self::Mcp),

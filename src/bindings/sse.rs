@@ -21,7 +21,7 @@ use crate::protocol;
 
 const EVENT_STREAM: &str = "text/event-stream";
 
-/// How an error starts. It has no id, so that a client resumes after the last real event.
+/// The start of an error event. It has no id, so that a client resumes after the last real event.
 const ERROR: &[u8] = b"event: error\ndata: ";
 
 /// Well below the idle time-outs of common proxies.
@@ -56,7 +56,7 @@ pub(super) fn respond(items: TaskStream, mut encoder: impl Encode) -> Response {
     })
 }
 
-/// A stream of anything. `write` makes [events](event) of each item.
+/// An SSE response from any stream. `write` turns each item into [events](event).
 pub(super) fn respond_with<T: 'static>(
     items: BoxStream<'static, T>,
     write: impl FnMut(&mut Vec<u8>, T) + Send + Unpin + 'static,
@@ -71,7 +71,7 @@ pub(super) fn respond_with<T: 'static>(
     response
 }
 
-/// A stream that holds nothing but `error`, as it is `written`.
+/// A stream with a single event: `error`, whose encoded form is `written`.
 pub(super) fn only_error(error: &protocol::Error, written: &[u8]) -> Response {
     let mut event = [ERROR, written].concat();
     end_event(&mut event, 0);
@@ -89,7 +89,7 @@ pub(super) fn event(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
 }
 
 struct Events<T, W> {
-    /// `None` once they have ended.
+    /// `None` once the stream has ended.
     items: Option<BoxStream<'static, T>>,
     write: W,
     keep_alive: Interval,
@@ -129,7 +129,7 @@ impl<T, W: FnMut(&mut Vec<u8>, T) + Unpin> HttpBody for Events<T, W> {
     }
 }
 
-/// Escapes the [`LINE_BREAKS`] of the event at `start`, and closes it.
+/// Escapes the [`LINE_BREAKS`] in the event that begins at `start`, and appends the blank line that ends it.
 fn end_event(out: &mut Vec<u8>, start: usize) {
     let event = &out[start..];
     let (mut escaped, mut copied) = (Vec::new(), 0);

@@ -1,6 +1,7 @@
-//! The memory that large requests, agents' replies and reads of the store may hold together.
+//! The memory budget (`limits.in_flight`) that large requests, agents' replies and reads of the store share.
 //!
-//! A request takes a [`Share`], and is refused if there is none. Replies and reads take a [`Room`], and wait.
+//! There are two ways to take from the [`MemoryBudget`]. A client's request takes a [`RequestMemory`], and is
+//! refused if the budget is full. A reply or a read takes a [`Reservation`], and waits.
 
 mod pool;
 mod room;

@@ -1,4 +1,4 @@
-//! The bytes that are held, in all and by each caller.
+//! Counts the bytes in use, in total and by caller.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,26 +10,28 @@ use tokio::sync::{Notify, Semaphore};
 
 use crate::protocol::{Error, ErrorKind, limits};
 
-/// Up to this size, a request, reply or read is not counted, and so never held up. An open stream takes about as much.
+/// A request, reply or read of up to this size is not counted, and so is never refused or delayed. An open stream
+/// uses about as much memory anyway.
 pub(crate) const SMALL: usize = 64 << 10;
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
-/// Clones share their contents.
+/// A number of bytes that concurrent work shares. Clones share their state.
 #[derive(Clone, Default)]
 pub(crate) struct Pool(pub(super) Arc<PoolState>);
 
 pub(super) struct PoolState {
     pub usage: Mutex<Usage>,
-    /// For replies and reads. A request brings the limit of the settings that admitted it.
+    /// The limit for replies and reads. A request is checked against the limit in the rules that admitted it.
     pub limit: AtomicUsize,
     pub freed: Notify,
-    /// An overdraft lets one room at a time pass the limit. Without it, half-read replies could fill the pool and all
-    /// wait for each other. The gateway's own work has a separate one, since a slow client may keep one for long.
+    /// An overdraft lets one reservation at a time exceed the limit. Without it, half-read replies could fill the
+    /// budget and all wait for each other. The gateway's own work has a separate overdraft, since a slow client may
+    /// hold one for long.
     pub overdraft_for_clients: Arc<Semaphore>,
     pub overdraft_for_work: Arc<Semaphore>,
-    /// Only one task that has not had a huge reply yet may queue for the overdraft. Tasks that already hold such a
-    /// reply therefore get it soon, finish, and free their memory.
+    /// Of the tasks that have not had a huge reply yet, only one at a time may queue for the overdraft. So tasks
+    /// that already hold such a reply get the overdraft soon, finish, and free their memory.
     pub newcomers: Semaphore,
 }
 
@@ -70,9 +72,10 @@ impl Pool {
 }
 
 impl Usage {
-    /// Whether what holds `own` bytes may hold `wanted`. A named caller gets half, so that it cannot shut out the others.
+    /// Whether a holder of `own` bytes may grow to `wanted`. A named caller may use only half of the limit, so that
+    /// it cannot shut out the others.
     pub(super) fn has_room(&self, caller: &str, own: usize, wanted: usize, limit: usize) -> bool {
-        // What is alone always fits, so that a retry can always succeed.
+        // The only holder always fits, whatever its size, so that a retry can always succeed.
         let fits = |held: usize, limit| held == own || held - own + wanted <= limit;
         let callers = self.by_caller.get(caller).copied().unwrap_or(0);
         fits(self.total, limit) && (caller.is_empty() || fits(callers, limit / 2))

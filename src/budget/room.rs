@@ -1,4 +1,4 @@
-//! What an agent's reply, or a read of the store, holds.
+//! Memory for an agent's reply or a read of the store, which waits if the budget is full.
 
 use std::fmt;
 use std::pin::pin;
@@ -13,19 +13,21 @@ use tokio::time::timeout;
 use super::pool::{Pool, SMALL, full};
 use crate::protocol::Error;
 
-/// How often content is in memory at once: as it arrived, decoded, in its task, and encoded again.
+/// How many copies of content are in memory at once: as it arrived, decoded, in its task, and encoded again.
 const COPIES: usize = 4;
 
-/// A room that counts for more than this fraction of the limit is huge. Huge ones fill only half of the pool, so
-/// that a few slow readers of huge answers leave room for ordinary ones.
+/// A reservation is huge if it exceeds the limit divided by this. Huge ones may fill only half of the budget, so
+/// that a few slow readers of huge answers do not block ordinary ones.
 const HUGE_FRACTION: usize = 64;
 
-/// How long a client's read waits for room.
+/// How long a client's read waits for memory.
 const ROOM_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// A number of bytes of content that one piece of work holds. They go back when the last clone is dropped.
+/// The memory reserved for one piece of work, measured in bytes of content.
 ///
-/// The default one counts against nothing.
+/// It starts empty. Its holder resizes it before loading content and after dropping some. Clones share the one
+/// reservation, which is released when the last clone is dropped. The default value belongs to no budget, and
+/// always succeeds.
 #[derive(Clone, Default)]
 pub(crate) struct Room(Option<Arc<Held>>);
 
@@ -36,7 +38,7 @@ struct Held {
     state: Mutex<State>,
 }
 
-/// Who decides how soon a room is given back.
+/// Who determines how soon a reservation is released.
 #[derive(Clone, Copy, PartialEq)]
 enum Pace {
     Client,
@@ -46,9 +48,9 @@ enum Pace {
 #[derive(Default)]
 struct State {
     bytes: usize,
-    /// The most that it has held before.
+    /// The largest earlier value of `bytes`.
     most: usize,
-    /// The bytes that it has taken from the pool. Those that it holds on the overdraft are not among them.
+    /// The bytes charged to the budget. Those held on the overdraft are not included.
     counted: usize,
     overdraft: Option<OwnedSemaphorePermit>,
 }
@@ -57,12 +59,13 @@ struct State {
 pub(crate) struct NoRoom;
 
 impl Pool {
-    /// For what a client or a webhook's receiver takes at its own pace.
+    /// A reservation for content that a client or a webhook's receiver reads at its own pace. Its `resize` can time
+    /// out.
     pub(crate) fn room(&self, caller: &Arc<str>) -> Room {
         self.room_at(Pace::Client, caller)
     }
 
-    /// For work that ends without any client. It waits for as long as it takes.
+    /// A reservation for work that finishes without any client. It waits without a time-out.
     pub(crate) fn work_room(&self, caller: &Arc<str>) -> Room {
         self.room_at(Pace::Gateway, caller)
     }
@@ -88,7 +91,7 @@ impl Room {
         self.try_change(|held| held + bytes)
     }
 
-    /// Waits for as long as it takes.
+    /// Grows by `bytes`, and waits without a time-out.
     pub(crate) async fn add(&self, bytes: usize) {
         self.change(|held| held + bytes).await;
     }
@@ -97,7 +100,7 @@ impl Room {
         self.try_change(|held| held.saturating_sub(bytes));
     }
 
-    /// It always succeeds in holding less.
+    /// Resizes if that needs no waiting. Shrinking always succeeds.
     pub(crate) fn try_resize(&self, bytes: usize) -> bool {
         self.try_change(|_| bytes)
     }
@@ -117,7 +120,7 @@ impl Room {
 
     async fn change(&self, change: impl Fn(usize) -> usize) {
         let Some(held) = &self.0 else { return };
-        // Kept across rounds, so that it keeps its place among those that wait.
+        // Created outside the loop, so that it keeps its position in the semaphore's queue.
         let mut overdraft = pin!(held.take_overdraft());
         loop {
             let freed = held.pool.0.freed.notified();
@@ -128,7 +131,7 @@ impl Room {
                 () = freed => {}
                 permit = &mut overdraft => {
                     held.apply(&mut held.state.lock(), &change, permit);
-                    // Another call of the same task may be waiting, and may go on too.
+                    // Another call on this reservation may be waiting, and can now use the overdraft too.
                     return held.pool.0.freed.notify_waiters();
                 }
             }
@@ -152,8 +155,8 @@ impl Held {
         overdraft.clone().acquire_owned().await.ok()
     }
 
-    /// Takes what is wanted from the pool. If that lacks it, only a room with the overdraft may change. It keeps the
-    /// overdraft until the pool can cover it again.
+    /// Applies a change if the budget can cover it, or else if the reservation has the overdraft. It keeps the
+    /// overdraft until the budget covers it again.
     fn apply(
         &self,
         state: &mut State,

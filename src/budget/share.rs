@@ -1,7 +1,7 @@
-//! What a request holds.
+//! Memory for a client's request, which is refused if the budget is full.
 //!
-//! Bytes count as they arrive, so a sender holds nothing by announcing a size. A request never waits: an HTTP/2
-//! stream that is not read fills its connection's window, and stalls the very calls that would make room.
+//! Bytes count as they arrive, so announcing a large size reserves nothing. A request never waits: an unread HTTP/2
+//! stream fills its connection's window, and would stall the calls that could free memory.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -9,10 +9,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::pool::{Pool, SMALL, full};
 use crate::protocol::{Request, Result};
 
-/// What a part or another entry of a list takes once it is decoded, however few bytes brought it.
+/// The memory that a part or another list entry takes once decoded, however small it was on the wire.
 const ENTRY: usize = 256;
 
-/// One request's part of a pool. It goes back when the last clone is dropped.
+/// The memory that one request holds. It is released when the last clone is dropped.
 #[derive(Clone, Default)]
 pub(crate) struct Share(Option<Arc<Held>>);
 
@@ -23,13 +23,13 @@ struct Held {
 }
 
 impl Pool {
-    /// Refuses early what has no room now. It holds nothing.
+    /// Fails early if `bytes` would not fit now. It reserves nothing.
     pub(crate) fn expect(&self, share: &Share, caller: &str, bytes: usize, limit: usize) -> Result<()> {
         let fits = bytes <= SMALL || self.0.usage.lock().has_room(caller, share.bytes(), bytes, limit);
         if fits { Ok(()) } else { Err(full()) }
     }
 
-    /// Grows `share` to `bytes`.
+    /// Grows `memory` to `bytes`, or fails if the budget is full.
     pub(crate) fn cover(
         &self,
         share: &mut Share,
@@ -51,7 +51,7 @@ impl Pool {
         Ok(())
     }
 
-    /// Adds the lists of a request that has just been decoded.
+    /// Grows `memory` for the list entries of a request that has just been decoded.
     pub(crate) fn cover_lists(
         &self,
         share: &mut Share,
@@ -77,7 +77,7 @@ impl Share {
         self.0.is_none()
     }
 
-    /// As something for a task to keep while it has the message in memory.
+    /// An opaque guard, which a task keeps for as long as it has the message in memory.
     pub(crate) fn into_guard(self) -> Option<Arc<dyn Send + Sync>> {
         Some(self.0?)
     }

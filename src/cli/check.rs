@@ -16,7 +16,7 @@ const EXAMPLES: &str = "Examples:
   a2a-gateway check --config gateway.toml --agents
   a2a-gateway check --agent review=http://127.0.0.1:9999 --agents";
 
-/// How long an agent may take over a question about a task.
+/// How long an agent may take to answer a `GetTask`.
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Check the settings that `serve` would run with, without opening their store
@@ -68,7 +68,7 @@ impl Check {
     }
 }
 
-/// What there is to say of an agent that can be used. One replica that answers is enough for that.
+/// The lines to report for a usable agent. One replica that answers makes it usable.
 async fn examine(member: &Member) -> std::result::Result<Vec<String>, AgentError> {
     let HostedAgent { agent, policy, .. } = &*member.hosted;
     let replicas = agent.probe_replicas(!policy.forward_headers.is_empty()).await;
@@ -95,14 +95,15 @@ async fn examine(member: &Member) -> std::result::Result<Vec<String>, AgentError
     Ok(lines)
 }
 
-/// Cards are mostly public, so the address and the credentials are tried on a task that does not exist.
+/// Tests the address and the credentials by asking for a task that does not exist. The card alone proves little,
+/// since most are public.
 async fn try_calling(HostedAgent { agent, policy, .. }: &HostedAgent) -> std::result::Result<(), AgentError> {
     let asking = timeout(READ_TIMEOUT, agent.get_task(uuid::Uuid::new_v4().to_string(), Call::default()));
     match asking.await.map_err(|_| AgentError::Broken("it takes connections, but does not answer".into()))? {
-        // An agent that needs its callers' own headers is right to refuse.
+        // An agent that needs forwarded headers is expected to refuse this call, which has none.
         Err(error @ AgentError::Credentials(_)) if policy.forward_headers.is_empty() => Err(error),
         Err(error @ AgentError::Undelivered { .. }) => Err(error),
-        // Agents have many ways to say that there is no such task, and the probe tells those from an outage.
+        // Agents report a missing task in many ways, so use the probe to tell those from an outage.
         _ => agent
             .probe(Call::default())
             .await

@@ -62,7 +62,7 @@ impl Keygen {
     }
 }
 
-/// Never over a file that exists: the key in it could not be made again.
+/// Never overwrites a file, since the key in it could not be recovered.
 fn save(path: &Path, key: &str) -> io::Result<()> {
     let mut options = File::options();
     #[cfg(unix)]

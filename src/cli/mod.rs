@@ -43,7 +43,7 @@ pub fn run() -> ExitCode {
     let command = Command::from_arg_matches(&arguments).unwrap_or_else(|error| error.exit());
     match &command {
         Command::Serve(serve) => logs::start(serve.log_format, LevelFilter::INFO),
-        // These say all that their user needs by themselves.
+        // These commands print their own messages, so the log is off.
         Command::Client(_) | Command::Check(_) => logs::start(Format::Text, LevelFilter::OFF),
         _ => logs::start(Format::Text, LevelFilter::INFO),
     }
@@ -66,7 +66,8 @@ pub fn run() -> ExitCode {
     }
 }
 
-/// Compose and CI systems make an empty variable of one that is not set, and clap would take it for a value.
+/// Ignores blank environment variables. Compose and CI systems turn an unset one into an empty one, which clap
+/// would take as a value.
 fn without_blank_variables(command: clap::Command) -> clap::Command {
     let is_blank = |name| std::env::var(name).is_ok_and(|value| value.trim().is_empty());
     command
@@ -76,17 +77,17 @@ fn without_blank_variables(command: clap::Command) -> clap::Command {
         .mut_subcommands(without_blank_variables)
 }
 
-/// How many ready sockets a core takes on before it has done the work that they bring. The rest wait in the kernel,
-/// where their data adds up to fewer reads. Otherwise each step of a call or a token would queue behind all of them.
+/// How many ready sockets each core takes from the kernel at a time. The rest wait there, where their data
+/// accumulates and needs fewer reads. With more, each step of a call or a token would queue behind all of them.
 const SOCKETS_AT_ONCE: usize = 8;
 
 fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
-    // On one core there is nobody to share work with, and the simpler scheduler costs less.
+    // With one core there is no work to share, and the single-threaded scheduler costs less.
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let mut builder = if cores == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
     let runtime = builder.enable_all().max_io_events_per_tick(SOCKETS_AT_ONCE * cores).build()?;
     let outcome = runtime.block_on(work);
-    // All that matters is done by now; a slow name look-up must not hold up the exit.
+    // The work is done, and a slow DNS look-up must not delay the exit.
     runtime.shutdown_timeout(std::time::Duration::from_secs(1));
     Ok(outcome)
 }

@@ -1,4 +1,4 @@
-//! The flags and environment variables that `serve` and `check` lay over the file.
+//! The flags and environment variables with which `serve` and `check` override the settings file.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -95,7 +95,7 @@ impl Settings {
     }
 }
 
-/// Lays a flag over the file. An empty one is not given.
+/// Overrides one setting with a flag. An empty value counts as not given.
 fn lay<T: Clone + Send + Sync + 'static>(
     config: &mut Config,
     flag: &str,

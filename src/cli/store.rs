@@ -54,7 +54,7 @@ impl Store {
         let interruptible = async {
             tokio::select! {
                 outcome = work => outcome,
-                // So that the snapshot is removed.
+                // Handle Ctrl-C, so that the copy is dropped and removes its snapshot.
                 Ok(()) = tokio::signal::ctrl_c() => Err(format!("interrupted; remove {to} before you try again")),
             }
         };

@@ -1,7 +1,7 @@
 //! Cancels the open tasks below one that was canceled, timed out or was ended by an operator.
 //!
-//! A cascade stays in the store until every such task has its own cancel stored. Repeating it does no harm, so any node
-//! runs any cascade that it finds, and none has to be handed over.
+//! The store records such pending work as a *cascade*, and keeps it until every open descendant has its own cancel
+//! stored. Repeating it is harmless, so any node runs any cascade that it finds.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -14,8 +14,8 @@ use crate::engine::Engine;
 use crate::protocol::{ErrorKind, Result};
 use crate::store::{Cascade, Head};
 
-/// How often the store is read for cascades that this node has not heard of: those of other nodes, and those whose append
-/// was reported as failed. One that fails is tried again after as long.
+/// How often the store is polled for cascades that this node was not told of: those of other nodes, and those whose
+/// append was reported as failed. It is also the delay before a failed cascade is retried.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Cancels in flight for one cascade. They share commits.
@@ -52,10 +52,10 @@ async fn run(engine: &Engine, cascade: &Cascade) -> Result<()> {
     let trees = engine.store().trees();
     let mut open = trees.descendants(&cascade.path).await?;
     open.retain(|head| !head.state.is_terminal());
-    // An agent should hear of its own cancel before it sees its child's.
+    // Parents first, so that an agent learns of its own cancel before it sees its child's.
     open.sort_by_key(Head::depth);
     let cancels = stream::iter(open).map(|head| async move { engine.cancel_by_ancestor(&head).await });
-    // One task that cannot be reached now must not keep the cancel from the others.
+    // Try them all before looking at errors, so that one unreachable task does not block the others.
     let outcomes: Vec<_> = cancels.buffer_unordered(CANCELS_AT_ONCE).collect().await;
     // Any other error means that the task is erased or damaged, which no retry changes.
     if let Some(error) =

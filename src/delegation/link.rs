@@ -9,12 +9,12 @@ use crate::protocol::{Error, ErrorKind, Result, SendMessageRequest};
 use crate::store::{END_OF_QUEUE, TreeRefusal};
 use crate::task::{Ancestor, Lineage, PARENT_FIELD, ParentReference, TaskId, User};
 
-/// A task that a request names, and that its caller is the agent of.
+/// The task that a request names as its parent, where the caller is that task's agent.
 struct Parent {
-    /// What a child of it would have.
+    /// The lineage that a child of this task would have.
     lineage: Arc<Lineage>,
-    /// Whether its agent has ended it. One that was cut short does not count: an agent that has not noticed yet must not
-    /// go on with calls that are no longer linked.
+    /// Whether its agent has ended it. A task that the gateway cut short does not count, or an agent that has not
+    /// noticed yet could go on making unlinked calls.
     has_ended: bool,
 }
 
@@ -32,7 +32,7 @@ pub(crate) async fn child_lineage(
     };
     let Some(Parent { lineage, has_ended }) = find_parent(engine, caller, reference.task()).await? else {
         check_not_erased(engine, caller, reference).await?;
-        // The same for an unknown task and for another's, so that nobody learns of those.
+        // The same error for an unknown task and for someone else's, so that it does not reveal which exist.
         let problem =
             "names no task that this caller is working on; its agent's `calls_as` must name the caller";
         return no_link(reference, problem);
@@ -54,7 +54,7 @@ pub(crate) async fn child_lineage(
     Ok(Some(lineage))
 }
 
-/// The user of the task that `headers` name, if that is one of the caller's agent. Nothing else is checked.
+/// The user of the task that `headers` name, if the caller is that task's agent. Nothing else is checked.
 pub(crate) async fn linked_user(
     engine: &Engine,
     caller: &Caller,
@@ -96,8 +96,8 @@ async fn find_parent(engine: &Engine, caller: &Caller, task: TaskId) -> Result<O
     Ok(Some(Parent { lineage: lineage.into(), has_ended }))
 }
 
-/// If its link were ignored, an agent's call for an erased task would store its user's data again, where no erasure of
-/// that user finds it.
+/// Refuses an agent's call for an erased task. If the link were just ignored, the call would store the user's data
+/// again, where erasing that user would not find it.
 async fn check_not_erased(engine: &Engine, caller: &Caller, reference: ParentReference) -> Result<()> {
     let is_agent = || engine.agents().iter().any(|agent| agent.policy.has_caller_name(&caller.owner.caller));
     if let ParentReference::InTraceState(task) = reference
@@ -109,7 +109,8 @@ async fn check_not_erased(engine: &Engine, caller: &Caller, reference: ParentRef
     Ok(())
 }
 
-/// With its link ignored, the message would leave its user's conversation for one that all of the caller's users share.
+/// Refuses a message to a user's context whose parent has ended. If the link were just ignored, the message would
+/// go to a context that all of the caller's users share.
 async fn check_not_in_users_context(
     engine: &Engine,
     as_child: &Caller,
@@ -143,7 +144,7 @@ fn check_limits(engine: &Engine, lineage: &Lineage, agent: &Arc<str>, depth_limi
     let reason = if lineage.ancestors.len() > depth_limit {
         format!("the call is over the limit of {depth_limit} levels in `limits.delegation_depth`")
     } else if is_loop && engine.policy(agent).concurrency.is_some() {
-        // A free slot is no way out: enough such requests at once would hold them all.
+        // Refuse even if a slot is free now, since enough concurrent loops would hold all slots and deadlock.
         format!("the agent {agent} has a `concurrency` limit, so a loop through it could wait for itself")
     } else {
         return Ok(());

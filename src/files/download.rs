@@ -22,7 +22,7 @@ pub(crate) struct Download {
 }
 
 impl Download {
-    /// `None` if the task has no such file. The caller has checked that the task is the reader's to see.
+    /// `None` if the task has no such file. The caller must have checked that the requester may see the task.
     pub(crate) async fn find(storage: &Storage, id: FileId, room: Room) -> Result<Option<Self>> {
         let (mut log, mut fold) =
             (StoredLog::new(storage, id.task, 0, Detail::Whole, room.clone()), Fold::default());
@@ -41,12 +41,13 @@ impl Download {
         let Some(chunks) = chunks else { return Ok(None) };
         let in_memory =
             chunks.iter().filter(|chunk| chunk.as_stored_file().is_none()).filter_map(runs::size_of);
-        // A piece is not copied on its way out, as other content is.
+        // A reservation counts four copies of its bytes, but a download's buffer is not copied, so reserve a
+        // quarter.
         room.resize(in_memory.sum::<usize>() + READ_AT_ONCE / 4).await?;
         Ok(Some(Self { storage: storage.clone(), task: id.task, chunks, room }))
     }
 
-    /// The part whose name and type the file has.
+    /// The part that has the file's name and media type.
     pub(crate) fn labels(&self) -> &Part {
         &self.chunks[0]
     }

@@ -22,10 +22,11 @@ const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
 /// The pause before a file is fetched again because the store could not take it.
 const STORE_PAUSE: Duration = Duration::from_secs(1);
 
-/// For one task.
+/// Fetches the files of one task, and remembers which URLs it has tried.
 #[derive(Default)]
 pub(crate) struct Fetcher {
-    /// By the digest of a URL: what it has become, or `None` if it stays a URL. It starts from the task's files.
+    /// By the hash of a URL: the stored file, or `None` if it could not be fetched. It is filled from the task on
+    /// first use.
     known: Option<HashMap<u64, Option<Part>>>,
 }
 
@@ -40,7 +41,7 @@ impl From<StoreError> for Failure {
     }
 }
 
-/// All that it takes to fetch a task's files.
+/// The task and agent that files are fetched for.
 pub(crate) struct Fetch<'a> {
     pub storage: &'a Storage,
     pub hosted: &'a HostedAgent,
@@ -49,8 +50,9 @@ pub(crate) struct Fetch<'a> {
 }
 
 impl Fetcher {
-    /// Makes a stored file of each of the `parts` whose URL the agent's settings cover. One that cannot be fetched
-    /// stays as it is, and is reported. A snapshot repeats its URLs, so only an update has them fetched again.
+    /// Fetches and stores each of the `parts` whose URL is under the agent's `serve_files`. A part that cannot be
+    /// fetched keeps its URL, and is returned as skipped. Snapshots repeat their URLs, so a known URL is fetched
+    /// again only if `is_update`.
     pub(crate) async fn fetch(
         &mut self,
         fetch: Fetch<'_>,
@@ -77,7 +79,7 @@ impl Fetcher {
                         crate::net::without_secrets(&url).as_bytes(),
                     )
                 };
-                // A URL that works only once keeps the file that it gave.
+                // If a repeated fetch fails, as for a single-use URL, keep the earlier file.
                 let earlier = known.remove(&source).flatten();
                 skipped.extend(fetched.as_ref().err().filter(|_| earlier.is_none()).map(report));
                 known.insert(source, fetched.ok().or(earlier));

@@ -9,24 +9,25 @@ use crate::protocol::Digest;
 use crate::store::{Result, Storage};
 use crate::task::{Millis, Position, TaskId};
 
-/// Reading the task again gives a new link.
+/// How long a link is valid. Reading the task again gives a new one.
 const LIFETIME: Duration = Duration::from_secs(3600);
 
-/// One file of a task, as the task was at one position. A later event may replace the file, but not change this.
+/// Identifies one file of a task as of one position. A later event may replace the file, but this id still means
+/// the old one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct FileId {
     pub task: TaskId,
     pub(super) position: Position,
-    /// Made from the file's [digest](super::runs::digest).
+    /// Derived from the file's [digest](super::chunks::digest).
     pub(super) digest: [u8; 16],
 }
 
-/// The same for all gateways of a store.
+/// The key that signs links. It is derived from the store's secret, so all nodes have the same one.
 pub(crate) struct LinkKey([u8; 32]);
 
 impl FileId {
     pub(super) fn new(task: TaskId, position: Position, digest: &Digest) -> Self {
-        // With the task, so that no two tasks share a mask.
+        // Include the task, so that the same file in two tasks does not get the same mask.
         let digest = blake3::Hasher::new().update(task.0.as_bytes()).update(digest).finalize();
         Self { task, position, digest: std::array::from_fn(|index| digest.as_bytes()[index]) }
     }
@@ -65,7 +66,8 @@ impl LinkKey {
         blake3::keyed_hash(&self.0, format!("signature {expires} {id}").as_bytes())
     }
 
-    /// Hides a task's id, or shows it again. An anonymous caller's task is open to whoever knows its id.
+    /// XORs a task's id with a keyed hash, which hides it or reveals it again. A link must not show the id, because
+    /// anyone who knows it can read an anonymous caller's task.
     fn mask(&self, task: [u8; 16], rest: &[u8]) -> [u8; 16] {
         let mask = blake3::Hasher::new_keyed(&self.0).update(b"mask ").update(rest).finalize();
         std::array::from_fn(|index| task[index] ^ mask.as_bytes()[index])

@@ -1,4 +1,5 @@
-//! Whether a client has named a URL. An agent that repeats its client must not make the gateway fetch for that client.
+//! Checks whether a client has mentioned a URL. Otherwise a client could get an agent to echo a private URL, and
+//! the gateway would fetch it for that client.
 
 use serde_json::Value;
 use url::{Position, Url};
@@ -8,17 +9,18 @@ use crate::protocol::Content;
 use crate::store::{Detail, ListQuery, Result, Storage, StoredLog};
 use crate::task::{ClientMessage, Event, TaskId, TaskRecord};
 
-/// How much of what follows a host's name may belong to its URL.
+/// How many bytes after a host name are examined as the rest of its URL.
 const LONGEST_URL: usize = 4096;
 
-/// A file is searched this much at a time, since a search makes copies. The overlap holds a URL however it is encoded.
+/// A file is searched in windows of this size, since a search copies its text. Windows overlap by enough for a URL
+/// in any encoding.
 const WINDOW: usize = 512 << 10;
 const OVERLAP: usize = 16 * LONGEST_URL;
 
 const LONGEST_HOST: usize = 512;
 const ENDS_OF_URLS: [char; 6] = [' ', '"', '\'', '<', '>', ')'];
 
-/// A text that names the host more often is taken to name any URL of it.
+/// A text that mentions the host more often than this is assumed to mention every URL on it.
 const MOST_MENTIONS: usize = 1000;
 
 /// Looks through every message that a client has sent in the task's context.
@@ -35,7 +37,8 @@ pub(super) async fn has_client_named(storage: &Storage, record: &TaskRecord, url
         with_unlisted: true,
         updated_since: None,
         below: None,
-        // In one page, since a task that is updated between two would move to a page that has been read.
+        // One page, since a task that is updated between two pages would move to the one already read, and be
+        // missed.
         limit: usize::MAX,
     };
     for head in storage.store.list(query).await?.heads.into_iter().filter(|head| head.id != record.id) {
@@ -66,7 +69,8 @@ async fn is_in_message(storage: &Storage, task: TaskId, sent: &ClientMessage, ur
             tokio::task::yield_now().await;
         }
     }
-    // What cannot be read here, such as half a character, may still be read by the agent.
+    // A message that cannot be read here, as with half a surrogate pair, counts as a mention. The agent may still
+    // read it.
     Ok(serde_json::to_value(sent).map_or(true, |json| is_in_json(&json, url)))
 }
 
@@ -81,7 +85,8 @@ fn is_in_json(json: &Value, url: &Url) -> bool {
     }
 }
 
-/// It errs toward yes: letter case, encoding, the port, the query and whatever follows the path do not count.
+/// Whether the text mentions the URL. In doubt it says yes: letter case, encoding, the port, the query and anything
+/// after the path are ignored.
 fn is_in_text(text: &str, url: &Url) -> bool {
     let is_same = |named: Url| named.host() == url.host() && comparable(&named).starts_with(&comparable(url));
     let leads_there = |rest: &str| {
@@ -89,12 +94,12 @@ fn is_in_text(text: &str, url: &Url) -> bool {
     };
     let begins_with_path = |rest: &str| {
         let near = &rest[..rest.floor_char_boundary(LONGEST_URL)];
-        // The URL may end at any space or quote, or hold one.
+        // A space or quote may end the URL or be part of it, so try each as the end.
         let ends: Vec<_> = near.match_indices(ENDS_OF_URLS).map(|(end, _)| end).take(8).collect();
         let is_too_long_to_tell = ends.is_empty() && near.len() < rest.len();
         is_too_long_to_tell || ends.into_iter().chain([near.len()]).any(|end| leads_there(&near[..end]))
     };
-    // Decoding can hide a URL as well as show one: `%3F` becomes the start of a query.
+    // Search the text both raw and decoded. Decoding can also hide a URL: `%3F` becomes the start of a query.
     [text.to_owned(), fully_decoded(text)].iter().any(|text| {
         let text = text.replace("\\/", "/").replace(['\t', '\r', '\n'], "").to_lowercase();
         Url::parse(&text).is_ok_and(is_same)
@@ -104,7 +109,7 @@ fn is_in_text(text: &str, url: &Url) -> bool {
     })
 }
 
-/// What follows each mention of the URL's host. After a scheme, a host has other spellings, such as `127.1`.
+/// The text after each mention of the URL's host. After a scheme, other spellings such as `127.1` count too.
 fn after_host<'a>(text: &'a str, url: &'a Url) -> impl Iterator<Item = &'a str> {
     let host = url.host_str().unwrap_or_default();
     let respelt = text.match_indices(':').filter_map(move |(colon, _)| {

@@ -1,7 +1,7 @@
-//! Files as clients and agents meet them: as bytes or as links, as downloads, and as an agent's private URLs.
+//! Files on their way to and from clients: inline bytes or links, downloads, and fetching an agent's private URLs.
 //!
-//! A task only refers to its [large files](crate::protocol::StoredFile). Whether a client gets one as bytes or as a
-//! link is decided each time that it reads, so nothing about links is stored.
+//! A task holds only references to its [large files](crate::protocol::StoredFile). Whether a client gets bytes or a
+//! link is decided on each read, so nothing about links is stored.
 
 mod download;
 mod fetch;

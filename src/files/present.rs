@@ -18,13 +18,13 @@ const INLINE_TOTAL: usize = 16 << 20;
 /// Which files a client can take as bytes, each in one part. It gets the others as links.
 #[derive(Clone, Copy)]
 pub(crate) struct InlineFiles {
-    /// What their media types start with.
+    /// The prefix of the media types that may be inline.
     pub media_types: &'static str,
-    /// Their bytes together.
+    /// The most inline bytes in total.
     pub size: usize,
 }
 
-/// Presents the files of one task to one reader.
+/// Replaces the file references of one task with bytes or links, for one reader.
 pub(crate) struct Presenter {
     pub storage: Storage,
     pub task: TaskId,
@@ -35,7 +35,7 @@ pub(crate) struct Presenter {
     pub room: Room,
 }
 
-/// The metadata of a file that a bridge gets as bytes. A bridge has no use for the agent's own.
+/// The metadata of a file that a bridge gets as bytes. It replaces the agent's metadata, which bridges do not use.
 #[derive(Serialize, Deserialize)]
 struct Linked {
     link: String,
@@ -50,7 +50,8 @@ pub(crate) fn link_to(file: &Part) -> Option<String> {
 }
 
 impl Presenter {
-    /// `content` is from the task as of `position`. The reader's room has `held` bytes besides the files.
+    /// Replaces the file references in `content`, which is from the task as of `position`. `held` is how many bytes
+    /// the reader has reserved apart from the files.
     pub(crate) async fn present(
         &self,
         content: &mut impl HasParts,
@@ -80,7 +81,8 @@ impl Presenter {
                 key.link(base_url, FileId::new(self.task, position, &runs::digest(chunks)), now)
             });
         }
-        // Without a link, what is too large for any reply stays a reference. Only an operator's reads have no address.
+        // With no base URL, as in an operator's reads, there are no links. A file too large for any reply then
+        // stays a reference.
         let (mut size, mut files) = (0, Vec::new());
         for part in lists.iter_mut().flat_map(|(_, parts)| parts.iter_mut()) {
             if let Some(more) = part
@@ -132,7 +134,7 @@ impl Presenter {
     }
 }
 
-/// Gives each stored file among the task's `parts` its bytes.
+/// Loads the bytes of each stored file among the task's `parts`.
 pub(crate) async fn load_files(storage: &Storage, task: TaskId, parts: Vec<&mut Part>) -> Result<()> {
     for part in parts {
         if let Some(file) = part.as_stored_file() {

@@ -1,4 +1,4 @@
-//! Which parts are one file.
+//! Groups the parts that are chunks of one file.
 
 use crate::protocol::{Content, Digest, Part, PartsOf};
 
@@ -14,9 +14,9 @@ pub(super) fn was_fetched(part: &Part) -> bool {
     part.as_stored_file().is_some_and(|file| file.source.is_some())
 }
 
-/// Splits parts into the chunks of each file, and other parts by themselves.
+/// Groups consecutive chunks of the same file. Every other part is a group of its own.
 ///
-/// Only a name shows that an artifact's parts belong together. Those without one may as well be several images.
+/// Parts belong together only if they have the same file name. Parts without a name could be separate images.
 pub(super) fn split(parts: &[Part], of: PartsOf) -> impl Iterator<Item = &[Part]> {
     let is_chunk = |part: &Part| size_of(part).is_some() && !was_fetched(part) && !part.filename.is_empty();
     parts.chunk_by(move |a, b| {
@@ -27,7 +27,7 @@ pub(super) fn split(parts: &[Part], of: PartsOf) -> impl Iterator<Item = &[Part]
     })
 }
 
-/// Makes one part of the chunks of each file. They must have their bytes.
+/// Joins the chunks of each file into one part. Their bytes must have been loaded.
 pub(super) fn join(parts: &mut Vec<Part>, of: PartsOf) {
     let joined = split(parts, of).map(|chunks| match chunks {
         [whole] => whole.clone(),
@@ -44,7 +44,7 @@ pub(super) fn join(parts: &mut Vec<Part>, of: PartsOf) {
     *parts = joined.collect();
 }
 
-/// Tells a file from any other of its task.
+/// A hash that identifies a file within its task.
 pub(super) fn digest(chunks: &[Part]) -> Digest {
     let mut hasher = blake3::Hasher::new();
     for chunk in chunks {

@@ -1,4 +1,4 @@
-//! Reads the servers' certificates that OpenSSL takes and rustls does not, and explains those that stay refused.
+//! Checks server certificates that OpenSSL accepts and rustls does not, and explains why others are refused.
 
 use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime};
 use rustls::{CertificateError, Error};
@@ -24,7 +24,7 @@ pub(super) fn check_dates(certificate: &CertificateDer, time: UnixTime) -> Resul
     }
 }
 
-/// The common name counts only where there is no subjectAltName, as in curl.
+/// Checks the host name. As in curl, the common name is used only if there is no subjectAltName.
 pub(super) fn check_name(certificate: &CertificateDer, server: &ServerName) -> Result<(), Error> {
     let content = parse(certificate)?.tbs_certificate;
     if content.extensions.iter().flatten().any(|extension| extension.extn_id == ID_CE_SUBJECT_ALT_NAME) {
@@ -46,7 +46,7 @@ fn parse(certificate: &CertificateDer) -> Result<Certificate, Error> {
     Ok(Certificate::from_der(certificate).or(Err(CertificateError::BadEncoding))?)
 }
 
-/// Plain words for the errors whose own would puzzle someone whose `curl` or `psql` works.
+/// A clearer message for the rustls errors that would puzzle someone whose `curl` or `psql` accepts the server.
 pub(super) fn explain(error: &Error) -> Option<&'static str> {
     let Error::InvalidCertificate(error) = error else { return None };
     Some(match error {

@@ -20,16 +20,18 @@ use super::{Proxy, Resolver, Tls, descriptors};
 /// For the name look-up, TCP, any proxy and the TLS handshake together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A stream may be silent for minutes, so only TCP can tell that its peer is gone.
+/// TCP keep-alive. A stream may be silent for minutes, so only TCP can detect that the peer has gone.
 const KEEPALIVE_IDLE: Duration = Duration::from_secs(30);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(10);
 const KEEPALIVE_PROBES: u32 = 3;
 
-/// Keep-alive rests while data is unacknowledged, and Linux would resend that for a quarter of an hour.
+/// `TCP_USER_TIMEOUT`. Linux sends no keep-alive probes while data is unacknowledged, and by default it retransmits
+/// that data for a quarter of an hour.
 #[cfg(target_os = "linux")]
 const UNACKNOWLEDGED: Duration = Duration::from_secs(60);
 
-/// Connects to `http` and `https` URLs. IP literals do not go through its resolver.
+/// Opens connections to `http` and `https` URLs, directly or through the proxy. A host that is an IP address
+/// bypasses the resolver, and so also any address guard in it.
 #[derive(Clone)]
 pub(crate) struct Connector {
     resolver: Resolver,
@@ -68,7 +70,7 @@ async fn dial(resolver: Resolver, uri: Uri) -> Result<TokioIo<TcpStream>, BoxErr
     let mut tcp = HttpConnector::new_with_resolver(resolver);
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    // Shared among a name's addresses, so that a dead one leaves time for the next.
+    // hyper divides this time among the host's addresses, so an unreachable one leaves time for the next.
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
     tcp.set_keepalive(Some(KEEPALIVE_IDLE));
     tcp.set_keepalive_interval(Some(KEEPALIVE_INTERVAL));

@@ -13,18 +13,20 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 const FOR_THE_REST: usize = 96;
 const FEWEST_OUTGOING: usize = 32;
 
-/// The limit is the process's, so these are too.
+/// How many outgoing connections may be open, and a permit for each. It is global because the limit on open files
+/// applies to the whole process.
 static OUTGOING: LazyLock<(usize, Arc<Semaphore>)> = LazyLock::new(|| {
     let count = (open_files() / 8 * 3).saturating_sub(FOR_THE_REST).max(FEWEST_OUTGOING);
     (count, Semaphore::new(count).into())
 });
 
-/// How many connections one port serves.
+/// How many client connections one listener serves at once.
 pub(crate) fn incoming_limit() -> usize {
     open_files() / 2
 }
 
-/// Whether a new message should wait. The last quarter is for reading and canceling the tasks that are running.
+/// Whether a new message should wait for a connection. The last quarter of the outgoing connections is reserved for
+/// reading and canceling the tasks that are already running.
 pub(crate) fn are_descriptors_scarce() -> bool {
     OUTGOING.1.available_permits() <= OUTGOING.0 / 4
 }

@@ -14,35 +14,38 @@ use std::task::{Context, Poll, Wake, Waker};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
-/// A future that has used up its task's cooperative budget may wake itself at once, again and again.
+/// The most polls of the connection before the reader yields. Without a limit this could spin, because a future
+/// that has used up tokio's cooperative budget may wake itself immediately each time.
 const POLLS_AT_ONCE: usize = 4;
 
 tokio::task_local! {
     static CURRENT: Weak<Driver>;
 }
 
-/// Runs a client's background futures, among which are its connections.
+/// Spawns hyper's background futures, which include its connections, each inside a [`Driver`].
 #[derive(Clone)]
 pub(super) struct Executor;
 
-/// Leads from a socket, by way of the extensions of each of its responses, to the future that owns it.
+/// Links a socket to the [`Driver`] of its connection. hyper copies it into the extensions of each response.
 #[derive(Clone, Default)]
 pub(super) struct DriverLink(Arc<OnceLock<Weak<Driver>>>);
 
-/// A response's access to its connection.
+/// Lets the reader of one response poll that response's connection.
 pub(super) struct DriverAccess {
     driver: Arc<Driver>,
     is_driving: bool,
 }
 
+/// One connection's future, shared between its own tokio task and the reader of its current response.
 struct Driver {
-    /// `None` once it has ended. Whoever polls it, or changes who is to, holds this lock.
+    /// `None` once the connection has ended. This lock is held to poll it, and to change who polls it.
     future: Mutex<Option<BoxFuture<'static, ()>>>,
     router: Arc<WakeRouter>,
-    /// The same as a waker. The future is never polled with another.
+    /// `router` as a waker. The future is never polled with any other waker.
     waker: Waker,
 }
 
+/// Passes each wake-up of the connection to whoever polls it at the moment.
 struct WakeRouter(Mutex<WakeState>);
 
 struct WakeState {
@@ -71,7 +74,8 @@ impl<F: Future<Output = ()> + Send + 'static> hyper::rt::Executor<F> for Executo
 }
 
 impl DriverLink {
-    /// To be called when the socket is read. The first read of an HTTP/1 connection is made by its own task.
+    /// Call this whenever the socket is read. The first read of an HTTP/1 connection happens on the connection's
+    /// own task, which is how the link finds its driver.
     pub(super) fn note_read(&self) {
         self.0.get_or_init(|| CURRENT.try_with(Weak::clone).unwrap_or_default());
     }
@@ -99,7 +103,8 @@ impl Driver {
 }
 
 impl DriverAccess {
-    /// `poll_body` polls the response's body, which only this connection feeds. So the body need wake nobody.
+    /// Polls the response's body with `poll_body`, and the connection too if the body has nothing yet. Only this
+    /// connection feeds the body, so the body is polled with a waker that does nothing.
     pub(super) fn poll<T>(
         &mut self,
         context: &Context,
@@ -113,7 +118,8 @@ impl DriverAccess {
             }
             if let Poll::Ready(frame) = poll_body(&mut Context::from_waker(Waker::noop())) {
                 if std::mem::take(&mut self.is_driving) {
-                    // Taking the frame has asked the connection for the next, which would wake its own task.
+                    // Taking a frame makes hyper ask the connection for the next one. Poll it here, or that would
+                    // wake the connection's own task.
                     if std::mem::take(&mut router.0.lock().is_due) {
                         self.driver.poll(&mut future);
                     }

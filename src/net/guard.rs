@@ -1,5 +1,6 @@
-//! Where an address may lead that the gateway's operator has not written: a webhook's, or a registered agent's.
-//! Without this, whoever chooses one could reach the gateway's own network.
+//! Protects against server-side request forgery (SSRF). It restricts the addresses that the operator did not write,
+//! which are those of webhooks and registered agents. Otherwise whoever chooses one could reach the gateway's
+//! private network.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -27,18 +28,19 @@ const PRIVATE: [Ipv4Net; 11] = [
     network([192, 168, 0], 16), // private
     network([198, 18, 0], 15),  // benchmarking
     network([224, 0, 0], 3),    // multicast, reserved and broadcast
-    // Azure's host agent: a public address that leads to each machine's own host.
+    // Azure's host agent. The address looks public, but on each Azure machine it reaches that machine's host.
     Ipv4Net::new_assert(Ipv4Addr::new(168, 63, 129, 16), 32),
 ];
 
 /// All public IPv6 addresses are in here.
 const GLOBAL_UNICAST: Ipv6Net = Ipv6Net::new_assert(Ipv6Addr::new(0x2000, 0, 0, 0, 0, 0, 0, 0), 3);
 
+/// A private network or host that the operator allows.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) enum Destination {
     Network(IpNet),
-    /// In lower case, with no final dot. It may resolve to any address.
+    /// A host name in lower case, with no final dot. It is allowed whatever address it resolves to.
     Name(String),
 }
 
@@ -65,7 +67,7 @@ impl TryFrom<String> for Destination {
 #[derive(Clone, PartialEq)]
 pub(crate) struct AddressGuard {
     allowed: Arc<[Destination]>,
-    /// Where the operator names them.
+    /// The setting that lists `allowed`, for error messages.
     setting: &'static str,
 }
 
@@ -81,7 +83,8 @@ impl AddressGuard {
         Self { allowed: allowed.into_iter().collect(), setting }
     }
 
-    /// As far as that can be told without DNS. An IP address never reaches a resolver, so only this checks it.
+    /// Checks a host as far as is possible without DNS. An IP address never reaches a resolver, so this is its only
+    /// check.
     pub(crate) fn check(&self, host: &Host<&str>) -> Result<(), PrivateAddress> {
         let is_permitted = match *host {
             Host::Ipv4(address) => self.permits(address.into()),
@@ -96,7 +99,8 @@ impl AddressGuard {
         if is_permitted { Ok(()) } else { Err(self.refusal(host.to_string())) }
     }
 
-    /// As the client's resolver, the guard sees the very addresses that are dialled, by the gateway or by a proxy.
+    /// Wraps a resolver so that it returns only permitted addresses. Checking there covers exactly the addresses
+    /// that the gateway or its proxy connects to, even if DNS changes its answer.
     pub(crate) fn around(&self, resolver: Resolver) -> Resolver {
         let (guard, restricting) = (self.clone(), self.clone());
         let look_up = move |name: &str| {
@@ -106,7 +110,7 @@ impl AddressGuard {
         Resolver::new(look_up).restricting(move |name| !restricting.names(name))
     }
 
-    /// Those of a name's addresses that may be dialled.
+    /// Keeps the addresses of `name` that are permitted, and fails if there is none.
     fn sift(
         &self,
         name: &str,
@@ -132,7 +136,7 @@ impl AddressGuard {
     }
 }
 
-/// The IPv4 address inside a mapped, NAT64 or 6to4 address. Any other stands for itself.
+/// The IPv4 address inside a mapped, NAT64 or 6to4 address. Any other address is returned unchanged.
 fn reached_by(address: IpAddr) -> IpAddr {
     let IpAddr::V6(v6) = address else { return address };
     match v6.segments() {

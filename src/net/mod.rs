@@ -44,22 +44,23 @@ pub(crate) use trust::Trust;
 pub(crate) const USER_AGENT: HeaderValue =
     HeaderValue::from_static(concat!("a2a-gateway/", env!("CARGO_PKG_VERSION")));
 
-/// Gunicorn closes an idle connection after 2 s, and Uvicorn and Node after 5. A request that crosses that close is
-/// lost in doubt. Polls come at least once a second, so they keep theirs.
+/// How long a pooled connection may stay unused. Gunicorn closes an idle connection after 2 s, and Uvicorn and Node
+/// after 5 s. A request that is written just as the server closes has an unknown outcome, so the gateway closes
+/// first. Polls come at least once a second, so their connections stay open.
 const IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
 
-/// What a reply that is not being read may hold outside the memory budget. All streams of a connection together
-/// must not use up the window that they share.
+/// The HTTP/2 flow-control window of one reply: how much it can buffer, outside the memory budget, while nobody
+/// reads it. It is small so that unread replies do not use up the connection's window, which they share.
 const STREAM_WINDOW: u32 = 256 << 10;
 const READ_BUFFER: usize = 64 << 10;
 const CONNECTION_WINDOW: u32 = 64 << 20;
 
-/// The settings of a pooled client, to `build` on a [`Connector`]. It follows no redirect.
+/// A builder for a pooled HTTP client, to `build` on a [`Connector`]. The client follows no redirects.
 pub(crate) fn client() -> Builder {
     configured(Client::builder(TokioExecutor::new()))
 }
 
-/// The same for a [`Pool`] whose HTTP/1 responses are long streams. Their readers [drive](driver) the connections.
+/// A builder for a [`ClientPool`] whose HTTP/1 responses are long streams. See [`driver`] for how it differs.
 pub(crate) fn streaming_client() -> Builder {
     configured(Client::builder(driver::Executor))
 }
@@ -87,18 +88,18 @@ pub(crate) fn causes<'a>(
     })
 }
 
-/// A URL without the parts that can hold secrets.
+/// A URL for logs and errors, without its user, password, query and fragment, which can hold secrets.
 pub(crate) fn without_secrets(url: &url::Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-/// What went wrong at the bottom, such as "Connection refused (os error 111)". It never holds the URL.
+/// The innermost cause of an error, such as "Connection refused (os error 111)". It never contains the URL.
 pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
     let explained = causes(error).find_map(|cause| certificate::explain(cause.downcast_ref()?));
     explained.map_or_else(|| causes(error).last().unwrap_or(error).to_string(), str::to_owned)
 }
 
-/// How long an answer asks us to wait, in seconds or as a date.
+/// Reads a `Retry-After` header, which may give seconds or a date.
 pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
     let until_date = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();

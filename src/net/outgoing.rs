@@ -21,7 +21,7 @@ impl<T> Outgoing<T> {
         Self { io, driver: DriverLink::default(), _descriptor: descriptor }
     }
 
-    /// Adds what each response is to know of its connection.
+    /// Adds the connection's [`DriverLink`] to the data that hyper attaches to each response.
     pub(super) fn describe(&self, connected: Connected) -> Connected {
         connected.extra(self.driver.clone())
     }

@@ -20,7 +20,8 @@ use super::driver::{DriverAccess, DriverLink};
 /// The lowest cap that RFC 9113 recommends to servers.
 const CALLS_PER_CLIENT: usize = 100;
 
-/// As many pooled clients as the open calls need. Each closes its own connections once they are idle.
+/// A set of hyper's pooled clients, which grows with the number of open calls. Each client closes its own
+/// connections once they are idle.
 pub(crate) struct Pool<B> {
     builder: Builder,
     connector: Connector,
@@ -29,14 +30,14 @@ pub(crate) struct Pool<B> {
 
 struct SharedClient<B> {
     client: Client<Connector, B>,
-    /// Each open call holds a clone.
+    /// Each open call holds a clone, so the reference count gives the number of calls.
     calls: Arc<()>,
 }
 
 /// A response's body, which counts as an open call until it is dropped.
 pub struct PooledBody {
     body: Incoming,
-    /// `None` if the connection is left to its own task.
+    /// `None` if only the connection's own task polls it.
     driver: Option<DriverAccess>,
     _call: Arc<()>,
 }
@@ -49,7 +50,7 @@ where
         Self { builder: builder.clone(), connector, clients: Mutex::default() }
     }
 
-    /// The first client with room takes the call, so the later ones fall idle as the load drops.
+    /// Sends a request on the first client that has spare capacity, so later clients become idle as the load drops.
     pub(crate) fn request(
         &self,
         request: Request<B>,
@@ -66,7 +67,7 @@ where
         });
         let (response, _call) = (clients[index].client.request(request), clients[index].calls.clone());
         response.map_ok(|response| {
-            // An HTTP/2 connection serves other responses too.
+            // An HTTP/2 connection serves other responses too, so no single reader may take it over.
             let link =
                 response.extensions().get::<DriverLink>().filter(|_| response.version() < Version::HTTP_2);
             let driver = link.and_then(DriverLink::access);

@@ -6,7 +6,8 @@ use std::path::Path;
 use http::HeaderValue;
 use url::{Host, Url};
 
-/// Secrets travel to a provider and its answers are trusted, so it needs TLS.
+/// Parses an identity provider's URL. It must use TLS unless it is on loopback, because secrets are sent there and
+/// its answers are trusted.
 pub(crate) fn provider_url(text: &str) -> Result<Url, &'static str> {
     let is_plain = |url: &Url| url.fragment().is_none() && !url.authority().contains('@');
     let is_private = |url: &Url| match (url.scheme(), url.host()) {
@@ -19,7 +20,8 @@ pub(crate) fn provider_url(text: &str) -> Result<Url, &'static str> {
     url.ok_or("expected a URL such as https://login.example.com; plain http is for loopback only")
 }
 
-/// The `Authorization` of an OAuth2 client, whose two halves are form-encoded first (RFC 6749, section 2.3.1).
+/// The Basic `Authorization` header of an OAuth2 client. The id and secret are form-encoded first (RFC 6749,
+/// section 2.3.1).
 pub(crate) fn client_login(id: &str, secret: &str) -> HeaderValue {
     let encode = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
     let login = base64_simd::STANDARD.encode_to_string(format!("{}:{}", encode(id), encode(secret)));

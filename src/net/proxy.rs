@@ -1,7 +1,7 @@
-//! The company's proxy for outgoing connections.
+//! The HTTP proxy for outgoing connections.
 //!
-//! Every connection through it is a CONNECT tunnel, in clear text too. So the proxy cannot repeat or hold back a
-//! request, gRPC passes, and a tunnel that was refused has provably carried nothing.
+//! Every connection through it is a CONNECT tunnel, even for plain `http`. That way the proxy cannot retry or delay
+//! a request, gRPC works, and a refused tunnel proves that no request was sent.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -20,16 +20,17 @@ use url::{Host, Url};
 
 use super::tcp::Tcp;
 
-/// These name this machine or its cloud's metadata service, which a proxy would take for its own.
+/// These never use the proxy. They mean this machine or its cloud's metadata service, and through a proxy they
+/// would reach the proxy's machine.
 const ALWAYS_DIRECT: &str = "localhost,127.0.0.0/8,::1,169.254.0.0/16,fd00:ec2::/32,metadata.google.internal";
 
-/// The default is no proxy.
+/// The `proxy` and `no_proxy` settings. The default is no proxy.
 #[derive(Clone, Default)]
 pub(crate) struct Proxy(Option<Arc<Rules>>);
 
 struct Rules {
     url: Url,
-    /// Separated by commas.
+    /// The hosts that bypass the proxy, separated by commas.
     direct: String,
     matcher: Matcher,
 }
@@ -39,7 +40,7 @@ struct Rules {
 #[serde(try_from = "String")]
 pub(crate) struct DirectHosts(Vec<String>);
 
-/// Why the proxy gave no connection. It never holds the proxy's password.
+/// Why no connection could be made through the proxy. It never contains the proxy's password.
 #[derive(Debug, thiserror::Error)]
 #[error("the proxy at {proxy} {problem}")]
 pub(crate) struct ProxyError {
@@ -55,7 +56,8 @@ impl TryFrom<String> for DirectHosts {
             if entry == "*" || entry.parse::<IpNet>().is_ok() || entry.parse::<IpAddr>().is_ok() {
                 return Ok(entry.to_owned());
             }
-            // The variable often has a port, which cannot be honored. The host is then direct on every port.
+            // Entries from the `NO_PROXY` variable often have a port, which the matcher does not support. Such a
+            // host bypasses the proxy on every port.
             let has_port = |(_, port): &(&str, &str)| port.parse::<u16>().is_ok();
             let entry = entry.rsplit_once(':').filter(has_port).map_or(entry, |(host, _)| host);
             match Host::parse(entry.trim_start_matches("*.").trim_start_matches('.')) {
@@ -73,7 +75,8 @@ impl TryFrom<String> for DirectHosts {
 }
 
 impl Proxy {
-    /// An empty `url`, as from a variable, is no proxy. An error does not quote it, since it may hold a password.
+    /// An empty `url`, such as that of an empty environment variable, means no proxy. Errors do not quote the URL,
+    /// since it may contain a password.
     pub(crate) fn new(url: &str, direct: &[DirectHosts]) -> Result<Self, String> {
         const EXPECTED: &str =
             "proxy must be a URL such as http://proxy.example.com:3128, even for https calls";
@@ -89,7 +92,7 @@ impl Proxy {
         Ok(Self(Some(Arc::new(Rules { url, direct, matcher }))))
     }
 
-    /// The proxy's URL and the hosts that go without it, for a library that makes its own connections.
+    /// The proxy's URL and the hosts that bypass it, for a library that makes its own connections.
     pub(crate) fn settings(&self) -> Option<(&str, &str)> {
         self.0.as_ref().map(|rules| (rules.url.as_str(), &*rules.direct))
     }
@@ -110,7 +113,7 @@ impl PartialEq for Proxy {
     }
 }
 
-/// The proxy, as one connection uses it.
+/// The proxy's address and login for one connection.
 pub(super) struct Way(Intercept);
 
 impl Way {
@@ -140,7 +143,8 @@ impl Way {
             status if status.is_success() => {
                 let tunnel = hyper::upgrade::on(response).await.map_err(|error| self.unreachable(error))?;
                 let parts = tunnel.downcast::<TokioIo<TcpStream>>().expect("it is the stream that was given");
-                // An HTTP/2 server in clear text speaks first, and its words may have come with the proxy's.
+                // A clear-text HTTP/2 server sends first, so its first bytes may have been read together with the
+                // proxy's response.
                 return Ok(Tcp::with_first_bytes(parts.io.into_inner(), parts.read_buf));
             }
             StatusCode::PROXY_AUTHENTICATION_REQUIRED => "check the user and password in `proxy`",

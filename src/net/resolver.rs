@@ -10,11 +10,11 @@ use hyper_util::client::legacy::connect::dns::Name;
 
 type Addresses = BoxFuture<'static, io::Result<Vec<SocketAddr>>>;
 
-/// Asks the system by default.
+/// A DNS resolver that can be wrapped to filter or fix its answers. By default it asks the system.
 #[derive(Clone)]
 pub(crate) struct Resolver {
     look_up: Arc<dyn Fn(&str) -> Addresses + Send + Sync>,
-    /// Whether only the addresses that it finds for this name may be connected to.
+    /// Whether a name must be resolved here even when there is a proxy.
     restricts: Arc<dyn Fn(&str) -> bool + Send + Sync>,
 }
 
@@ -29,12 +29,12 @@ impl Resolver {
         Self { look_up: Arc::new(look_up), restricts: Arc::new(|_| false) }
     }
 
-    /// A proxy is not left to look these names up, since it might find other addresses.
+    /// Resolves these names here and gives a proxy the address, since the proxy's own look-up might find others.
     pub(crate) fn restricting(self, names: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
         Self { restricts: Arc::new(names), ..self }
     }
 
-    /// Sends `host` to this one address. The URL keeps the name, and so do TLS and the `Host` header.
+    /// Resolves `host` to this one address. The URL keeps the name, and so do TLS and the `Host` header.
     pub(crate) fn pinning(self, host: String, address: IpAddr) -> Self {
         let restricts = self.restricts.clone();
         let look_up = move |asked: &str| match asked == host {
@@ -48,7 +48,7 @@ impl Resolver {
         (self.look_up)(host)
     }
 
-    /// The `host:port`s that a proxy may be asked for, best first.
+    /// The `host:port` targets to try in a CONNECT request, in order.
     pub(super) async fn targets_for_proxy(&self, host: &str, port: u16) -> io::Result<Vec<String>> {
         let is_name = matches!(url::Host::parse(host), Ok(url::Host::Domain(_)));
         if !is_name || !(self.restricts)(host) {

@@ -1,4 +1,5 @@
-//! A network in memory, for tests on a paused clock. That clock would run on while a real socket is being read.
+//! An in-memory network for tests on tokio's paused clock, which would jump ahead while a test waits on a real
+//! socket.
 
 use std::cell::RefCell;
 use std::io;
@@ -27,7 +28,7 @@ pub(crate) fn take_over(connect: impl Fn(&Uri) -> io::Result<DuplexStream> + 'st
     NETWORK.set(Some(Box::new(connect)));
 }
 
-/// The real connector, on every thread whose network has not been taken over.
+/// Replaces the real connector in tests. It uses the real one unless the thread has called [`take_over`].
 #[derive(Clone)]
 pub(crate) struct Connector(connector::Connector);
 

@@ -1,8 +1,8 @@
-//! A TCP connection that notices a close before it is used again.
+//! A TCP connection that detects that the server has closed it before it is reused.
 //!
-//! Tokio reads a socket only once the kernel's report about it has had its turn, which on a busy gateway takes a while.
-//! A request that is written to a closed connection meanwhile has an unknown outcome. hyper tries a read before it
-//! takes a request, so here that read asks the kernel itself.
+//! Tokio reads a socket only after its event loop has seen it become readable, which takes a while on a busy
+//! gateway. A request that is written to a closed connection in that time has an unknown outcome. hyper tries a
+//! read before it writes a request, so here that read goes straight to the kernel.
 
 use std::io::{self, IoSlice, Read};
 use std::mem::MaybeUninit;
@@ -16,12 +16,13 @@ use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-/// The kernel is not asked again within this time, since most reads that find nothing follow one that found something.
+/// The least time between direct reads. Most reads that find nothing come right after one that found data, and a
+/// system call for each of them would be wasted.
 const RECHECK_INTERVAL: Duration = Duration::from_millis(1);
 
 pub(crate) struct Tcp {
     stream: TcpStream,
-    /// What was read from the stream before it came here.
+    /// Bytes that were read from the stream before it was wrapped. They are returned first.
     first_bytes: Bytes,
     last_asked: Instant,
 }
@@ -37,7 +38,7 @@ impl Tcp {
 
     fn read_unreported(&self, buffer: &mut ReadBuf) -> io::Result<()> {
         let socket = SockRef::from(&self.stream);
-        // There is nearly never anything, and then the buffer need not be initialized.
+        // Peek first: there is almost never any data, and then the buffer need not be initialized.
         if socket.peek(&mut [MaybeUninit::uninit()])? > 0 {
             let length = (&*socket).read(buffer.initialize_unfilled())?;
             buffer.advance(length);
@@ -113,7 +114,7 @@ mod tests {
 
     use super::*;
 
-    /// Nothing here lets the runtime hear from the kernel, once the connection is made.
+    /// After connecting, this test never yields, so tokio's event loop cannot see the close.
     #[tokio::test]
     async fn last_words_and_a_close_are_read_before_the_runtime_has_heard_of_them() {
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();

@@ -1,4 +1,4 @@
-//! Whom outbound TLS trusts, and which certificate it shows.
+//! Outbound TLS: which servers are trusted, and which client certificate is presented.
 
 use std::io;
 use std::path::Path;
@@ -13,7 +13,8 @@ use tokio::sync::OnceCell;
 
 use super::verifier::{Trusted, Verifier};
 
-/// Client settings that are made at the first `https` connection, since the roots cost time and memory.
+/// TLS client settings. They are built at the first `https` connection, since loading the roots costs time and
+/// memory.
 #[derive(Clone, Default)]
 pub(crate) struct Tls {
     trusted: Option<Arc<Trusted>>,
@@ -28,7 +29,7 @@ impl Tls {
         SYSTEM.clone()
     }
 
-    /// Trusts `ca` in place of the system's roots, and shows `cert` to a server that asks. The files are PEM.
+    /// Trusts `ca` in place of the system's roots, and presents `cert` to a server that asks. The files are PEM.
     pub(crate) fn from_files(
         ca: Option<&Path>,
         cert: Option<&Path>,
@@ -78,7 +79,8 @@ fn identity(cert: &Path, key: &Path) -> Result<CertifiedKey, String> {
         .map_err(|error| format!("`key` cannot be used with `cert`: {error}"))
 }
 
-/// At least one item. The path is not quoted, since a key may have been put in its place.
+/// Reads a PEM file that must have at least one item. Errors do not quote the path, since someone may have pasted a
+/// private key in its place.
 fn read<T: PemObject>(kind: &str, file: &Path) -> Result<Vec<T>, String> {
     let bytes = std::fs::read(file).map_err(|error| format!("cannot read the file: {error}"))?;
     let text = crate::protocol::text::unmarked(&bytes).map_err(|why| format!("the file {why}"))?;

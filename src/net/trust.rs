@@ -1,4 +1,4 @@
-//! TLS for a server whose certificate is checked as far as its operator chose, as a database's is.
+//! TLS where the operator chooses how strictly the server's certificate is checked, as PostgreSQL's `sslmode` does.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,7 @@ pub(crate) enum Trust {
 }
 
 impl Trust {
-    /// Blocks.
+    /// This reads files, so it blocks.
     pub(crate) fn client_config(&self) -> io::Result<ClientConfig> {
         let builder = super::tls::builder()?;
         let verifier = match self {

@@ -1,4 +1,4 @@
-//! Judges a server's certificate by a file that the operator has named.
+//! Verifies a server's certificate against a file of certificates that the operator has named.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, Sign
 
 use super::certificate;
 
-/// The certificates of a file. Each is trusted as an issuer, and as a server's own.
+/// The certificates in that file. Each is trusted both as an issuer and as a server's own certificate.
 #[derive(Debug)]
 pub(super) struct Trusted {
     certificates: Vec<CertificateDer<'static>>,
@@ -35,7 +35,7 @@ impl Trusted {
         }
     }
 
-    /// The name is not checked if there is none.
+    /// The host name is checked only if `name` is given.
     fn verify(
         &self,
         shown: &CertificateDer,
@@ -43,7 +43,7 @@ impl Trusted {
         name: Option<&ServerName>,
         now: UnixTime,
     ) -> Result<(), Error> {
-        // The operator has vouched for these very bytes, so their form does not matter.
+        // The operator trusts this exact certificate, so accept it even if rustls would refuse its format.
         if self.certificates.iter().any(|trusted| trusted[..] == shown[..]) {
             certificate::check_dates(shown, now)?;
             return name.map_or(Ok(()), |name| certificate::check_name(shown, name));

@@ -19,7 +19,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Error {
-    /// Decides the codes.
+    /// Determines the code on each binding.
     pub kind: ErrorKind,
     /// The cause and, where there is one, the next step.
     pub message: String,
@@ -32,7 +32,7 @@ pub struct Error {
     /// For an error in answer to a message: what became of the message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<MessageOutcome>,
-    /// For an agent's own error: what it had besides its kind and its words.
+    /// For an agent's own error: its original codes and data.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) original: Option<Box<OriginalError>>,
 }
@@ -88,7 +88,7 @@ impl Error {
         Self { kind, message, field: None, retry_after: None, outcome: None, original: None }
     }
 
-    /// An error in an agent's own words, which may be as long as a traceback.
+    /// An error with an agent's own message, which may be as long as a traceback.
     pub(crate) fn of_agent(kind: ErrorKind, message: &str, original: Option<Box<OriginalError>>) -> Self {
         Self { message: text::shortened(message, limits::ERROR_LENGTH), original, ..Self::new(kind, "") }
     }
@@ -99,12 +99,12 @@ impl Error {
         size_of::<Self>() + self.message.len() + values.map(|value| value.as_str().len()).sum::<usize>()
     }
 
-    /// Something is away or busy for the moment, and the client may try again in a second.
+    /// A temporary failure. The client may retry in a second.
     pub(crate) fn unavailable(message: impl Into<String>) -> Self {
         Self { retry_after: Some(Duration::from_secs(1)), ..Self::new(ErrorKind::Unavailable, message) }
     }
 
-    /// The same error for a message that may have run. Proxies take a retry hint as proof that it did not.
+    /// Marks the outcome as unknown, and removes the retry hint, which proxies take as proof that nothing ran.
     pub(crate) fn with_unknown_outcome(self) -> Self {
         Self { retry_after: None, outcome: Some(MessageOutcome::Unknown), ..self }
     }
@@ -116,13 +116,13 @@ impl Error {
         Self { field: Some(field), ..error }
     }
 
-    /// The same for a task that is missing, expired or someone else's.
+    /// The error for a task that is missing, expired or someone else's, which are not told apart.
     pub fn task_not_found() -> Self {
         Self::new(ErrorKind::TaskNotFound, "task not found")
     }
 }
 
-/// How each binding spells one kind of error.
+/// The codes of one kind of error on each binding.
 pub(crate) struct Codes {
     /// `ErrorInfo.reason`.
     pub reason: &'static str,
@@ -187,9 +187,9 @@ error_kinds! {
     MethodNotFound = "METHOD_NOT_FOUND", rpc::METHOD_NOT_FOUND_CODE, NOT_FOUND, Unimplemented;
     /// A field is missing or wrong.
     InvalidParams = "INVALID_PARAMS", rpc::INVALID_PARAMS_CODE, BAD_REQUEST, InvalidArgument;
-    /// A fault that the client cannot mend.
+    /// A fault that the client cannot fix.
     Internal = "INTERNAL_ERROR", rpc::INTERNAL_ERROR_CODE, INTERNAL_SERVER_ERROR, Internal;
-    /// The agent or the store is away. A retry with the same `messageId` is safe.
+    /// The agent or the store is unavailable. A retry with the same `messageId` is safe.
     Unavailable = "UNAVAILABLE", rpc::INTERNAL_ERROR_CODE, SERVICE_UNAVAILABLE, Unavailable;
     /// The client's own deadline passed. Its task runs on.
     DeadlineExceeded = "DEADLINE_EXCEEDED", rpc::INTERNAL_ERROR_CODE, GATEWAY_TIMEOUT, DeadlineExceeded;
@@ -203,7 +203,7 @@ error_kinds! {
     PaymentRequired = "PAYMENT_REQUIRED", SERVER_ERROR, PAYMENT_REQUIRED, FailedPrecondition;
     /// The caller is over one of its limits. Nothing was done.
     RateLimited = "RATE_LIMITED", SERVER_ERROR, TOO_MANY_REQUESTS, ResourceExhausted;
-    /// A call from one agent to another would pass a limit, or serve a task that was canceled. Nothing was done.
+    /// A call from one agent to another would exceed a limit, or serve a task that was canceled. Nothing was done.
     DelegationRefused = "DELEGATION_REFUSED", SERVER_ERROR, BAD_REQUEST, FailedPrecondition;
     /// A filter did not let the content through.
     ContentBlocked = "CONTENT_BLOCKED", SERVER_ERROR, BAD_REQUEST, InvalidArgument;

@@ -1,4 +1,4 @@
-//! An [`Error`] on each binding's wire: written exactly, read leniently.
+//! Encodes an [`Error`] for each binding, exactly as specified, and reads agents' errors leniently.
 
 use std::time::Duration;
 
@@ -24,7 +24,8 @@ impl Error {
     /// The `error` member of a JSON-RPC response.
     pub(crate) fn to_json_rpc(&self) -> ErrorObjectOwned {
         match self.original.as_deref() {
-            // Our details have no place in the agent's own data, and would make a client misread its own code.
+            // Pass the agent's data on unchanged. Our details do not fit into it, and could make a client misread
+            // the agent's own code.
             Some(OriginalError { code, data, .. })
                 if code.is_some() || (data.is_some() && self.own_details().is_none()) =>
             {
@@ -83,7 +84,8 @@ impl Error {
         self.original.iter().flat_map(|it| &it.challenge).filter_map(header).chain(outcome).collect()
     }
 
-    /// Ours first, and then the agent's. Where both have one that says the same, there is only one.
+    /// The gateway's error details, followed by the agent's. The agent's A2A `ErrorInfo` and `RetryInfo` are merged
+    /// or replaced, so that neither appears twice.
     fn details(&self) -> Vec<Value> {
         let of_type = |name: &str| format!("type.googleapis.com/google.rpc.{name}");
         let data = self.original.as_ref().and_then(|it| it.data.as_ref());
@@ -149,7 +151,8 @@ pub(crate) struct WireError {
 }
 
 impl WireError {
-    /// The kind that it names: by `ErrorInfo`, since versions disagree on statuses, else by JSON-RPC code.
+    /// The error's kind, by its `ErrorInfo` or else its JSON-RPC code. The HTTP status is not used, since versions
+    /// disagree on it.
     pub(crate) fn kind(&self) -> Option<ErrorKind> {
         let mut details = self.details.as_array().into_iter().flatten();
         details

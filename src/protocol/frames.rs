@@ -7,14 +7,15 @@ use memchr::memchr2;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
-/// What follows a larger frame moves to a new buffer, so that the frame's memory is freed with it.
+/// After a frame larger than this, the remaining bytes move to a new buffer, so that dropping the frame frees its
+/// memory.
 const LARGE_FRAME: usize = 64 << 10;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Frame {
     pub data: BytesMut,
     pub name: EventName,
-    /// The body ended before the frame did, so the frame may be only a beginning.
+    /// The body ended before the frame did, so the frame may be incomplete.
     pub is_cut: bool,
 }
 
@@ -32,7 +33,7 @@ pub(crate) enum EventName {
 #[derive(Default)]
 pub(crate) struct Frames {
     buffer: BytesMut,
-    /// How much of the line or value at the front of the buffer has been searched for its end.
+    /// How many bytes at the front of the buffer have already been searched for the end of a line or value.
     scanned: usize,
     /// Set while the front of the buffer is a bare JSON value.
     nesting: Option<Nesting>,
@@ -41,7 +42,7 @@ pub(crate) struct Frames {
     is_ended: bool,
     data: Option<BytesMut>,
     name: EventName,
-    /// Whether there was a line that belongs to neither events nor JSON.
+    /// Whether there was a line that is neither SSE nor JSON.
     pub has_stray_lines: bool,
 }
 
@@ -56,7 +57,7 @@ impl Frames {
         self.buffer.extend_from_slice(chunk);
     }
 
-    /// Says that nothing more will come, which releases a last frame that has no proper end.
+    /// Marks the end of the body, so that [`next`](Self::next) also returns an unterminated last frame.
     pub(crate) fn end(&mut self) {
         self.is_ended = true;
     }
@@ -70,7 +71,7 @@ impl Frames {
         self.buffer.len()
     }
 
-    /// What has come of the frame that is not whole yet.
+    /// The bytes so far of the incomplete frame.
     pub(crate) fn unfinished(&self) -> &[u8] {
         self.data.as_ref().unwrap_or(&self.buffer)
     }
@@ -126,7 +127,7 @@ impl Frames {
             b"data" => {
                 line.advance(colon + padding);
                 match &mut self.data {
-                    // No JSON value goes on like that.
+                    // Valid JSON cannot continue like this, so the line starts a new event.
                     Some(data) if data.ends_with(b"}") && matches!(line.first(), Some(b'{' | b'[')) => {
                         let data = std::mem::replace(data, line);
                         return Some(Frame { data, name: EventName::Message, is_cut: false });
@@ -182,7 +183,8 @@ impl Frames {
 }
 
 impl Nesting {
-    /// Moves `at` on, and tells whether it reached the end of the value. An escape can put it past `bytes`.
+    /// Advances `at`, and returns whether it reached the end of the value. An escape can leave `at` past the end of
+    /// `bytes`.
     fn scan(&mut self, bytes: &[u8], at: &mut usize) -> bool {
         while let Some(&byte) = bytes.get(*at) {
             *at += 1;

@@ -3,10 +3,10 @@
 /// Bytes in one request, reply or stream event, unless the settings say otherwise.
 pub(crate) const MESSAGE_SIZE: usize = 32 << 20;
 
-/// How many times that a whole task may weigh. It bounds the memory for an agent that never stops.
+/// A task's size limit, as a multiple of the message size. It bounds the memory for an agent that never stops.
 pub(crate) const MESSAGES_IN_A_TASK: usize = 4;
 
-/// How many times a task's limit may be written for it, with all that was replaced or superseded since.
+/// The limit on a task's log, which includes replaced content, as a multiple of the task's size limit.
 pub(crate) const TASKS_IN_A_LOG: usize = 8;
 
 /// Bytes in a task's files, where those reach clients as links.
@@ -40,6 +40,6 @@ pub(crate) const PAGE_SIZE: i32 = 100;
 /// Bytes in the words of an agent's error, and in a dead letter's reason.
 pub(crate) const ERROR_LENGTH: usize = 16 << 10;
 
-/// How many levels of tasks may be below a root, and how many tasks in all, unless the settings say otherwise.
+/// The default limits on a tree: the levels below its root, and below that its number of tasks.
 pub(crate) const DELEGATION_DEPTH: usize = 10;
 pub(crate) const DELEGATION_TASKS: usize = 1000;

@@ -17,7 +17,7 @@ pub(super) fn check_json(params: &str) -> Result<()> {
     if has_enough_commas { json::read(params).map(|Bounded| ()) } else { Ok(()) }
 }
 
-/// Any JSON whose lists and objects are within the limit. Nothing of it is kept.
+/// Deserializes any JSON whose lists and objects are within the limit, and keeps nothing.
 struct Bounded;
 
 impl<'de> Deserialize<'de> for Bounded {
@@ -95,7 +95,8 @@ pub(crate) fn check_protobuf(dialect: Dialect, method: &str, request: &[u8]) -> 
     lists.iter().try_for_each(|(field, path)| validate::at_most(LIST_LENGTH, field, count(request, path)))
 }
 
-/// A message that occurs twice is merged, so all occurrences count. What is malformed is left to the decoder.
+/// Counts the entries at `path`. Protobuf merges a message that occurs twice, so all occurrences count. Malformed
+/// input is left to the decoder.
 fn count(message: &[u8], path: &[u32]) -> usize {
     let Some((&wanted, rest)) = path.split_first() else { return 1 };
     let fields = protobuf::fields(message).flatten().filter(|field| field.number == wanted);

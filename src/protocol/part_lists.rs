@@ -1,4 +1,4 @@
-//! Reaches every part in a task, an update or a message.
+//! Iterates over every part in a task, an update or a message.
 
 use super::{Artifact, Message, Part, Task, TaskStatus, Update};
 
@@ -64,7 +64,7 @@ pub(crate) fn are_same_parts(a: &[Part], b: &[Part]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_same_as(b))
 }
 
-/// In bytes.
+/// The bytes of text in the parts.
 pub(crate) fn text_length(parts: &[Part]) -> usize {
     parts.iter().filter_map(Part::as_text).map(str::len).sum()
 }

@@ -2,7 +2,8 @@
 
 use super::{Content, Message, Part, Struct};
 
-/// Appends a chunk's parts. Its first text goes on with the last one so far, if the two are labelled alike.
+/// Appends a chunk's parts. Its first text part is joined to the last one so far, if both have the same file name,
+/// media type and metadata.
 pub(crate) fn join_parts(parts: &mut Vec<Part>, mut chunk: &[Part]) {
     if let (Some(last), [first, rest @ ..]) = (parts.last_mut(), chunk)
         && (&last.filename, &last.media_type, &last.metadata)
@@ -31,8 +32,8 @@ impl Message {
         merge_metadata(&mut self.metadata, piece.metadata.as_ref());
     }
 
-    /// Takes a later status's or history entry's message that has the same id. It either repeats the text so far,
-    /// or is a further piece.
+    /// Merges a later message with the same id, from a status or the history. It replaces this one if it repeats
+    /// the text so far, and is appended otherwise.
     pub(crate) fn go_on_with(&mut self, later: &Self) {
         let repeats = match (&self.parts[..], &later.parts[..]) {
             ([ours], [theirs]) if let (Some(ours), Some(theirs)) = (ours.as_text(), theirs.as_text()) => {

@@ -1,11 +1,11 @@
-//! Short ways to make and ask about the generated types.
+//! Constructors and accessors for the generated types.
 
 use uuid::Uuid;
 
 use super::*;
 
 impl TaskState {
-    /// Whether the task is over for good.
+    /// Whether the task has ended and cannot continue.
     pub fn is_terminal(self) -> bool {
         matches!(self, Self::Completed | Self::Failed | Self::Canceled | Self::Rejected)
     }
@@ -15,7 +15,7 @@ impl TaskState {
         matches!(self, Self::InputRequired | Self::AuthRequired)
     }
 
-    /// Whether a send that waits is answered in this state.
+    /// Whether a blocking send returns in this state: the task has ended, or waits for its client.
     pub fn ends_turn(self) -> bool {
         self.is_terminal() || self.is_interrupted()
     }
@@ -69,7 +69,7 @@ impl TaskStatus {
         Self { state: state.into(), ..Self::default() }
     }
 
-    /// A status with the agent's words.
+    /// A status with a text message from the agent.
     pub fn saying(state: TaskState, text: impl Into<String>) -> Self {
         Self { message: Some(Message::new(Role::Agent, vec![Part::text(text)])), ..Self::new(state) }
     }

@@ -1,10 +1,10 @@
-//! Text as people write it, in bodies and files alike. Only UTF-8 is read.
+//! Reads, shortens and parses text from bodies and files. Only UTF-8 is accepted.
 
 use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
 
-/// Why bytes are not text. It follows the name of what held them.
+/// Why bytes are not UTF-8. The message is worded to follow a subject, such as "the file".
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum NotUtf8 {
     /// What Windows PowerShell's `>` writes.
@@ -21,7 +21,8 @@ pub(crate) fn utf8(bytes: &[u8]) -> Result<&str, NotUtf8> {
     str::from_utf8(bytes).map_err(|error| NotUtf8::AtLine(line_at(error.valid_up_to())))
 }
 
-/// The same for PEM, whose comments may be in any encoding that leaves ASCII as it is.
+/// Removes a byte order mark and refuses UTF-16, without validating UTF-8. It is for PEM, whose comments may be in
+/// any encoding that extends ASCII.
 pub(crate) fn unmarked(bytes: &[u8]) -> Result<&[u8], NotUtf8> {
     match bytes {
         [0xEF, 0xBB, 0xBF, rest @ ..] => Ok(rest),
@@ -30,7 +31,7 @@ pub(crate) fn unmarked(bytes: &[u8]) -> Result<&[u8], NotUtf8> {
     }
 }
 
-/// At most about `length` bytes of the text. The middle goes, since a traceback has its cause at the end.
+/// Shortens the text to about `length` bytes. It removes the middle, since a traceback has its cause at the end.
 pub(crate) fn shortened(text: &str, length: usize) -> String {
     if text.len() <= length {
         return text.to_owned();

@@ -19,7 +19,8 @@ pub struct Timestamp {
 }
 
 impl Timestamp {
-    /// What unreadable input becomes. An agent's bad clock must not fail its task; a client's is refused later.
+    /// The value for input that cannot be parsed. An agent's bad timestamp must not fail its task, and validation
+    /// refuses a client's later.
     const UNREADABLE: Self = Self { seconds: 0, nanos: -1 };
 
     /// The time `millis` milliseconds after the Unix epoch.

@@ -1,4 +1,4 @@
-//! What a client's request must hold beyond its types. Each error names the field.
+//! Validates a client's request beyond its types. Each error names the field.
 
 use super::limits::{ID_LENGTH, LIST_LENGTH, PAGE_SIZE, REFERENCES};
 use super::{AgentCard, Error, ErrorKind, ListTasksRequest, Message, Result, Role, TaskState};

@@ -1,4 +1,4 @@
-//! One turn of one webhook: post what it has not had, then save how far that got.
+//! One delivery for one webhook: posts the notifications that it has not received yet, then saves its progress.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +14,8 @@ use crate::store::{Cursor, CursorId, Next, Result};
 use crate::task::{Millis, Position};
 use crate::telemetry::{Attempt, AttemptOutcome};
 
-/// After this a busy webhook saves its progress and lets others go first. It is what a crash can repeat.
+/// After this time a busy webhook saves its progress and lets others go first. A crash repeats at most the
+/// notifications of one such period.
 const TURN: Duration = Duration::from_secs(1);
 
 /// How long a request in flight may take once the gateway is stopping.
@@ -51,7 +52,7 @@ pub(super) async fn run(sender: Arc<Sender>, ticket: Arc<Semaphore>, id: CursorI
 
 enum End {
     Done,
-    /// Nothing is to be posted for this long.
+    /// The next notification must wait this long. See [`pacing`](super::pacing).
     Paced(Duration),
     Missed(Miss),
 }
@@ -65,7 +66,7 @@ struct Turn<'a> {
 }
 
 impl Turn<'_> {
-    /// Stops at the first notification that is not taken.
+    /// Posts the pending notifications in order, and stops at the first that fails.
     async fn post_all(&mut self) -> Result<End> {
         let Sender { store, storage, policy_of, poster, pacing, shutdown, .. } = self.sender;
         let Some(head) = store.head(self.cursor.task).await? else { return Ok(End::Done) };
@@ -85,7 +86,7 @@ impl Turn<'_> {
         while let Some(notification) = notifications.next().await? {
             let is_over =
                 started.get_or_insert_with(Instant::now).elapsed() >= TURN || shutdown.is_cancelled();
-            // Asked every time, so that a webhook that was deleted gets nothing more.
+            // The webhook is read again before each post, so that a deleted one gets nothing more.
             if is_over || store.outbox().cursor(self.id).await?.is_none() {
                 return Ok(End::Done);
             }
@@ -122,7 +123,7 @@ impl Turn<'_> {
         });
     }
 
-    /// The least wait before the next attempt. `None` if there is to be none.
+    /// The minimum wait before a retry. `None` if there will be no retry.
     fn pause_after(&self, miss: &Miss) -> Option<Duration> {
         match miss.retry {
             Retry::After(asked) if self.failures + 1 < self.sender.attempts => Some(asked),

@@ -7,9 +7,10 @@ use super::settings::Settings;
 use crate::net::AddressGuard;
 use crate::protocol::TaskPushNotificationConfig;
 
-/// Bytes in a URL. It is stored, and sent with every notification.
+/// The most bytes in a webhook's URL, which is stored and is sent with every notification.
 const URL_LENGTH: usize = 8192;
 
+/// Validates a webhook's URL and credentials, when it is registered and again before each post.
 #[derive(Clone)]
 pub(crate) struct Guard {
     pub(super) addresses: AddressGuard,
@@ -20,12 +21,12 @@ impl Guard {
         Self { addresses: AddressGuard::new(settings.allow.clone(), "[push] allow") }
     }
 
-    /// Says what is wrong with a webhook, as far as that can be told without DNS.
+    /// Validates a webhook, as far as is possible without DNS.
     pub(crate) fn check(&self, config: &TaskPushNotificationConfig) -> Result<(), String> {
         self.target(&config.url).and(super::post::credentials(config)).map(drop)
     }
 
-    /// The URL in the form in which it was checked, so that no other spelling of its host is dialled.
+    /// Checks a URL and returns it normalized, so that the host that is connected to is the one that was checked.
     pub(super) fn target(&self, url: &str) -> Result<Uri, String> {
         if url.len() > URL_LENGTH {
             return Err(format!("the URL is longer than {URL_LENGTH} bytes"));

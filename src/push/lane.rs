@@ -1,4 +1,4 @@
-//! One receiver's queue.
+//! Serves the queue of one receiver's webhooks.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,12 +9,12 @@ use tokio::task::JoinSet;
 
 use super::{Sender, delivery, now};
 
-/// Webhooks of one receiver that are served at once.
+/// How many webhooks of one receiver are delivered at once.
 const WINDOW: usize = 32;
 
 pub(super) struct Lane {
     pub receiver: String,
-    /// Changes when a webhook has joined the queue.
+    /// Signaled when a webhook has joined the queue.
     pub news: watch::Receiver<()>,
 }
 
@@ -23,7 +23,7 @@ impl Lane {
     pub(super) async fn run(mut self, sender: Arc<Sender>) -> Self {
         let ticket = Arc::new(Semaphore::new(1));
         let mut deliveries = JoinSet::new();
-        // A webhook stays in the queue while it is served.
+        // A webhook stays in the store's queue during its delivery, so this keeps it from being started twice.
         let mut serving = HashMap::new();
         while !sender.shutdown.is_cancelled() {
             self.news.mark_unchanged();

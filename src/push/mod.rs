@@ -1,7 +1,8 @@
 //! Webhook delivery from the store's outbox: at least once, and in order for each webhook.
 //!
-//! Each receiver with work has a [`Lane`], which runs a [`delivery`] for each webhook that is due. The store
-//! says when there is news, so nothing is polled, and it holds every queue, so a backlog costs no memory.
+//! [`dispatch`] starts a [`worker`] for each receiver that has work, and the worker runs a [`delivery`] for each
+//! webhook that is due. The store wakes the dispatcher when a webhook becomes due, so nothing is polled. The queues
+//! stay in the store, so a backlog costs no memory.
 
 mod backoff;
 mod delivery;
@@ -32,10 +33,10 @@ use crate::task::Millis;
 use crate::telemetry::Telemetry;
 use lane::Lane;
 
-/// How long to wait for a store that has failed.
+/// How long to wait before retrying a store call that failed.
 const STORE_PAUSE: Duration = Duration::from_secs(1);
 
-/// Gives an agent's present settings.
+/// Looks up an agent's current policy by its name.
 pub(crate) type PolicyOf = Box<dyn Fn(&str) -> Arc<Policy> + Send + Sync>;
 
 /// What all deliveries share.
@@ -51,7 +52,7 @@ struct Sender {
     shutdown: CancellationToken,
 }
 
-/// Delivers until `shutdown`, and returns once progress is saved.
+/// Delivers webhooks until `shutdown`, and returns once their progress is saved.
 pub(crate) async fn run(
     storage: Storage,
     policy_of: PolicyOf,
@@ -107,7 +108,7 @@ impl Lanes {
         }
     }
 
-    /// News may have come after the lane last saw its queue empty.
+    /// Handles a worker that has ended. It starts again if it was woken after it last found its queue empty.
     fn retire(&mut self, lane: Lane) {
         if lane.news.has_changed().unwrap_or(false) {
             self.running.spawn(lane.run(self.sender.clone()));
@@ -118,7 +119,7 @@ impl Lanes {
 }
 
 impl Sender {
-    /// Repeats a call until the store is back. `None` if the gateway stops first.
+    /// Retries a store call until it succeeds. `None` if the gateway stops first.
     async fn insist<T, F: Future<Output = store::Result<T>>>(&self, call: impl Fn() -> F) -> Option<T> {
         loop {
             match call().await {

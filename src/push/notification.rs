@@ -5,7 +5,7 @@ use crate::protocol::{Response, TaskState};
 use crate::store::{Cursor, Detail, Head, Result, StoredLog};
 use crate::task::{Event, Fold, Position};
 
-/// A larger task is not posted for a status that is out of date already.
+/// A task larger than this is not posted for an event that the next one supersedes without a change of state.
 const SMALL_TASK: usize = 16 << 10;
 
 pub(super) struct Notification {
@@ -19,15 +19,15 @@ pub(super) struct Notifications<'a> {
     files: Presenter,
     log: StoredLog,
     fold: Fold,
-    /// Of the last event that was handed on or passed over.
+    /// The position of the last event that was returned or skipped.
     position: Position,
-    /// Where the log ended when we began.
+    /// The end of the log when this delivery began.
     end: Position,
     following: Option<Event>,
 }
 
 impl<'a> Notifications<'a> {
-    /// Those after the cursor, up to `head`.
+    /// The notifications after the cursor, up to `head`.
     pub(super) fn new(cursor: &'a Cursor, head: Head, files: Presenter) -> Self {
         let (fold, position) = if cursor.webhook.format.has_whole_task() {
             (Fold::default(), 0)
@@ -38,12 +38,12 @@ impl<'a> Notifications<'a> {
         Self { cursor, files, log, fold, position, end: head.position, following: None }
     }
 
-    /// Nothing up to here is left to be returned.
+    /// Every event up to this position has been returned or skipped.
     pub(super) fn position(&self) -> Position {
         self.position
     }
 
-    /// The task's state in the last notification, if those have the whole task.
+    /// The task's state in the last notification, for a format that posts the whole task.
     pub(super) fn state(&self) -> TaskState {
         self.fold.state()
     }
@@ -72,7 +72,8 @@ impl<'a> Notifications<'a> {
         Ok(None)
     }
 
-    /// The whole task for each of a burst of events would be quadratic, and the next one tells it all.
+    /// Whether `event` can be skipped because the next notification includes it. Posting the whole task for each
+    /// event of a burst would send a quadratic number of bytes.
     fn is_superseded(&self, event: &Event, earlier: TaskState) -> bool {
         match (event, &self.following) {
             (Event::Artifact(_), Some(Event::Artifact(next))) if next.append => true,

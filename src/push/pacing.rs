@@ -12,10 +12,10 @@ use crate::store::CursorId;
 
 const BYTES_PER_SECOND: f64 = 64.0 * 1024.0;
 
-/// How often a webhook that is held back looks for a change of state.
+/// How often a delayed webhook checks whether its task's state has changed.
 const RECHECK: Duration = Duration::from_millis(250);
 
-/// A webhook that is forgotten, as after a restart, only gets one notification early.
+/// How many webhooks are tracked. One that is evicted, or lost in a restart, only gets its next notification early.
 const REMEMBERED: usize = 16_384;
 
 pub(super) struct Pacing(Mutex<Cache<CursorId, (Instant, TaskState)>>);

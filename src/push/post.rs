@@ -15,14 +15,14 @@ use crate::net::{self, Connector, PrivateAddress, Proxy, Resolver, Tls};
 use crate::protocol::TaskPushNotificationConfig;
 use crate::store::{Vault, Webhook};
 
-/// From connecting to the head of the answer.
+/// The time from connecting until the response's headers arrive.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The answer's body is read only so that its connection can be used again.
+/// Limits on the response's body, which is read only so that the connection can be reused.
 const BODY_SIZE: usize = 64 << 10;
 const BODY_TIMEOUT: Duration = Duration::from_millis(250);
 
-/// Bytes in a token, or in credentials. Few servers take a longer header.
+/// The most bytes in a token or in credentials. Few servers accept a longer header.
 const HEADER_LENGTH: usize = 16 << 10;
 
 /// Receivers built on different SDKs look for different names.
@@ -34,14 +34,15 @@ pub(super) struct Poster {
     vault: Vault,
 }
 
-/// Why a notification was not taken. The reason holds no secret: no path, query or answer.
+/// Why a notification was not acknowledged. The reason contains no path, query or response body, which may be
+/// secret.
 pub(super) struct Miss {
     pub reason: String,
     pub retry: Retry,
 }
 
 pub(super) enum Retry {
-    /// No sooner than the receiver asked for.
+    /// Retry, but no sooner than the receiver's `Retry-After`.
     After(Duration),
     Never,
 }
@@ -100,7 +101,7 @@ impl Poster {
     }
 }
 
-/// The headers by which a receiver knows that a notification is meant for it.
+/// The headers with which the receiver authenticates a notification.
 pub(super) fn credentials(config: &TaskPushNotificationConfig) -> Result<HeaderMap, String> {
     let mut headers = HeaderMap::new();
     if !config.token.is_empty() {

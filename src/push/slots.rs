@@ -1,13 +1,13 @@
-//! A bound on deliveries at once that slow and dead receivers cannot use up for the others.
+//! Limits the number of concurrent deliveries, in a way that keeps slow or dead receivers from blocking the others.
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// Each pool's size. Both together stay well under the usual limit of 1,024 open files.
+/// The size of each of the two semaphores. Together they stay well under the usual limit of 1,024 open files.
 const POOL: usize = 256;
 
 pub(super) struct Slots {
     shared: Semaphore,
-    /// A receiver can hold one of these, and never for a retry.
+    /// For when `shared` is used up. A receiver can hold only one of these permits, and never for a retry.
     reserved: Semaphore,
 }
 
@@ -18,7 +18,8 @@ impl Slots {
         Self { shared: Semaphore::new(POOL), reserved: Semaphore::new(POOL) }
     }
 
-    /// `ticket` is the receiver's one claim on the reserve.
+    /// Waits for a permit. `reserve_claim` is the receiver's own semaphore, whose one permit limits its use of
+    /// `reserved`.
     pub(super) async fn take<'a>(&'a self, ticket: &'a Semaphore, is_retry: bool) -> Slot<'a> {
         let reserved = async { [ticket.acquire().await.ok(), self.reserved.acquire().await.ok()] };
         tokio::select! {

@@ -1,4 +1,4 @@
-//! Cases that need a hand on the store. The rest are in `tests/gateway/`.
+//! Cases that need direct access to the store. The rest are in `tests/gateway/`.
 
 use std::net::Ipv4Addr;
 
@@ -15,7 +15,7 @@ use crate::store::memory::Memory;
 use crate::store::{Append, Cursor, Head, Webhook};
 use crate::task::Event;
 
-/// A notification's event id, and the way to answer it.
+/// A notification's event id, and a channel for the status to answer it with.
 type Call = (u64, oneshot::Sender<StatusCode>);
 
 struct Stage {

@@ -25,13 +25,13 @@ pub(super) fn print(gateway: &Running) -> impl Future<Output = ()> + use<> {
     let rules = gateway.access.rules();
     let admin_url =
         local_url(if rules.admin.tls.is_some() { "https" } else { "http" }, gateway.admin_address());
-    // Before the address is printed, since whoever reads that may want the token at once.
+    // Create the token before printing the address, since whoever reads that may look for the token at once.
     let made =
         (rules.authenticates() && !rules.admin.has_credentials()).then(|| gateway.made_token.get().ok());
     say(format_args!("admin on {admin_url}{note}"));
     if let Some(kept) = made.flatten() {
         say(format_args!("admin token in {}", kept.file.display()));
-        // Anything else that reads this output is a log.
+        // Output that is not a terminal is probably a log, where the token must not appear.
         if io::stdout().is_terminal() {
             say(format_args!("sign in at {admin_url}/#token={}", kept.token));
         }
@@ -62,7 +62,7 @@ async fn print_agents(url: PublicUrl, members: Vec<Member>, credentials: String)
 async fn report(url: &PublicUrl, member: &Member) -> bool {
     let (name, remote) = (&member.hosted.name, member.remote.as_deref());
     let card = member.hosted.agent.card().await.map_err(|error| error.to_string());
-    // A card from the store does not show that the agent is there.
+    // The card may be a stored copy, which does not show that the agent is reachable.
     let problem = card.err().or_else(|| Remote::card_problem(remote?));
     let state = match &problem {
         None => {
@@ -74,12 +74,12 @@ async fn report(url: &PublicUrl, member: &Member) -> bool {
     problem.is_none()
 }
 
-/// An agent's own words must not steer the terminal.
+/// Removes control characters, so that text from an agent cannot send escape sequences to the terminal.
 pub(crate) fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-/// Unlike `println!`, this outlives a reader that has closed the pipe.
+/// Prints a line. Unlike `println!`, it does not panic if the reader has closed the pipe.
 pub(crate) fn say(line: impl Display) {
     _ = writeln!(io::stdout(), "{line}");
 }

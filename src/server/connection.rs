@@ -1,4 +1,4 @@
-//! One connection's life: it speaks HTTP/1.1 or, as gRPC does, HTTP/2, until it is idle or told to stop.
+//! Serves one client connection, over HTTP/1.1 or HTTP/2, until it is idle or told to stop.
 
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -32,13 +32,14 @@ use crate::protocol::limits::HEADER_SIZE;
 /// How long a new connection may take to make its first call.
 pub(super) const FIRST_CALL: Duration = Duration::from_secs(75);
 
-/// How much longer its last replies may take to leave.
+/// How long the replies in progress may take once the connection has begun to close.
 const LAST_REPLIES: Duration = Duration::from_secs(600);
 
-/// How long a connection over the limit has to ask, and then to hear the refusal.
+/// How long a connection over the limit has to send its request, and then again to read the refusal.
 pub(super) const CROWDED: Duration = Duration::from_secs(3);
 
-/// A gRPC client keeps all its calls on one connection, and a stream can last for hours.
+/// The most concurrent HTTP/2 streams. A gRPC client keeps all its calls on one connection, and each can last for
+/// hours.
 const STREAMS: u32 = 10_000;
 
 /// Large enough that a big message does not wait on round trips.
@@ -46,16 +47,17 @@ const STREAM_WINDOW: u32 = 4 << 20;
 const CONNECTION_WINDOW: u32 = 16 << 20;
 const FRAME_SIZE: u32 = 256 << 10;
 
-/// How often a silent HTTP/2 peer is checked for life, and how long it has to answer.
+/// How often a silent HTTP/2 peer is pinged, and how long it has to answer.
 const PING_INTERVAL: Duration = Duration::from_secs(60);
 const PING_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Closes a listener and its connections, in two steps. Clones share their contents.
+/// The signals that shut down a listener and its connections, in two steps: `stop_accepting`, then `stop`. It also
+/// counts the open calls. Clones share their state.
 #[derive(Clone)]
 pub(super) struct Closing {
     /// No connection is accepted, and each client is told to open a new one for its next call.
     pub(super) turning_away: CancellationToken,
-    /// A connection closes as soon as it has no call. This is also the end of the first step.
+    /// Each connection closes as soon as it has no open call. This implies `stop_accepting`.
     pub(super) stop: CancellationToken,
     calls: TaskTracker,
 }
@@ -67,7 +69,8 @@ impl Closing {
         Self { turning_away: stop.child_token(), stop, calls }
     }
 
-    /// With a token of its own, since a connection looks at it whenever it is woken, and that takes a lock.
+    /// A clone with its own child token. A connection polls the token each time it wakes, which takes the token's
+    /// lock, so a shared one would be contended.
     pub(super) fn for_connection(&self) -> Self {
         Self { turning_away: self.turning_away.child_token(), ..self.clone() }
     }
@@ -115,7 +118,7 @@ impl<R: Routes> Connection<R> {
             if is_http2 {
                 noted.notify_one();
             }
-            // A stream of gRPC's health or reflection service has no end to wait for.
+            // Shutdown does not wait for gRPC health or reflection calls, whose streams may never end.
             let is_work = !request.uri().path().starts_with("/grpc.");
             let (call, work) = (counted.begin(), is_work.then(|| for_calls.calls.token()));
             let turning_away = (!is_http2).then(|| for_calls.turning_away.clone());
@@ -126,7 +129,8 @@ impl<R: Routes> Connection<R> {
                 response.map(|body| Reply { body, _call: call, _work: work })
             })
         });
-        // HTTP/2 announces a close in a way that no request can cross. HTTP/1.1 can only do so in a reply.
+        // HTTP/2 can announce a close at any time without losing a request (GOAWAY). HTTP/1.1 can do so only in a
+        // reply, so an HTTP/1.1 connection stays open until its next reply or until `stop`.
         let told_to_close = async {
             closing.turning_away.cancelled().await;
             closing.stop.run_until_cancelled(speaks_http2.notified()).await;
@@ -142,7 +146,7 @@ impl<R: Routes> Connection<R> {
             () = spent => {}
         }
         connection.as_mut().graceful_shutdown();
-        // A drain may last longer, and its streams with it.
+        // During a drain, streams may go on until it ends, which can be later than the time-out below.
         if crowded.is_none()
             && closing.turning_away.is_cancelled()
             && let Some(ended) = closing.stop.run_until_cancelled(&mut connection).await
@@ -161,9 +165,10 @@ fn http(idle_timeout: Duration) -> Builder<TokioExecutor> {
         .keep_alive_interval(PING_INTERVAL)
         .keep_alive_timeout(PING_TIMEOUT)
         .max_concurrent_streams(STREAMS)
-        // h2 ends a connection, with all its streams, once a few calls are canceled before they are taken up.
+        // By default h2 closes the connection, with all its streams, after a few calls are canceled before the
+        // server accepts them.
         .max_pending_accept_reset_streams(STREAMS as usize)
-        // Above the gateway's own limit, whose refusal says more than h2's.
+        // Higher than the gateway's own limit, because the gateway's refusal explains more than h2's.
         .max_header_list_size(4 * HEADER_SIZE as u32)
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
@@ -171,8 +176,8 @@ fn http(idle_timeout: Duration) -> Builder<TokioExecutor> {
     http
 }
 
-/// How many calls are open, and when the last one ended. hyper times neither an idle HTTP/2 connection, nor one
-/// whose first bytes have not told the protocol yet.
+/// How many calls are open, and when the last one ended. hyper has no time-out for an idle HTTP/2 connection, nor
+/// for one that has not yet sent enough bytes to show its protocol.
 #[derive(Clone, Default)]
 struct Calls(Arc<Mutex<(usize, Option<Instant>)>>);
 
@@ -208,7 +213,7 @@ impl Drop for Call {
     }
 }
 
-/// A body that keeps its call open.
+/// A response body that counts as an open call until it is dropped.
 struct Reply {
     body: Body,
     _call: Call,

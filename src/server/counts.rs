@@ -1,4 +1,4 @@
-//! Keeps the store up to date with what this node has counted.
+//! Writes this node's usage counts to the store, and returns the quota that it has reserved and not used.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use tokio::time::sleep;
 
 use crate::engine::Engine;
 
-/// How soon what one node has refunded can be used on another.
+/// How often surplus quota is returned, and so how soon what one node has refunded can be used on another.
 const GIVE_BACK_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) async fn write_forever(engine: Engine) {

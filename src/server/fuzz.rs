@@ -1,5 +1,5 @@
-//! Any text as a page token or a `Last-Event-ID`, given to the real routes with no socket. It is refused as the
-//! client's mistake, or the answer is exactly what lies beyond that place.
+//! Fuzzes page tokens and `Last-Event-ID` through the real routes, with no socket. Each input must either be
+//! refused as the client's mistake, or give exactly the items after the position that it names.
 
 use std::net::Ipv4Addr;
 use std::sync::{Arc, LazyLock};

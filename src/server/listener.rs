@@ -20,7 +20,7 @@ use crate::bindings::Crowded;
 /// Connections that may wait to be accepted, as when every client returns after a restart.
 const BACKLOG: u32 = 4096;
 
-/// How long a peer may take none of the bytes that wait for it, be it stuck or gone.
+/// `TCP_USER_TIMEOUT`: how long a peer that is stuck or gone may accept none of the bytes that wait for it.
 #[cfg(target_os = "linux")]
 const UNREAD: Duration = Duration::from_secs(120);
 
@@ -49,7 +49,8 @@ impl Listener {
         self.address
     }
 
-    /// Serves until it is closed, and then until the calls in flight have ended. `tls` is asked for each connection.
+    /// Serves until it is closed, and then until the calls in flight have ended. `tls` is called for each new
+    /// connection, so a reload takes effect at once.
     pub(super) async fn serve(
         self,
         routes: impl Routes,
@@ -61,7 +62,8 @@ impl Listener {
         let tracker = connections.clone();
         let for_all = closing.clone();
         let serve = move |(stream, from): (TcpStream, SocketAddr)| {
-            // A few over the limit are kept for long enough to hear why, and to pass a health check.
+            // Up to a quarter more than the limit are accepted briefly, to be told why they are refused or to pass
+            // a health check.
             if tracker.len() > limit + limit / 4 {
                 return;
             }
@@ -88,7 +90,8 @@ impl Listener {
         connections.wait().await;
     }
 
-    /// Gives the connections that wait to be accepted. Closing would reset them, after their clients have sent a request.
+    /// Closes the socket, and returns the connections in its backlog. Closing would otherwise reset them, although
+    /// their clients may have sent a request already.
     fn close(self) -> Vec<(TcpStream, SocketAddr)> {
         let Ok(socket) = self.socket.into_std() else { return Vec::new() };
         let waiting: Vec<_> = std::iter::from_fn(|| socket.accept().ok()).take(BACKLOG as usize).collect();
@@ -117,7 +120,8 @@ async fn open(
     tls: Option<Arc<Tls>>,
 ) -> io::Result<(impl AsyncRead + AsyncWrite + Unpin, Option<Arc<Identity>>)> {
     let Some(tls) = tls else { return Ok((Either::Left(stream), None)) };
-    // Boxed, since a TLS session is large, and would make every connection in clear text as large.
+    // Boxed, since the TLS handshake's future is large and would enlarge the future of every clear-text connection
+    // too.
     let (stream, certified) = Box::pin(tls.accept(stream)).await?;
     Ok((Either::Right(stream), certified))
 }

@@ -1,4 +1,4 @@
-//! Puts the parts together: settings, store, engine, webhooks and the two listeners.
+//! Starts, reloads and stops a gateway: its settings, store, engine, webhooks and two listeners.
 
 mod banner;
 mod connection;
@@ -100,10 +100,10 @@ impl Gateway {
         Running::start(self.config).await
     }
 
-    /// Starts, prints where it listens, follows its settings file, and serves until SIGINT or SIGTERM.
-    /// A second one cuts the shutdown short.
+    /// Starts, prints where it listens, reloads the settings file when it changes, and serves until SIGINT or
+    /// SIGTERM. A second signal cuts the shutdown short.
     pub async fn serve(self) -> Result<(), StartError> {
-        // Before the addresses are printed, since whoever reads them may signal at once.
+        // Install the handlers before printing the addresses, since whoever reads those may send a signal at once.
         let mut stops = signals::Stops::watch().map_err(Cause::Signals)?;
         let hangups = signals::Hangups::watch().map_err(Cause::Signals)?;
         let mut running = self.start().await?;
@@ -128,7 +128,7 @@ impl From<Config> for Gateway {
 #[error(transparent)]
 pub struct StartError(Box<Cause>);
 
-/// The message alone, since `main` prints this when it returns the error.
+/// Shows only the message, because this is what `main` prints when it returns the error.
 impl std::fmt::Debug for StartError {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{self}")

@@ -1,4 +1,4 @@
-//! What each part of the gateway is told of the settings, at the start and at every reload.
+//! Derives each component's settings from the configuration, at the start and at every reload.
 
 use std::sync::Arc;
 
@@ -42,7 +42,7 @@ pub(super) fn for_webhooks(config: &Config) -> push::Settings {
     push::Settings { proxy: config.proxy.clone(), ..config.push.clone() }
 }
 
-/// Only after the registry has been read, since an entry may be for a registered key.
+/// Call this only after the registry has been read, since an entry may refer to a registered key.
 pub(super) fn warn_of_useless_entries(config: &Config, rules: &Rules) {
     config.useless_entries(rules).iter().for_each(|problem| tracing::warn!("{problem}"));
 }

@@ -1,4 +1,4 @@
-//! Follows the settings file while the gateway runs.
+//! Reloads the settings file while the gateway runs.
 
 use std::time::Duration;
 
@@ -9,16 +9,18 @@ use super::webhooks::Webhooks;
 use super::{Running, parts};
 use crate::config::{Inputs, Revision};
 
-/// How often the files are looked at. Looking works on every file system, which notifications do not.
+/// How often the files are checked for changes. Polling works on every file system, and change notifications do
+/// not.
 const POLL: Duration = Duration::from_secs(1);
 
-/// How long files must stay as they were read, so that one which is still being written is not used.
+/// How long the files must stay unchanged after they were read, so that a half-written file is not used.
 const SETTLE: Duration = Duration::from_millis(500);
 
 impl Running {
     /// Reloads on SIGHUP, and when a file changes. It never returns.
     pub(super) async fn follow_settings(&mut self, mut hangups: Hangups) {
-        // While there is one, each look is a reload: the cure may be in a file that only the new settings name.
+        // After a failed reload, try again at every poll. The fix may be in a file that only the new settings name,
+        // which is not being watched yet.
         let mut problem = None;
         loop {
             let is_asked = timeout(POLL, hangups.next()).await.is_ok();
@@ -53,7 +55,8 @@ impl Running {
 
     async fn adopt(&mut self, Revision { config, roster, postponed }: Revision) {
         let for_bindings = parts::for_bindings(&config, &roster, &self.url);
-        // First, so that the old worker never judges a webhook that only the new settings allow.
+        // Replace the webhook worker first, so that the old one never refuses a webhook that only the new settings
+        // allow.
         if config.push != self.registry.config().push {
             self.webhooks.stop().await;
             self.webhooks = Webhooks::start(&self.engine, parts::for_webhooks(&config), &self.stop);

@@ -21,14 +21,14 @@ use crate::store::{Buckets, Storage};
 use crate::telemetry::Telemetry;
 use crate::{admin, delegation, store};
 
-/// A gateway that serves. Call [`shutdown`](Self::shutdown) to stop it in good order.
+/// A gateway that is serving. Call [`shutdown`](Self::shutdown) to stop it gracefully.
 pub struct Running {
     address: SocketAddr,
     admin_address: SocketAddr,
     pub(super) url: PublicUrl,
     /// Whether the default admin port was taken.
     pub(super) admin_moved: bool,
-    /// It has the settings in use, and their agents.
+    /// Holds the current settings and agents.
     pub(super) registry: Arc<Registry>,
     pub(super) made_token: Arc<MadeToken>,
     pub(super) engine: Engine,
@@ -40,7 +40,7 @@ pub struct Running {
     pub(super) clients: Closing,
     /// A gateway that is dropped stops too.
     _guards: [DropGuard; 2],
-    /// The listeners with their connections, and telemetry.
+    /// The background tasks: the listeners with their connections, the registry, cascades, counts and telemetry.
     pub(super) workers: TaskTracker,
 }
 
@@ -52,7 +52,8 @@ impl Running {
         let main = bind(config.listen.value, "--listen")?;
         let (admin, admin_moved) = bind_admin(config.admin_listen.as_ref())?;
         let (address, admin_address) = (main.address(), admin.address());
-        // Only now, or a start that found its port in use would leave a store in clear that needs the key.
+        // Record the key only after binding. Otherwise a start that failed on a busy port would leave an
+        // unencrypted store that demands the key.
         config.encryption.record_key(&*store).await.map_err(Cause::Key)?;
 
         let url = local_url(if roster.rules.tls.is_some() { "https" } else { "http" }, address);
@@ -138,7 +139,8 @@ fn bind(address: SocketAddr, flag: &'static str) -> Result<Listener, Cause> {
     Listener::bind(address).map_err(|error| Cause::Listen { address, flag, error })
 }
 
-/// Nobody asked for the default port, so a second gateway on the machine takes another.
+/// Binds the admin port. If the operator chose none and the default is in use, as with a second gateway on the
+/// machine, it takes a free port and returns `true`.
 fn bind_admin(chosen: Option<&Setting<SocketAddr>>) -> Result<(Listener, bool), Cause> {
     let bind = |address| bind(address, "--admin-listen");
     match bind(chosen.map_or(ADMIN_LISTEN, |chosen| chosen.value)) {

@@ -1,4 +1,4 @@
-//! What stands between each listener and its routes: the checks that hold for every path.
+//! Checks the `Host` and `Origin` of every request, before a listener's routes see it.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -29,13 +29,13 @@ impl<S> Routes for S where
 {
 }
 
-/// Refuses foreign pages, and does CORS for those that are allowed.
+/// Wraps the clients' routes. It refuses unknown hosts and origins, and adds CORS headers for allowed origins.
 pub(super) fn clients(access: Arc<Access>, routes: Router) -> impl Routes {
     service_fn(move |request: Request<Incoming>| {
         let (head, body) = request.into_parts();
         match access.rules().site.check(&head) {
             Err(error) => Either::Left(ok(bindings::refuse(&head.headers, &error))),
-            // A browser asks first, without credentials.
+            // A CORS preflight, which a browser sends without credentials.
             Ok(cors @ Some(_)) if head.method == Method::OPTIONS => {
                 Either::Left(ok(with_cors(StatusCode::NO_CONTENT.into_response(), cors)))
             }
@@ -47,7 +47,7 @@ pub(super) fn clients(access: Arc<Access>, routes: Router) -> impl Routes {
     })
 }
 
-/// Refuses foreign pages. Each route finds its operator itself.
+/// Wraps the admin routes, and refuses unknown hosts and origins. Each route authenticates the operator itself.
 pub(super) fn operators(access: Arc<Access>, routes: Router) -> impl Routes {
     service_fn(move |request: Request<Incoming>| {
         let (head, body) = request.into_parts();

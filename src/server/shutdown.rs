@@ -6,8 +6,8 @@ use tokio::time::{sleep, timeout};
 
 use super::{Running, counts};
 
-/// How long a node of a cluster still answers on the connections that it has. A proxy sends its next request on one
-/// without warning, and does not repeat a POST that crosses the connection's close.
+/// How long a cluster node keeps answering on its open connections after it stops accepting new ones. A proxy may
+/// send a request on one at any moment, and does not retry a POST that meets a closing connection.
 const LINGER: Duration = Duration::from_secs(1);
 
 /// How long webhooks get to save their progress, and clients to read their last error.
@@ -19,7 +19,7 @@ impl Running {
         self.shutdown_unless(std::future::pending()).await;
     }
 
-    /// `hurry` ends the waiting.
+    /// Shuts down gracefully, but stops waiting for calls once `hurry` completes.
     pub(super) async fn shutdown_unless(mut self, hurry: impl Future<Output = ()>) {
         let config = self.registry.config();
         tracing::info!(drain = ?config.drain, "shutting down when the calls in flight have ended; a second signal ends them");
@@ -40,7 +40,7 @@ impl Running {
                 "the drain is over, and calls are cut; their tasks go on if their agents keep them"
             );
         }
-        // Before the engine, which gives up this node's leases.
+        // Stop webhooks before the engine, whose shutdown gives up this node's leases.
         _ = timeout(FINAL_STEP_TIMEOUT, self.webhooks.stop()).await;
         self.engine.shutdown().await;
         _ = timeout(FINAL_STEP_TIMEOUT, counts::write_last(&self.engine)).await;
@@ -51,13 +51,13 @@ impl Running {
 
     async fn drain(&self) {
         if self.engine.nodes() > 1 {
-            // A refused connection is the one answer that sends every proxy and client on to another node.
+            // Refusing connections is the only signal that makes every proxy and client try another node.
             self.clients.turn_away_new_connections();
             self.engine.hand_over_tasks();
             sleep(LINGER).await;
         } else {
-            // A call may depend on any task, and there is nobody else to run one. The listener stays open for the
-            // calls that agents make for their tasks.
+            // No other node can take the tasks over, and an open call may be waiting for any of them. So they keep
+            // running, and the listener stays open for the calls that agents make on their behalf.
             self.clients.calls_ended().await;
             self.engine.hand_over_tasks();
         }
@@ -66,7 +66,8 @@ impl Running {
         self.become_idle().await;
     }
 
-    /// A call can start a runner, and a runner's agent can make a call.
+    /// Waits until no call and no runner is left. It loops because a call can start a runner, and a runner's agent
+    /// can make a call.
     async fn become_idle(&self) {
         loop {
             self.clients.calls_ended().await;

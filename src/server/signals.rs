@@ -1,4 +1,4 @@
-//! The signals that a gateway heeds.
+//! The operating system's signals for stopping and reloading.
 
 use std::io;
 

@@ -1,4 +1,4 @@
-//! Webhook delivery as a worker that can be replaced. Its queues are in the store, so none is lost.
+//! Runs webhook delivery as a worker that a reload can replace. Its queues are in the store, so nothing is lost.
 
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -12,7 +12,7 @@ pub(super) struct Webhooks {
 }
 
 impl Webhooks {
-    /// Delivers until it is stopped, or `gateway` is.
+    /// Delivers until [`stop`](Self::stop) is called, or the `gateway` token is canceled.
     pub(super) fn start(engine: &Engine, settings: push::Settings, gateway: &CancellationToken) -> Self {
         let (storage, stop, settings_holder) =
             (engine.storage().clone(), gateway.child_token(), engine.clone());

@@ -1,4 +1,4 @@
-//! JSON Web Signatures: made with the gateway's own key, and checked with other parties' keys.
+//! JSON Web Signatures: signing with the gateway's own key, and verifying with other parties' keys.
 
 mod signer;
 mod verify;

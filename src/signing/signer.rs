@@ -107,7 +107,7 @@ impl Key {
                 ("RS256", json!({"e": text(e.as_bytes()), "kty": "RSA", "n": text(n.as_bytes())}))
             }
         };
-        // The RFC 7638 thumbprint, so that every node names one key alike.
+        // The RFC 7638 thumbprint, so that every node gives the same key the same id.
         jwk["kid"] = text(digest(&SHA256, jwk.to_string().as_bytes()).as_ref()).into();
         jwk["alg"] = algorithm.into();
         jwk["use"] = "sig".into();

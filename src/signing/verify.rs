@@ -19,7 +19,7 @@ pub(crate) struct Compact<'a> {
     signature: Vec<u8>,
 }
 
-/// Members that name a key's place, such as `jku` and `jwk`, are never followed.
+/// Members that point to a key, such as `jku` and `jwk`, are ignored, since the token's sender controls them.
 #[derive(Deserialize)]
 struct Header {
     alg: String,
@@ -76,7 +76,7 @@ impl<'a> Compact<'a> {
     fn algorithm(&self) -> Option<Algorithm> {
         use Algorithm::{Curve, Rsa};
         Some(match &*self.header.alg {
-            // It lists extensions that must be understood, and none is.
+            // `crit` lists extensions that a verifier must understand, and none is supported.
             _ if self.header.crit.is_some() => return None,
             "RS256" => Rsa(&lc::RSA_PKCS1_2048_8192_SHA256),
             "RS384" => Rsa(&lc::RSA_PKCS1_2048_8192_SHA384),
@@ -117,7 +117,7 @@ impl Jwk {
         match token.algorithm()? {
             Algorithm::Rsa(parameters) => {
                 let (n, e) = (bytes(&self.n)?, bytes(&self.e)?);
-                // Some issuers write the modulus as a signed number.
+                // Some issuers write the modulus as a signed number, with a leading zero byte.
                 let key = RsaPublicKeyComponents { n: n.strip_prefix(&[0]).unwrap_or(&n), e: &e[..] };
                 key.verify(parameters, token.signed, &token.signature).ok()
             }

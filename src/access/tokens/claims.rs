@@ -1,4 +1,4 @@
-//! What a token says: a JWT's payload and an introspection's answer have the same members.
+//! A token's claims. A JWT's payload and an introspection response have the same members.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -26,7 +26,7 @@ pub(super) struct Claims {
     scope: Option<Strings>,
     /// Entra ID's and Okta's name for `scope`.
     scp: Option<Strings>,
-    /// Issuers give these many shapes, and an odd one is no reason to refuse a token.
+    /// Left untyped, because issuers give these many shapes and an unexpected one must not fail the token.
     #[serde(flatten)]
     others: Map<String, Value>,
 }
@@ -56,8 +56,8 @@ impl Claims {
         self.iss.as_deref().is_some_and(|iss| same_issuer(iss, issuer))
     }
 
-    /// Checks that the token is for `audience`, or for one of the MCP endpoints below `public_url`. Gives the agent, if
-    /// it is only for that agent's endpoint.
+    /// Checks that the token is for `audience`, or for an MCP endpoint under `public_url`. If it is only for one
+    /// agent's endpoint, that agent is returned.
     pub(super) fn require_audience(
         &self,
         audience: Option<&str>,
@@ -79,11 +79,11 @@ impl Claims {
 
     /// Checks that it is an access token of one of these applications.
     pub(super) fn require_client(&self, client_ids: &[String]) -> Result<(), Failure> {
-        // Cognito signs its ID tokens as the same issuer, and they are no permission to call anything.
+        // Cognito issues ID tokens under the same issuer, and those do not authorize calls.
         if self.others.get("token_use").is_some_and(|kind| kind != "access") {
             return Err(Failure::Invalid("the token is an ID token; send the access token"));
         }
-        // OpenID Connect's name for the client, Entra ID's older one, and Okta's.
+        // The client's id is `azp` in OpenID Connect, `appid` in older Entra ID tokens, and `cid` at Okta.
         let under_another_name =
             || ["azp", "appid", "cid"].iter().find_map(|name| self.others.get(*name)?.as_str());
         match self.client_id.as_deref().or_else(under_another_name) {
@@ -101,7 +101,7 @@ impl Claims {
         }
     }
 
-    /// Entra ID leaves out the groups of someone who has over 200, and says where to ask for them.
+    /// Whether the issuer omitted this claim and says where to fetch it, as Entra ID does for over 200 groups.
     pub(super) fn leaves_out(&self, claim: &str) -> bool {
         self.others.get("_claim_names").is_some_and(|names| names.get(claim).is_some())
     }
@@ -132,7 +132,7 @@ impl Claims {
     }
 }
 
-/// Some issuers end their name with a slash, and operators rarely know which.
+/// Ignores a trailing slash, since operators rarely know whether their issuer's name has one.
 pub(super) fn same_issuer(a: &str, b: &str) -> bool {
     a.trim_end_matches('/') == b.trim_end_matches('/')
 }

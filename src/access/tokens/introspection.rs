@@ -12,18 +12,18 @@ use super::provider::Provider;
 use super::{Failure, Introspection, Verdict, caller_prefix};
 use crate::net::{self, Proxy, Tls};
 
-/// Questions in flight. A flood of made-up tokens must not become a flood at the provider.
+/// The most concurrent calls, so that a flood of made-up tokens does not flood the provider.
 const CALLS: usize = 32;
 
-/// No provider issues a longer one.
+/// A longer token is refused without a call, since no provider issues one.
 const TOKEN_LENGTH: usize = 16 << 10;
 
 const INACTIVE: Failure = Failure::Invalid("the token is not active");
 
-/// How long a token waits in a [`Lane`].
+/// How long a token may wait in a [`Throttle`].
 const LANE_TIME: Duration = Duration::from_secs(2);
 
-/// The queue for tokens from addresses that have failed too often.
+/// A token's wait for one of the few calls allowed to addresses that have failed too often.
 pub(super) struct Lane<'a> {
     slots: &'a Semaphore,
     until: Instant,
@@ -76,7 +76,8 @@ impl Introspector {
             Some(subject) => {
                 Verdict::new(issuer, Some(subject), &claims, groups_claim.as_deref(), only_agent)
             }
-            // A token that a client got for itself often has no subject. A user may have the client's name.
+            // A client's own token often has no subject. Its name gets a prefix, since a user may have the client's
+            // name.
             None => Verdict::new(
                 &format!("client:{issuer}"),
                 claims.client_id.as_deref(),

@@ -14,10 +14,10 @@ use super::{Failure, Jwt};
 use crate::net::{self, Proxy, Tls};
 use crate::signing::{Compact, KeySet, Mismatch};
 
-/// How long keys are used before the issuer is asked whether they still hold.
+/// How long fetched keys are used before they are fetched again.
 const KEYS_LIFETIME: Duration = Duration::from_secs(300);
 
-/// How long a request waits for that answer. Then the old keys serve on.
+/// How long a request waits for that refresh before it uses the old keys.
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The least time between fetches, however many tokens name unknown keys.
@@ -33,12 +33,12 @@ pub(super) enum IssuerKeys {
 pub(super) struct Keyring {
     issuer: ProviderUrl,
     jwks_url: Option<ProviderUrl>,
-    /// Read for each fetch, since its platform replaces it before it expires.
+    /// Read for each fetch, since the platform replaces the file before its token expires.
     token_file: Option<PathBuf>,
     provider: Provider,
-    /// With the time at which to ask again.
+    /// The keys, and when to refresh them.
     keys: Mutex<Option<(Arc<KeySet>, Instant)>>,
-    /// When the last fetch began, and how it went. Held during a fetch.
+    /// When the last fetch began, and its result. The lock is held during a fetch.
     last_fetch: Arc<tokio::sync::Mutex<Option<(Instant, Fetched)>>>,
 }
 
@@ -84,7 +84,7 @@ impl IssuerKeys {
         }
     }
 
-    /// Checks the signature, and gives the keys that vouch for it.
+    /// Verifies the signature, and returns the key set that verified it.
     pub(super) async fn verify(&self, jwt: &Compact<'_>) -> Result<Arc<KeySet>, Failure> {
         match self {
             _ if !jwt.is_supported() => {
@@ -128,14 +128,14 @@ impl Keyring {
         self.keys.lock().as_ref().map(|(keys, _)| keys.clone())
     }
 
-    /// Whether the keys are old. Only one request is told so.
+    /// Whether the keys are due for a refresh. It returns true to only one request.
     fn claim_refresh(&self) -> bool {
         let (now, mut keys) = (Instant::now(), self.keys.lock());
         keys.as_mut().filter(|(_, due)| *due <= now).map(|(_, due)| *due = now + KEYS_LIFETIME).is_some()
     }
 
-    /// Waits for a fetch that began after this call, or for the first keys. A token that is newer than the
-    /// last fetch is so delayed rather than refused.
+    /// Waits for a fetch that began after this call, or for the first keys. So a token signed with a key newer than
+    /// the last fetch is delayed, not refused.
     async fn refresh(self: &Arc<Self>) -> Fetched {
         let (this, asked, had_none) = (self.clone(), Instant::now(), self.current().is_none());
         let mut last = self.last_fetch.clone().lock_owned().await;
@@ -145,7 +145,7 @@ impl Keyring {
             Some((began, _)) => began + COOLDOWN,
             None => asked,
         };
-        // A task, so that a client cannot cut it short by hanging up.
+        // Spawned, so that a client cannot cancel the fetch by disconnecting.
         let fetching = tokio::spawn(async move {
             sleep_until(earliest).await;
             let began = Instant::now();
@@ -158,7 +158,8 @@ impl Keyring {
         fetching.await.unwrap_or(Err(Failure::Unreachable))
     }
 
-    /// Keys that have not changed stay the same value, since verdicts on tokens last as long as it does.
+    /// Stores fetched keys. An unchanged set keeps its `Arc`, because cached tokens are valid only while that
+    /// lives.
     fn keep(&self, fetched: KeySet) {
         let mut keys = self.keys.lock();
         let unchanged = keys.take().map(|(known, _)| known).filter(|known| **known == fetched);
@@ -182,7 +183,8 @@ impl Keyring {
             return Err(format!("it calls itself {:?}; use that as `issuer`", found.issuer));
         }
         let url = ProviderUrl::try_from(found.jwks_uri).map_err(|why| format!("its jwks_uri: {why}"))?;
-        // The token is for the issuer alone. An operator who trusts another server with it names that in `jwks_url`.
+        // Send the token only to the issuer's own origin. To send it to another server, the operator sets
+        // `jwks_url`.
         let origin = |url: &ProviderUrl| url::Url::parse(url.as_str()).map(|url| url.origin());
         self.provider
             .get(url.as_str(), token.as_deref().filter(|_| origin(&url) == origin(&self.issuer)))

@@ -1,6 +1,6 @@
-//! Signs operators in at the company's OIDC provider, by the authorization code flow with PKCE.
+//! Signs operators in at an OIDC provider, by the authorization code flow with PKCE.
 //!
-//! The ID token that comes of it is the operator's bearer token, so the gateway keeps no session.
+//! The resulting ID token is the operator's bearer token, so the gateway keeps no session.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use crate::access::settings::Jwt;
 use crate::access::{Allow, Identity, Secret};
 use crate::net::{self, Proxy, Tls};
 
-/// People's names begin with this and a `#`.
+/// The names of OIDC users begin with this and a `#`.
 const ISSUER_NAME: &str = "oidc";
 
 #[derive(Clone, Deserialize)]
@@ -71,7 +71,7 @@ impl Login {
         self.settings.redirect_url.as_ref().map(ProviderUrl::as_str)
     }
 
-    /// Where a person signs in. `verifier` is a secret of that person's browser.
+    /// The URL of the provider's sign-in page. `verifier` is the PKCE secret, which the person's browser keeps.
     pub(crate) async fn page(&self, redirect_url: &str, state: &str, verifier: &str) -> Result<Url, String> {
         let endpoint = self.endpoints().await?.authorization_endpoint;
         let scopes: Vec<_> =
@@ -88,7 +88,7 @@ impl Login {
         Url::parse_with_params(endpoint.as_str(), query).map_err(|error| error.to_string())
     }
 
-    /// The ID token for the `code` that the person came back with. It is not checked yet.
+    /// Exchanges an authorization `code` for an ID token, which is not verified yet.
     pub(crate) async fn redeem(
         &self,
         redirect_url: &str,

@@ -1,4 +1,4 @@
-//! Bearer tokens that an identity provider issued, and the memory of those that were found good.
+//! Verifies bearer tokens from identity providers, and caches those that are valid.
 
 mod claims;
 mod introspection;
@@ -26,19 +26,19 @@ use keyring::IssuerKeys;
 pub(crate) use login::{Login, OidcSettings};
 pub(super) use provider::ProviderUrl;
 
-/// When a client should return after its token's issuer did not answer.
+/// The `Retry-After` for a token that could not be checked.
 pub(super) const RETRY_AFTER: Duration = Duration::from_secs(1);
 
-/// Tokens that are remembered. Others are simply checked again.
+/// How many verified tokens are cached. Others are verified again.
 const REMEMBERED: usize = 20_000;
 
-/// How long a verdict is relied on, which bounds how late a revocation is noticed.
+/// How long a verified token is cached, which bounds how late a revocation is noticed.
 const RECHECK: Duration = Duration::from_secs(60);
 
 pub(super) struct Tokens {
     issuers: Vec<Issuer>,
     introspector: Option<Introspector>,
-    /// MCP clients ask for tokens whose audience is an address below this. A request's `Host` cannot stand in for it,
+    /// MCP clients get tokens whose audience is a URL under this one. The request's `Host` cannot be used instead,
     /// since its sender could then use a token that is meant for any other server.
     public_url: Option<String>,
     verdicts: Cache<Digest, Verdict>,
@@ -53,11 +53,12 @@ struct Issuer {
 struct Verdict {
     identity: Arc<Identity>,
     until: SystemTime,
-    /// The keys that a JWT was checked with. A rotation drops them, and the verdict with them.
+    /// The key set that verified a JWT. When the issuer rotates its keys, this is dropped, which invalidates the
+    /// entry.
     keys: Option<Weak<KeySet>>,
 }
 
-/// A source of tokens, as the card tells of it.
+/// A source of tokens, as the card describes it.
 pub(super) struct Source<'a> {
     pub name: Option<&'a str>,
     pub discovery_url: Option<String>,
@@ -96,7 +97,7 @@ impl Tokens {
         }
     }
 
-    /// How the names of their callers begin.
+    /// The prefix of callers' names, for each source of tokens.
     pub(super) fn name_prefixes(&self) -> Vec<String> {
         let signed = self
             .issuers
@@ -125,7 +126,7 @@ impl Tokens {
         }))
     }
 
-    /// The issuers of signed tokens. Introspection names only an endpoint, where nobody can log in.
+    /// The issuers of signed tokens. Introspection is left out, since nobody can log in at its endpoint.
     pub(super) fn issuers(&self) -> impl Iterator<Item = &str> {
         self.issuers.iter().map(|issuer| issuer.settings.issuer.as_str())
     }
@@ -142,7 +143,7 @@ impl Tokens {
     ) -> Result<Arc<Identity>, Failure> {
         let was_good = self.verdicts.remove_if(&digest, |verdict| !verdict.stands()).is_some();
         let lane = lane.filter(|_| !was_good).map(Lane::join);
-        // Requests that bring the same new token wait for one check.
+        // Concurrent requests with the same new token share one check.
         Ok(self.verdicts.get_or_insert_async(&digest, self.judge(token, lane)).await?.identity)
     }
 
@@ -181,7 +182,7 @@ impl Issuer {
         if !client_ids.is_empty() {
             claims.require_client(client_ids)?;
         }
-        // A token that names an audience is for that one alone, whichever application it was issued to.
+        // A token with an audience is valid only for that audience, whichever application it was issued to.
         let only_agent = match client_ids.is_empty() || claims.has_audience() {
             true => claims.require_audience(audience.as_deref(), public_url)?,
             false => None,

@@ -16,7 +16,7 @@ use crate::net::{self, Connector, Proxy, Tls};
 const PROVIDER_TIMEOUT: Duration = Duration::from_secs(5);
 const REPLY_SIZE: usize = 1 << 20;
 
-/// Kubernetes serves its keys only as the second.
+/// The `Accept` header. Kubernetes serves its keys only as the second type.
 const TYPES: &str = "application/json, application/jwk-set+json";
 
 /// A provider's URL, as it was written. Whoever could change its answers could be any caller, so it needs TLS.
@@ -37,7 +37,7 @@ impl ProviderUrl {
         &self.0
     }
 
-    /// Where an issuer of this name describes itself.
+    /// The URL of this issuer's OpenID Connect discovery document.
     pub(super) fn discovery(&self) -> String {
         format!("{}/.well-known/openid-configuration", self.0.trim_end_matches('/'))
     }
@@ -57,7 +57,7 @@ impl Provider {
         self.call(head, String::new()).await.map_err(|why| format!("{url}: {why}"))
     }
 
-    /// An error quotes neither the request nor the reply.
+    /// Errors quote neither the request nor the reply, which may hold secrets.
     pub(super) async fn call<T: DeserializeOwned>(&self, head: Builder, body: String) -> Result<T, String> {
         let request = head.header(ACCEPT, TYPES).body(body.into());
         let exchange = async {

@@ -17,11 +17,11 @@ use crate::agents::policy::{NEEDS_USERS_TOKEN, bearer_token};
 use crate::agents::{AgentError, Call};
 use crate::net::{Proxy, Resolver};
 
-/// Callers' tokens whose exchange is kept, for each agent. One that is dropped costs a request to the provider.
+/// How many exchanged tokens are cached for each agent. An evicted one costs another request to the provider.
 const EXCHANGES: usize = 10_000;
 
 pub struct Authorizer {
-    /// With an exchange, this serves only the calls that the gateway makes for itself: cards and probes.
+    /// The gateway's own credential. With token exchange it is used only for cards and probes.
     own: Arc<CredentialCache>,
     exchange: Option<Exchange>,
     /// Whether its credential goes in `Authorization`.
@@ -35,7 +35,7 @@ struct Exchange {
 }
 
 impl Authorizer {
-    /// `is_authorization_taken` says whether the agent gets that header from other settings.
+    /// `is_authorization_taken` says whether other settings already give the agent an `Authorization` header.
     pub fn new(
         settings: &CredentialSettings,
         agent: &Url,
@@ -70,15 +70,16 @@ impl Authorizer {
         self.exchange.is_some()
     }
 
-    /// Why the provider gives the gateway no token of its own, if that is so.
+    /// Why the provider refused the gateway a token of its own, if it did.
     pub fn own_token_problem(&self) -> Option<String> {
         self.own.why_absent()
     }
 
-    /// Returns where the credential came from, so that it can be replaced if the agent refuses it.
+    /// Adds the credential to the call. It returns the cache that held it, so that it can be replaced if the agent
+    /// refuses it.
     pub async fn authorize(&self, call: &mut Call) -> Result<Arc<CredentialCache>, AgentError> {
         let cache = match &self.exchange {
-            // A call for a caller never falls back on the gateway's own token, which may be allowed more.
+            // A call on behalf of a caller never falls back to the gateway's own token, which may have more rights.
             Some(exchange) if call.forwards_headers => exchange.take_token_of(call)?,
             _ => self.own.clone(),
         };

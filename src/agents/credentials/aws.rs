@@ -45,10 +45,10 @@ impl Aws {
             }
         }
         let variables = [
-            // For STS, which is best asked where the gateway runs.
+            // The region for STS, which is best called where the gateway runs.
             ("AWS_REGION", Some(own_region.unwrap_or_else(|| region.clone()))),
             ("AWS_PROFILE", settings.profile.clone()),
-            // A profile that is named for one agent stands above keys and roles for the whole process.
+            // A profile that is set for this agent overrides the process's keys and roles, so blank those out.
             ("AWS_ACCESS_KEY_ID", settings.profile.as_ref().map(|_| String::new())),
             ("AWS_SECRET_ACCESS_KEY", settings.profile.as_ref().map(|_| String::new())),
             ("AWS_WEB_IDENTITY_TOKEN_FILE", settings.profile.as_ref().map(|_| String::new())),
@@ -80,14 +80,15 @@ impl Source for Aws {
     }
 }
 
-/// The library's own chain goes on past a source that fails. A pod whose role is refused would so call agents as its
-/// node, and nobody would learn why.
+/// Follows the standard chain, but stops at a source that fails. reqsign's own chain goes on, so a pod whose role
+/// is refused would silently call agents with its node's identity.
 async fn find_keys(context: Context) -> Result<Option<Keys>, Error> {
     let of_profile =
         DefaultCredentialProvider::builder().no_web_identity().no_process().no_ecs().no_imds().build();
     match of_profile.provide_credential(&context).await {
         Ok(None) => {}
-        // A profile's role may need one of the other sources. The whole chain stops at a role that fails.
+        // A profile's role may need one of the other sources. The full chain is safe here, since it stops at a role
+        // that fails.
         Err(_) => return DefaultCredentialProvider::new().provide_credential(&context).await,
         found => return found,
     }

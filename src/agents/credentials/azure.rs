@@ -20,14 +20,14 @@ const AUTHORITY: &str = "https://login.microsoftonline.com";
 const METADATA_SERVICE: &str = "http://169.254.169.254";
 
 pub(super) enum Azure {
-    /// On Kubernetes, the pod's own token is the proof of an OAuth client.
+    /// On Kubernetes, the pod's token authenticates an OAuth client.
     Workload(Box<OAuthClient>),
     /// App Service, Container Apps and virtual machines answer a GET.
     Managed { provider: Box<Provider>, request: Box<Request<Bytes>>, advice: &'static str },
 }
 
 impl Azure {
-    /// The platform's variables say which kind of identity there is.
+    /// The platform's environment variables determine which kind of identity is used.
     pub(super) fn new(
         settings: &AzureSettings,
         platform: Option<Platform>,
@@ -106,7 +106,7 @@ async fn managed_token(
 ) -> Result<(Credential, Duration), Failure> {
     let answer = provider.send(request.clone()).await?;
     token_in(&answer).map_err(|failure| match (failure, answer.response.status()) {
-        // The metadata service answers so while it is being updated.
+        // The metadata service gives these statuses while it is being updated, so they are temporary.
         (Failure::Refused { why, .. }, StatusCode::NOT_FOUND | StatusCode::GONE) => {
             Failure::Away { why, retry_after: None }
         }

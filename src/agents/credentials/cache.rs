@@ -1,4 +1,4 @@
-//! Keeps one credential ready, with one request to its source at a time.
+//! Caches one credential and renews it before it expires, with one request to its source at a time.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::source::{Credential, Source};
 use crate::agents::{AgentError, Call};
 
-/// For how long a provider's failure answers further calls, so that they do not add to its trouble.
+/// How long a failure is cached, so that a failing provider is not flooded with requests.
 const FAILURE_PAUSE: Duration = Duration::from_secs(1);
 
 /// An agent that refuses every credential gets a new one no more often than this.
@@ -18,7 +18,7 @@ const REPLACEMENT_PAUSE: Duration = Duration::from_secs(5);
 pub struct CredentialCache {
     source: Box<dyn Source>,
     state: Mutex<CacheState>,
-    /// Held while the source is asked.
+    /// Held during a request to the source.
     asking: Arc<tokio::sync::Mutex<()>>,
 }
 
@@ -26,7 +26,7 @@ pub struct CredentialCache {
 struct CacheState {
     entry: Option<Entry>,
     failure: Option<(Instant, AgentError)>,
-    /// When a credential was last given up because the agent had refused it.
+    /// When a credential was last replaced because the agent refused it.
     replaced_at: Option<Instant>,
 }
 
@@ -46,12 +46,13 @@ impl CredentialCache {
         self.get().await.map(|credential| credential.add_to(call))
     }
 
-    /// After the agent has refused the call's credential: gives it another, if one can be had. Says whether it did.
+    /// Gives the call a new credential after the agent has refused one. Returns whether it got a different one.
     pub async fn replace(self: &Arc<Self>, call: &mut Call) -> Result<bool, AgentError> {
         {
             let CacheState { entry, replaced_at, .. } = &mut *self.state.lock();
             let is_due = replaced_at.is_none_or(|at| at.elapsed() >= REPLACEMENT_PAUSE);
-            // It stays in use until there is another, since the agent may have refused one caller's own header.
+            // Only mark it for renewal. Other calls keep using it, since the agent may have refused a caller's own
+            // header instead.
             if let Some(entry) = entry.as_mut().filter(|entry| is_due && entry.credential.is_in(call)) {
                 (entry.renew_at, *replaced_at) = (Instant::now(), Some(Instant::now()));
             }
@@ -74,7 +75,7 @@ impl CredentialCache {
         }
     }
 
-    /// Only a call that finds no live credential waits for the source.
+    /// Returns the cached credential, and waits for the source only if there is no valid one.
     async fn get(self: &Arc<Self>) -> Result<Credential, AgentError> {
         let (now, known) = (Instant::now(), self.state.lock().entry.clone());
         let Some(entry) = known.filter(|entry| now < entry.last_use) else {
@@ -91,13 +92,13 @@ impl CredentialCache {
         let Ok(guard) = self.asking.clone().try_lock_owned() else { return };
         let cache = self.clone();
         tokio::spawn(async move {
-            // A failure is logged, and the old credential serves meanwhile.
+            // `renew` logs a failure, and the old credential stays in use.
             cache.renew().await.ok();
             drop(guard);
         });
     }
 
-    /// Asks the source, unless whoever held the lock before has just done so.
+    /// Asks the source, unless the previous holder of `fetching` has just done so.
     async fn renew(&self) -> Result<Credential, AgentError> {
         let now = Instant::now();
         match &*self.state.lock() {
@@ -113,7 +114,7 @@ impl CredentialCache {
         let mut state = self.state.lock();
         match outcome {
             Ok((credential, life)) => {
-                // The last tenth of its life is left for the request's journey and for clocks that differ.
+                // The last tenth of its lifetime is not used, to allow for network delay and clock skew.
                 let (renew_at, last_use) = (now + life * 3 / 4, now + life * 9 / 10);
                 let entry = Entry { credential: credential.clone(), renew_at, last_use };
                 (state.entry, state.failure) = (Some(entry), None);

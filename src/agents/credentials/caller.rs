@@ -14,15 +14,15 @@ use crate::signing::Signer;
 
 pub(super) const TOKEN: HeaderName = HeaderName::from_static("a2a-caller-token");
 
-/// With these escaped, two names never give one header value.
+/// With `%` escaped too, two different names never give the same header value.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 
 const LIFETIME: Duration = Duration::from_secs(300);
 
-/// How long a token is sent before a new one is signed, so that the agent always gets some minutes of life.
+/// How long a token is reused. It is well below the lifetime, so the agent always gets one with minutes left.
 const REUSE: Duration = Duration::from_secs(120);
 
-/// Callers whose tokens are kept, for each agent. One that is dropped costs a signature.
+/// How many tokens are cached for each agent. An evicted one costs another signature.
 const CALLERS: usize = 4096;
 
 pub(super) fn name(caller: &str) -> HeaderValue {
@@ -35,7 +35,7 @@ pub(crate) struct CallerTokenSigner {
     signer: Arc<Signer>,
     issuer: String,
     audience: String,
-    /// By the user and then the actors, each with the second in which it was signed.
+    /// Tokens with the second in which they were signed, keyed by the user followed by the actors.
     signed: Cache<Vec<Arc<str>>, (u64, HeaderValue)>,
 }
 

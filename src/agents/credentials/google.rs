@@ -29,7 +29,7 @@ use crate::signing::Compact;
 const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
 const IAM_URL: &str = "https://iamcredentials.googleapis.com";
 
-/// Cloud Run takes its ID token here too, and leaves `Authorization` to the agent.
+/// Cloud Run also accepts its ID token in this header, which leaves `Authorization` for the agent.
 const SERVERLESS_AUTHORIZATION: HeaderName = HeaderName::from_static("x-serverless-authorization");
 
 const ADVICE: &str = "credentials are looked for in `credentials_file` of the agent's `google` table, GOOGLE_APPLICATION_CREDENTIALS, gcloud's file and the metadata server, in that order";
@@ -41,7 +41,7 @@ pub(super) struct Google {
     pub header: HeaderName,
 }
 
-/// A token, and when it ends.
+/// A token, and when it expires.
 type Token = (String, Option<SystemTime>);
 
 impl Google {
@@ -77,7 +77,8 @@ impl Google {
         Ok(Self { library: Library::new(variables, moved, proxy), audience, header })
     }
 
-    /// The library's own chain goes on past a file that fails, and so would fall back on the machine's identity.
+    /// Uses the credentials file if there is one, and fails if that is unusable. reqsign's own chain would silently
+    /// fall back to the machine's identity.
     async fn token(&self, context: Context) -> Result<Option<Token>, Error> {
         let file = credentials_file(&context).await?;
         match &self.audience {
@@ -134,7 +135,8 @@ async fn id_token_provider(
     mut file: Map<String, Value>,
     audience: &str,
 ) -> Result<IdTokenCredentialProvider, Error> {
-    // It is the identity behind an impersonation that may ask for the account's tokens, and not that account itself.
+    // With impersonation, the ID token must be requested by the source identity, so remove the impersonation from
+    // the file.
     let url = file.remove("service_account_impersonation_url").unwrap_or_default();
     let account = url.as_str().and_then(|url| url.split_once("/serviceAccounts/")?.1.split(':').next());
     if let Some(Value::Object(source)) = file.remove("source_credentials") {
@@ -175,7 +177,7 @@ async fn id_token(
         None => IdTokenCredentialProvider::from_vm(VmMetadataCredentialProvider::new(), audience)
             .with_vm_format(VmIdTokenFormat::Full),
     };
-    // The library shows an ID token only by signing a request with it.
+    // reqsign exposes an ID token only by signing a request with it.
     let (found, (mut head, ())) =
         (source.provide_credential(context).await?, Request::get(TOKEN_URL).body(())?.into_parts());
     let signer = RequestSigner::new("run").with_id_token_audience(audience);

@@ -18,7 +18,7 @@ use crate::protocol::headers::PARENT_TASK;
 /// Headers that frame a request, which a setting must not contradict.
 const FRAMING: [&str; 5] = ["connection", "content-length", "te", "transfer-encoding", "upgrade"];
 
-/// Further headers, and beginnings of headers, that describe one hop or that the gateway writes itself.
+/// More headers, and header prefixes, that apply to one hop or that the gateway writes itself.
 const OWN: [&str; 4] = ["accept", "accept-encoding", "expect", "host"];
 const OWN_PREFIXES: [&str; 4] = ["a2a-", "x-a2a-", "content-", "grpc-"];
 
@@ -49,7 +49,7 @@ impl FixedHeaders {
 pub struct Credentials {
     pub authorizer: Option<Arc<Authorizer>>,
     pub signer: Option<CallerTokenSigner>,
-    /// Callers' headers that are not sent.
+    /// Callers' headers that must not be forwarded.
     pub withheld: Vec<HeaderName>,
 }
 
@@ -82,7 +82,7 @@ impl Credentials {
 
 /// Whether a client's header of this name must never reach an agent.
 pub(crate) fn is_own_header(name: &HeaderName) -> bool {
-    // Servers in the CGI tradition read `_` as `-`.
+    // CGI-style servers treat `_` as `-`.
     let spelled = || name.as_str().bytes().map(|byte| if byte == b'_' { b'-' } else { byte });
     FRAMING.iter().chain(&OWN).any(|own| spelled().eq(own.bytes()))
         || OWN_PREFIXES.iter().any(|prefix| spelled().take(prefix.len()).eq(prefix.bytes()))

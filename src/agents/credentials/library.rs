@@ -1,4 +1,5 @@
-//! Lets reqsign, which knows the credential chains of AWS and Google, use the gateway's connections and settings.
+//! Adapts reqsign, which implements the credential chains of AWS and Google, to the gateway's connections and
+//! settings.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -16,7 +17,7 @@ use super::provider::{Answer, Provider};
 use super::source::Failure;
 use crate::net::{Proxy, Tls};
 
-/// For a program that prints credentials.
+/// The time limit for an external program that prints credentials.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(super) struct Library {
@@ -25,15 +26,16 @@ pub(super) struct Library {
     moved: Arc<[Moved]>,
 }
 
-/// The beginning of a URL that is fixed in the library, and the setting that replaces it.
+/// A URL prefix that is hard-coded in reqsign, and the configured one that replaces it.
 pub(super) type Moved = (&'static str, String);
 
-/// The library's requests during one fetch.
+/// Sends reqsign's HTTP requests during one fetch.
 #[derive(Clone)]
 struct Requests {
     provider: Provider,
     moved: Arc<[Moved]>,
-    /// Set if the latest has failed. The library's own errors leave out the provider's reason, or quote it unscrubbed.
+    /// Set if the latest request failed. reqsign's own errors either omit the provider's reason, or quote it with
+    /// its secrets.
     failure: Arc<Mutex<Option<Failure>>>,
 }
 
@@ -41,7 +43,7 @@ struct Requests {
 struct Files;
 
 impl Library {
-    /// `settings` stand above the variables of their names. An empty one counts as not set.
+    /// `settings` override the environment variables of the same names. An empty value counts as unset.
     pub(super) fn new(settings: HashMap<&str, String>, moved: Vec<Moved>, proxy: &Proxy) -> Self {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             name.into_string().ok().zip(value.into_string().ok())
@@ -70,7 +72,7 @@ impl Library {
         let failure = requests.failure.lock().take();
         match (outcome, failure) {
             (Ok(Some(found)), _) => Ok(found),
-            // STS says that it is overloaded in the body of a 400.
+            // STS reports overload in the body of a 400, which is a temporary failure.
             (Err(error), Some(Failure::Refused { why, .. })) if error.is_retryable() => {
                 Err(Failure::Away { why, retry_after: None })
             }
@@ -102,7 +104,7 @@ impl fmt::Debug for Requests {
 }
 
 impl FileRead for Files {
-    /// The library tells a file that is missing by the error's source.
+    /// reqsign recognizes a missing file by the error's source, so keep that.
     async fn file_read(&self, path: &str) -> Result<Vec<u8>, Error> {
         let unreadable = |why: &dyn fmt::Display| Error::config_invalid(format!("cannot read {path}: {why}"));
         let bytes = tokio::fs::read(path).await.map_err(|error| unreadable(&error).with_source(error))?;

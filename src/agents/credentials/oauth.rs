@@ -18,7 +18,7 @@ use crate::protocol::OriginalError;
 
 const ADVICE: &str = "check the agent's `oauth` settings";
 
-/// The errors that are about the gateway's client or settings, whichever token it has presented.
+/// The OAuth errors that mean a problem with the gateway's client or settings, not with the caller's token.
 const ERRORS_OF_THE_CLIENT: [&str; 6] = [
     "invalid_client",
     "unauthorized_client",
@@ -34,10 +34,10 @@ pub(super) struct OAuthClient {
     proof: Proof,
 }
 
-/// How the client proves who it is.
+/// How the client authenticates to the provider.
 enum Proof {
     Secret(String),
-    /// Read for each request, since its platform replaces it before it expires.
+    /// Read for each request, since the platform replaces the file before its token expires.
     AssertionFile(PathBuf),
 }
 
@@ -78,7 +78,7 @@ impl OAuthClient {
 
     pub(super) async fn own_token(&self) -> Result<(Credential, Duration), Failure> {
         let scope = match (self.settings.grant, self.settings.scopes.first()) {
-            // Entra ID gives an application its own token only for the whole of a resource.
+            // Entra ID issues an application's own token only for a resource's `.default` scope.
             (Grant::OnBehalfOf, Some(scope)) => {
                 format!("{}/.default", scope.rsplit_once('/').map_or(&**scope, |(resource, _)| resource))
             }
@@ -143,7 +143,8 @@ impl OAuthClient {
 impl Source for OwnToken {
     async fn fetch(&self) -> Result<(Credential, Duration), AgentError> {
         match self.0.own_token().await {
-            // A client that exchanges tokens may be allowed nothing else, and most cards are public.
+            // A client that exchanges tokens may not be allowed a token of its own. Most cards are public, so go on
+            // without one.
             Err(Failure::Refused { why, code })
                 if self.0.settings.grant != Grant::ClientCredentials
                     && !["", "invalid_client", "invalid_resource"].contains(&&*code) =>
@@ -177,7 +178,8 @@ pub(super) fn unauthenticated(cause: Cause) -> AgentError {
     AgentError::Credentials(cause.with_original(Some(original.into())))
 }
 
-/// Reads a token response. Azure's have the time of its end, and some providers write zero for "no end".
+/// Reads a token response. Azure gives `expires_on` in place of `expires_in`, and some providers write zero for no
+/// expiry.
 pub(super) fn token_in(answer: &Answer) -> Result<(Credential, Duration), Failure> {
     answer.failure().map_or(Ok(()), Err)?;
     let reply = answer.json();
@@ -189,7 +191,7 @@ pub(super) fn token_in(answer: &Answer) -> Result<(Credential, Duration), Failur
     Ok((credential, life))
 }
 
-/// Some providers write them as a string.
+/// Reads a number of seconds, which some providers write as a string.
 fn seconds(value: &Value) -> Option<Duration> {
     let seconds = value.as_f64().or_else(|| value.as_str()?.parse().ok());
     seconds.filter(|seconds| *seconds >= 1.0).map(|seconds| Duration::from_secs((seconds as u32).into()))

@@ -18,7 +18,7 @@ use crate::net::{self, Connector, Proxy, Resolver, Tls};
 const TIMEOUT: Duration = Duration::from_secs(10);
 const REPLY_SIZE: usize = 256 << 10;
 
-/// How much of a provider's reason is repeated, in characters.
+/// The most characters of a provider's reason that an error quotes.
 const REASON_LENGTH: usize = 400;
 
 #[derive(Clone)]
@@ -27,9 +27,9 @@ pub(super) struct Provider(Client<Connector, Full<Bytes>>);
 /// A provider's answer, whatever its status.
 pub(super) struct Answer {
     pub response: Response<Bytes>,
-    /// Without its query.
+    /// The request's URL, without its query.
     url: String,
-    /// Those of the request, which the answer may quote.
+    /// The request's secrets, which the response may quote.
     secrets: Secrets,
 }
 
@@ -68,7 +68,7 @@ impl Answer {
         serde_json::from_slice(self.response.body()).unwrap_or_default()
     }
 
-    /// `None` if it has succeeded.
+    /// `None` if the response is a success.
     pub(super) fn failure(&self) -> Option<Failure> {
         let status = Some(self.response.status()).filter(|status| !status.is_success())?;
         let reply = self.json();
@@ -80,7 +80,7 @@ impl Answer {
         })
     }
 
-    /// In the words of OAuth, of Google or of App Service, or else the start of the body.
+    /// The reason from an error in OAuth's, Google's or App Service's format, or else the start of the body.
     fn reason(&self, reply: &Value) -> String {
         let fields =
             [&reply["error"], &reply["error_description"], &reply["error"]["message"], &reply["message"]];
@@ -93,7 +93,7 @@ impl Answer {
     }
 }
 
-/// A setting that names a provider, which is sent secrets.
+/// Validates a setting that names a provider, to which secrets are sent.
 pub(super) fn provider_url(key: &str, text: &str) -> Result<String, String> {
     net::provider_url(text)
         .map(|_| text.trim_end_matches('/').to_owned())
@@ -107,7 +107,7 @@ pub(super) fn metadata_url(text: &str) -> Result<String, String> {
     Ok(url.origin().ascii_serialization())
 }
 
-/// One that is set but empty counts as not set.
+/// An environment variable. An empty one counts as unset.
 pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -14,16 +14,17 @@ use crate::protocol::{OriginalError, Value};
 /// A shorter value, such as an API version, is too likely to occur by chance to be blanked out.
 const SHORTEST: usize = 6;
 
-/// A quotation may be cut short, so a long secret is known by this many of its first characters.
+/// A quotation may be truncated, so a long secret is recognized by this many of its first bytes.
 const RECOGNIZABLE_PREFIX: usize = 16;
 
 pub(super) const CALLER_NAME: HeaderName = HeaderName::from_static("a2a-caller");
 pub(super) const USER_NAME: HeaderName = HeaderName::from_static("a2a-user");
 
-/// The headers for an agent whose values are no secrets.
+/// The headers for an agent whose values are not secret.
 static NOT_SECRET: [HeaderName; 5] = [CALLER_NAME, USER_NAME, PARENT_TASK, TRACE_PARENT, TRACE_STATE];
 
-/// A header value that logs and HTTP/2's compression leave alone. `None` if the text cannot be one.
+/// A header value marked sensitive, so that it is not logged or indexed by HTTP/2 compression. `None` if the text
+/// is not a valid value.
 pub(super) fn sensitive(text: &str) -> Option<HeaderValue> {
     let mut value = HeaderValue::from_str(text).ok()?;
     value.set_sensitive(true);
@@ -34,7 +35,7 @@ pub(super) fn sensitive(text: &str) -> Option<HeaderValue> {
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
-    /// Each value without its scheme, and each cookie's.
+    /// The secrets in headers: each value without its scheme, and each cookie's value.
     pub fn of_headers(headers: &HeaderMap) -> Self {
         let mut secrets = Vec::new();
         for (name, value) in headers.iter().filter(|(name, _)| !NOT_SECRET.contains(name)) {
@@ -48,7 +49,7 @@ impl Secrets {
         Self(secrets)
     }
 
-    /// What a request to a provider proves itself with, as it was sent and as it was meant.
+    /// The secrets in a token request, both as encoded and as decoded.
     pub(super) fn of_token_request(request: &Request<Bytes>) -> Self {
         let is_secret = |name: &str| {
             let name = name.to_ascii_lowercase();
@@ -97,7 +98,7 @@ impl Secrets {
         let secrets = || self.0.iter().filter(|secret| secret.len() >= SHORTEST);
         let (mut scrubbed, mut rest) = (String::new(), text);
         while let Some(next) = rest.chars().next() {
-            // The longest, since tokens often begin alike.
+            // Take the longest match, since tokens often begin alike.
             let length = secrets().filter_map(|secret| quoted_length(secret, rest)).max();
             match length {
                 Some(_) => scrubbed.push_str("***"),
@@ -121,7 +122,7 @@ impl Secrets {
     }
 }
 
-/// How many bytes of `secret` the text begins with, if they give it away.
+/// How many bytes of `secret` the text begins with, if that is enough to count as a quotation.
 fn quoted_length(secret: &str, text: &str) -> Option<usize> {
     let shared = secret.chars().zip(text.chars()).take_while(|(ours, theirs)| ours == theirs);
     let length = shared.map(|(letter, _)| letter.len_utf8()).sum();

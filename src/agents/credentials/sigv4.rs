@@ -30,7 +30,7 @@ pub struct AwsSigner {
 }
 
 impl AwsService {
-    /// As every service but S3 wants it, a path that is encoded is encoded once more.
+    /// Paths are percent-encoded twice, as every AWS service but S3 requires.
     pub(super) fn new(name: &str, region: &str) -> Self {
         let signer = RequestSigner::new(name, region)
             .with_percent_encoding_mode(PercentEncodingMode::Double)
@@ -42,7 +42,7 @@ impl AwsService {
 
 impl AwsSigner {
     pub(super) fn new(service: Arc<AwsService>, keys: Keys) -> Self {
-        // Their cache decides when they are too old. The library would refuse them in their last seconds.
+        // Drop the expiry, since the cache handles it and reqsign would refuse the keys in their last seconds.
         Self { service, keys: Keys { expires_in: None, ..keys } }
     }
 
@@ -52,7 +52,7 @@ impl AwsSigner {
         Some(value)
     }
 
-    /// Of the headers, only the host and AWS's own are signed. Proxies on the way may change the others.
+    /// Signs a request. Only `Host` and AWS's own headers are signed, since proxies may change the others.
     pub async fn sign(&self, request: &mut Request<()>, body: &[u8]) -> Result<(), Error> {
         let (mut head, ()) = Request::new(()).into_parts();
         (head.method, head.uri) = (request.method().clone(), request.uri().clone());

@@ -1,4 +1,4 @@
-//! The [`Source`] trait: something that gives out credentials which expire.
+//! The [`CredentialSource`] trait: something that issues credentials which expire.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -10,7 +10,7 @@ use super::secrets::sensitive;
 use super::sigv4::{AwsSigner, SESSION_TOKEN};
 use crate::agents::{AgentError, Call, Cause};
 
-/// For a credential that names no end. If it ends sooner, the agent's refusal says so.
+/// The lifetime of a credential that states none. If it expires sooner, the agent's refusal causes a renewal.
 pub(super) const ASSUMED_LIFE: Duration = Duration::from_secs(600);
 
 #[async_trait]
@@ -27,7 +27,7 @@ pub(super) enum Credential {
     Absent(String),
 }
 
-/// Why a provider gave no credential. Its words are for operators, and hold no secret.
+/// Why a provider gave no credential. The text is for operators, and contains no secret.
 #[derive(Clone)]
 pub(super) enum Failure {
     Away {
@@ -51,7 +51,7 @@ impl Credential {
         match self {
             Self::Header(name, value) => _ = call.headers.insert(name, value.clone()),
             Self::Aws(signer) => {
-                // Among the call's headers, it is blanked out of the errors in which AWS quotes it.
+                // Put it among the call's headers, so that it is scrubbed from errors in which AWS quotes it.
                 call.headers.remove(SESSION_TOKEN);
                 call.headers.extend(signer.session_token().map(|token| (SESSION_TOKEN, token)));
                 call.aws_signer = Some(signer.clone());
@@ -88,7 +88,7 @@ impl Failure {
     }
 }
 
-/// The life of a credential that ends at `end`.
+/// The remaining lifetime of a credential that expires at `end`.
 pub(super) fn life_until(end: Option<SystemTime>) -> Result<Duration, Failure> {
     let expired = |_| Failure::refused("what was given out has expired, or this machine's clock is wrong");
     end.map_or(Ok(ASSUMED_LIFE), |end| end.duration_since(SystemTime::now()).map_err(expired))

@@ -4,7 +4,8 @@ use data_url::DataUrl;
 
 use crate::protocol::{Content, Error, ErrorKind, Part, Result, json};
 
-/// A bridge's JSON is read into a tree, where a small value takes many times its size.
+/// The most JSON values in a request. It is parsed into a tree, where a small value takes many times its size in
+/// text.
 const VALUES: usize = 100_000;
 
 /// The body's text, unless it has too many values.
@@ -17,7 +18,7 @@ pub(in crate::bindings) fn json_text(body: &[u8]) -> Result<&str> {
     Ok(text)
 }
 
-/// Each value but the outermost follows a comma or an opening bracket.
+/// An upper bound on the number of values: each but the outermost follows a comma or an opening bracket.
 fn count_values(json: &str) -> usize {
     let (mut rest, mut count) = (json.as_bytes(), 1);
     while let Some((byte, after)) = rest.split_first() {

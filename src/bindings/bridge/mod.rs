@@ -22,13 +22,13 @@ use crate::protocol::*;
 use crate::task::{Owner, TaskId};
 use crate::telemetry::Api;
 
-/// One client's request, on whose behalf calls are made.
+/// Makes A2A calls on behalf of one MCP or chat request, with that request's caller and headers.
 pub(super) struct Bridge {
     pub service: Arc<Service>,
     pub headers: HeaderMap,
     context: Context,
     inline_files: InlineFiles,
-    /// That of the latest answer, which the reply is made from.
+    /// The memory reservation of the latest answer, from which the reply is built.
     room: Mutex<Room>,
 }
 
@@ -47,7 +47,7 @@ impl Bridge {
         api: Api,
         inline_files: InlineFiles,
     ) -> Result<Self> {
-        // An event's id means nothing here.
+        // `Last-Event-ID` does not apply to the A2A calls that a bridge makes.
         let context = Context { resume_after: None, ..Context::read(head, pass, None, api, Dialect::V1)? };
         Ok(Self {
             service: service.clone(),
@@ -62,13 +62,14 @@ impl Bridge {
         &self.context.pass
     }
 
-    /// A hash for `purpose` that is particular to the caller. Anonymous callers are told apart by their addresses.
+    /// A hasher for `purpose` that gives each caller different results. Anonymous callers are told apart by their
+    /// addresses.
     pub(super) fn hasher(&self, purpose: &str) -> blake3::Hasher {
         let Identity { name, address, .. } = &*self.pass().identity;
         Owner { agent: address.clone().unwrap_or_default(), caller: name.clone() }.hasher(purpose)
     }
 
-    /// The caller, for questions to the engine that are no call of the client's.
+    /// The caller, for internal look-ups in the engine that should not count as calls by the client.
     pub(super) fn caller(&self, agent: Arc<str>) -> Caller {
         let Identity { name, address, .. } = &*self.pass().identity;
         Caller { address: address.clone(), ..Caller::new(Owner { agent, caller: name.clone() }) }
@@ -82,7 +83,7 @@ impl Bridge {
         Ok(head.ok_or_else(Error::task_not_found)?.owner.agent)
     }
 
-    /// Waits for the end of the turn, unless it is to `return_immediately`.
+    /// Sends a message, and waits for the end of the turn unless `return_immediately` is set.
     pub(super) async fn send(
         &self,
         agent: &str,
@@ -102,7 +103,7 @@ impl Bridge {
         }
     }
 
-    /// The task that opens the stream has no history.
+    /// Sends a message and streams its turn. The task that opens the stream has no history.
     pub(super) async fn stream(&self, agent: &str, outgoing: Outgoing) -> Result<Answer<TaskStream>> {
         let configuration = Some(SendMessageConfiguration { history_length: Some(0), ..Default::default() });
         let request =
@@ -127,8 +128,8 @@ impl Bridge {
         Ok(into_task(self.call(agent, request, None, None).await?.value))
     }
 
-    /// Cancels the task of a client that has closed its connection. While the gateway stops, that may be the doing of
-    /// a load balancer, and the task goes on.
+    /// Cancels the task of a client that has closed its connection. It does nothing during shutdown, when a load
+    /// balancer may have closed the connection instead.
     pub(super) async fn cancel_abandoned(&self, agent: &str, task: TaskId) {
         if !self.service.leaving.is_cancelled()
             && let Err(error) = self.cancel(agent, &task.to_string()).await
@@ -137,7 +138,7 @@ impl Bridge {
         }
     }
 
-    /// The reply is made from what has this room.
+    /// Keeps the memory reservation of the data from which the reply is built.
     pub(super) fn keep(&self, room: Room) {
         *self.room.lock() = room;
     }
@@ -156,7 +157,7 @@ impl Bridge {
     ) -> Result<Answer<Outcome>> {
         let bridged = Some(Box::new(Bridged { inline_files: self.inline_files, stored_in, task_name }));
         let context = Context { agent: Some(agent.to_owned()), bridged, ..self.context.clone() };
-        // Otherwise this call could wait for the room that the one before it holds.
+        // Release the previous call's memory first, or this call could wait for memory that its own request holds.
         self.room.lock().try_resize(0);
         let answer = self.service.call(context, &self.headers, request.into(), None).await?;
         if let Outcome::One(_) = answer.value {

@@ -1,7 +1,8 @@
 //! Turns what an agent gives in one turn into text, whole or piece by piece.
 //!
-//! The text is that of the artifacts, and then the agent's closing words: its question, its result, or why it failed.
-//! Some agents give their answer only in progress reports, so those are the text if there is no other.
+//! The text is that of the artifacts, followed by the final status message: the agent's question, its result, or
+//! why it failed. Some agents give their answer only in progress reports, so those are used if there is no other
+//! text.
 
 use std::fmt::Write;
 
@@ -12,16 +13,18 @@ use crate::task;
 
 const PARAGRAPH: &str = "\n\n";
 
+/// The text of one turn so far. Add artifacts and reports in the order of their events, then call `close`. Each of
+/// these returns the new text for a streaming client, and `into_whole` gives all of it for the others.
 #[derive(Default)]
 pub(in crate::bindings) struct TurnText {
-    /// By id, as each is now.
+    /// The current text of each artifact, by id.
     artifacts: IndexMap<String, String>,
-    /// The artifact that the latest piece was from.
+    /// The index of the artifact that the latest piece came from.
     latest: Option<usize>,
     reports: String,
     /// The id of the latest report, and where its text starts.
     latest_report: (String, usize),
-    /// The reports' files and data. They are kept past the end only if the reports are the answer.
+    /// The files and data in the reports. `close` keeps them only if the reports are the answer.
     parts_of_reports: Vec<Part>,
     closing: String,
     size: usize,
@@ -44,7 +47,8 @@ impl TurnText {
             text.add_report(report);
         }
         task.status.iter().for_each(|status| _ = text.close(status));
-        // The gateway's note that an answer was not taken has replaced the question, which still stands.
+        // The status holds the gateway's notice that a follow-up was refused. The agent's question is still open,
+        // so show it too.
         if task.status.as_ref().is_some_and(|status| task::refusal_in(status).is_some()) {
             let mut said =
                 task.history.iter().filter(|it| it.role() == Role::Agent && task::outcome_in(it).is_none());
@@ -55,7 +59,7 @@ impl TurnText {
         text
     }
 
-    /// Takes an artifact or a chunk of one, and gives what a reader of the pieces so far has yet to see.
+    /// Adds an artifact or a chunk of one, and returns the text that a streaming client has not seen yet.
     pub(in crate::bindings) fn add_artifact(&mut self, artifact: &Artifact, is_chunk: bool) -> String {
         let index = self.artifacts.get_index_of(&artifact.artifact_id);
         let index = index
@@ -69,7 +73,8 @@ impl TurnText {
             }
             text.push_str(&piece);
         } else {
-            // What was shown cannot be taken back, so a version that does not continue it is shown in full.
+            // Streamed text cannot be taken back, so a new version that does not extend the old one is sent in
+            // full.
             let earlier = std::mem::replace(text, piece.clone());
             self.size -= earlier.len();
             match piece.starts_with(&earlier) {
@@ -83,7 +88,7 @@ impl TurnText {
         piece
     }
 
-    /// Takes a progress report, and gives what is new in it.
+    /// Adds a progress report, and returns the text that is new.
     pub(in crate::bindings) fn add_report(&mut self, report: &Message) -> &str {
         let text: String = report.parts.iter().filter_map(Part::as_text).collect();
         for part in report.parts.iter().filter(|part| part.as_text().is_none()) {
@@ -92,11 +97,11 @@ impl TurnText {
         }
         let (end, (latest_id, latest_start)) = (self.reports.len(), &mut self.latest_report);
         if *latest_id == report.message_id {
-            // It is a further piece, or repeats the text so far.
+            // The same message again, with either the next piece or all of its text so far.
             let new = text.strip_prefix(&self.reports[*latest_start..]).unwrap_or(&text);
             self.reports.push_str(new);
         } else {
-            // A report may be a token or a phrase, and only a phrase starts a line.
+            // A report may be one token or a whole phrase. Only a phrase starts a new line.
             let is_phrase = text.starts_with(char::is_uppercase) && text.trim_end().contains(' ');
             if is_phrase && self.reports.ends_with(|last: char| !last.is_whitespace()) {
                 self.reports.push('\n');
@@ -109,7 +114,7 @@ impl TurnText {
         &self.reports[end..]
     }
 
-    /// Takes the last status, and gives the last piece.
+    /// Adds the final status, and returns the last piece of text.
     pub(in crate::bindings) fn close(&mut self, status: &TaskStatus) -> String {
         let words = status.message.as_ref().map(|message| of_parts(&message.parts)).unwrap_or_default();
         let texts = || self.artifacts.values().filter(|text| !text.is_empty());
@@ -130,12 +135,12 @@ impl TurnText {
         &self.parts_of_reports
     }
 
-    /// The bytes that are held.
+    /// The bytes held in memory.
     pub(in crate::bindings) fn size(&self) -> usize {
         self.size
     }
 
-    /// With only the last version of each artifact.
+    /// The whole text, with only the last version of each artifact.
     pub(in crate::bindings) fn into_whole(self) -> String {
         let texts = self.artifacts.into_values().chain([self.closing]).filter(|text| !text.is_empty());
         texts.reduce(|whole, text| whole + PARAGRAPH + &text).unwrap_or_default()

@@ -1,4 +1,4 @@
-//! Recognizes the attempts at one request. OpenAI's SDKs retry by themselves, and send no id with which to tell.
+//! Recognizes retries of a chat request. OpenAI's SDKs retry automatically, and send no id that marks a retry.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,27 +21,30 @@ const UI_USER: HeaderName = HeaderName::from_static("x-openwebui-user-id");
 const RETRY_COUNT: HeaderName = HeaderName::from_static("x-stainless-retry-count");
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
-/// In these the Python and the JavaScript SDK say how many seconds they wait for an attempt.
+/// The headers in which the Python and JavaScript SDKs give their time-out for one attempt, in seconds.
 const TIMEOUTS: [HeaderName; 2] =
     [HeaderName::from_static("x-stainless-read-timeout"), HeaderName::from_static("x-stainless-timeout")];
 const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// The SDKs honour a `Retry-After` of up to a minute.
+/// The longest wait between two attempts. The SDKs honor a `Retry-After` of up to a minute.
 const LONGEST_PAUSE: Duration = Duration::from_secs(70);
 
+/// One HTTP attempt at a chat request, with what is needed to match it to earlier attempts.
 pub(super) struct Attempt {
-    /// A digest of the agent, the caller, the user, the conversation, and the body or else its key and messages.
+    /// Identifies the request: a hash of the agent, caller, user and conversation, and of either the body or, if
+    /// there is an `Idempotency-Key`, that key and the messages.
     request: blake3::Hash,
     /// The A2A context of the conversation, if the client names one.
     pub context_id: Option<String>,
-    /// Whether it joins the latest attempt at the same request, if there is one.
+    /// Whether this attempt joins the latest earlier attempt at the same request, if there is one.
     pub may_be_retry: bool,
     /// Whether a retry by this client would be recognized.
     pub is_repeatable: bool,
     pub has_key: bool,
-    /// A turn that ended before this time was not an attempt of this call, but an earlier call with the same body.
+    /// A turn that ended before this time is too old to be an attempt of this call. It was an earlier call with the
+    /// same body.
     earliest_end: Millis,
-    /// The task of such a call, if it has the name that this one's needs.
+    /// The task of such an earlier call, if it still holds the task name that this call needs.
     earlier_call: Option<TaskId>,
 }
 
@@ -54,7 +57,8 @@ impl Attempt {
     ) -> Result<Self> {
         let headers = &bridge.headers;
         let conversation = CONVERSATIONS.iter().find_map(|name| value(headers, name));
-        // What a UI says of its user only keeps users apart. It is no identity, and grants nothing.
+        // The user that a UI reports is not authenticated. It only keeps users' conversations apart, and grants no
+        // access.
         let users = (
             value(headers, &UI_USER),
             &request.user,
@@ -87,7 +91,8 @@ impl Attempt {
         Ok(attempt)
     }
 
-    /// The attempts before this one may never have been stored, as when the gateway was restarting.
+    /// Finds the task of an earlier call with the same body, which this retry must not join. That happens if this
+    /// call's own first attempts were never stored, as during a restart.
     async fn find_earlier_call(&self, bridge: &Bridge, agent: &Arc<str>) -> Result<Option<TaskId>> {
         let engine = &bridge.service.engine;
         let named = engine.task_named(&bridge.caller(agent.clone()), &self.task_name().name).await?;
@@ -111,7 +116,8 @@ impl Attempt {
         TaskName { name: format!("chat {}", self.request), replaces }
     }
 
-    /// An id whose first half shows the request. The `variant` tells apart the messages of equal requests.
+    /// A message id whose first half identifies the request. `variant` is the second half, and tells apart the
+    /// messages of equal requests.
     pub(super) fn message_id(&self, variant: u64) -> String {
         uuid_of(&[&self.request.as_bytes()[..8], &variant.to_be_bytes()].concat())
     }
@@ -122,25 +128,26 @@ impl Attempt {
         first_half(message_id) == first_half(&self.message_id(0))
     }
 
-    /// What a retry tells the attempts before it.
+    /// The notice by which a retry tells earlier attempts that it has taken over.
     pub(super) fn retry_notice(&self) -> Notice {
         self.request.into()
     }
 
-    /// What an attempt whose client has left asks the others. One that still has a client answers as a retry does.
+    /// The notice that an attempt sends when its client has left. An attempt that still has a client answers with
+    /// [`retry_notice`](Self::retry_notice), which prevents the cancel.
     pub(super) fn leaving_notice(&self) -> Notice {
         blake3::derive_key("a2a-gateway chat client leaving", self.request.as_bytes())
     }
 }
 
-/// How long an SDK's call can have lasted when it makes this retry.
+/// The longest that an SDK's call can have lasted by the time of this retry.
 fn longest_call(headers: &HeaderMap, retries: u16) -> Duration {
     let seconds = TIMEOUTS.iter().find_map(|name| context::text(headers, name)?.parse::<f32>().ok());
     let timeout = seconds.and_then(|seconds| Duration::try_from_secs_f32(seconds.min(1e9)).ok());
     (timeout.unwrap_or(USUAL_TIMEOUT) + LONGEST_PAUSE) * retries.into()
 }
 
-/// `None` also for a placeholder that a UI has not filled in, such as `{{CHAT_ID}}`.
+/// A header's value. `None` if it is empty, or a placeholder that a UI has not filled in, such as `{{CHAT_ID}}`.
 fn value<'a>(headers: &'a HeaderMap, name: &HeaderName) -> Option<&'a [u8]> {
     let is_placeholder = |value: &[u8]| value.starts_with(b"{{") && value.ends_with(b"}}");
     Some(headers.get(name)?.as_bytes()).filter(|value| !value.is_empty() && !is_placeholder(value))
@@ -155,7 +162,8 @@ async fn delegating_user(bridge: &Bridge, agent: &Arc<str>) -> Result<Option<Arc
     Box::pin(linked_user(&bridge.service.engine, &caller, &bridge.headers)).await
 }
 
-/// Some agents take only UUIDs as ids. The gateway's own contexts have another version, so this is never taken for one.
+/// Makes a version 4 UUID, since some agents accept only UUIDs as ids. The gateway's own context ids have another
+/// version, so this is never mistaken for one.
 fn uuid_of(bytes: &[u8]) -> String {
     uuid::Builder::from_random_bytes(bytes.try_into().expect("these are 16 bytes")).into_uuid().to_string()
 }

@@ -10,14 +10,15 @@ use crate::bindings::sse;
 use crate::protocol::{Error, json};
 use crate::task::{Millis, TaskId};
 
-/// Open WebUI fails on a line of more than 128 KiB, and JSON may take six bytes for one.
+/// The most text in one chunk. Open WebUI fails on a line over 128 KiB, and JSON escaping can turn one byte into
+/// six.
 const DELTA_LENGTH: usize = 16 << 10;
 
-/// The gateway counts no tokens, but a client that asks for the count may not do without.
+/// Usage of zero. The gateway does not count tokens, but a client that asks for usage may fail without it.
 const NO_USAGE: &[u8] =
     br#""choices":[],"usage":{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0}}"#;
 
-/// The members that a completion and all its chunks start with, as JSON.
+/// Writes a chat completion or its chunks. It holds the JSON members that all of them start with.
 pub(super) struct Completion(String);
 
 enum Step {

@@ -1,6 +1,7 @@
-//! Decides what a chat request is in A2A: the start of a context, a new task in one, or the answer to a task's question.
+//! Decides what a chat request is in A2A: the start of a context, a new task in one, or the answer to a task's
+//! question.
 //!
-//! Only a header names a conversation. Its text never does, since two users may well write the same.
+//! Only a header identifies a conversation. The messages never do, since two users may write the same text.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use crate::protocol::{Message, Part, Result, Role, TaskState};
 use crate::store::{Head, ListQuery};
 use crate::task::MessageLog;
 
-/// How far back in a conversation a retry looks for its first attempt, if that was an answer to a question.
+/// How many of a conversation's tasks are searched for the first attempt of a retried follow-up.
 const RECENT_TASKS: usize = 50;
 
 pub(super) async fn outgoing(
@@ -36,7 +37,8 @@ pub(super) async fn outgoing(
                 limit: RECENT_TASKS,
             };
             let mut tasks = engine.store().list(query).await?.heads;
-            // The store lists by the last change, and a task that was left behind may be canceled after a newer one began.
+            // Sort by creation. The store sorts by last change, and an abandoned task may be canceled after a newer
+            // one began.
             tasks.sort_by_key(|task| Reverse(task.id));
             let conversation = Conversation { engine, caller, request, attempt, tasks };
             Message { context_id: context_id.clone(), ..Box::pin(conversation.message()).await? }
@@ -50,7 +52,7 @@ struct Conversation<'a> {
     caller: &'a Caller,
     request: &'a ChatRequest,
     attempt: &'a Attempt,
-    /// The one that was opened last comes first.
+    /// Newest first, by creation.
     tasks: Vec<Head>,
 }
 
@@ -65,7 +67,7 @@ impl Conversation<'_> {
             && let Some((_, messages)) = self.engine.read_messages(waiting.id).await?
             && !self.asks_for_another_reply(&messages)
         {
-            // An attempt that is being stored at this moment has the same id, so the two join.
+            // The id is deterministic, so a concurrent attempt gets the same one and the two join.
             return self.follow_up(waiting, self.attempt.message_id(messages.all().len() as u64));
         }
         let is_new_to_agent =
@@ -74,15 +76,16 @@ impl Conversation<'_> {
         Ok(new_message(self.attempt, parts?))
     }
 
-    /// Whether it is the very request that got the question, as when a user clicks "regenerate". A client that sends
-    /// only its last message may well give the same answer to two questions.
+    /// Whether this repeats the request that led to the agent's question, as when a user clicks "regenerate".
+    /// Without history an equal request counts only after the first message, since a user may give the same answer
+    /// to two questions.
     fn asks_for_another_reply(&self, messages: &MessageLog) -> bool {
         messages.latest().is_some_and(|latest| self.attempt.has_sent(&latest.message.message_id))
             && (self.request.has_history() || messages.all().len() == 1)
     }
 
-    /// The message of the latest attempt, as the engine will recognize it. That attempt has changed the conversation, so
-    /// deciding again would give another.
+    /// Rebuilds the message of the latest attempt, so that the engine recognizes the retry. That attempt has
+    /// changed the conversation, so deciding afresh would give a different message.
     async fn repeated_message(&self) -> Result<Option<Message>> {
         let opened = self.engine.task_named(self.caller, &self.attempt.task_name().name).await?;
         let up_to_opened =

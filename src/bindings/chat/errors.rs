@@ -24,8 +24,9 @@ impl Failure {
         Self { error: error.into(), status }
     }
 
-    /// Clients retry every 5xx. If the message may have run, that helps only where the gateway was at fault, and is safe
-    /// only if the request `is_repeatable`.
+    /// The error for a turn that failed. Clients retry every 5xx, so an unknown outcome gets 424 instead. The
+    /// exception is when the gateway was unavailable and the request `is_repeatable`, so that a retry would be
+    /// recognized.
     pub(super) fn of_turn(error: Error, is_repeatable: bool) -> Self {
         let may_be_retried = error.outcome != Some(MessageOutcome::Unknown)
             || (is_repeatable && error.kind == ErrorKind::Unavailable);

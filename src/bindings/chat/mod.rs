@@ -28,7 +28,8 @@ use errors::Failure;
 use request::ChatRequest;
 use turn::Turn;
 
-/// A chat UI keeps an image that stands in the text, while a link expires. Browsers open no other `data:` URL.
+/// Images are inlined as `data:` URLs, because a chat UI keeps those and a link would expire. Other files stay
+/// links, since browsers do not open them as `data:` URLs.
 const INLINE_FILES: InlineFiles = InlineFiles { media_types: "image/", size: 4 << 20 };
 
 #[derive(Serialize)]

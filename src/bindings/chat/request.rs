@@ -6,7 +6,8 @@ use serde_json::Value;
 use crate::bindings::bridge::input;
 use crate::protocol::{Error, Part, Result, json};
 
-/// How the prompts start with which Open WebUI and LibreChat ask the chat's own model for a title, tags and the like.
+/// The beginnings of the prompts with which Open WebUI and LibreChat ask the chat's model for a title, tags and the
+/// like.
 const BACKGROUND_PROMPTS: [&str; 3] = [
     "### Task:\n",
     "Provide a concise, 5-word-or-less title for the conversation",
@@ -23,7 +24,7 @@ pub(super) struct ChatRequest {
     messages: Vec<ChatMessage>,
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
-    /// Text by OpenAI's rules, but Open WebUI may send an object.
+    /// A string in OpenAI's API, but Open WebUI may send an object.
     #[serde(default)]
     pub user: Value,
     #[serde(default)]
@@ -81,7 +82,7 @@ impl ChatRequest {
         self.stream_options.as_ref().is_some_and(|options| options.include_usage == Some(true))
     }
 
-    /// The last message, for an agent that has had the others.
+    /// The last message, for an agent that has already received the others.
     pub(super) fn last_message(&self) -> Result<Vec<Part>> {
         let parts = self.parts_of(self.messages.len() - 1)?;
         match parts.is_empty() {
@@ -90,7 +91,7 @@ impl ChatRequest {
         }
     }
 
-    /// All messages as one text, since many agents read only one, and then their files.
+    /// All messages as one text part, since many agents read only one, followed by their files.
     pub(super) fn transcript(&self) -> Result<Vec<Part>> {
         if self.messages.len() == 1 {
             return self.last_message();
@@ -127,7 +128,8 @@ impl ChatRequest {
     }
 }
 
-/// An earlier reply has its images in the text, as `![name](data:…)`. As text, one would overflow any model's context.
+/// Splits an earlier reply's images, `![name](data:…)`, out of its text. Left as text, one image would overflow any
+/// model's context.
 fn with_images_apart(mut reply: &str) -> Vec<Part> {
     const START: &str = "](data:";
     let (mut text, mut images) = (String::new(), Vec::new());
@@ -166,7 +168,7 @@ fn read_part(field: &str, part: &Value) -> Result<Part> {
         )),
         "file" => {
             let (field, data) = member("file.file_data")?;
-            // The reference says base64, and the guides send a URL. Base64 has no colon.
+            // OpenAI's reference says base64, but its guides send a URL. Only a URL has a colon.
             let file = if data.contains(':') {
                 input::file_at(&field, data)
             } else {

@@ -30,7 +30,8 @@ pub(super) enum Piece {
     Progress(String),
 }
 
-/// If it is dropped before its end, its client has left, and the task is canceled.
+/// Reads one turn of a task for a chat client. Dropping it before the end means that the client has left, and
+/// cancels the task unless a retry takes the turn over.
 pub(super) struct Turn {
     pub task: TaskId,
     bridge: Arc<Bridge>,
@@ -40,18 +41,20 @@ pub(super) struct Turn {
     unfinished: Option<Unfinished>,
     text: TurnText,
     room: (Room, usize),
-    /// Files are read from the task at the end, since a stream has only their chunks.
+    /// The ids of artifacts that have files. These are read from the task at the end, since a stream has only their
+    /// chunks.
     artifacts_with_files: HashSet<String>,
     /// The files, as Markdown.
     attachments: String,
-    /// Follows the last piece.
+    /// The error to return after the last piece.
     failure: Option<Error>,
 }
 
 struct Unfinished {
     attempt: Attempt,
     retry: Listener,
-    /// Set if several clients may wait for this turn at once, as only those with a key do.
+    /// Tells other attempts that this one still has a client. Only requests with an `Idempotency-Key` need it,
+    /// since only they can have several clients waiting at once.
     presence: Option<AbortOnDropHandle<()>>,
 }
 
@@ -62,7 +65,8 @@ impl Turn {
         attempt: Attempt,
         outgoing: Outgoing,
     ) -> Result<Answer<Self>> {
-        // A task of its own, so that a client who leaves while its message is being stored still leaves a `Turn` to drop.
+        // Spawned, so that a `Turn` is created, and then dropped, even if the client leaves while its message is
+        // being stored.
         let start = tokio::spawn(async move {
             let (storage, stored_in) = (bridge.service.engine.storage(), outgoing.stored_in.clone());
             if attempt.may_be_retry {
@@ -102,7 +106,7 @@ impl Turn {
             return self.failure.take().map_or(Ok(None), Err);
         }
         let piece = self.read().await;
-        // The task goes on after an error of the gateway's, and a retry can join it.
+        // After an error in the gateway the task is not canceled, so that a retry can join it.
         piece.map(Some).map_err(|error| {
             self.unfinished = None;
             let message = format!(
@@ -116,7 +120,7 @@ impl Turn {
     async fn read(&mut self) -> Result<Piece> {
         let cut = || Error::unavailable("the task's stream ended early").with_unknown_outcome();
         let status = match self.items.next().await.ok_or_else(cut)??.update {
-            // This is the task as the message found it, so its artifacts are from earlier turns.
+            // This is the task from before the message, so its artifacts belong to earlier turns.
             Update::Task(task) => task.status.filter(|status| status.state().is_terminal()),
             Update::StatusUpdate(event) => event.status,
             Update::Message(reply) => {
@@ -195,7 +199,8 @@ impl Drop for Turn {
                 retry = storage.notices.listen(attempt.retry_notice());
                 storage.announce(attempt.leaving_notice()).await;
             }
-            // By then the user may have answered a question of the task, and that turn is not this request's.
+            // Check the last message too. By now the user may have answered a question, and that turn belongs to
+            // another request.
             if !is_taken_over(&retry, items).await
                 && let Ok(Some((head, messages))) = bridge.service.engine.read_messages(task).await
                 && !head.state.is_terminal()
@@ -207,8 +212,8 @@ impl Drop for Turn {
     }
 }
 
-/// Whether another attempt reads the turn on. A question that nobody has seen ends the wait, or else the user's next
-/// message would be taken for its answer.
+/// Waits to see whether a retry takes the turn over. The wait ends early if the agent asks a question: nobody has
+/// seen it, and the user's next message must not be taken for its answer.
 async fn is_taken_over(retry: &Listener, mut items: TaskStream) -> bool {
     let question = async {
         while let Some(Ok(item)) = items.next().await {
@@ -228,7 +233,7 @@ async fn is_taken_over(retry: &Listener, mut items: TaskStream) -> bool {
     }
 }
 
-/// Until it is dropped, tells each attempt whose client has left that this one's has not.
+/// Answers each leaving notice, to say that this attempt still has a client. It stops when the handle is dropped.
 fn answer_those_who_leave(storage: Storage, attempt: &Attempt) -> AbortOnDropHandle<()> {
     let (leaving, retry) = (attempt.leaving_notice(), attempt.retry_notice());
     let mut listener = storage.notices.listen(leaving);
@@ -241,7 +246,7 @@ fn answer_those_who_leave(storage: Storage, attempt: &Attempt) -> AbortOnDropHan
     }))
 }
 
-/// An agent chose the labels, so they must not be able to end the link.
+/// Appends files as Markdown links. The agent chose their names and URLs, so both are escaped.
 fn write_files(markdown: &mut String, parts: &[Part]) {
     for file in parts {
         let url = match &file.content {

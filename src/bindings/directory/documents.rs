@@ -12,7 +12,7 @@ use crate::access::{self, Pass};
 use crate::bindings::{PublicUrl, Service, context, reply};
 use crate::protocol::Result;
 
-/// The catalog's specification allows two to five.
+/// How many example queries an entry may have, by the catalog's specification.
 const EXAMPLES: std::ops::RangeInclusive<usize> = 2..=5;
 
 #[derive(Serialize)]

@@ -26,23 +26,24 @@ const CARD_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub(super) struct Entry {
     pub agent: Arc<Listing>,
-    /// Or why there is no card.
+    /// The profile, or why the card could not be read.
     pub profile: Result<Arc<Profile>, String>,
 }
 
-/// By name.
+/// The agents that the caller may use, sorted by name.
 pub(super) fn usable(service: &Service, pass: &Pass) -> Vec<Arc<Listing>> {
     let mut agents = service.agents();
     agents.retain(|agent| service.may_use(pass, agent));
     agents
 }
 
-/// The agents that have all of the query's words, or else any, best first. An empty query gives all, by name.
+/// Searches the agents that the caller may use, best match first. It returns those that match all of the query's
+/// words or, if none does, those that match any. An empty query returns all, by name.
 pub(super) async fn search(service: &Service, pass: &Pass, query: &Query) -> Vec<Entry> {
     search_among(service, usable(service, pass), query).await
 }
 
-/// The same among all agents, for an operator.
+/// Searches all agents, for an operator.
 pub(crate) async fn search_all_agents(service: &Service, words: &str) -> Result<Vec<Arc<str>>> {
     let entries = search_among(service, service.agents(), &Query::read("q", words)?).await;
     Ok(entries.into_iter().map(|entry| entry.agent.name.clone()).collect())

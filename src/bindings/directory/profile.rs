@@ -1,4 +1,4 @@
-//! What is worked out from an agent's card once, and kept until the card or the settings change.
+//! Data derived from an agent's card, cached until the card or the settings change.
 
 use std::fmt::Write;
 use std::sync::Arc;
@@ -16,16 +16,16 @@ pub(super) const SUMMARY_LENGTH: usize = 2000;
 
 const TITLE_LENGTH: usize = 100;
 
-/// The most of a summary that the agent's description takes, and that each skill's does.
+/// The most bytes of a summary for the agent's description, and below it for each skill's.
 const DESCRIPTION_LENGTH: usize = 1000;
 const SKILL_LENGTH: usize = 300;
 
 pub(in crate::bindings) struct Profile {
-    /// As the agent gives it.
+    /// The agent's own card.
     pub(super) card: Arc<AgentCard>,
     pub(super) words: Words,
     pub(super) summary: String,
-    /// The card for clients, at the address that was last asked for.
+    /// The card for clients, cached for the gateway address that was last used.
     published: Mutex<Option<(url::Url, Arc<RawValue>)>>,
 }
 

@@ -1,26 +1,26 @@
-//! Finds a query's words at the beginnings of a card's words, in any case.
+//! Searches cards by word prefix, ignoring letter case.
 
 use crate::protocol::{AgentCard, Error, Result};
 
-/// More than a sentence has.
+/// The most words in a query.
 const QUERY_WORDS: usize = 64;
 
 /// How many of a card's words are searched.
 const CARD_WORDS: usize = 10_000;
 
-/// How much a word says about an agent, by where it stands.
+/// The weight of a match, by the field of the card that it is in.
 const IN_NAME: usize = 8;
 const IN_LABEL: usize = 4;
 const IN_DESCRIPTION: usize = 2;
 const IN_DETAIL: usize = 1;
 
-/// In a query of several words, one of fewer letters, such as "a" or "in", must be a whole word.
+/// In a query of several words, a word shorter than this, such as "a" or "in", must match a whole word.
 const SHORTEST_BEGINNING: usize = 3;
 
 #[derive(Default)]
 pub(in crate::bindings) struct Query(Vec<String>);
 
-/// Sorted, each once, with its highest weight.
+/// The words of one card, sorted and without duplicates, each with its highest weight.
 pub(super) struct Words(Vec<(String, usize)>);
 
 #[derive(Debug, Default, PartialEq)]
@@ -31,11 +31,11 @@ pub(super) struct Score {
 }
 
 impl Query {
-    /// Reads the request's `field`.
+    /// Parses a query. `field` names it in errors.
     pub(in crate::bindings) fn read(field: &str, text: &str) -> Result<Self> {
         let mut words: Vec<_> = split(text).take(QUERY_WORDS + 1).collect();
         if words.is_empty() {
-            // Punctuation finds nothing, where no query at all finds everything.
+            // A query of only punctuation must find nothing. With no words it would find everything.
             words.extend(text.split_whitespace().next().map(str::to_owned));
         }
         if words.len() > QUERY_WORDS {
@@ -71,7 +71,7 @@ impl Words {
             let matches = from_wanted
                 .iter()
                 .take_while(|(word, _)| word == wanted || (may_begin && word.starts_with(wanted)));
-            // A whole word beats a beginning in the same place.
+            // Within one field, a whole word ranks above a prefix.
             matches.map(|(word, weight)| 2 * weight + usize::from(word == wanted)).max()
         };
         let weights = query.0.iter().filter_map(best_weight);

@@ -1,6 +1,7 @@
 //! The gRPC binding: the A2A service, with health and reflection beside it.
 
-/// Takes one kind of result out of an outcome, as the reply of either version.
+/// Makes a closure that takes the `Response` variant `$kind` out of a call's output, and converts it to the RPC's
+/// reply.
 macro_rules! the {
     ($kind:ident) => {
         the!($kind, Into::into)
@@ -116,7 +117,7 @@ fn plain_routes<S: Server>(server: S) -> Router<Arc<Service>> {
     Router::new().route_service(&format!("/{}/{{method}}", S::NAME), server)
 }
 
-/// Holds a health check to the time limit of any other body.
+/// Reads a health check's body, so that it has the same time limit as any other body.
 async fn read_health_check(request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
     let reader = Reader {
@@ -176,7 +177,8 @@ async fn serve<S: Server>(
     }
 }
 
-/// Our errors all have details, so one without is tonic's refusal of the request itself.
+/// Turns tonic's own refusal of a request into the gateway's error. Such a status is recognized by having no
+/// details, which the gateway's errors always have.
 fn restate(stock: &Status) -> Error {
     match (stock.code(), stock.message()) {
         (Code::Unimplemented, "") => Error::new(ErrorKind::MethodNotFound, "the service has no such method"),
@@ -192,7 +194,7 @@ type Call<T> = tonic::Request<T>;
 type Reply<T> = Result<tonic::Response<T>, Status>;
 type Events<T> = BoxStream<'static, Result<T, Status>>;
 
-/// Makes an RPC's call on the service. `encode` gives `None` for another operation's outcome.
+/// Makes an RPC's call on the service. `encode` returns `None` if the output is of the wrong kind for this RPC.
 async fn call<Q, R>(
     service: &Service,
     request: Call<impl Into<Q>>,
@@ -206,7 +208,7 @@ async fn call<Q, R>(
     let answer =
         service.call(context, &metadata.into_headers(), operation(message.into()).into(), None).await;
     let answer = answer.map_err(|error| dialect.grpc_error(&error))?;
-    // A stream gives its room back by itself, item by item.
+    // Only a single result needs this. A stream releases its memory itself, item by item.
     let mut extensions = http::Extensions::new();
     if answer.room.is_large() && matches!(answer.value, Outcome::One(_)) {
         extensions.insert(answer.room.clone());

@@ -49,7 +49,7 @@ pub(super) fn read<T: DeserializeOwned>(arguments: Option<JsonObject>) -> Result
     )
 }
 
-/// Calls the field at fault by its argument's name, where the engine has called it by A2A's.
+/// Rewrites an error about an A2A field so that it names the tool's argument instead.
 pub(super) fn with_argument_name(error: Error) -> Error {
     let name = match error.field.as_deref() {
         Some("message.contextId") => "context_id",
@@ -62,7 +62,8 @@ pub(super) fn with_argument_name(error: Error) -> Error {
 }
 
 impl ForAgent {
-    /// Whether the call opens a task to which its client has no way back.
+    /// Whether the call opens a task that its client could not find again, having given neither a task id nor a
+    /// message id.
     pub(super) fn is_only_way_to_task(&self) -> bool {
         [&self.task_id, &self.message_id].iter().all(|id| id.as_deref().is_none_or(str::is_empty))
     }
@@ -93,7 +94,7 @@ impl ForAgent {
 impl File {
     fn into_part(self, field: &str) -> Result<Part> {
         let (url, base64) = (given(self.url), given(self.base64));
-        // With nothing else, empty text is an empty file.
+        // Empty text means an empty file, unless another source is given.
         let text = self.text.filter(|text| !text.is_empty() || (url.is_none() && base64.is_none()));
         let (file, usual_type) = match (url, text, base64) {
             (Some(url), None, None) => (input::file_at(&format!("{field}.url"), &url)?, ""),

@@ -33,7 +33,7 @@ pub(super) struct Call<'a> {
     deadline: Instant,
     cancel: Option<Listener>,
     progress: Progress<'a>,
-    /// The task that the call is about, once that is known to exist.
+    /// The task that the call is about, once it is known to exist.
     task: StoredIn,
 }
 
@@ -69,7 +69,8 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// What a model can mend or should know of is a result, and not an error of the protocol.
+    /// Runs the tool. Errors that a model can fix or should see are returned as tool results, not as protocol
+    /// errors.
     pub(super) async fn run(self, mut params: CallToolRequestParams) -> Result<CallToolResponse, ErrorData> {
         let invalid = |message: String| ErrorData::invalid_params(message, None);
         let unknown =
@@ -87,7 +88,7 @@ impl<'a> Call<'a> {
         }))
     }
 
-    /// If there is a `question`, the call repeats an earlier one to bring the reply.
+    /// If there is a `question`, this call repeats an earlier one and carries the user's reply.
     async fn respond(
         &self,
         tool: Tool,
@@ -156,15 +157,17 @@ impl<'a> Call<'a> {
         if message.task_id.is_empty() {
             return self.open_task(agent, message, canceled_by).await;
         }
-        // Only once this has returned does the task stop showing the question that the message answers.
+        // Send first, and only then wait: until the send returns, the task still shows the question that it
+        // answers.
         let task = message.task_id.clone();
         self.bridge.send(agent, self.outgoing(message), true).await?;
         let task = self.wait(agent, &task, canceled_by).await?;
-        // The send is acknowledged before a slow agent refuses it.
+        // The send is acknowledged before a slow agent refuses it, so look for a refusal in the task.
         task.status.as_ref().and_then(task::refusal_in).map_or(Ok(task), Err)
     }
 
-    /// A blocking send, so that an agent's refusal or bare reply comes as it is, and a quick answer is read only once.
+    /// Sends a first message. The send is blocking, so that an agent's refusal or bare reply comes back unchanged,
+    /// and a quick answer needs no second read.
     async fn open_task(&self, agent: &str, message: Message, canceled_by: CanceledBy) -> Result<Task> {
         let mut sent = Box::pin(self.bridge.send(agent, self.outgoing(message), false));
         let reports = async {
@@ -179,7 +182,7 @@ impl<'a> Call<'a> {
             interruption = self.interruption() => interruption,
             never = reports => never,
         };
-        // The message may not even be stored yet.
+        // The message may not be stored yet, so wait until its task exists.
         let task = tokio::select! {
             biased;
             task = self.task.wait() => *task,
@@ -188,7 +191,7 @@ impl<'a> Call<'a> {
         Box::pin(self.stop_waiting(agent, task, interruption, canceled_by)).await
     }
 
-    /// The task, once it has ended its turn or the call is interrupted.
+    /// Waits until the task has ended its turn or the call is interrupted, and returns the task.
     async fn wait(&self, agent: &str, id: &str, canceled_by: CanceledBy) -> Result<Task> {
         let wait = async {
             let task = self.bridge.get(agent, id).await?;
@@ -207,7 +210,7 @@ impl<'a> Call<'a> {
         Box::pin(wait).await
     }
 
-    /// Reports progress until then.
+    /// Waits for an interruption, and reports progress meanwhile.
     async fn interruption(&self) -> Interruption {
         let canceled = async {
             match &self.cancel {
@@ -262,7 +265,7 @@ impl<'a> Call<'a> {
         Outgoing { message, task_name: None, stored_in: self.task.clone() }
     }
 
-    /// A bare reply is shown as a task that it has completed.
+    /// A bare reply is shown as the status message of a completed task.
     fn as_task(&self, sent: Update) -> Task {
         match sent {
             Update::Message(reply) => Task {

@@ -1,4 +1,4 @@
-//! What one HTTP request says outside its MCP message.
+//! The HTTP side of an MCP request: its caller, its path, and its session header.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -26,7 +26,7 @@ const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 const DEFAULT_WAIT: Duration = Duration::from_secs(45);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
-/// As base64 they fit the 1 MiB that the Python client takes in one event.
+/// Files up to this size are inlined. As base64 they fit in the 1 MiB that the Python client accepts in one event.
 const INLINE_FILES: InlineFiles = InlineFiles { media_types: "", size: 512 << 10 };
 
 pub(super) struct Exchange {
@@ -67,12 +67,13 @@ impl Exchange {
         context::text(&self.bridge.headers, &USER_AGENT).is_some_and(|name| name.starts_with("python-httpx"))
     }
 
-    /// The request is an `initialize`.
+    /// Notes that the request is an `initialize`, whose response gets a session id.
     pub(super) fn open_session(&self) {
         self.opens_session.store(true, Relaxed);
     }
 
-    /// Nothing is kept for a session. Its id only tells one client's request ids from those of the caller's other clients.
+    /// Adds a session id to the response of an `initialize`. Nothing is stored for it. It only keeps one client's
+    /// request ids apart from those of the caller's other clients.
     pub(super) fn name_new_session(&self, response: &mut HeaderMap) {
         if self.opens_session.load(Relaxed) {
             response.extend(HeaderValue::try_from(Uuid::new_v4().to_string()).map(|id| (SESSION, id)));

@@ -1,4 +1,5 @@
-//! Leads an MCP client to the company's login: protected-resource metadata (RFC 9728), and the challenge that names it.
+//! Points an MCP client to the identity provider: protected-resource metadata (RFC 9728), and the challenge that
+//! names it.
 
 use std::sync::Arc;
 

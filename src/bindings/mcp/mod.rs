@@ -1,7 +1,7 @@
 //! Agents as MCP tools, over Streamable HTTP.
 //!
-//! `rmcp` speaks the protocol, in every revision. It keeps no session, so any node serves any request: all that
-//! outlasts one is the gateway's task.
+//! `rmcp` implements the protocol, in every revision. No session state is kept, so any node can serve any request.
+//! Only the gateway's task outlives a request.
 
 mod arguments;
 mod call;

@@ -15,10 +15,10 @@ use tokio::time::{sleep, timeout};
 use crate::bindings::bridge::Bridge;
 use crate::protocol::{Part, TaskState, TaskStatus, Update, text};
 
-/// Clients start their time-outs again at each notification.
+/// The longest gap between notifications. Clients restart their time-out at each one.
 const LONGEST_SILENCE: Duration = Duration::from_secs(3);
 
-/// Of the statuses that come within this time, only the last is passed on.
+/// The shortest gap between notifications. Of the statuses within it, only the last is passed on.
 const PAUSE: Duration = Duration::from_millis(40);
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -27,7 +27,7 @@ const MESSAGE_LENGTH: usize = 1000;
 
 pub(super) struct Progress<'a> {
     request: &'a RequestContext<RoleServer>,
-    /// Only a client that gives one is told.
+    /// Progress is reported only to a client that sends a token.
     token: Option<ProgressToken>,
     latest: Mutex<Option<String>>,
     has_changed: Notify,
@@ -55,7 +55,7 @@ impl<'a> Progress<'a> {
 
     /// Notes the task's statuses, and returns when its turn has ended or it can no longer be read.
     pub(super) async fn follow(&self, bridge: &Bridge, agent: &str, task: &str) {
-        // A caller at its limit of streams is refused one, and must still be kept waiting.
+        // Fall back to polling if the stream fails, as it does for a caller at its limit of streams.
         while !self.listen(bridge, agent, task).await
             && bridge.get(agent, task).await.is_ok_and(|task| !task.state().ends_turn())
             && !bridge.service.leaving.is_cancelled()
@@ -64,7 +64,7 @@ impl<'a> Progress<'a> {
         }
     }
 
-    /// Says whether it saw the turn end.
+    /// Reads statuses from a subscription, and returns whether it saw the turn end.
     async fn listen(&self, bridge: &Bridge, agent: &str, task: &str) -> bool {
         let Ok(mut items) = bridge.subscribe(agent, task).await else { return false };
         while let Some(Ok(item)) = items.next().await {

@@ -13,13 +13,13 @@ use crate::protocol::{Error, Message, Part, Result, Role, Task, TaskState};
 /// The one field of the form.
 const ANSWER: &str = "answer";
 
-/// How long a question may lie open in a client. After that `get_task` asks it again.
+/// How long a client may take to answer a question. After that, `get_task` asks it again.
 const STATE_LIFETIME: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Question {
     pub task: String,
-    /// How many of its client's messages the task had when it asked.
+    /// How many user messages the task had when it asked, which identifies the question.
     number: usize,
 }
 
@@ -33,20 +33,20 @@ pub(super) enum Reply {
     Missing,
 }
 
-/// Clients of the older revisions never count. They declare this only in `initialize`, and their reply would have to
-/// reach the very node that asked.
+/// Whether the client supports elicitation forms. Clients of older revisions are treated as not: they declare it
+/// only in `initialize`, and their reply would have to reach the same node that asked.
 pub(super) fn can_be_asked(request: &RequestContext<RoleServer>) -> bool {
     request.meta.client_capabilities().and_then(|it| it.elicitation).is_some_and(|it| it.supports_form())
 }
 
 impl Question {
-    /// A request for credentials is none, since MCP forbids asking for those in a form.
+    /// The task's open question. AUTH_REQUIRED does not count, since MCP forbids asking for credentials in a form.
     pub(super) fn of(task: &Task) -> Option<Self> {
         let number = || task.history.iter().filter(|message| message.role() == Role::User).count();
         (task.state() == TaskState::InputRequired).then(|| Self { task: task.id.clone(), number: number() })
     }
 
-    /// The form. It has all that the agent has said, since the client shows nothing else of the task.
+    /// The form. It includes all of the turn's text, since the client shows nothing else of the task.
     pub(super) fn requests(&self, task: &Task) -> InputRequests {
         let message = Some(TurnText::of_task(task)).filter(|text| !text.is_empty());
         let form = ElicitRequestParams::FormElicitationParams {
@@ -98,7 +98,7 @@ impl Question {
                 false => Ok(()),
             };
         }
-        // Copies of one reply get one id, so that they join each other.
+        // The id is derived from the question, so that a repeated reply is recognized as a retry.
         let mut id = [0; 16];
         bridge
             .hasher("mcp answer")
@@ -120,7 +120,7 @@ impl Question {
     }
 }
 
-/// Its key is the same on every node, and particular to the caller's name.
+/// Signs and checks `requestState`. Its key is the same on every node, and different for each caller.
 async fn codec(bridge: &Bridge) -> Result<RequestStateCodec> {
     let key =
         blake3::derive_key("a2a-gateway MCP request state", bridge.service.engine.storage().secret().await?);

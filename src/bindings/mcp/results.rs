@@ -18,13 +18,14 @@ use crate::files::link_to;
 use crate::protocol::{Content, Error, MessageOutcome, Part, Task, TaskState, text::shortened};
 use crate::task::TaskId;
 
-/// More data than this is only in the text. As a tree it would take many times its size.
+/// Data larger than this is left out of `structuredContent`, and is only in the text. Parsed into a tree, it would
+/// take many times its size.
 const STRUCTURED_DATA: usize = 256 << 10;
 
 /// The Python client drops an event of over 1 MiB, and with it the task's id. This leaves room for the envelope.
 const PYTHONS_EVENT: usize = 1_000_000;
 
-/// How much of an answer that is too large for that is shown.
+/// How much is shown of an answer that exceeds that limit.
 const PREVIEW: usize = 2000;
 
 pub(super) struct TaskResult<'a> {
@@ -43,7 +44,7 @@ impl<'a> TaskResult<'a> {
         self.write(state.is_terminal() && state != TaskState::Completed)
     }
 
-    /// For a call that has reported progress, and whose reply is so an event of a stream.
+    /// The result of a call that has reported progress, whose reply is therefore an SSE event.
     pub(super) fn of_streamed_call(&self, exchange: &Exchange) -> CallToolResult {
         let whole = self.of_call();
         if !exchange.is_from_python()
@@ -106,7 +107,7 @@ impl<'a> TaskResult<'a> {
         self.task.artifacts.iter().flat_map(|artifact| &artifact.parts).chain(of_status)
     }
 
-    /// `None` for a link, if the client's revision has no such type.
+    /// A file as MCP content. `None` for a link if the client's revision has no type for links.
     fn block(&self, file: &Part, index: usize) -> Option<ContentBlock> {
         let media_type = media_type(file);
         let bytes = match file.content.as_ref()? {
@@ -153,7 +154,7 @@ impl<'a> TaskResult<'a> {
 const STILL_WORKING: &str =
     "The task goes on. Call get_task with this task_id, and do not send the message again.";
 
-/// The call has failed, which says nothing of the state of its `task`.
+/// The result of a call that failed. Its `task` may still be running.
 pub(super) fn of_error(error: &Error, task: Option<&TaskId>) -> CallToolResult {
     let task = task.filter(|_| error.outcome.is_none_or(|outcome| outcome == MessageOutcome::Unknown));
     let (reason, id) = (error.kind.codes().reason, task.map(TaskId::to_string).unwrap_or_default());

@@ -61,7 +61,7 @@ impl ServerHandler for Server {
         Box::pin(tasks::cancel(Exchange::of(&request), &params.task_id)).await.map_err(protocol_error)
     }
 
-    /// `rmcp` takes a known method whose params it cannot read for an unknown one.
+    /// `rmcp` treats a known method with unreadable params as an unknown method, so give the right error here.
     async fn on_custom_request(&self, request: CustomRequest, _: Request) -> Result<CustomResult, ErrorData> {
         let needed = match &*request.method {
             "tools/call" => "`name`, and any `arguments` as an object",
@@ -73,7 +73,7 @@ impl ServerHandler for Server {
     }
 }
 
-/// A2A's own codes mean other things in MCP.
+/// Converts an error to a standard JSON-RPC code, since A2A's own codes mean other things in MCP.
 fn protocol_error(error: crate::protocol::Error) -> ErrorData {
     let codes = error.kind.codes();
     let code =

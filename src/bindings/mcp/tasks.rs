@@ -29,11 +29,11 @@ pub(super) async fn get(request: &RequestContext<RoleServer>, id: &str) -> Resul
             TaskPayload::InputRequired { input_requests: question.requests(&task) }
         }
         (TaskState::Canceled, _) => TaskPayload::Cancelled,
-        // The agent goes on by itself once its user has signed in, as the status's message asks.
+        // AUTH_REQUIRED counts as working, since the agent continues by itself once its user has signed in.
         (TaskState::Unspecified | TaskState::Submitted | TaskState::Working | TaskState::AuthRequired, _) => {
             TaskPayload::Working
         }
-        // MCP's `failed` is only for errors of the protocol.
+        // MCP's `failed` is only for protocol errors.
         (TaskState::Completed | TaskState::Failed | TaskState::Rejected | TaskState::InputRequired, _) => {
             let result = serde_json::json!(TaskResult::new(request, &agent, &task).of_call());
             TaskPayload::Completed { result: model::object(result) }
@@ -47,13 +47,13 @@ pub(super) async fn update(exchange: &Exchange, params: UpdateTaskParams) -> Res
     let (bridge, agent) = (&exchange.bridge, exchange.agent_of(&params.task_id).await?);
     let Some(question) = Question::of(&bridge.get(&agent, &params.task_id).await?) else { return Ok(()) };
     match question.reply_in(&params.input_responses)? {
-        // Otherwise its client would poll for ever.
+        // Cancel the task, or its client would poll forever.
         Reply::Declined | Reply::Dismissed => cancel(exchange, &params.task_id).await,
         reply => question.answer(bridge, &agent, reply).await,
     }
 }
 
-/// The extension acknowledges a cancel that comes too late as well.
+/// Cancels a task. The extension requires success even if the task has already ended.
 pub(super) async fn cancel(exchange: &Exchange, id: &str) -> Result<()> {
     match exchange.bridge.cancel(&exchange.agent_of(id).await?, id).await {
         Err(error) if error.kind != ErrorKind::TaskNotCancelable => Err(error),

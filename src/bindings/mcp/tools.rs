@@ -12,13 +12,14 @@ const GET_TASK: &str = "get_task";
 const CANCEL_TASK: &str = "cancel_task";
 const FIND_AGENTS: &str = "find_agents";
 
-/// Comes before the name of an agent that is called as one of the three above is. No agent's name has a dot.
+/// The prefix of the tool for an agent whose name is one of the three above. No agent's name contains a dot.
 const AGENT_PREFIX: &str = "agent.";
 
 /// How many agents `find_agents` gives.
 const FOUND_AGENTS: usize = 20;
 
-/// It is repeated for every agent, in the reply and in a model's prompt, so it is terse.
+/// The input schema of an agent's tool. It is terse because it is repeated for every agent, also in a model's
+/// prompt.
 static MESSAGE_SCHEMA: LazyLock<Arc<JsonObject>> = LazyLock::new(|| {
     let text = json!({"type": "string"});
     let file = json!({"name": text, "media_type": text, "url": text, "text": text, "base64": text});
@@ -94,7 +95,7 @@ pub(super) async fn list(Exchange { bridge, agent, .. }: &Exchange) -> Vec<model
     let own = [get.annotate(read_only()), cancel]
         .into_iter()
         .chain(agent.is_none().then(|| find.annotate(read_only())));
-    // They come first, since some clients take only so many tools.
+    // The gateway's own tools come first, since some clients use only a limited number of tools.
     own.chain(entries.iter().map(of_agent)).collect()
 }
 

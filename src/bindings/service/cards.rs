@@ -20,13 +20,13 @@ impl Service {
         self.engine.hosted(&agent.name)?.agent.card().await.map_err(AgentError::into_error)
     }
 
-    /// What [`Self::card`] makes of the agent's `own`.
+    /// Like [`Self::card`], for a card of the agent's that is already at hand.
     pub(in crate::bindings) fn card_from(&self, agent: &Listing, own: &AgentCard) -> Result<AgentCard> {
         let hosted = self.engine.hosted(&agent.name)?;
         Ok(self.for_clients(agent, own, &hosted.policy, own.has_extended_card()))
     }
 
-    /// The card that clients get for an agent's `own`, with its addresses.
+    /// The card that clients would get for the agent's `own` card, with the gateway's addresses.
     pub(crate) fn publish(&self, agent: &str, own: &AgentCard) -> Option<AgentCard> {
         let (listing, hosted) = (self.agent(Some(agent)).ok()?, self.engine.hosted(agent).ok()?);
         let interfaces =
@@ -35,7 +35,8 @@ impl Service {
         Some(AgentCard { supported_interfaces: interfaces.concat(), ..card })
     }
 
-    /// Where there is none, 0.3 has its own error, and its proto's `GetAgentCard` gives the public card.
+    /// The extended card. If the agent has none, 0.3's JSON-RPC gives its own kind of error, and 0.3's
+    /// `GetAgentCard` gives the public card.
     pub(super) async fn extended_card(
         &self,
         agent: &Listing,
@@ -67,7 +68,8 @@ impl Service {
         Ok(self.for_clients(agent, &own, &hosted.policy, true))
     }
 
-    /// The card claims what the gateway does, whatever the agent can do itself.
+    /// Rewrites an agent's card to declare the gateway's capabilities and security, whatever the agent supports
+    /// itself.
     fn for_clients(
         &self,
         agent: &Listing,
@@ -85,7 +87,7 @@ impl Service {
             capabilities: Some(AgentCapabilities {
                 streaming: Some(true),
                 push_notifications: Some(true),
-                // Only a caller who can prove who it is may have that card.
+                // The extended card needs credentials, so it is offered only if the gateway checks any.
                 extended_agent_card: Some(has_extended && rules.authenticates()),
                 extensions,
             }),

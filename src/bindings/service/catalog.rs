@@ -33,7 +33,7 @@ impl From<Settings> for Catalog {
 }
 
 impl Service {
-    /// Takes effect for new requests, and for cards once their agents have been put again.
+    /// Takes effect at once for new requests. A card changes at its agent's next [`put_agent`](Self::put_agent).
     pub(crate) fn reconfigure(&self, settings: Settings) {
         self.catalog.write().settings = settings;
     }
@@ -54,7 +54,7 @@ impl Service {
         self.engine.remove_agent(name);
     }
 
-    /// Clients do not find it, and its queued messages wait.
+    /// Hides the agent from clients. Its queued messages wait.
     pub(crate) fn disable_agent(&self, name: &Arc<str>) {
         self.catalog.write().agents.remove(name);
         self.engine.disable_agent(name);
@@ -96,7 +96,8 @@ impl Service {
     /// The gateway's address for a client that asked for `host`.
     pub(in crate::bindings) fn url(&self, host: Option<&str>) -> PublicUrl {
         let Settings { public_url, local_url, .. } = &self.catalog.read().settings;
-        // Otherwise anyone could get the gateway's signature on a card that names a host of theirs.
+        // Ignore the request's host if cards are signed. Otherwise anyone could get the gateway's signature on a
+        // card that names their own host.
         let host = host.filter(|_| !self.rules().signs_cards());
         let as_asked = || format!("{}://{}", local_url.scheme(), host?).parse().ok();
         public_url.clone().or_else(as_asked).unwrap_or_else(|| local_url.clone())

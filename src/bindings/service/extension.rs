@@ -51,7 +51,7 @@ impl Service {
                 Some(screen) => screen.document(&caller.owner.caller, request).await?,
                 None => request,
             };
-            // The method may start work.
+            // The method may start work, so a paused agent must not get it.
             hosted.policy.check_not_paused().map_err(AgentError::into_error)?;
             let permit = self.engine.permit_stream(&caller)?;
             let mut session = Session::default();

@@ -10,7 +10,7 @@ use crate::files::{Download, LinkKey};
 use crate::protocol::{ErrorKind, Result};
 
 impl Service {
-    /// `None` for a file that is missing, and just the same for one that is not this reader's to see.
+    /// Finds a file for a download. `None` both if it is missing and if the requester may not see it.
     pub(in crate::bindings) async fn download(
         &self,
         request: &Parts,
@@ -42,7 +42,7 @@ impl Service {
                 &signature.unwrap_or_default(),
                 self.engine.now(),
             ),
-            // All anonymous callers have one name, so that proves nothing.
+            // All anonymous callers share one name, so they cannot prove ownership and need a link.
             Some(pass) => {
                 pass.identity.address.is_none()
                     && self.agent(Some(agent)).is_ok_and(|agent| self.may_use(pass, &agent))

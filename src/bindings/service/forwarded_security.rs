@@ -25,8 +25,8 @@ pub(super) fn keep_forwarded(card: &mut AgentCard, forwarded: &[HeaderName]) {
     }
 }
 
-/// The ways to meet one of the `gateways` requirements and one of the `agents`. Where both use the same header, the
-/// one credential has to serve both.
+/// Combines two lists of alternatives, so that a caller meets one of the gateway's and one of the agent's. Where
+/// both use the same header, only the gateway's scheme is listed, and one credential must serve both.
 pub(super) fn both(
     gateways: Vec<SecurityRequirement>,
     agents: Vec<SecurityRequirement>,

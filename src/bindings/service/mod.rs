@@ -35,17 +35,21 @@ use catalog::Catalog;
 
 pub(crate) use catalog::Settings;
 
-/// Finds the agent that a call is for, and makes the call on the engine.
+/// The service that every binding and bridge calls.
+///
+/// A request is served in two steps. [`admit`](Self::admit) authenticates it from its headers, before its body is
+/// read. [`call`](Self::call) then finds the agent, checks access and quotas, applies the input filters, and calls
+/// the engine. It also records the call's metrics and audit line.
 pub(crate) struct Service {
     pub(super) engine: Engine,
     access: Arc<Access>,
     catalog: RwLock<Catalog>,
     budget: Budget,
-    /// Canceled once load balancers should send nothing more here.
+    /// Canceled at the start of shutdown, when load balancers should stop sending requests here.
     pub leaving: CancellationToken,
 }
 
-/// What a call gives.
+/// The result of a call: one response, or a stream.
 #[expect(clippy::large_enum_variant, reason = "the large variant is the usual one, and lives briefly")]
 pub(super) enum Outcome {
     One(Response),
@@ -86,7 +90,8 @@ impl Service {
 
     /// Makes a call. A deadline ends the waiting and the stream, but never the task.
     ///
-    /// The request is boxed because each nested future would hold two copies of it. The `client` may turn out to speak another dialect than its request showed, and is then told so.
+    /// The request is boxed because each nested future would hold two copies of it. If the task shows that the
+    /// client speaks another dialect than its request suggested, `client` is updated.
     pub(super) async fn call(
         &self,
         context: Context,
@@ -255,7 +260,8 @@ impl Service {
         Ok(fresh(caller, Outcome::One(response)))
     }
 
-    /// Whether the store works. Agents do not count: the others are served while one is down.
+    /// Whether this node can serve: it is not shutting down, and its store works. Agents are not checked, since the
+    /// others can be served while one is down.
     pub(super) async fn check_ready(&self) -> Result<()> {
         if self.leaving.is_cancelled() {
             return Err(Error::new(ErrorKind::Unavailable, "the gateway is shutting down"));
@@ -264,7 +270,8 @@ impl Service {
     }
 }
 
-/// The engine says what became of a message that it stored. Any other error came before that.
+/// Adds the message's outcome to an error that has none. The engine sets it for every stored message, so this error
+/// came before the message was stored.
 fn with_outcome(error: Error) -> Error {
     let before_storing = match error.kind {
         ErrorKind::Unavailable | ErrorKind::RateLimited => MessageOutcome::NotDelivered,
@@ -310,7 +317,8 @@ fn fresh(caller: &Caller, value: Outcome) -> Answer<Outcome> {
     Answer { value, is_retry: false, extensions: Vec::new(), room: caller.room.clone() }
 }
 
-/// `Unpin`, so that a large future is lent: taken by value, it would be held here three times over.
+/// Runs `work` until the deadline. It requires `Unpin` so that callers pass a large future by reference. Passed by
+/// value, it would be stored three times in this function's future.
 async fn within<T>(deadline: Option<Instant>, work: impl Future<Output = T> + Unpin) -> Result<T> {
     let Some(deadline) = deadline else { return Ok(work.await) };
     let late = |_| {

@@ -1,4 +1,4 @@
-//! What a request must pass once its caller is known: the rates of its quotas, and the filters on input.
+//! The checks on a request once its caller is known: request rates, and input filters.
 
 use super::Service;
 use crate::engine::Caller;
@@ -6,7 +6,8 @@ use crate::protocol::{Request, Result};
 use crate::quota::Account;
 
 impl Service {
-    /// Gives the caller's accounts, for [`Self::count_users_request`].
+    /// Counts a request against the caller's rates. It returns the accounts that it charged, for
+    /// [`Self::count_users_request`].
     pub(super) fn count_request(&self, caller: &Caller) -> Result<Vec<Account>> {
         let held = caller.entitlements.as_deref();
         let accounts = self

@@ -13,7 +13,8 @@ use crate::protocol::{Error, Result, SendMessageRequest};
 use crate::task::{Lineage, ParentReference};
 
 impl Service {
-    /// Gives `caller` the lineage of the task that `request` opens. A call of an extension's method has no such request.
+    /// Sets `caller.lineage` for the task that `request` opens, and checks `allow_users`. `request` is `None` for a
+    /// call of an extension's method.
     pub(super) async fn admit_user(
         &self,
         agent: &Listing,
@@ -40,7 +41,7 @@ impl Service {
         pass.authorize_user(&agent.name, &agent.access, caller.lineage.as_deref())
     }
 
-    /// A follow-up is for its task's user, whatever it comes with.
+    /// A follow-up is always on behalf of its task's user, whatever parent its headers name.
     async fn admit_follow_up(
         &self,
         agent: &Listing,
@@ -49,7 +50,8 @@ impl Service {
         headers: &HeaderMap,
         task: &str,
     ) -> Result<()> {
-        // An A2A 0.1 client may mean a new task by a name that it has also given to one of another user.
+        // An A2A 0.1 client chooses its task ids, so an agent may reuse an id that it has already used for another
+        // user.
         let is_named = caller.notification_format.task_alias.is_some() && ParentReference::may_be_in(headers);
         if !is_named && agent.access.allow_users.is_none() {
             return Ok(());

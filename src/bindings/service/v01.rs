@@ -8,7 +8,7 @@ use crate::protocol::{
 use crate::store::Replaces;
 use crate::task::{self, Millis};
 
-/// Makes `request`, which is about the task that its client calls `name`, one with the gateway's ids.
+/// Rewrites `request` to use the gateway's ids. `name` is the task id that the client chose.
 pub(super) async fn translate(
     engine: &Engine,
     caller: &mut Caller,
@@ -32,7 +32,8 @@ pub(super) async fn translate(
                 let is_recent = task::elapsed(status_time(&task), engine.now()) < window;
                 match meaning(&task, message, is_recent) {
                     Meaning::FollowUp { message_id } => {
-                        // These clients invent a session for each message that has none.
+                        // Use the task's context, because these clients invent a new session id for each message
+                        // that has none.
                         (message.message_id, message.task_id, message.context_id) =
                             (message_id, task.id, task.context_id);
                         return Ok(());
@@ -44,7 +45,7 @@ pub(super) async fn translate(
                     message.context_id = task.context_id;
                 }
             }
-            // It has just expired.
+            // The task has just expired, so the name is free.
             Err(error) if error.kind == ErrorKind::TaskNotFound => {}
             Err(error) => return Err(error),
         }
@@ -53,18 +54,19 @@ pub(super) async fn translate(
     Ok(())
 }
 
-/// What a message under the name of an existing task amounts to.
+/// What a message means when its client's task id names an existing task.
 enum Meaning {
     RetryOfFirstMessage,
-    /// With an id that all retries of it share.
+    /// A follow-up, with a message id that every retry of it also gets.
     FollowUp {
         message_id: String,
     },
-    /// A2A 0.1 reopens a task that has ended. Here its name passes to a new one.
+    /// In A2A 0.1 this reopens a task that has ended. The gateway starts a new task and moves the name to it.
     NewTask,
 }
 
-/// Only its content shows that a message is a retry, and the same content after a new question is a new answer.
+/// Classifies a message. It has no id, so only equal content marks a retry. Equal content after a new question is a
+/// new answer.
 fn meaning(task: &Task, message: &Message, is_recent: bool) -> Meaning {
     let state = task.state();
     let may_be_retry = !state.is_interrupted() && (is_recent || !state.is_terminal());
@@ -74,7 +76,8 @@ fn meaning(task: &Task, message: &Message, is_recent: bool) -> Meaning {
         Some((_, latest)) => Meaning::FollowUp { message_id: latest.message_id.clone() },
         None if state.is_terminal() => Meaning::NewTask,
         None => {
-            // A message is not in the history until the agent has taken it, so a retry before that gets this id too.
+            // A message enters the history only once the agent has accepted it, so an earlier retry derives the
+            // same id.
             let previous = latest.map_or("", |(_, latest)| &latest.message_id);
             let content = Message { parts: message.parts.clone(), ..Message::default() };
             let mut hasher = blake3::Hasher::new();

@@ -51,7 +51,7 @@ impl Admin {
         self.send(method, path, query, None).await
     }
 
-    /// The same with a body.
+    /// Like [`call`](Self::call), with a body.
     pub(super) async fn send(
         &self,
         method: Method,
@@ -87,7 +87,7 @@ impl Admin {
             let words = body["error"]["message"].as_str().unwrap_or_default();
             return Err(Exit::Denied.because(format_args!("access denied ({words}): check --admin-token")));
         }
-        // An A2A error looks much the same, but has a `status`.
+        // An A2A error looks similar but has a `status`, and means that this is not the admin API.
         match body["error"]["message"].as_str().filter(|_| body["error"]["status"].is_null()) {
             Some(words) if status.is_server_error() => Err(Exit::Unreachable.because(words)),
             Some(words) => Err(Exit::Refused.because(words)),
@@ -96,7 +96,7 @@ impl Admin {
         }
     }
 
-    /// The items of a list that is named as its path is, and the token for the rest.
+    /// Reads the pages of the list at `path`, and returns its items and the token for the rest.
     pub(super) async fn collect(
         &self,
         path: &str,
@@ -111,7 +111,7 @@ impl Admin {
         paging.collect(fetch).await
     }
 
-    /// The token that a gateway on this machine has made, if its 401 names a file that this user can read.
+    /// The token that a gateway on this machine has generated, if its 401 names a file that this user can read.
     fn token_named_by(&self, response: &Response<Value>, challenge: &str) -> Option<String> {
         let is_local = match self.admin_url.host()? {
             Host::Domain(name) => name == "localhost",
@@ -123,10 +123,10 @@ impl Admin {
             .get(TOKEN_FILE_HEADER)
             .filter(|_| response.status() == StatusCode::UNAUTHORIZED)?;
         let file = PathBuf::from(&*percent_decode(named.as_bytes()).decode_utf8().ok()?);
-        // No server may have any other file sent to it.
+        // Check the file's name, so that a server cannot make this command send it any other file.
         (is_local && file.file_name()? == TOKEN_FILE).then_some(())?;
         let token = std::fs::read_to_string(file).ok()?.trim().to_owned();
-        // Another user's process may have taken the port.
+        // The server must prove that it knows the token, since another user's process may have taken the port.
         let proof = token_proof(&token, self.admin_url.port_or_known_default()?, challenge.as_bytes());
         (response.headers().get(PROOF_HEADER)? == proof).then_some(token)
     }

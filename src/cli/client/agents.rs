@@ -167,7 +167,7 @@ impl Agents {
             settings["url"] = json!(urls);
         }
         if !replace && settings["version"].is_null() {
-            // No agent has this version, so one that exists is left alone.
+            // No agent has version 0, so the request fails if the agent exists.
             settings["version"] = 0.into();
         }
         let query = [("earlierTasks", earlier_tasks.clone().unwrap_or_default())];
@@ -211,7 +211,7 @@ impl Agents {
         self.put(name, &settings, if is_paused { "paused" } else { "resumed" }).await
     }
 
-    /// They have their version, so they replace nothing that is newer.
+    /// The agent's settings. They include their version, so writing them back cannot overwrite a newer change.
     async fn settings(&self, name: &str) -> Result<Value> {
         let settings = self.admin.call(Method::GET, &[PATH, name], &[]).await?["settings"].take();
         let in_file =
@@ -259,7 +259,7 @@ fn read_settings(file: &Path) -> Result<Value> {
     };
     read.map_err(|error| unusable(error.to_string()))?;
     let text = text::utf8(&bytes).map_err(|why| unusable(format!("it {why}")))?;
-    // No TOML begins so.
+    // TOML cannot begin with a brace, so this is JSON.
     if text.trim_start().starts_with('{') {
         return serde_json::from_str(text).map_err(|error| unusable(error.to_string()));
     }

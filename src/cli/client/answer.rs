@@ -1,4 +1,4 @@
-//! What counts as a turn's answer, and how it reads on stdout.
+//! Decides what a turn's answer is, and prints it on stdout.
 
 use super::{Result, output};
 use crate::protocol::{Artifact, Content, Message, Part, Role, Task, TaskState};
@@ -19,10 +19,10 @@ pub(super) fn as_artifact(message: &Message) -> Artifact {
     Artifact { artifact_id: message.message_id.clone(), ..Artifact::named("reply", message.parts.clone()) }
 }
 
-/// Writes an artifact's text as it is, and whatever else on a line of its own.
+/// Prints an artifact's text unchanged, and each other part on a line of its own.
 #[derive(Default)]
 pub(super) struct Printer {
-    /// The artifact whose text has left a line open.
+    /// The artifact whose text was printed last, if that did not end with a newline.
     open: Option<String>,
 }
 
@@ -36,7 +36,8 @@ impl Printer {
         self.open.take().map_or(Ok(()), |_| output::write("\n"))
     }
 
-    /// Makes room for a line on stderr, or for the prompt. A pipe gets nothing that the agent did not write.
+    /// Ends the current line before output on stderr or the prompt. It does so only on a terminal, so that a pipe
+    /// gets nothing extra.
     pub(super) fn pause(&mut self) -> Result {
         if output::is_terminal() { self.end_line() } else { Ok(()) }
     }

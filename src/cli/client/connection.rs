@@ -9,7 +9,7 @@ use crate::agents::{Agent, Remote, RemoteSettings};
 use crate::protocol::security_scheme::Scheme;
 use crate::protocol::{AgentCard, Binding};
 
-/// How long a server may take over a call that waits for no task.
+/// The time-out for a call that does not wait for a task.
 const CALL_TIME: Duration = Duration::from_secs(30);
 
 const API_KEY_HEADER: &str = "x-api-key";
@@ -144,7 +144,7 @@ fn place_key(settings: &mut RemoteSettings, card: &AgentCard, key: &str) -> bool
     true
 }
 
-/// Waits for a call that should be answered at once.
+/// Runs a call that should be answered at once, with a time-out.
 pub(super) async fn promptly<T>(call: impl Future<Output = Result<T, impl Into<Stop>>>) -> Result<T> {
     let late = |_| Exit::Unreachable.because(format_args!("no answer within {} s", CALL_TIME.as_secs()));
     tokio::time::timeout(CALL_TIME, call).await.map_err(late)?.map_err(Into::into)

@@ -143,7 +143,7 @@ impl DeadLetters {
         )
     }
 
-    /// Oldest message first. One that fails holds up the later ones of its context, and no others.
+    /// Replays the oldest message first. After a failure, the later letters of the same context are skipped.
     async fn replay(&self, Letters { ids }: &Letters) -> Result<Exit> {
         let (mut exit, mut letters) = (Exit::Done, Vec::new());
         for id in ids {
@@ -196,7 +196,7 @@ impl DeadLetters {
     }
 }
 
-/// Where a letter stands among others. Task ids sort by the time of arrival.
+/// The order in which a letter is replayed. Task ids sort by time of arrival.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Place {
     first_task: String,

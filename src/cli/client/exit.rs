@@ -85,7 +85,8 @@ impl From<io::Error> for Stop {
     }
 }
 
-/// A gateway's credentials and its agents' addresses are its operator's concern. Here they are the caller's own.
+/// Rewords an error for the command line. The gateway hides credential problems and agents' addresses from its
+/// callers, but here they belong to the user.
 pub(super) fn as_caller(error: AgentError) -> AgentError {
     let AgentError::Credentials(_) = error else { return error.reworded(|cause| cause.to_string().into()) };
     let advice = "access denied: give credentials that the server accepts, with --token, --api-key, --header or --cert";

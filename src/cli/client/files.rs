@@ -8,17 +8,17 @@ use std::path::{Path, PathBuf};
 use super::{Exit, Result, Stop};
 use crate::protocol::{Artifact, Content, Part};
 
-/// Bytes in either half of a name, so that the whole fits any file system.
+/// The most bytes in a name's stem or extension, so that the whole name fits any file system.
 const NAME_LENGTH: usize = 100;
 
-/// One file's worth of an artifact.
+/// The parts of an artifact that make one file.
 pub(super) struct Piece<'a> {
     artifact: &'a Artifact,
     /// Never empty.
     parts: &'a [Part],
 }
 
-/// Every artifact's pieces. Links are left out, and never fetched.
+/// The files in these artifacts. Links are left out, and never fetched.
 pub(super) fn pieces(artifacts: &[Artifact]) -> impl Iterator<Item = Piece<'_>> {
     let all = artifacts
         .iter()
@@ -75,7 +75,7 @@ impl Piece<'_> {
 
 pub(super) struct Folder {
     path: PathBuf,
-    /// How many numbers each name has used up.
+    /// The last number that was tried for each name.
     taken: HashMap<(String, String), usize>,
 }
 
@@ -93,7 +93,7 @@ impl Folder {
             *number += 1;
             let suffix = if *number == 1 { String::new() } else { format!("-{number}") };
             let path = self.path.join(format!("{stem}{suffix}{extension}"));
-            // This follows no link, either.
+            // `create_new` also refuses to follow a symbolic link.
             let file = File::create_new(&path);
             match file.and_then(|mut file| piece.chunks().try_for_each(|chunk| file.write_all(chunk))) {
                 Ok(()) => return Ok(path),
@@ -124,7 +124,7 @@ fn extension_for(part: &Part) -> Option<&'static str> {
         (Some(Content::Text(_)), "") | (_, "text/plain") => Some("txt"),
         (_, "application/octet-stream") => None,
         _ => {
-            // They come in alphabetical order, so the usual one has to be looked for.
+            // The extensions are in alphabetical order, so prefer the one that the media type ends with.
             let known = mime_guess::get_mime_extensions_str(&media_type)?;
             known.iter().find(|extension| media_type.ends_with(*extension)).or(known.first()).copied()
         }

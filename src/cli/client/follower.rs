@@ -1,6 +1,6 @@
-//! Follows one turn of a server's task, on an engine of its own.
+//! Follows one turn of a server's task, using an in-process engine.
 //!
-//! So polling, broken streams and every other quirk are handled just as in a gateway. What is shown has the
+//! That way polling, broken streams and agents' quirks are handled exactly as in a gateway. The output has the
 //! server's ids, never the engine's.
 
 use std::sync::Arc;
@@ -59,7 +59,7 @@ impl Follower {
         self.proxy.ids.lock().clone()
     }
 
-    /// Takes up a task as the server showed it. Its contents come as the first updates.
+    /// Starts following an existing task, as the server returned it. Its contents come as the first updates.
     pub(super) async fn adopt(&mut self, task: Task) -> Result {
         *self.proxy.adopted.lock() = Some(task);
         let message =
@@ -109,7 +109,7 @@ impl Follower {
         message.reference_task_ids.fill(message.task_id.clone());
     }
 
-    /// The engine also fails a task that it has lost sight of, which says nothing about the server's task.
+    /// Returns an error if the engine failed the task only because it lost contact. The server's task may be fine.
     async fn check_not_lost(&self) -> Result {
         let letters =
             self.engine.store().dead_letters().page(LetterFilter::default(), LetterId::MAX, 1).await;

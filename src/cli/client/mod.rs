@@ -42,7 +42,7 @@ impl Client {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let outcome = runtime.map_err(Stop::from).and_then(|runtime| {
             let outcome = runtime.block_on(self.call());
-            // A slow name look-up must not hold up the exit.
+            // A slow DNS look-up must not delay the exit.
             runtime.shutdown_background();
             outcome
         });

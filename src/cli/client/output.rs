@@ -1,4 +1,4 @@
-//! Writing what others wrote, so that it cannot steer a terminal.
+//! Prints text from servers and agents, escaped so that it cannot control a terminal.
 
 use std::fmt::{Display, Write as _};
 use std::io::{self, IsTerminal, Write};
@@ -13,7 +13,7 @@ pub(super) fn is_terminal() -> bool {
     io::stdout().is_terminal()
 }
 
-/// Writes to stdout: exactly, unless that is a terminal.
+/// Writes to stdout. Control characters are escaped only if that is a terminal.
 pub(super) fn write(text: &str) -> Result {
     let mut stdout = io::stdout().lock();
     if stdout.is_terminal() {
@@ -29,7 +29,7 @@ pub(super) fn line(text: impl Display) -> Result {
     write(&format!("{}\n", one_line(&text.to_string())))
 }
 
-/// One line on stderr. A closed stderr stops nothing.
+/// One line on stderr. Errors are ignored, since a closed stderr should not stop the command.
 pub(super) fn note(text: impl Display) {
     _ = io::stderr().write_all(format!("{}\n", one_line(&text.to_string())).as_bytes());
 }
@@ -83,7 +83,7 @@ pub(super) fn text_of(message: Option<&Message>) -> String {
     message.iter().flat_map(|message| &message.parts).filter_map(Part::as_text).collect()
 }
 
-/// Spells out control characters, and those that reorder text, as JSON does. Lines and tabs stay.
+/// Escapes control characters and bidirectional overrides as JSON does. Newlines and tabs are kept.
 fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for letter in text.replace("\r\n", "\n").chars() {
@@ -97,7 +97,7 @@ fn escape(text: &str) -> String {
     escaped
 }
 
-/// Text that cannot pass for a further line of ours.
+/// The text on one line, so that it cannot imitate a further line of the command's output.
 fn one_line(text: &str) -> String {
     escape(text).replace(['\n', '\t'], " ")
 }

@@ -13,7 +13,7 @@ use super::output::note;
 use crate::agents::{Agent, AgentError, Call, Remote, Reply};
 use crate::protocol::{AgentCard, SendMessageRequest, Task, Update};
 
-/// How long the server may be away, as for a restart, before a command stops waiting for it.
+/// How long the server may be unreachable, as during a restart, before a command gives up.
 const OUTAGE: Duration = Duration::from_secs(30);
 
 /// What the server calls a task and its context. Each is empty until it is known.
@@ -34,11 +34,12 @@ impl Ids {
     }
 }
 
-/// It has no `cancel`: an engine stops a task that it gives up on, but this task is not the command's to stop.
+/// The remote server as an [`Agent`]. It does not implement `cancel`: an engine cancels a task that it gives up on,
+/// and the command must leave the server's task running.
 pub(super) struct Proxy {
     remote: Remote,
     pub ids: Arc<Mutex<Ids>>,
-    /// A task that exists already. It answers the next message, which goes nowhere.
+    /// An existing task. It is returned as the answer to the next message, which is not sent.
     pub adopted: Mutex<Option<Task>>,
     away_since: Mutex<Option<Instant>>,
 }
@@ -51,7 +52,7 @@ impl Proxy {
 
 #[async_trait]
 impl Agent for Proxy {
-    /// Blank, so that only the server judges a message.
+    /// An empty card, so that only the server validates a message.
     async fn card(&self) -> Result<Arc<AgentCard>, AgentError> {
         Ok(Arc::default())
     }

@@ -1,4 +1,4 @@
-//! Tells of a turn: its progress on stderr, its answer on stdout, and its files on disk.
+//! Reports a turn: its progress on stderr, its answer on stdout, and its files on disk.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -48,7 +48,7 @@ impl Waiting {
 pub(super) struct Report<'a> {
     options: &'a Waiting,
     folder: Option<Folder>,
-    /// Where files go that would otherwise be lost.
+    /// The folder for files if there is no `--save`.
     fallback: Option<&'a Path>,
     printer: Printer,
     /// The artifacts that the turn has written to. `None` if nobody followed it, so that all of them count.
@@ -124,7 +124,7 @@ impl<'a> Report<'a> {
                 artifacts.push(answer::as_artifact(message));
                 status.message = None;
             }
-            // The turn has confirmed what an earlier one wrote.
+            // The turn completed without new output, so its answer is the artifacts of earlier turns.
             None if artifacts.is_empty() && state == TaskState::Completed => {
                 artifacts.clone_from(&task.artifacts);
             }
@@ -163,7 +163,8 @@ impl<'a> Report<'a> {
         Ok(())
     }
 
-    /// An agent may replace what it wrote, and a pipe cannot take that back. So only a terminal gets chunks.
+    /// Whether to print chunks as they arrive. Only a terminal gets them, because an agent may replace what it
+    /// wrote and a pipe cannot take that back.
     fn is_live(&self) -> bool {
         output::is_terminal() && !self.options.json
     }
@@ -192,14 +193,14 @@ impl<'a> Report<'a> {
     }
 }
 
-/// An error's line must not begin in the middle of the answer's.
+/// Ends the answer's line, so that an error does not start in the middle of it.
 impl Drop for Report<'_> {
     fn drop(&mut self) {
         _ = self.printer.pause();
     }
 }
 
-/// Saves the piece if there is a folder, and says what became of it.
+/// Saves the file if there is a folder, and returns the line that reports it.
 pub(super) fn save_or_name(folder: Option<&mut Folder>, piece: &Piece) -> Result<String> {
     Ok(match folder {
         Some(folder) => format!("saved {} ({} bytes)", folder.save(piece)?.display(), piece.size()),

@@ -127,7 +127,7 @@ impl Send {
         request: SendMessageRequest,
         report: &mut Report<'_>,
     ) -> Result<Outcome> {
-        // Only the task as it was tells the new answer from the old question.
+        // Read the task first, since only its earlier state tells the new answer from the old question.
         let earlier = promptly(self.earlier_task(&remote)).await?;
         let mut follower = Follower::new(remote, self.ids(), self.extensions.clone());
         if let Some(task) = earlier {

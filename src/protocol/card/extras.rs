@@ -1,6 +1,6 @@
 //! The members of a card that no version of A2A defines.
 //!
-//! The generated type has no room for them, so they wait in an extension of our own until the card is written as
+//! The generated type has no fields for them, so they are kept in a private extension until the card is written as
 //! JSON. No client ever sees that extension.
 
 use serde_json::{Map, Value, json};

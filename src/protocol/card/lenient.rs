@@ -1,4 +1,4 @@
-//! Looks into a card's JSON without failing: what is missing, null or of no use reads as empty.
+//! Reads a card's JSON without failing: a value that is missing, null or of the wrong type reads as empty.
 
 use serde_json::Value;
 

@@ -86,7 +86,7 @@ fn interfaces(card: Lenient) -> Vec<AgentInterface> {
     if all.is_empty() { vec![main] } else { all }
 }
 
-/// Looking further for a repeated interface would make a huge card cost quadratic time.
+/// How many interfaces are searched for a duplicate. With no limit, a huge card would take quadratic time.
 const COMPARED_INTERFACES: usize = 32;
 
 fn provider(provider: Lenient) -> Option<AgentProvider> {

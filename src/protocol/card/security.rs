@@ -60,7 +60,7 @@ fn scheme(given: Lenient) -> Option<Scheme> {
     })
 }
 
-/// 1.0 has one flow to a scheme.
+/// The first OAuth flow, since 1.0 allows only one in a scheme.
 fn first_flow(flows: Lenient) -> Option<OAuthFlows> {
     let read = |(name, flow): (&String, Lenient)| serde_json::from_value(json!({name: flow.0})).ok();
     let first = flows.members().filter_map(read).find(|flows: &OAuthFlows| flows.flow.is_some());
@@ -80,7 +80,7 @@ pub(super) fn requirements(owner: Lenient) -> Vec<SecurityRequirement> {
     owner.any(&["securityRequirements", "security"]).items().map(requirement).collect()
 }
 
-/// Gives a scheme, as 1.0 writes it, its legacy members. `keep` leaves the 1.0 member beside them.
+/// Adds the legacy members to a scheme in 1.0 JSON. With `keep`, the 1.0 member stays beside them.
 pub(super) fn add_legacy_members(scheme: &mut Value, keep: bool) {
     let Some(scheme) = scheme.as_object_mut() else { return };
     let Some((tag, member)) = TYPES.into_iter().find(|(_, member)| scheme.contains_key(*member)) else {

@@ -50,7 +50,7 @@ impl AgentCard {
         card
     }
 
-    /// The interfaces for old clients, or all if none is marked so. JSON-RPC leads: 0.2 speaks nothing else.
+    /// The interfaces marked for 0.x, or all if none is. JSON-RPC comes first, since 0.2 supports nothing else.
     pub(crate) fn legacy_interfaces(&self) -> Vec<&AgentInterface> {
         let is_legacy = |interface: &AgentInterface| interface.protocol_version.starts_with("0.");
         let has_legacy = self.supported_interfaces.iter().any(is_legacy);
@@ -60,7 +60,7 @@ impl AgentCard {
         all
     }
 
-    /// The skill of an agent that lists none, since a valid card has at least one.
+    /// A skill made from the agent's name and description, for a card that lists none. A valid card needs one.
     pub(crate) fn whole_as_skill(&self) -> AgentSkill {
         let (id, name, description) = ("default".to_owned(), self.name.clone(), self.description.clone());
         AgentSkill { tags: vec![id.clone()], id, name, description, ..AgentSkill::default() }

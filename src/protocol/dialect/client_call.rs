@@ -10,16 +10,17 @@ use crate::protocol::*;
 /// One call from a client.
 #[derive(Debug)]
 pub(crate) struct ClientCall {
-    /// What the client speaks, now that its params have been seen.
+    /// The client's dialect, as its params have shown it.
     pub dialect: Dialect,
     /// The task's id, if a 0.1 client chose it. Answers carry it in place of the gateway's.
     pub alias: Option<String>,
-    /// Whether it reads an agent's messages only as events of their own, and not in statuses. Agno's client does.
+    /// Whether the client reads an agent's messages only as separate events, and not inside statuses, as Agno's
+    /// does.
     pub takes_messages: bool,
     operation: Operation,
     /// A task id that may turn out to be an alias.
     possible_alias: Option<String>,
-    /// The artifacts of a 0.1 stream so far. Each one's place is its `index`.
+    /// The artifact ids of a 0.1 stream so far. An id's position is that artifact's `index`.
     artifacts: IndexSet<String>,
 }
 
@@ -33,7 +34,8 @@ impl ClientCall {
         let (alias, possible_alias) = match (dialect, operation) {
             (Dialect::V01, Operation::SendMessage | Operation::SendStreamingMessage) => {
                 validate::id("id", request.task_id())?;
-                // The client will use the id in the answer as one that it chose, so that must be an alias too.
+                // The client will treat the id in the answer as one that it chose, so a generated id must be an
+                // alias too.
                 (Some(named().unwrap_or_else(|| Uuid::new_v4().to_string())), None)
             }
             (Dialect::V01, _)
@@ -60,7 +62,8 @@ impl ClientCall {
         self.possible_alias.as_deref()
     }
 
-    /// Takes the [possible alias](Self::possible_alias) for one, and the client for 0.1. False if there is none.
+    /// Treats the [possible alias](Self::possible_alias) as an alias, and the client as 0.1. Returns false if there
+    /// is none.
     pub(crate) fn assume_alias(&mut self) -> bool {
         let Some(alias) = self.possible_alias.take() else { return false };
         (self.dialect, self.alias) = (Dialect::V01, Some(alias));
@@ -128,7 +131,8 @@ impl ClientCall {
     }
 }
 
-/// A plain client never reads a task's state, and would take the reason for the answer.
+/// Turns a failed task into an error. A plain client never reads the state, and would take the reason for the
+/// answer.
 fn failure(task: &Task) -> Error {
     let outcome = match task.state() {
         TaskState::Canceled => "was canceled",

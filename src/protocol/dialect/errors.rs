@@ -30,7 +30,7 @@ impl Dialect {
         if self == Self::V1 {
             return error.to_rest();
         }
-        // 0.3 sets no form. Its clients look for the JSON-RPC code, or for the name under one of two keys.
+        // 0.3 defines no format. Its clients look for the JSON-RPC code, or for the name under `type` or `error`.
         let (code, name) = (error.json_rpc_code(), error.kind.legacy_name());
         let mut body = json!({"code": code, "message": error.message, "type": name, "error": name});
         if let Some(data) = error.original.as_ref().and_then(|it| it.data.as_ref()) {
@@ -71,7 +71,7 @@ impl Dialect {
 
     /// The kind that an agent's error names. Some 0.3 servers tell it only by the HTTP `status`.
     pub(crate) fn error_kind(self, error: &WireError, status: StatusCode) -> Option<ErrorKind> {
-        // A missing route is a 404 as well.
+        // A missing route is a 404 too, so check the message.
         let is_about_task = || error.message.as_str().is_some_and(|it| it.to_lowercase().starts_with("task"));
         match (self, error.code.as_i64()) {
             (Self::V01, Some(-32006 | -32009)) => Some(ErrorKind::UnsupportedOperation),

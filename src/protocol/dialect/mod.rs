@@ -46,7 +46,7 @@ pub(crate) use client_call::ClientCall;
 pub(crate) use restream::StreamItem;
 pub(crate) use surrogates::Surrogates;
 
-/// The serde names are stored with webhooks, so they must not change.
+/// A version of A2A together with its JSON form. The serde names are stored with webhooks, so they must not change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Dialect {
     /// 1.0, on every binding.
@@ -62,7 +62,7 @@ pub(crate) enum Dialect {
     /// 0.1: `tasks/send`, with task ids that the client chooses.
     #[serde(rename = "0.1")]
     V01,
-    /// What tutorials teach: 0.3 without ids, where every answer has `parts`. Toward an agent it is `V03`.
+    /// The simplified 0.3 that tutorials teach: no ids, and every answer has `parts`. Toward an agent it is `V03`.
     #[serde(rename = "plain")]
     Plain,
 }
@@ -149,7 +149,8 @@ impl Dialect {
         }
     }
 
-    /// The `A2A-Version` for an agent. Those that check it take only these two; older ones ignore it.
+    /// The `A2A-Version` to send to an agent. Agents that check it accept only these two values, and older ones
+    /// ignore it.
     pub(crate) fn version(self) -> &'static str {
         if self == Self::V1 { "1.0" } else { "0.3" }
     }
@@ -163,7 +164,7 @@ impl Dialect {
         }
     }
 
-    /// Appends a result or a stream event as it stands. [`ClientCall::write`] first fits it to the client.
+    /// Appends a result or a stream event unchanged. [`ClientCall::write`] first adapts it to the client.
     pub(crate) fn write_response(self, out: &mut Vec<u8>, response: &Response) {
         match self {
             Self::V1 if let Response::Card(card) = response => json::write(out, &card.to_json(CardForm::V1)),

@@ -1,4 +1,5 @@
-//! Legacy streams end with a status that is marked `final`, and 0.1 streams hold only statuses and artifacts.
+//! Adapts a stream for legacy clients. Their streams end with a status marked `final`, and those of 0.1 hold only
+//! statuses and artifacts.
 
 use std::collections::VecDeque;
 
@@ -9,7 +10,7 @@ use crate::protocol::*;
 /// One event of a client's stream.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct StreamItem {
-    /// Where in its task's log it stands, and so where a subscriber can resume.
+    /// The event's position in its task's log, from which a subscriber can resume.
     pub position: u64,
     pub update: Update,
     /// The stream goes on after this status, although the status ends the turn.
@@ -68,8 +69,9 @@ struct Events {
     dialect: Dialect,
     operation: Operation,
     ready: VecDeque<StreamItem>,
-    /// The status of a task whose turn is over. It is final only if the stream ends here: a follow-up's stream
-    /// may open with the end of the turn before, and an agent may go on after it has asked for authentication.
+    /// The final status to send if the stream ends now. It is held back because more may follow: a follow-up's
+    /// stream may open with the end of the previous turn, and an agent may continue after asking for
+    /// authentication.
     closing: Option<StreamItem>,
 }
 

@@ -1,4 +1,5 @@
-//! Half a surrogate pair, which is what `\ud83d\ude00` leaves when an agent cuts its text into chunks there.
+//! Repairs lone surrogates, which an agent produces when it splits a pair such as `\ud83d\ude00` between two
+//! chunks.
 //!
 //! JavaScript and Python read and write such JSON, but no Rust or protobuf string can hold it.
 
@@ -13,16 +14,17 @@ const SECOND_HALVES: RangeInclusive<u16> = 0xDC00..=0xDFFF;
 /// The length of `\uXXXX`.
 const ESCAPE: usize = 6;
 
-/// Mends the documents of one answer. A character that was cut in two moves whole to the start of the later text,
-/// and any other half becomes U+FFFD.
+/// Repairs the documents of one answer. A character that was split moves whole to the start of the later text, and
+/// any other lone surrogate becomes U+FFFD.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Surrogates {
-    /// The latest half that ended a text. It is kept after use, since some agents send each chunk in two places.
+    /// The latest high surrogate that ended a text. It is kept after use, since some agents send each chunk in two
+    /// places.
     first_half: Option<u16>,
 }
 
 impl Surrogates {
-    /// Only a document that `read` refuses is searched for halves, and then read once more.
+    /// Calls `read` on the document. Only if that fails is the document repaired and read again.
     pub(crate) fn read<T, E>(
         &mut self,
         json: &str,
@@ -91,7 +93,7 @@ impl Surrogates {
     }
 }
 
-/// How far it is to the closing quote.
+/// The number of bytes before the closing quote.
 fn string_length(text: &str) -> Option<usize> {
     let mut length = 0;
     loop {
@@ -103,7 +105,7 @@ fn string_length(text: &str) -> Option<usize> {
     }
 }
 
-/// The escape that `text` begins with, if it is one of these halves.
+/// The `\uXXXX` escape at the start of `text`, if it is in this range.
 fn half(text: &str, halves: &RangeInclusive<u16>) -> Option<u16> {
     u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok().filter(|unit| halves.contains(unit))
 }

@@ -1,8 +1,8 @@
-//! Before 1.0, a data part holds an object. Other JSON travels as `{"value": …}`, with a marker in the part's
-//! metadata, as in the Python SDK.
+//! Before 1.0, a data part must hold an object. Other JSON is sent as `{"value": …}` with a marker in the part's
+//! metadata, as the Python SDK does.
 //!
-//! If the user's metadata has the marker's key, its value waits in the wrapper. And a user's part that merely
-//! looks wrapped is wrapped once more. So unwrapping gives back exactly what was there.
+//! If the user's metadata already has the marker's key, its value is kept in the wrapper. A user's part that only
+//! looks wrapped is wrapped again. So unwrapping always restores the original.
 
 use crate::protocol::value::Members;
 use crate::protocol::{Content, Part, Struct, Value};

@@ -1,4 +1,4 @@
-//! What the generated serde code is made of.
+//! Helpers that the generated serde code calls.
 
 use std::{borrow::Cow, fmt, marker::PhantomData, str::FromStr};
 
@@ -15,7 +15,7 @@ pub(crate) trait Fields: Default {
     fn read_field<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<bool, A::Error>;
 }
 
-/// A large one is filled where it lies, and only a pointer to it is passed around.
+/// Boxed, a large message is filled in place instead of being moved.
 impl<T: Fields> Fields for Box<T> {
     fn read_field<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<bool, A::Error> {
         (**self).read_field(key, map)
@@ -47,7 +47,8 @@ pub(crate) fn read_object<'de, T: Fields, D: Deserializer<'de>>(deserializer: D)
     deserializer.deserialize_map(Object(PhantomData))
 }
 
-/// Sets a oneof. Serializers that write every member leave the unused ones blank, so blanks give way.
+/// Sets a oneof. Some serializers write every member and leave the unused ones blank, so a blank one never
+/// conflicts.
 pub(crate) fn choose<T, E: de::Error>(
     slot: &mut Option<T>,
     member: Option<T>,

@@ -1,8 +1,8 @@
 //! Writes JSON, with bytes as base64.
 //!
-//! As a string, base64 would be searched for characters to escape, which takes five times as long as encoding it. A
-//! formatter can write bytes as it likes, but serde has no way to tell a value which formatter it is written with, and
-//! others must go on getting a string. So a flag of the thread does that.
+//! If base64 were written as a string, serde_json would scan it for characters to escape, which takes five times as
+//! long as the encoding. A custom formatter avoids that, but serde cannot tell a value which formatter is in use,
+//! and other serializers must still get a string. So a thread-local flag tells it.
 
 use std::cell::Cell;
 use std::io;

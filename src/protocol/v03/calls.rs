@@ -13,7 +13,7 @@ pub(super) fn task_id(name: &str) -> String {
     name.strip_prefix("tasks/").unwrap_or(name).to_owned()
 }
 
-/// Zero is all that an unset number can be here.
+/// 0.3's protobuf cannot tell zero from unset, so zero means unset.
 fn history_length(length: i32) -> Option<i32> {
     (length != 0).then_some(length)
 }

@@ -18,7 +18,7 @@ fn or_default(id: String) -> String {
 }
 
 impl PushNotificationConfig {
-    /// The webhook of `task_id`. It takes the `id` that stood beside it, unless it has its own.
+    /// The webhook of `task_id`. It uses `id` unless it has an id of its own.
     pub(crate) fn into_webhook(self, task_id: String, id: String) -> v1::TaskPushNotificationConfig {
         let authentication = self.authentication.map(|given| v1::AuthenticationInfo {
             scheme: given.schemes.into_iter().next().unwrap_or_default(),

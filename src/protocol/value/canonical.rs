@@ -6,7 +6,8 @@ use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use crate::protocol::json::{self, fields::Text};
 
-/// Rewrites valid JSON. What has no value as a double or a string (`1e999`) stays whole as a string of JSON.
+/// Rewrites valid JSON in canonical form. JSON that cannot be decoded, such as `1e999`, is written whole as one
+/// string.
 pub(super) fn rewrite(text: &str) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());
     if CanonicalWriter(&mut out).deserialize(&mut serde_json::Deserializer::from_str(text)).is_err() {

@@ -1,4 +1,5 @@
-//! Admits users' JSON text: bounded in depth, and on one line, since SSE and the store split on newlines.
+//! Validates and compacts users' JSON text. Its depth is limited, and it must be on one line, since SSE and the
+//! store split on newlines.
 
 use serde_json::value::RawValue;
 

@@ -53,7 +53,8 @@ impl Serialize for Encoded<'_> {
         if self.is_struct {
             return self.object([self.wire].into_iter(), to);
         }
-        // The last kind counts. If it is a message, it is merged with those of its kind just before it.
+        // In a oneof the last field wins. If that is a message, protobuf merges it with the fields of the same
+        // number just before it.
         let (mut kind, mut first) = (None::<Field>, 0);
         for (index, found) in fields(self.wire).enumerate() {
             let found = found.map_err(|_| S::Error::custom(MALFORMED))?;
@@ -93,7 +94,8 @@ fn repeated<'a, E: Error>(
     })
 }
 
-/// No encoder writes half of an entry twice, and a peer would merge two values where we could only choose one.
+/// The key and value of a map entry. A repeated key or value is refused: no encoder writes one, and other decoders
+/// would merge two values where this one could only choose.
 fn halves<E: Error>(entry: &[u8]) -> Result<(&[u8], &[u8]), E> {
     let (mut key, mut member) = (None, None);
     for found in fields(entry) {

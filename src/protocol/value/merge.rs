@@ -1,4 +1,4 @@
-//! Lays one object over another, leaving every value's text and the keys' order as they are.
+//! Merges two objects, and keeps every value's text and the order of the keys.
 
 use std::iter;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ const SMALL: usize = 1024;
 /// How many objects may wait to be merged in one pass.
 const LAYERS: usize = 256;
 
-/// A merge that has been put off. Each chunk of a stream may add a key, and must not cost a pass over all of them.
+/// A deferred merge. Each chunk of a stream may add a key, and must not cost a pass over all the keys so far.
 #[derive(Clone)]
 pub(super) struct Layer {
     older: Struct,

@@ -34,9 +34,10 @@ pub type Value = Json<false>;
 /// A JSON object (`google.protobuf.Struct`).
 pub type Struct = Json<true>;
 
-/// JSON that keeps the form it came in, text or protobuf, and makes the other only when asked.
+/// JSON that keeps the form it came in, text or protobuf, and converts to the other only when asked.
 ///
-/// So between JSON ends, digits and key order are exactly the sender's. Clones share their contents.
+/// So between a JSON client and a JSON agent, digits and key order stay exactly the sender's. Clones share their
+/// contents.
 #[derive(Clone, Default)]
 pub struct Json<const IS_OBJECT: bool>(Arc<Forms>);
 
@@ -44,15 +45,16 @@ pub struct Json<const IS_OBJECT: bool>(Arc<Forms>);
 struct Forms {
     text: OnceLock<Box<RawValue>>,
     wire: OnceLock<Vec<u8>>,
-    /// What the text is to be made from, if it is the result of a merge.
+    /// A pending merge, from which the text is made when it is first needed.
     layer: Option<Box<merge::Layer>>,
-    /// Set if this is no data at all, and its text only names the file.
+    /// Set if this value is not user data, but a reference to a stored file.
     file: Option<Box<StoredFile>>,
     /// See [`Value::into_bare`].
     is_bare: bool,
 }
 
-/// In a store, these come before the text of a bare value and of a stored file. Any other text is compact.
+/// In the store, these prefixes mark a bare value and a stored file. Other text is compact, so it never starts with
+/// whitespace.
 const BARE_MARK: char = ' ';
 const FILE_MARK: char = '\t';
 
@@ -194,7 +196,7 @@ impl<const IS_OBJECT: bool> prost::Message for Json<IS_OBJECT> {
         (forms.text, forms.layer) = Default::default();
         match forms.wire.get_mut().filter(|wire| !wire.is_empty()) {
             Some(wire) => wire.append(&mut field),
-            // A value has only this one field, so the check has made its text.
+            // This is the value's only field, so the text from the check above is its text.
             None => (forms.wire, forms.text) = (field.into(), text.into()),
         }
         Ok(())

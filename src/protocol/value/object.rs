@@ -11,8 +11,8 @@ impl Value {
         self.as_str().starts_with('{')
     }
 
-    /// Notes that a peer older than 1.0 sent this as a part's data although it is no object, as A2UI does with its
-    /// lists. Another such peer then gets it in the same way, and not in a wrapper.
+    /// Marks data that a peer older than 1.0 sent unwrapped although it is not an object, as A2UI does with its
+    /// lists. It then goes to other such peers unwrapped too.
     pub(crate) fn into_bare(mut self) -> Self {
         Arc::make_mut(&mut self.0).is_bare = true;
         self

@@ -1,7 +1,7 @@
-//! A file that a task refers to and does not hold.
+//! A file that a task refers to and does not contain.
 //!
-//! The generated `Part` has no member for one, so it takes the place of a part's `data`. No JSON or protobuf
-//! decodes to it, so neither a client nor an agent can make one up. Neither ever sees one.
+//! The generated `Part` has no member for one, so it is carried in a part's `data`. No JSON or protobuf decodes to
+//! it, so neither a client nor an agent can forge one. Neither ever sees one.
 
 use std::sync::Arc;
 
@@ -22,13 +22,13 @@ pub(crate) type Digest = [u8; 32];
 pub(crate) struct StoredFile {
     pub digest: Digest,
     pub size: usize,
-    /// For one that was fetched: a digest of its URL.
+    /// For a fetched file, a hash of its URL.
     pub source: Option<u64>,
     /// Its bytes, until the store has them.
     unsaved: Arc<Mutex<Option<Bytes>>>,
 }
 
-/// As a log has it.
+/// The form in which a log stores it.
 #[derive(Serialize, Deserialize)]
 struct Reference {
     file: String,
@@ -51,7 +51,7 @@ impl StoredFile {
         self.unsaved.lock().clone()
     }
 
-    /// The store has the bytes now, so every clone lets go of them.
+    /// Takes the bytes once the store has them, which frees them in every clone.
     pub(crate) fn take_unsaved(&self) -> Option<Bytes> {
         self.unsaved.lock().take()
     }
@@ -84,14 +84,14 @@ impl Part {
         matches!(&self.content, Some(Content::Raw(bytes)) if bytes.len() >= SMALLEST_FILE)
     }
 
-    /// Makes a stored file of large raw content.
+    /// Turns large raw content into a stored file.
     pub(crate) fn set_file_aside(&mut self) {
         if let Some(Content::Raw(bytes)) = self.content.as_ref().filter(|_| self.is_large_file()) {
             self.content = Some(StoredFile::new(bytes.clone()).into());
         }
     }
 
-    /// Whether the two are equal, even if only one of them has had its file set aside.
+    /// Whether the two are equal, even if only one has been turned into a stored file.
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
         let with_file_aside = |part: &Self| {
             let mut part = part.clone();

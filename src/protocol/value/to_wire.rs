@@ -111,7 +111,7 @@ fn string(out: &mut Vec<u8>, number: u32, text: &str) {
     out.extend_from_slice(text.as_bytes());
 }
 
-/// Writes a message, and then its length before it. Most lengths fit the one byte that is left for them.
+/// Writes a nested message, and then fills in its length. One byte is reserved, which is enough for most lengths.
 fn nested<T>(out: &mut Vec<u8>, number: u32, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     encode_key(number, WireType::LengthDelimited, out);
     let at = out.len();

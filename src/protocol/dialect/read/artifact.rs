@@ -1,4 +1,4 @@
-//! An artifact of any version. In 0.1 it has an index in place of an id, and says itself whether it is a chunk.
+//! An artifact of any version. In 0.1 it has an index in place of an id, and carries the chunk flags itself.
 
 use std::collections::HashMap;
 
@@ -45,9 +45,9 @@ impl<const PROTO: bool> AnyArtifact<PROTO> {
     }
 }
 
-/// Names the artifacts that have only an index.
+/// Generates ids for artifacts that have only an index.
 ///
-/// Many agents leave every index at 0. So an artifact that does not append is a new one, and replaces nothing.
+/// Many agents leave every index at 0. So an artifact without `append` is a new one, and never replaces another.
 #[derive(Debug, Default)]
 pub(crate) struct ArtifactIds {
     /// Whether the task may have artifacts that were not seen here.
@@ -62,12 +62,13 @@ impl ArtifactIds {
         Self { joined_late: true, ..Self::default() }
     }
 
-    /// Empty for a chunk of an artifact that began before we joined.
+    /// The id for the next artifact. It is empty for a chunk of an artifact that began before this stream.
     fn next(&mut self, index: i64, append: bool) -> String {
         if append && (self.joined_late || self.latest.contains_key(&index)) {
             return self.latest.get(&index).cloned().unwrap_or_default();
         }
-        // By place, so that a stream and the task that it adds up to agree. A latecomer cannot know the place.
+        // Number them in order, so that a stream and a snapshot of its task agree. A stream that joined late cannot
+        // know the number.
         let id =
             if self.joined_late { Uuid::new_v4().to_string() } else { format!("artifact-{}", self.begun) };
         self.begun += 1;

@@ -12,7 +12,7 @@ pub(super) struct AnyMessage<const PROTO: bool> {
     /// All but the parts.
     pub message: Message,
     pub parts: Vec<Object<AnyPart<PROTO>>>,
-    /// What the object says that it is.
+    /// The object's `kind` member.
     pub kind: Option<Kind>,
 }
 

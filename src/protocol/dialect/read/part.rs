@@ -67,7 +67,7 @@ impl<const PROTO: bool> AnyPart<PROTO> {
         if PROTO || self.is_tagged { wrapping::unwrapped(self.part) } else { self.part }
     }
 
-    /// The part of an agent, which nobody can ask to mend it: one of the agent's own making becomes data.
+    /// The part, from an agent. An agent cannot be told to fix a request, so a part of unknown shape becomes data.
     pub(super) fn into_agents_part(mut self) -> Part {
         if self.part.content.is_none() {
             let tag = self.foreign_tag.as_ref().and_then(|tag| serde_json::value::to_raw_value(tag).ok());
@@ -94,7 +94,7 @@ fn is_blank(content: &Content) -> bool {
     }
 }
 
-/// What a `DataPart` holds. An object with other members is no `DataPart`, but the user's data itself.
+/// Unwraps a `DataPart`. An object with other members is not a `DataPart`, but the user's data itself.
 fn users_data(text: &str) -> serde_json::Result<Value> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]

@@ -133,7 +133,7 @@ fn send<const PROTO: bool>(mut dialect: Dialect, params: &str) -> Result<(SendMe
 
     let mut any = params.message.ok_or_else(|| Error::invalid("message", "is required"))?;
     let message = &mut any.message;
-    // A message that has `kind` follows the specification, and is held to it.
+    // A message with `kind` claims to follow the specification, so it gets no defaults.
     let is_informal = !PROTO && any.kind.is_none();
     let needs_id = is_informal && message.message_id.is_empty();
     if dialect == Dialect::V03 && (needs_id || !any.parts.iter().any(|Object(part)| part.has_kind)) {
@@ -152,7 +152,7 @@ fn send<const PROTO: bool>(mut dialect: Dialect, params: &str) -> Result<(SendMe
     if message.context_id.is_empty() {
         message.context_id = params.session_id;
     }
-    // Elsewhere an `id` is a leftover of 0.1, and names no task of ours.
+    // In other dialects an `id` is left over from 0.1, and is ignored.
     if dialect == Dialect::V01 {
         message.task_id = params.task_id;
     }

@@ -34,7 +34,7 @@ struct AnyResult<const PROTO: bool> {
     /// A message's members, among them `kind`, `taskId`, `contextId` and `metadata`.
     common: AnyMessage<PROTO>,
     wrapped: Option<(Kind, Box<Self>)>,
-    /// A `message` that is bare text. It is no answer by itself, since errors look like that.
+    /// A `message` member that is plain text. It does not count as an answer by itself, since errors look the same.
     note: Option<String>,
     id: String,
     status: Option<TaskStatus>,
@@ -104,7 +104,8 @@ impl<const PROTO: bool> AnyResult<PROTO> {
         let (context_id, metadata) = (take(&mut message.context_id), message.metadata.take());
         let mut status = self.status;
         if let Some(status) = status.as_mut().filter(|it| it.message.is_none() && self.artifacts.is_empty()) {
-            // The agent's words beside a status belong in it. The user's are only an echo of the request.
+            // An agent's message beside a status becomes the status message. A user's is only an echo of the
+            // request.
             let mut words = beside.map(AnyMessage::into_agents_message).into_iter().chain([message]);
             status.message = words.find(|it| it.role() == Role::Agent && !it.parts.is_empty());
         }

@@ -71,7 +71,7 @@ pub(super) fn id<'de, A: MapAccess<'de>>(slot: &mut String, map: &mut A) -> Resu
     Ok(())
 }
 
-/// Whether `name` is the lower-case `word`, whatever its case and punctuation.
+/// Whether `name` equals the lower-case `word`, ignoring letter case, dashes, underscores and spaces.
 pub(super) fn spells(name: &str, word: &str) -> bool {
     let letters = name.bytes().filter(|byte| !b"-_ ".contains(byte));
     letters.map(|letter| letter.to_ascii_lowercase()).eq(word.bytes())

@@ -15,7 +15,8 @@ impl Members for Part {
             Some(Content::Data(_)) => "data",
         };
         form.write_kind(map, tag)?;
-        // Hand-written peers read only `type`, and `tasks/get` does not tell them apart. The SDKs ignore it.
+        // Also write `type`. Hand-written peers read only that, and `tasks/get` does not reveal such a peer. The
+        // SDKs ignore it.
         map.serialize_entry("type", tag)?;
         let mut marked = None;
         match &self.content {
