@@ -6,12 +6,14 @@ use std::sync::Arc;
 use http::HeaderMap;
 use serde::Deserialize;
 
-use super::credentials::{Digest, Failure, authorization, digest};
+use super::credentials::authorization;
+use super::error::CredentialError;
 use super::identity::Label;
-use super::roles::{AgentPattern, Grant, Operator, Role};
+use super::roles::{AgentPattern, Operator, Role, RoleGrant};
+use super::secret_hash::{SecretHash, digest};
 use super::settings::written_digest;
 use super::tokens::{Login, OidcSettings};
-use super::{Allow, Secret, Site, Tls};
+use super::{Allow, HostPolicy, Secret, ServerTls};
 use crate::net::Proxy;
 use crate::protocol::{Error, ErrorKind, Result};
 
@@ -23,20 +25,20 @@ pub(crate) struct AdminSettings {
     pub token: Option<Secret>,
     pub users: Vec<AdminUser>,
     pub oidc: Option<OidcSettings>,
-    pub tls: Option<Arc<Tls>>,
+    pub tls: Option<Arc<ServerTls>>,
 }
 
 #[derive(Clone, Deserialize)]
 #[serde(try_from = "WrittenUser")]
 pub(crate) struct AdminUser {
     name: Label,
-    grant: Grant,
-    proof: Proof,
+    grant: RoleGrant,
+    proof: LoginMethod,
 }
 
 #[derive(Clone)]
-enum Proof {
-    Token(Digest),
+enum LoginMethod {
+    Token(SecretHash),
     /// An OIDC login by someone who matches one of these entries.
     Oidc(Allow),
 }
@@ -54,11 +56,11 @@ struct WrittenUser {
 
 #[derive(Default)]
 pub(crate) struct AdminRules {
-    pub site: Site,
-    pub tls: Option<Arc<Tls>>,
+    pub host_policy: HostPolicy,
+    pub tls: Option<Arc<ServerTls>>,
     pub login: Option<Login>,
-    by_token: HashMap<Digest, Arc<Operator>>,
-    by_oidc: Vec<(Allow, Grant)>,
+    by_token: HashMap<SecretHash, Arc<Operator>>,
+    by_oidc: Vec<(Allow, RoleGrant)>,
 }
 
 impl TryFrom<WrittenUser> for AdminUser {
@@ -68,14 +70,14 @@ impl TryFrom<WrittenUser> for AdminUser {
         WrittenUser { name, role, token, sha256, allow, agents }: WrittenUser,
     ) -> Result<Self, Self::Error> {
         let proof = match (written_digest(token, sha256)?, allow) {
-            (Some(digest), None) => Proof::Token(digest),
-            (None, Some(allow)) => Proof::Oidc(allow),
+            (Some(digest), None) => LoginMethod::Token(digest),
+            (None, Some(allow)) => LoginMethod::Oidc(allow),
             _ => return Err("a user needs one of `token`, `sha256` and `allow`"),
         };
         if agents.as_ref().is_some_and(Vec::is_empty) {
             return Err("`agents` is empty; leave it out for all agents");
         }
-        Ok(Self { name, grant: Grant { role, agents }, proof })
+        Ok(Self { name, grant: RoleGrant { role, agents }, proof })
     }
 }
 
@@ -86,10 +88,15 @@ impl AdminSettings {
 }
 
 impl AdminRules {
-    pub(crate) fn new(site: Site, settings: &AdminSettings, proxy: &Proxy) -> Result<Self, String> {
+    pub(crate) fn new(
+        host_policy: HostPolicy,
+        settings: &AdminSettings,
+        proxy: &Proxy,
+    ) -> Result<Self, String> {
         let login = settings.oidc.clone().map(|oidc| Login::new(oidc, proxy)).transpose()?;
-        let site = site.behind_proxy(login.as_ref().and_then(|login| login.redirect_url()?.parse().ok()));
-        let mut rules = Self { site, tls: settings.tls.clone(), login, ..Self::default() };
+        let host_policy =
+            host_policy.behind_proxy(login.as_ref().and_then(|login| login.redirect_url()?.parse().ok()));
+        let mut rules = Self { host_policy, tls: settings.tls.clone(), login, ..Self::default() };
         let mut names = HashSet::new();
         if let Some(token) = &settings.token {
             rules.by_token.insert(digest(token.0.as_bytes()), Operator::unrestricted(ADMIN).into());
@@ -102,13 +109,13 @@ impl AdminRules {
                 ));
             }
             match proof {
-                Proof::Token(token) => {
+                LoginMethod::Token(token) => {
                     let operator = Operator { name: name.as_str().into(), grants: vec![grant.clone()] };
                     if let Some(other) = rules.by_token.insert(*token, operator.into()) {
                         return Err(format!("the users {:?} and {name:?} have the same token", other.name));
                     }
                 }
-                Proof::Oidc(allow) => {
+                LoginMethod::Oidc(allow) => {
                     let login = rules
                         .login
                         .as_ref()
@@ -139,7 +146,7 @@ impl AdminRules {
         let refused = |why: &dyn ToString| Error::new(ErrorKind::Unauthenticated, why.to_string());
         let login = self.login.as_ref().ok_or_else(|| refused(&"that is not an admin token"))?;
         let person = login.verify(token).await.map_err(|failure| match failure {
-            Failure::Unreachable => Error::unavailable(failure.to_string()),
+            CredentialError::Unreachable => Error::unavailable(failure.to_string()),
             _ => refused(&failure),
         })?;
         let admitted =

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use http::HeaderMap;
 use tracing::field::display;
 
-use super::{Pass, Peer};
+use super::{Admission, Peer};
 use crate::engine::StoredIn;
 use crate::protocol::Error;
 use crate::protocol::trace_context::{TraceId, TraceParent};
 use crate::task::{TaskId, trace_of_tree};
 
 /// Task ids are cut to this length, since a client can send an id of any size.
-const ID_LENGTH: usize = 64;
+const LOGGED_ID_LENGTH: usize = 64;
 
 /// The audit line of one call. It is written on drop, so a client cannot avoid it by disconnecting.
 pub(crate) struct Audit {
@@ -37,18 +37,23 @@ struct MessageFacts {
 
 impl Audit {
     /// `None` if the gateway has no authentication, or the audit log is off.
-    pub(crate) fn begin(pass: &Pass, agent: &Arc<str>, operation: &str, task: &str) -> Option<Self> {
-        if pass.rules.is_local() || !tracing::enabled!(target: "audit", tracing::Level::INFO) {
+    pub(crate) fn begin(
+        admission: &Admission,
+        agent: &Arc<str>,
+        operation: &str,
+        task: &str,
+    ) -> Option<Self> {
+        if admission.rules.is_local() || !tracing::enabled!(target: "audit", tracing::Level::INFO) {
             return None;
         }
         Some(Self {
-            caller: pass.identity.name.clone(),
-            address: pass.peer.address,
+            caller: admission.identity.name.clone(),
+            address: admission.peer.address,
             agent: agent.clone(),
             operation: operation.to_owned(),
-            task: task[..task.floor_char_boundary(ID_LENGTH)].to_owned(),
+            task: task[..task.floor_char_boundary(LOGGED_ID_LENGTH)].to_owned(),
             outcome: "ABANDONED",
-            user: pass.identity.name.clone(),
+            user: admission.identity.name.clone(),
             root: None,
             trace: None,
             message: None,

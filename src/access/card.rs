@@ -1,30 +1,16 @@
 //! What a card says about access: the schemes that the settings allow, and the gateway's signature.
 
-use std::convert::Infallible;
 use std::fmt::Display;
-use std::sync::Arc;
 
-use quick_cache::sync::Cache;
 use serde_json::{Map, Value, json};
 
-use super::rules::Strangers;
+use super::rules::WithoutCredentials;
 use super::settings::KeyPlace;
-use super::{AgentAccess, Allow, Rules};
+use super::{AccessRules, AgentAccess, Allow};
 use crate::protocol::security_scheme::Scheme;
 use crate::protocol::*;
-use crate::signing::Signer;
 
-pub(crate) const JWKS_PATH: &str = "/.well-known/jwks.json";
-
-/// How many signatures are cached. Anyone can ask for a card, and that must not cost a signature each time.
-const SIGNATURES: usize = 1024;
-
-pub(super) struct CardSigner {
-    signer: Arc<Signer>,
-    made: Cache<blake3::Hash, AgentCardSignature>,
-}
-
-impl Rules {
+impl AccessRules {
     /// Adds the gateway's security schemes to a card, each as a separate alternative.
     pub(crate) fn declare(&self, access: &AgentAccess, card: &mut AgentCard) {
         let lists = || access.lists().map(|(_, list)| list);
@@ -47,8 +33,8 @@ impl Rules {
             }
             card.security_schemes.insert(name, SecurityScheme { scheme: Some(scheme) });
         }
-        let is_optional =
-            matches!(self.strangers, Strangers::Anonymous) && lists().all(Allow::admits_anonymous);
+        let is_optional = matches!(self.without_credentials, WithoutCredentials::Anonymous)
+            && lists().all(Allow::admits_anonymous);
         if is_optional && self.authenticates() {
             card.security_requirements.push(SecurityRequirement::default());
         }
@@ -112,26 +98,6 @@ impl Rules {
         let mut readings = vec![card.to_json(form), pure.clone(), without_empties(pure).unwrap_or_default()];
         readings.dedup();
         card.signatures = readings.iter().filter_map(|reading| signer.sign(reading, base_url)).collect();
-    }
-}
-
-impl CardSigner {
-    pub(super) fn new(signer: Arc<Signer>) -> Self {
-        Self { signer, made: Cache::new(SIGNATURES) }
-    }
-
-    fn sign(&self, card: &Value, base_url: &impl Display) -> Option<AgentCardSignature> {
-        let payload = serde_json_canonicalizer::to_vec(card).ok()?;
-        let Ok(signature) = self.made.get_or_insert_with(&blake3::hash(&payload), || {
-            let jws =
-                self.signer.sign(json!({"typ": "JOSE", "jku": format!("{base_url}{JWKS_PATH}")}), &payload);
-            Ok::<_, Infallible>(AgentCardSignature {
-                protected: jws.protected,
-                signature: jws.signature,
-                header: None,
-            })
-        });
-        Some(signature)
     }
 }
 

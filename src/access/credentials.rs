@@ -4,54 +4,37 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use aws_lc_rs::digest::SHA256;
 use http::header::{AUTHORIZATION, COOKIE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderName};
 use tokio::sync::Semaphore;
 
+use super::error::CredentialError;
 use super::keys::RegisteredKeys;
+use super::secret_hash::{SecretHash, digest};
 use super::settings::KeyPlace;
-use super::tokens::Tokens;
+use super::tokens::TokenVerifier;
 use super::{Auth, Identity, Peer};
 use crate::net::Proxy;
 
-/// Secrets are stored and compared as SHA-256 hashes, so a comparison's timing reveals nothing about them.
-pub(super) type Digest = [u8; 32];
-
-pub(super) struct Credentials {
+pub(super) struct Authenticator {
     /// Empty if there are no keys.
     pub key_places: Vec<KeyPlace>,
-    keys: HashMap<Digest, Arc<Identity>>,
+    keys: HashMap<SecretHash, Arc<Identity>>,
     /// Whether keys can be created at run time. If so, callers need a credential even while no key exists.
     pub takes_registered_keys: bool,
     pub registered: Arc<RegisteredKeys>,
-    pub tokens: Tokens,
+    pub tokens: TokenVerifier,
     pub takes_certificates: bool,
 }
 
-pub(super) enum Credential<'a> {
-    Key(Digest),
-    Bearer(Digest, &'a [u8]),
+pub(super) enum PresentedCredential<'a> {
+    Key(SecretHash),
+    Bearer(SecretHash, &'a [u8]),
     Certificate(Arc<Identity>),
 }
 
-/// Why a credential was not accepted. It never quotes the credential.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub(super) enum Failure {
-    #[error("{0}")]
-    Invalid(&'static str),
-    #[error("the token has expired")]
-    Expired,
-    #[error("the API key has expired")]
-    ExpiredKey,
-    #[error("the token cannot be checked, because its issuer does not answer; try again")]
-    Unreachable,
-    #[error("the token was not checked, because this address has failed too often")]
-    Crowded,
-}
-
-impl Credentials {
+impl Authenticator {
     pub(super) fn new(
         auth: Auth,
         takes_registered_keys: bool,
@@ -78,7 +61,7 @@ impl Credentials {
             keys,
             takes_registered_keys,
             registered: Arc::default(),
-            tokens: Tokens::new(auth.jwt, auth.introspection, public_url, proxy)?,
+            tokens: TokenVerifier::new(auth.jwt, auth.introspection, public_url, proxy)?,
             takes_certificates,
         })
     }
@@ -109,37 +92,39 @@ impl Credentials {
         &self,
         head: &'a Parts,
         peer: &Peer,
-    ) -> Option<(Credential<'a>, Option<HeaderName>)> {
+    ) -> Option<(PresentedCredential<'a>, Option<HeaderName>)> {
         let key = |in_cookie: bool| {
             let mut places =
                 self.key_places.iter().filter(|it| matches!(it, KeyPlace::Cookie(_)) == in_cookie);
             places.find_map(|place| {
                 let key = place.read(head).filter(|key| !key.is_empty())?;
                 let header = if let KeyPlace::Header(name, _) = place { Some(name.clone()) } else { None };
-                Some((Credential::Key(digest(&key)), header))
+                Some((PresentedCredential::Key(digest(&key)), header))
             })
         };
         let bearer = || {
             let token = self.takes_bearer().then(|| authorization(&head.headers, "Bearer"))??;
-            Some((Credential::Bearer(digest(token), token), Some(AUTHORIZATION)))
+            Some((PresentedCredential::Bearer(digest(token), token), Some(AUTHORIZATION)))
         };
         let certificate = || {
             let identity = peer.certified.clone().filter(|_| self.takes_certificates)?;
-            Some((Credential::Certificate(identity), None))
+            Some((PresentedCredential::Certificate(identity), None))
         };
         key(false).or_else(bearer).or_else(|| key(true)).or_else(certificate)
     }
 
     /// The caller, if that can be determined without waiting.
-    pub(super) fn recognize(&self, credential: &Credential) -> Option<Arc<Identity>> {
+    pub(super) fn recognize(&self, credential: &PresentedCredential) -> Option<Arc<Identity>> {
         match credential {
-            Credential::Key(digest) => self.holder_of(digest),
-            Credential::Bearer(digest, _) => self.holder_of(digest).or_else(|| self.tokens.recall(digest)),
-            Credential::Certificate(identity) => Some(identity.clone()),
+            PresentedCredential::Key(digest) => self.holder_of(digest),
+            PresentedCredential::Bearer(digest, _) => {
+                self.holder_of(digest).or_else(|| self.tokens.cached(digest))
+            }
+            PresentedCredential::Certificate(identity) => Some(identity.clone()),
         }
     }
 
-    fn holder_of(&self, key: &Digest) -> Option<Arc<Identity>> {
+    fn holder_of(&self, key: &SecretHash) -> Option<Arc<Identity>> {
         self.keys.get(key).cloned().or_else(|| self.registered.find(key)?.identity())
     }
 
@@ -147,17 +132,17 @@ impl Credentials {
     /// for one of its permits.
     pub(super) async fn verify(
         &self,
-        credential: &Credential<'_>,
-        lane: Option<&Semaphore>,
-    ) -> Result<Arc<Identity>, Failure> {
+        credential: &PresentedCredential<'_>,
+        throttle: Option<&Semaphore>,
+    ) -> Result<Arc<Identity>, CredentialError> {
         match credential {
-            Credential::Key(digest) | Credential::Bearer(digest, _)
+            PresentedCredential::Key(digest) | PresentedCredential::Bearer(digest, _)
                 if self.registered.find(digest).is_some() =>
             {
-                Err(Failure::ExpiredKey)
+                Err(CredentialError::ExpiredKey)
             }
-            Credential::Bearer(digest, token) => self.tokens.verify(*digest, token, lane).await,
-            _ => Err(Failure::Invalid("the API key is not known")),
+            PresentedCredential::Bearer(digest, token) => self.tokens.verify(*digest, token, throttle).await,
+            _ => Err(CredentialError::Invalid("the API key is not known")),
         }
     }
 }
@@ -185,22 +170,4 @@ impl KeyPlace {
 pub(super) fn authorization<'a>(headers: &'a HeaderMap, scheme: &str) -> Option<&'a [u8]> {
     let (name, rest) = headers.get(AUTHORIZATION)?.as_bytes().split_at_checked(scheme.len())?;
     Some(rest.strip_prefix(b" ")?.trim_ascii()).filter(|_| name.eq_ignore_ascii_case(scheme.as_bytes()))
-}
-
-pub(super) fn digest(secret: &[u8]) -> Digest {
-    let mut bytes = Digest::default();
-    bytes.copy_from_slice(aws_lc_rs::digest::digest(&SHA256, secret).as_ref());
-    bytes
-}
-
-/// A new API key: 256 random bits, with a prefix that secret scanners can search for.
-pub(crate) fn generate_key() -> String {
-    let mut random = [0; 32];
-    aws_lc_rs::rand::fill(&mut random).expect("the system has a source of randomness");
-    format!("a2a_{}", base64_simd::URL_SAFE_NO_PAD.encode_to_string(random))
-}
-
-/// The `sha256` that stands for a key in the settings.
-pub(crate) fn key_hash(key: &str) -> String {
-    digest(key.as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -17,7 +17,7 @@ use serde::Deserialize;
 use crate::task::{ANONYMOUS, Entitlements, User};
 
 /// Names are stored with every task, and written to the audit log.
-const NAME_LENGTH: usize = 512;
+const CALLER_NAME_LENGTH: usize = 512;
 
 /// An authenticated or anonymous caller. The default is the single caller of a gateway without authentication.
 #[derive(Debug, Default)]
@@ -80,7 +80,7 @@ impl Identity {
 }
 
 fn is_name(text: &str) -> bool {
-    (1..=NAME_LENGTH).contains(&text.len()) && !text.contains(char::is_control)
+    (1..=CALLER_NAME_LENGTH).contains(&text.len()) && !text.contains(char::is_control)
 }
 
 /// A name that the operator gives to a key's caller or to an issuer.

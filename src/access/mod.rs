@@ -6,98 +6,90 @@
 
 mod address;
 mod admin;
+mod admission;
 mod allow;
 mod audit;
 mod bench;
 mod card;
+mod card_signer;
 mod credentials;
+mod error;
+mod host_policy;
 mod identity;
 mod keys;
 mod roles;
 mod rules;
+mod secret_hash;
 mod settings;
-mod site;
 mod tls;
 mod tokens;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::HeaderName;
 use http::request::Parts;
 use parking_lot::RwLock;
 use tokio::sync::Semaphore;
 
 use crate::protocol::{Error, ErrorKind, Result};
 use crate::quota::limiter::{self, Limiter, Rate};
-use crate::task::Lineage;
-use credentials::{Credential, Failure};
+use credentials::PresentedCredential;
+use error::CredentialError;
 
 pub(crate) use address::{Network, Peer};
 pub(crate) use admin::{ADMIN, AdminRules, AdminSettings, AdminUser, presented_token};
+pub(crate) use admission::Admission;
 pub(crate) use allow::{AgentAccess, Allow};
 pub(crate) use audit::Audit;
 pub use bench::admission;
-pub(crate) use card::JWKS_PATH;
-pub(crate) use credentials::{generate_key, key_hash};
+pub(crate) use card_signer::JWKS_PATH;
+pub(crate) use host_policy::{HostPolicy, host};
 pub(crate) use identity::{CallerName, Identity, Label};
 pub(crate) use keys::{KeyId, RegisteredKey, RegisteredKeys};
 pub(crate) use roles::{AgentPattern, Operator, Role};
-pub(crate) use rules::{Rules, Settings};
+pub(crate) use rules::{AccessRules, Settings};
+pub(crate) use secret_hash::{generate_key, key_hash};
 pub(crate) use settings::{Auth, Cors, Limits, Secret, read_size};
-pub(crate) use site::{Site, host};
-pub(crate) use tls::{Tls, TlsFiles};
+pub(crate) use tls::{ServerTls, TlsFiles};
 pub(crate) use tokens::{Login, OidcSettings};
 
 /// The most concurrent introspection calls for tokens from addresses that are over their limit of failed logins.
-const SUSPECT_CALLS: usize = 2;
+const THROTTLED_CALLS: usize = 2;
 
 /// About how long a rate-limited caller waits for its 429. A flooding client that is refused at once retries at
 /// once, and would use up the gateway's CPU.
-const REFUSAL_PAUSE: Duration = Duration::from_millis(50);
+const RATE_LIMIT_DELAY: Duration = Duration::from_millis(50);
 
 /// Authenticates requests and applies the limits on their rate. One instance lasts for the life of the gateway, and
 /// [`reconfigure`](Self::reconfigure) replaces its rules.
 pub(crate) struct Access {
-    rules: RwLock<Arc<Rules>>,
+    rules: RwLock<Arc<AccessRules>>,
     pub keys: Arc<RegisteredKeys>,
     /// By caller.
     requests: Limiter,
     /// By address.
     failed_logins: Limiter,
-    suspects: Semaphore,
-}
-
-/// Proof that a request has been authenticated and is within its rate, with the rules that applied to it. Only
-/// [`Access::admit`] makes one. It does not yet mean that the caller may use a given agent:
-/// [`may_use`](Self::may_use) checks that.
-#[derive(Clone)]
-pub(crate) struct Pass {
-    pub identity: Arc<Identity>,
-    /// The header that authenticated the caller, if one did.
-    pub login_header: Option<HeaderName>,
-    pub rules: Arc<Rules>,
-    peer: Peer,
+    throttled_calls: Semaphore,
 }
 
 impl Access {
-    pub(crate) fn new(rules: Rules) -> Self {
+    pub(crate) fn new(rules: AccessRules) -> Self {
         Self {
             keys: rules.credentials.registered.clone(),
             rules: RwLock::new(rules.into()),
             requests: Limiter::new(),
             failed_logins: Limiter::new(),
-            suspects: Semaphore::new(SUSPECT_CALLS),
+            throttled_calls: Semaphore::new(THROTTLED_CALLS),
         }
     }
 
-    pub(crate) fn rules(&self) -> Arc<Rules> {
+    pub(crate) fn rules(&self) -> Arc<AccessRules> {
         self.rules.read().clone()
     }
 
     /// Takes effect for new requests. A limiter's counts are kept unless its rate has changed, because they are
     /// stored as times that are meaningful only at that rate.
-    pub(crate) fn reconfigure(&self, mut rules: Rules) {
+    pub(crate) fn reconfigure(&self, mut rules: AccessRules) {
         rules.credentials.registered = self.keys.clone();
         let new = rules.limits.clone();
         let old = std::mem::replace(&mut *self.rules.write(), rules.into());
@@ -111,7 +103,7 @@ impl Access {
 
     /// Authenticates a request from its headers, and applies the caller's rate. Each of the cluster's `nodes`
     /// enforces its share of that rate.
-    pub(crate) async fn admit(&self, head: &Parts, nodes: usize) -> Result<Pass> {
+    pub(crate) async fn admit(&self, head: &Parts, nodes: usize) -> Result<Admission> {
         let rules = self.rules();
         let peer = Peer::of(head, &rules.trusted_proxies)?;
         let (credential, login_header) = rules.credentials.find(head, &peer).unzip();
@@ -121,26 +113,31 @@ impl Access {
                 // Boxed, so that a call to a provider does not add to the size of every request's future.
                 None => Box::pin(self.log_in(&rules, &credential, &peer)).await?,
             },
-            None => rules.stranger(&peer)?,
+            None => rules.identity_without_credentials(&peer)?,
         };
         if let Some(rate) = rules.limits.rate()
             && let Err(wait) = self.requests.take(identity.account(), rate.shared_by(nodes))
         {
             // With jitter, or the caller's connections would all retry at the same moment.
-            tokio::time::sleep(REFUSAL_PAUSE.mul_f32(0.5 + fastrand::f32())).await;
+            tokio::time::sleep(RATE_LIMIT_DELAY.mul_f32(0.5 + fastrand::f32())).await;
             return Err(limiter::refusal("you are over your limit of requests per second", wait));
         }
-        Ok(Pass { identity, login_header: login_header.flatten(), rules, peer })
+        Ok(Admission { identity, login_header: login_header.flatten(), rules, peer })
     }
 
     /// Verifies a credential that is not cached. Other failed logins from the same address never refuse a valid key
     /// or JWT. They can only delay or refuse a new opaque token.
-    async fn log_in(&self, rules: &Rules, credential: &Credential<'_>, peer: &Peer) -> Result<Arc<Identity>> {
+    async fn log_in(
+        &self,
+        rules: &AccessRules,
+        credential: &PresentedCredential<'_>,
+        peer: &Peer,
+    ) -> Result<Arc<Identity>> {
         let (address, rate) = (peer.account(), Rate::per_minute(rules.limits.failed_logins_per_minute));
-        let lane = self.failed_logins.is_spent(&address, rate).then_some(&self.suspects);
-        let error = match rules.credentials.verify(credential, lane).await {
+        let throttle = self.failed_logins.is_spent(&address, rate).then_some(&self.throttled_calls);
+        let error = match rules.credentials.verify(credential, throttle).await {
             Ok(identity) => return Ok(identity),
-            Err(failure @ Failure::Invalid(_)) => {
+            Err(failure @ CredentialError::Invalid(_)) => {
                 self.failed_logins.take(&address, rate).map_err(|wait| {
                     limiter::refusal(&format!("{failure}, and this address has failed too often"), wait)
                 })?;
@@ -148,74 +145,18 @@ impl Access {
             }
             // An expired credential is not a guess, so it does not count as a failed login. Its holder needs the
             // 401 to know that it should renew.
-            Err(failure @ (Failure::Expired | Failure::ExpiredKey)) => {
+            Err(failure @ (CredentialError::Expired | CredentialError::ExpiredKey)) => {
                 Error::new(ErrorKind::Unauthenticated, failure.to_string())
             }
-            Err(failure @ Failure::Crowded) => {
-                return Err(limiter::refusal(&failure.to_string(), tokens::RETRY_AFTER));
+            Err(failure @ CredentialError::Throttled) => {
+                return Err(limiter::refusal(&failure.to_string(), tokens::TOKEN_RETRY_AFTER));
             }
-            Err(failure @ Failure::Unreachable) => Error {
-                retry_after: Some(tokens::RETRY_AFTER),
+            Err(failure @ CredentialError::Unreachable) => Error {
+                retry_after: Some(tokens::TOKEN_RETRY_AFTER),
                 ..Error::new(ErrorKind::Unavailable, failure.to_string())
             },
         };
         audit::failed_login(peer, &error);
         Err(error)
-    }
-}
-
-impl Pass {
-    /// Whether the caller may use the agent, for itself or for some user. Only a caller that `is_agent` can call on
-    /// behalf of another user.
-    pub(crate) fn may_use(
-        &self,
-        agent: &str,
-        access: &AgentAccess,
-        is_agent: impl FnOnce(&str) -> bool,
-    ) -> bool {
-        let Identity { name, entitlements, only_agent, .. } = &*self.identity;
-        let admits = |list: Option<&Allow>| list.is_none_or(|list| list.admits(name, entitlements));
-        only_agent.as_ref().is_none_or(|only| only == agent)
-            && admits(access.allow.as_ref())
-            && (admits(access.allow_users.as_ref()) || is_agent(name))
-    }
-
-    /// Whether the request's bearer token is one of the gateway's own keys.
-    pub(crate) fn has_key_as_bearer(&self, headers: &http::HeaderMap) -> bool {
-        credentials::authorization(headers, "Bearer")
-            .is_some_and(|token| self.rules.credentials.is_key(token))
-    }
-
-    /// Checks `allow_users` for a task with this lineage.
-    pub(crate) fn authorize_user(
-        &self,
-        agent: &str,
-        access: &AgentAccess,
-        lineage: Option<&Lineage>,
-    ) -> Result<()> {
-        let Some(allowed) = &access.allow_users else { return Ok(()) };
-        let Identity { name, entitlements, .. } = &*self.identity;
-        let message = match lineage.and_then(Lineage::as_child).map(|lineage| &lineage.user) {
-            Some(user) if allowed.admits(&user.name, &user.entitlements) => return Ok(()),
-            Some(user) => format!("the user {:?} may not use the agent {agent}", user.name),
-            None if allowed.admits(name, entitlements) => return Ok(()),
-            None => format!(
-                "the caller {name:?} may use the agent {agent} only for a user: send A2A-Parent-Task with the open task that the call is for"
-            ),
-        };
-        Err(Error::new(ErrorKind::PermissionDenied, message))
-    }
-
-    /// The error for a caller that may not use the agent.
-    pub(crate) fn refusal(&self, agent: &str) -> Error {
-        if self.identity.address.is_some() {
-            Error::new(ErrorKind::Unauthenticated, format!("the agent {agent} needs credentials"))
-        } else {
-            let mut message = format!("the caller {:?} may not use the agent {agent}", self.identity.name);
-            if self.identity.has_unlisted_groups {
-                message.push_str("; its groups are not known, since it has too many for its token to list");
-            }
-            Error::new(ErrorKind::PermissionDenied, message)
-        }
     }
 }

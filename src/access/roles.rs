@@ -23,7 +23,7 @@ pub(crate) struct AgentPattern(String);
 
 /// A role, for some agents or for all.
 #[derive(Clone, Serialize)]
-pub(super) struct Grant {
+pub(super) struct RoleGrant {
     pub role: Role,
     pub agents: Option<Vec<AgentPattern>>,
 }
@@ -32,7 +32,7 @@ pub(super) struct Grant {
 #[derive(Serialize)]
 pub(crate) struct Operator {
     pub name: Arc<str>,
-    pub(super) grants: Vec<Grant>,
+    pub(super) grants: Vec<RoleGrant>,
 }
 
 impl Role {
@@ -67,7 +67,7 @@ impl AgentPattern {
 
 impl Operator {
     pub(crate) fn unrestricted(name: &str) -> Self {
-        Self { name: name.into(), grants: vec![Grant { role: Role::Operator, agents: None }] }
+        Self { name: name.into(), grants: vec![RoleGrant { role: Role::Operator, agents: None }] }
     }
 
     pub(crate) fn has_role_for(&self, role: Role, agent: &str) -> bool {
@@ -84,7 +84,7 @@ impl Operator {
         self.grants_of(role).any(|grant| grant.agents.is_none())
     }
 
-    fn grants_of(&self, role: Role) -> impl Iterator<Item = &Grant> {
+    fn grants_of(&self, role: Role) -> impl Iterator<Item = &RoleGrant> {
         self.grants.iter().filter(move |grant| grant.role >= role)
     }
 }
@@ -96,8 +96,10 @@ mod tests {
     #[test]
     fn a_grant_for_all_agents_does_not_widen_a_higher_one_for_some() {
         let some = Some(["billing-*", "review"].map(|it| it.to_owned().try_into().unwrap()).into());
-        let grants =
-            vec![Grant { role: Role::Viewer, agents: None }, Grant { role: Role::Operator, agents: some }];
+        let grants = vec![
+            RoleGrant { role: Role::Viewer, agents: None },
+            RoleGrant { role: Role::Operator, agents: some },
+        ];
         let person = Operator { name: "ann".into(), grants };
         let reads = |agent| person.has_role_for(Role::Support, agent);
         assert_eq!(["billing-eu", "review", "billing", "reviewer"].map(reads), [true, true, false, false]);

@@ -6,10 +6,10 @@ use http::header::{AUTHORIZATION, COOKIE};
 use http::{HeaderName, HeaderValue};
 
 use super::allow::{Allow, PossibleCallers};
-use super::card::CardSigner;
-use super::credentials::Credentials;
+use super::card_signer::CardSigner;
+use super::credentials::Authenticator;
 use super::settings::KeyPlace;
-use super::{AdminRules, AgentAccess, Auth, Cors, Identity, Limits, Network, Peer, Site, Tls};
+use super::{AdminRules, AgentAccess, Auth, Cors, HostPolicy, Identity, Limits, Network, Peer, ServerTls};
 use crate::net::Proxy;
 use crate::protocol::{Error, ErrorKind, Result};
 use crate::signing::Signer;
@@ -17,7 +17,7 @@ use crate::signing::Signer;
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
     pub auth: Auth,
-    pub tls: Option<Arc<Tls>>,
+    pub tls: Option<Arc<ServerTls>>,
     pub signer: Option<Arc<Signer>>,
     pub limits: Limits,
     pub cors: Cors,
@@ -28,51 +28,56 @@ pub(crate) struct Settings {
 }
 
 /// The access settings in the form that requests are checked against. It is immutable: a reload builds a new one.
-pub(crate) struct Rules {
-    pub tls: Option<Arc<Tls>>,
-    pub site: Site,
+pub(crate) struct AccessRules {
+    pub tls: Option<Arc<ServerTls>>,
+    pub host_policy: HostPolicy,
     pub admin: AdminRules,
     pub limits: Limits,
-    pub(super) credentials: Credentials,
-    pub(super) strangers: Strangers,
+    pub(super) credentials: Authenticator,
+    pub(super) without_credentials: WithoutCredentials,
     pub(super) signer: Option<CardSigner>,
     pub(super) trusted_proxies: Vec<Network>,
 }
 
 /// How a request without credentials is treated.
-pub(super) enum Strangers {
+pub(super) enum WithoutCredentials {
     /// No authentication is configured, and only this machine can connect. All requests share this identity.
     Local(Arc<Identity>),
     Anonymous,
     Refused,
 }
 
-impl Rules {
+impl AccessRules {
     /// Fails if the settings are inconsistent, as when two callers have the same key.
-    pub(crate) fn new(settings: Settings, site: Site, admin: AdminRules) -> Result<Self, String> {
+    pub(crate) fn new(
+        settings: Settings,
+        host_policy: HostPolicy,
+        admin: AdminRules,
+    ) -> Result<Self, String> {
         let Settings { auth, tls, signer, limits, cors, trusted_proxies, proxy, takes_registered_keys } =
             settings;
         let anonymous = auth.anonymous;
-        let credentials = Credentials::new(
+        let credentials = Authenticator::new(
             auth,
             takes_registered_keys,
-            tls.as_deref().is_some_and(Tls::checks_clients),
-            site.public_url(),
+            tls.as_deref().is_some_and(ServerTls::checks_clients),
+            host_policy.public_url(),
             &proxy,
         )?;
-        let strangers = match (anonymous, credentials.exist()) {
-            (true, _) => Strangers::Anonymous,
-            (false, true) => Strangers::Refused,
-            (false, false) => Strangers::Local(Arc::default()),
+        let without_credentials = match (anonymous, credentials.exist()) {
+            (true, _) => WithoutCredentials::Anonymous,
+            (false, true) => WithoutCredentials::Refused,
+            (false, false) => WithoutCredentials::Local(Arc::default()),
         };
-        let site = site.for_clients(cors, matches!(strangers, Strangers::Refused));
+        let host_policy =
+            host_policy.for_clients(cors, matches!(without_credentials, WithoutCredentials::Refused));
         Ok(Self {
             tls,
-            site,
+            host_policy,
             admin,
             limits,
             credentials,
-            strangers,
+            without_credentials,
             signer: signer.map(CardSigner::new),
             trusted_proxies,
         })
@@ -90,12 +95,12 @@ impl Rules {
 
     /// Whether no authentication is configured, and anonymous access is not either.
     pub(crate) fn is_local(&self) -> bool {
-        matches!(self.strangers, Strangers::Local(_))
+        matches!(self.without_credentials, WithoutCredentials::Local(_))
     }
 
     /// Whether requests without credentials are accepted.
-    pub(crate) fn admits_strangers(&self) -> bool {
-        !matches!(self.strangers, Strangers::Refused)
+    pub(crate) fn admits_without_credentials(&self) -> bool {
+        !matches!(self.without_credentials, WithoutCredentials::Refused)
     }
 
     /// The `WWW-Authenticate` header of a 401.
@@ -151,7 +156,7 @@ impl Rules {
             has_registered_keys,
             token_prefixes: self.credentials.tokens.name_prefixes(),
             has_certificates: self.credentials.takes_certificates,
-            has_anonymous: matches!(self.strangers, Strangers::Anonymous),
+            has_anonymous: matches!(self.without_credentials, WithoutCredentials::Anonymous),
         };
         let entries = list.useless_entries(&callers).into_iter();
         entries.map(|(entry, why)| format!("{entry:?} in `{key}` can never match: {why}")).collect()
@@ -163,19 +168,19 @@ impl Rules {
             KeyPlace::Header(_, name) => Some(name),
             _ => None,
         });
-        match (&self.strangers, header) {
-            (Strangers::Local(_) | Strangers::Anonymous, _) => String::new(),
+        match (&self.without_credentials, header) {
+            (WithoutCredentials::Local(_) | WithoutCredentials::Anonymous, _) => String::new(),
             (_, Some(name)) => format!(" -H '{name}: YOUR_KEY'"),
             _ if self.credentials.takes_bearer() => " -H 'Authorization: Bearer YOUR_TOKEN'".to_owned(),
             _ => " --cert YOUR_CERT --key YOUR_KEY".to_owned(),
         }
     }
 
-    pub(super) fn stranger(&self, peer: &Peer) -> Result<Arc<Identity>> {
-        match &self.strangers {
-            Strangers::Local(everyone) => Ok(everyone.clone()),
-            Strangers::Anonymous => Ok(Identity::anonymous(peer.account()).into()),
-            Strangers::Refused => Err(Error::new(
+    pub(super) fn identity_without_credentials(&self, peer: &Peer) -> Result<Arc<Identity>> {
+        match &self.without_credentials {
+            WithoutCredentials::Local(everyone) => Ok(everyone.clone()),
+            WithoutCredentials::Anonymous => Ok(Identity::anonymous(peer.account()).into()),
+            WithoutCredentials::Refused => Err(Error::new(
                 ErrorKind::Unauthenticated,
                 "the request has no credentials; the agent card's securitySchemes say which to send",
             )),

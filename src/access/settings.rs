@@ -8,8 +8,8 @@ use http::HeaderName;
 use serde::{Deserialize, Deserializer, de::Error};
 use url::Url;
 
-use super::credentials::{Digest, digest};
 use super::identity::Label;
+use super::secret_hash::{SecretHash, digest};
 use super::tokens::ProviderUrl;
 use crate::protocol::limits::{DELEGATION_DEPTH, DELEGATION_TASKS, IN_FLIGHT, MESSAGE_SIZE};
 use crate::quota::limiter::{Rate, read_rate};
@@ -71,7 +71,7 @@ impl TryFrom<String> for KeyPlace {
 #[serde(try_from = "WrittenKey")]
 pub(super) struct Key {
     pub caller: Label,
-    pub digest: Digest,
+    pub digest: SecretHash,
     pub entitlements: Entitlements,
 }
 
@@ -100,7 +100,7 @@ impl TryFrom<WrittenKey> for Key {
 pub(super) fn written_digest(
     secret: Option<Secret>,
     sha256: Option<String>,
-) -> Result<Option<Digest>, &'static str> {
+) -> Result<Option<SecretHash>, &'static str> {
     match (secret, sha256) {
         (Some(secret), None) => Ok(Some(digest(secret.0.as_bytes()))),
         (None, Some(hex)) => {

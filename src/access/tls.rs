@@ -21,7 +21,7 @@ use super::Identity;
 use crate::protocol::text;
 
 /// A handshake reads the files again if they were last read longer ago than this.
-const RECHECK: Duration = Duration::from_secs(1);
+const FILE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The three PEM files: as paths, or as what they hold.
 #[derive(PartialEq)]
@@ -31,16 +31,16 @@ pub(crate) struct TlsFiles<T = PathBuf> {
     pub client_ca: Option<T>,
 }
 
-type Contents = Result<TlsFiles<Vec<u8>>, String>;
+type ReadTlsFiles = Result<TlsFiles<Vec<u8>>, String>;
 
-pub(crate) struct Tls {
+pub(crate) struct ServerTls {
     files: TlsFiles,
     current: Mutex<(Arc<ServerConfig>, Instant)>,
     /// The files as last read, so that each change is loaded, or warned about, only once.
-    seen: Mutex<Contents>,
+    seen: Mutex<ReadTlsFiles>,
 }
 
-impl Tls {
+impl ServerTls {
     pub(crate) fn load(files: TlsFiles) -> Result<Self, String> {
         let contents = files.read()?;
         let current = Mutex::new((contents.config()?, Instant::now()));
@@ -69,7 +69,7 @@ impl Tls {
 
     fn claim_recheck(&self) -> bool {
         let checked = &mut self.current.lock().1;
-        (checked.elapsed() >= RECHECK).then(|| *checked = Instant::now()).is_some()
+        (checked.elapsed() >= FILE_CHECK_INTERVAL).then(|| *checked = Instant::now()).is_some()
     }
 
     /// If the files do not match, as in the middle of a renewal, the last good ones stay in use.
@@ -91,7 +91,7 @@ impl Tls {
 }
 
 impl TlsFiles {
-    fn read(&self) -> Contents {
+    fn read(&self) -> ReadTlsFiles {
         // Errors do not quote the path, since someone may have pasted a private key in its place.
         let read = |what: &str, path: &Path| {
             let bytes =

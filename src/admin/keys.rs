@@ -31,12 +31,12 @@ pub(super) async fn create(State(admin): State<Admin>, JsonBody(request): JsonBo
         scopes: request.scopes.unwrap_or_default(),
         expires: request.expires.map(|text| end_of_life(&text, admin.engine.now())).transpose()?,
     };
-    let was_open = admin.access.rules().admits_strangers();
+    let was_open = admin.access.rules().admits_without_credentials();
     let registry = admin.registry.clone();
     let (key, secret) = to_the_end(async move { registry.create_key(new).await }).await??;
     let mut shown = show(&key);
     shown["key"] = secret.into();
-    shown["turnedOnAuthentication"] = (was_open && !admin.access.rules().admits_strangers()).into();
+    shown["turnedOnAuthentication"] = (was_open && !admin.access.rules().admits_without_credentials()).into();
     if !admin.access.rules().admin.has_credentials() {
         shown["adminTokenFile"] = admin.made_token.get().ok().map(|kept| kept.file.to_string_lossy()).into();
     }

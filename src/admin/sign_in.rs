@@ -13,7 +13,7 @@ use super::Admin;
 use super::guard::Permit;
 use super::query::Query;
 use super::reply::{Json, Problem};
-use crate::access::{self, Login, Rules, generate_key, key_hash};
+use crate::access::{self, AccessRules, Login, generate_key, key_hash};
 
 /// It holds the PKCE verifier. The `state` is a hash of that, so only the browser that began a sign-in can end it.
 const VERIFIER_COOKIE: &str = "a2a-gateway-sign-in";
@@ -70,7 +70,7 @@ pub(super) async fn end(
 }
 
 /// With the URL that people come back to. The provider checks that, so a forged `Host` gains nothing.
-fn login<'a>(rules: &'a Rules, head: &Parts) -> Result<(&'a Login, String), Problem> {
+fn login<'a>(rules: &'a AccessRules, head: &Parts) -> Result<(&'a Login, String), Problem> {
     let login =
         rules.admin.login.as_ref().ok_or_else(|| Problem::not_found("the settings have no [admin.oidc]"))?;
     let scheme = if rules.admin.tls.is_some() { "https" } else { "http" };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use http::HeaderMap;
 use parking_lot::Mutex;
 
-use crate::budget::Room;
+use crate::budget::Reservation;
 use crate::task::{Session, Skipped};
 
 /// How many skipped things wait for the task's runner. It collects them with the next update.
@@ -23,7 +23,7 @@ struct Contents {
     sample_filter: Option<Arc<dyn SampleFilter>>,
     /// So that a heartbeat is recorded once.
     last_skipped: Option<Skipped>,
-    room: Room,
+    reservation: Reservation,
     /// Bytes in that room that the task's runner has not heard of.
     received: usize,
     /// The endpoint at which the last message failed. No reply names it.
@@ -36,8 +36,8 @@ pub(crate) trait SampleFilter: std::fmt::Debug + Send + Sync {
 }
 
 impl Notes {
-    pub(crate) fn new(session: Session, room: Room) -> Self {
-        Self(Some(Arc::new(Mutex::new(Contents { session, room, ..Contents::default() }))))
+    pub(crate) fn new(session: Session, reservation: Reservation) -> Self {
+        Self(Some(Arc::new(Mutex::new(Contents { session, reservation, ..Contents::default() }))))
     }
 
     pub(crate) fn session(&self) -> Session {
@@ -85,7 +85,7 @@ impl Notes {
     /// Counts bytes of a reply, if there is room for them now.
     pub(crate) fn try_receive(&self, bytes: usize) -> bool {
         let is_full = self.with(|notes| {
-            let fits = notes.room.try_add(bytes);
+            let fits = notes.reservation.try_add(bytes);
             notes.received += if fits { bytes } else { 0 };
             !fits
         });
@@ -93,7 +93,7 @@ impl Notes {
     }
 
     pub(crate) async fn receive(self, bytes: usize) {
-        self.with(|notes| notes.room.clone()).add(bytes).await;
+        self.with(|notes| notes.reservation.clone()).add(bytes).await;
         self.with(|notes| notes.received += bytes);
     }
 

@@ -12,7 +12,7 @@ use super::error::AgentError;
 use super::schema::Schemas;
 use super::served_files::ServedFiles;
 use crate::protocol::{Error, ErrorKind, limits};
-use crate::signing::Compact;
+use crate::signing::CompactJws;
 
 pub(super) const NEEDS_USERS_TOKEN: &str = "this agent acts for its caller, so it needs a valid token of its identity provider in `Authorization: Bearer`";
 
@@ -124,7 +124,7 @@ impl Policy {
             exp: Option<f64>,
         }
 
-        let jwt = bearer_token(headers).and_then(|token| Compact::parse(token.as_bytes()));
+        let jwt = bearer_token(headers).and_then(|token| CompactJws::parse(token.as_bytes()));
         let Claims { iss, exp } =
             jwt.and_then(|jwt| serde_json::from_slice(&jwt.payload).ok()).unwrap_or_default();
         // An exchange is kept for longer than the token that it was made for.

@@ -10,21 +10,21 @@ use http::{HeaderName, request::Parts};
 use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::budget::Budget;
-use super::coding::Coding;
-use crate::budget::Share;
+use super::budget::BodyBudgets;
+use super::compression::Compression;
+use crate::budget::RequestMemory;
 use crate::protocol::{Error, ErrorKind, Result};
 
 /// A body that takes longer than this also counts against the budget for slow bodies.
-const PROMPT: Duration = Duration::from_secs(5);
+const SLOW_BODY_TIME: Duration = Duration::from_secs(5);
 
 /// The slowest upload that is accepted: `PROGRESS_BYTES` in each `PROGRESS_TIMEOUT`. The worst mobile links are ten
 /// times as fast.
-const STRIDE: usize = 16 << 10;
-const STRIDE_TIMEOUT: Duration = Duration::from_secs(30);
+const PROGRESS_BYTES: usize = 16 << 10;
+const PROGRESS_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// How long the rest of a refused body is read and discarded.
-const LINGER: Duration = Duration::from_secs(10);
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(10);
 
 const GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
 
@@ -34,18 +34,18 @@ pub(super) const GRPC_PREFIX: usize = 5;
 /// Reads request bodies within the limits. For a large body, it puts the [`Reservation`] of memory into the
 /// request's extensions.
 #[derive(Clone, Copy)]
-pub(super) struct Reader<'a> {
-    pub budget: &'a Budget,
+pub(super) struct BodyReader<'a> {
+    pub budget: &'a BodyBudgets,
     pub caller: &'a Arc<str>,
     /// The most bytes in one message, and below it the size of the whole memory budget.
     pub message_size: usize,
     pub in_flight: usize,
 }
 
-impl Reader<'_> {
+impl BodyReader<'_> {
     pub(super) async fn json(self, head: &mut Parts, mut body: Body) -> Result<Bytes> {
-        let mut share = Share::default();
-        let mut bytes = self.collect(&mut body, 0, &mut share).await.inspect_err(|_| discard(body))?;
+        let mut memory = RequestMemory::default();
+        let mut bytes = self.collect(&mut body, 0, &mut memory).await.inspect_err(|_| discard(body))?;
         if bytes.is_empty() {
             return Ok(bytes);
         }
@@ -54,18 +54,18 @@ impl Reader<'_> {
             let message = format!("cannot read a body of type {name}: send application/json");
             return Err(Error::new(ErrorKind::ContentTypeNotSupported, message));
         }
-        if let Some(coding) = Coding::named(head.headers.get(CONTENT_ENCODING))? {
-            bytes = self.expand(coding, bytes, 0, &mut share).await?.into();
+        if let Some(compression) = Compression::named(head.headers.get(CONTENT_ENCODING))? {
+            bytes = self.decompress(compression, bytes, 0, &mut memory).await?.into();
         }
-        keep(head, share);
+        keep(head, memory);
         Ok(bytes)
     }
 
     /// Reads a gRPC call's one message, with its frame header. Anything after it is dropped.
     pub(super) async fn grpc(self, head: &mut Parts, mut body: Body) -> Result<Bytes> {
-        let mut share = Share::default();
+        let mut memory = RequestMemory::default();
         let mut bytes =
-            self.collect(&mut body, GRPC_PREFIX, &mut share).await.inspect_err(|_| discard(body))?;
+            self.collect(&mut body, GRPC_PREFIX, &mut memory).await.inspect_err(|_| discard(body))?;
         if let Some(length) = announced(&bytes) {
             // Check the announced length here, because tonic's decoder would allocate all of it.
             self.check(length - GRPC_PREFIX)?;
@@ -75,47 +75,47 @@ impl Reader<'_> {
             bytes.truncate(length);
         }
         // Any other coding is left for tonic to refuse, with the code that gRPC prescribes.
-        if let Ok(Some(coding)) = Coding::named(head.headers.get(GRPC_ENCODING)) {
+        if let Ok(Some(compression)) = Compression::named(head.headers.get(GRPC_ENCODING)) {
             head.headers.remove(GRPC_ENCODING);
             if let [1, _, _, _, _, ..] = *bytes {
-                let mut plain = self.expand(coding, bytes, GRPC_PREFIX, &mut share).await?;
+                let mut plain = self.decompress(compression, bytes, GRPC_PREFIX, &mut memory).await?;
                 let length = (plain.len() - GRPC_PREFIX) as u32;
                 plain[1..GRPC_PREFIX].copy_from_slice(&length.to_be_bytes());
                 bytes = plain.into();
             }
         }
-        keep(head, share);
+        keep(head, memory);
         Ok(bytes)
     }
 
     /// Reads the whole body. Its first `prefix` bytes are framing, which does not count toward the limits.
-    async fn collect(self, body: &mut Body, prefix: usize, share: &mut Share) -> Result<Bytes> {
+    async fn collect(self, body: &mut Body, prefix: usize, memory: &mut RequestMemory) -> Result<Bytes> {
         let mut expected = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-        self.expect(expected.saturating_sub(prefix), share)?;
+        self.expect(expected.saturating_sub(prefix), memory)?;
         let (mut bytes, start) = (Vec::new(), Instant::now());
-        let (mut due, mut goal, mut slow) = (start + STRIDE_TIMEOUT, STRIDE, None);
+        let (mut due, mut goal, mut slow) = (start + PROGRESS_TIMEOUT, PROGRESS_BYTES, None);
         loop {
             if let Some(slow) = &mut slow {
                 self.budget.slow.cover(slow, self.caller, bytes.len(), self.in_flight / 2)?;
             }
-            let alarm = if slow.is_some() { due } else { start + PROMPT };
+            let alarm = if slow.is_some() { due } else { start + SLOW_BODY_TIME };
             let chunk = match timeout_at(alarm, next_chunk(body)).await {
                 Ok(chunk) => chunk?,
-                Err(_) if slow.replace(Share::default()).is_none() => continue,
+                Err(_) if slow.replace(RequestMemory::default()).is_none() => continue,
                 Err(_) => return Err(too_slow()),
             };
             let Some(chunk) = chunk else { return Ok(bytes.into()) };
             if prefix > 0 && bytes.is_empty() {
                 expected = announced(&chunk).unwrap_or(expected);
-                self.expect(expected.saturating_sub(prefix), share)?;
+                self.expect(expected.saturating_sub(prefix), memory)?;
             }
             let length = bytes.len() + chunk.len();
-            self.admit(length.saturating_sub(prefix), share)?;
+            self.admit(length.saturating_sub(prefix), memory)?;
             if bytes.is_empty() && body.is_end_stream() {
                 return Ok(chunk);
             }
             if length >= goal {
-                (due, goal) = (Instant::now() + STRIDE_TIMEOUT, length + STRIDE);
+                (due, goal) = (Instant::now() + PROGRESS_TIMEOUT, length + PROGRESS_BYTES);
             }
             // Grow in a few steps as the data arrives, so that announcing a large size does not allocate it.
             if length > bytes.capacity() && length <= expected {
@@ -127,30 +127,37 @@ impl Reader<'_> {
 
     /// Decompresses a message, and leaves `prefix` zeros before it. This runs on a blocking thread, since a small
     /// input can take long.
-    async fn expand(self, coding: Coding, bytes: Bytes, prefix: usize, share: &mut Share) -> Result<Vec<u8>> {
+    async fn decompress(
+        self,
+        compression: Compression,
+        bytes: Bytes,
+        prefix: usize,
+        memory: &mut RequestMemory,
+    ) -> Result<Vec<u8>> {
         let (Self { message_size, in_flight, .. }, budget, caller) =
             (self, self.budget.clone(), self.caller.clone());
-        let (packed, mut grown) = (bytes.slice(prefix..), std::mem::take(share));
+        let (compressed, mut grown) = (bytes.slice(prefix..), std::mem::take(memory));
         let work = tokio::task::spawn_blocking(move || {
             let (reader, mut plain) =
-                (Reader { budget: &budget, caller: &caller, message_size, in_flight }, vec![0; prefix]);
-            coding.expand(&packed, &mut plain, |length| reader.admit(length - prefix, &mut grown))?;
+                (BodyReader { budget: &budget, caller: &caller, message_size, in_flight }, vec![0; prefix]);
+            compression
+                .decompress(&compressed, &mut plain, |length| reader.admit(length - prefix, &mut grown))?;
             Ok::<_, Error>((plain, grown))
         });
         let plain;
-        (plain, *share) =
+        (plain, *memory) =
             work.await.map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))??;
         Ok(plain)
     }
 
-    fn expect(self, size: usize, share: &Share) -> Result<()> {
+    fn expect(self, size: usize, memory: &RequestMemory) -> Result<()> {
         self.check(size)?;
-        self.budget.all.expect(share, self.caller, size, self.in_flight)
+        self.budget.all.expect(memory, self.caller, size, self.in_flight)
     }
 
-    fn admit(self, size: usize, share: &mut Share) -> Result<()> {
+    fn admit(self, size: usize, memory: &mut RequestMemory) -> Result<()> {
         self.check(size)?;
-        self.budget.all.cover(share, self.caller, size, self.in_flight)
+        self.budget.all.cover(memory, self.caller, size, self.in_flight)
     }
 
     fn check(self, size: usize) -> Result<()> {
@@ -162,13 +169,13 @@ impl Reader<'_> {
 /// never see why it was refused.
 pub(super) fn discard(mut body: Body) {
     if !body.is_end_stream() {
-        tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = body.frame().await {} }));
+        tokio::spawn(timeout(DISCARD_TIMEOUT, async move { while let Some(Ok(_)) = body.frame().await {} }));
     }
 }
 
-fn keep(head: &mut Parts, share: Share) {
-    if !share.is_empty() {
-        head.extensions.insert(share);
+fn keep(head: &mut Parts, memory: RequestMemory) {
+    if !memory.is_empty() {
+        head.extensions.insert(memory);
     }
 }
 
@@ -190,7 +197,11 @@ fn too_large(limit: usize) -> Error {
 }
 
 fn too_slow() -> Error {
-    incomplete(format_args!("less than {} KiB came in {} s", STRIDE >> 10, STRIDE_TIMEOUT.as_secs()))
+    incomplete(format_args!(
+        "less than {} KiB came in {} s",
+        PROGRESS_BYTES >> 10,
+        PROGRESS_TIMEOUT.as_secs()
+    ))
 }
 
 fn incomplete(why: impl std::fmt::Display) -> Error {
@@ -216,9 +227,9 @@ mod tests {
 
     const MIB: usize = 1 << 20;
 
-    fn reader(budget: &Budget) -> Reader<'_> {
+    fn reader(budget: &BodyBudgets) -> BodyReader<'_> {
         static NOBODY: LazyLock<Arc<str>> = LazyLock::new(Arc::default);
-        Reader { budget, caller: &NOBODY, message_size: 4 * MIB, in_flight: 8 * MIB }
+        BodyReader { budget, caller: &NOBODY, message_size: 4 * MIB, in_flight: 8 * MIB }
     }
 
     fn head() -> Parts {
@@ -236,40 +247,44 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_body_may_be_slow_but_not_trickle() {
-        let budget = Budget::default();
-        assert_eq!(reader(&budget).json(&mut head(), paced(0, 64, STRIDE)).await.unwrap().len(), MIB);
+        let budget = BodyBudgets::default();
+        assert_eq!(reader(&budget).json(&mut head(), paced(0, 64, PROGRESS_BYTES)).await.unwrap().len(), MIB);
         let start = Instant::now();
         let json = reader(&budget).json(&mut head(), paced(MIB, 1000, 1)).await;
         let grpc = reader(&budget).grpc(&mut head(), paced(2, 1000, 1)).await;
         for outcome in [json, grpc] {
             assert!(outcome.unwrap_err().message.contains("less than 16 KiB came in 30 s"));
         }
-        assert_eq!(start.elapsed(), 2 * STRIDE_TIMEOUT);
+        assert_eq!(start.elapsed(), 2 * PROGRESS_TIMEOUT);
     }
 
     #[tokio::test(start_paused = true)]
     async fn slow_senders_leave_half_of_the_budget_to_prompt_ones() {
-        let budget = Budget::default();
+        let budget = BodyBudgets::default();
         let read = async |body| reader(&budget).json(&mut head(), body).await.map(|_| ());
-        let slow = join_all((0..8).map(|_| read(paced(MIB - STRIDE, 1, STRIDE))));
+        let slow = join_all((0..8).map(|_| read(paced(MIB - PROGRESS_BYTES, 1, PROGRESS_BYTES))));
         let prompt = async {
-            sleep(PROMPT / 2).await;
+            sleep(SLOW_BODY_TIME / 2).await;
             let (large, small) = (read(vec![0; MIB].into()).await, read(vec![0; 64 << 10].into()).await);
             assert_eq!((large.unwrap_err().kind, small), (ErrorKind::Unavailable, Ok(())));
-            sleep(PROMPT).await;
+            sleep(SLOW_BODY_TIME).await;
             read(vec![0; 4 * MIB].into()).await
         };
         let (slow, prompt) = tokio::join!(slow, prompt);
         assert_eq!((slow.into_iter().flatten().count(), prompt), (4, Ok(())));
-        assert_eq!(budget.all.expect(&Share::default(), "", 9 * MIB, 0), Ok(()), "all was given back");
+        assert_eq!(
+            budget.all.expect(&RequestMemory::default(), "", 9 * MIB, 0),
+            Ok(()),
+            "all was given back"
+        );
     }
 
     #[tokio::test]
     async fn one_caller_leaves_half_of_the_budget_to_the_others() {
-        let budget = Budget::default();
+        let budget = BodyBudgets::default();
         let hold = async |caller: &str| {
             let mut head = head();
-            let reader = Reader { caller: &caller.into(), ..reader(&budget) };
+            let reader = BodyReader { caller: &caller.into(), ..reader(&budget) };
             reader.json(&mut head, vec![0; 2 * MIB].into()).await.ok().map(|_| head)
         };
         let held = join_all(["greedy", "greedy", "greedy", "other", "third", "fourth"].map(hold)).await;
@@ -285,8 +300,9 @@ mod tests {
     async fn a_grpc_length_is_checked_however_it_is_split() {
         for (length, cause) in [(u32::MAX, "over the limit"), (1 << 20, "shorter than it says")] {
             let chunks = [vec![0], length.to_be_bytes().to_vec()].map(Ok::<_, Error>);
-            let read =
-                reader(&Budget::default()).grpc(&mut head(), Body::from_stream(stream::iter(chunks))).await;
+            let read = reader(&BodyBudgets::default())
+                .grpc(&mut head(), Body::from_stream(stream::iter(chunks)))
+                .await;
             assert!(read.unwrap_err().message.contains(cause));
         }
     }
@@ -294,6 +310,9 @@ mod tests {
     #[tokio::test]
     async fn only_the_first_grpc_message_reaches_the_decoder() {
         let two = Body::from(&b"\0\0\0\0\x01a\0\0\0\0\x01b"[..]);
-        assert_eq!(reader(&Budget::default()).grpc(&mut head(), two).await.unwrap(), &b"\0\0\0\0\x01a"[..]);
+        assert_eq!(
+            reader(&BodyBudgets::default()).grpc(&mut head(), two).await.unwrap(),
+            &b"\0\0\0\0\x01a"[..]
+        );
     }
 }

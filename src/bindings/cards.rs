@@ -1,66 +1,20 @@
 //! Agent cards with the gateway's addresses.
 
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use http::header::{CACHE_CONTROL, ETAG, IF_MODIFIED_SINCE, IF_NONE_MATCH, LAST_MODIFIED, VARY};
 use http::{HeaderMap, StatusCode, request::Parts};
 use httpdate::HttpDate;
-use parking_lot::Mutex;
 
-use super::directory::Profile;
 use super::reply::{self, JSON};
-use super::{PublicUrl, Service, context};
-use crate::access::{self, AgentAccess};
-use crate::protocol::{AgentCard, AgentInterface, Binding, CardForm, Dialect, Error, ErrorKind, Result};
+use super::{Service, context};
+use crate::access;
+use crate::protocol::{Binding, CardForm, Dialect, Error, ErrorKind, Result};
 
 /// Short, so that clients soon see an agent's new skills.
 const CARD_MAX_AGE: &str = "max-age=60";
-
-/// An agent as clients see it: its name, who may use it, and the bindings that its card offers.
-pub(super) struct Listing {
-    pub name: Arc<str>,
-    /// Kept in the listing, so that no code can look up an agent without also getting its access rules.
-    pub access: AgentAccess,
-    offer: Vec<Binding>,
-    is_default: bool,
-    /// The hash of the latest card and when it first appeared, for `Last-Modified`.
-    seen: Mutex<Option<(blake3::Hash, HttpDate)>>,
-    /// The directory's cached profile of the latest card.
-    pub profile: Mutex<Option<Arc<Profile>>>,
-}
-
-impl Listing {
-    pub(super) fn new(name: Arc<str>, access: AgentAccess, offer: Vec<Binding>, is_default: bool) -> Self {
-        Self { name, access, offer, is_default, seen: Mutex::default(), profile: Mutex::default() }
-    }
-
-    /// Where the clients of `dialect` reach the agent.
-    pub(super) fn interfaces(&self, url: &PublicUrl, dialect: Dialect) -> Vec<AgentInterface> {
-        let interface = |&binding: &Binding| {
-            let (url, tenant) = match binding {
-                Binding::JsonRpc | Binding::Rest => (url.of_agent(&self.name), String::new()),
-                Binding::Grpc if dialect == Dialect::V1 => (url.grpc_target(), self.name.to_string()),
-                // 0.3 has no tenant, so its gRPC calls go to the default agent.
-                Binding::Grpc => self.is_default.then(|| (url.grpc_target(), String::new()))?,
-            };
-            let (protocol_binding, protocol_version) = (binding.card_name().into(), dialect.version().into());
-            Some(AgentInterface { url, protocol_binding, tenant, protocol_version })
-        };
-        self.offer.iter().filter_map(interface).collect()
-    }
-
-    fn last_modified(&self, card: &AgentCard) -> HttpDate {
-        let hash = blake3::hash(&reply::to_vec(card));
-        let mut seen = self.seen.lock();
-        match *seen {
-            Some((known, since)) if known == hash => since,
-            _ => seen.insert((hash, SystemTime::now().into())).1,
-        }
-    }
-}
 
 /// The two file names under `/.well-known/` at which a card is served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

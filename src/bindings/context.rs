@@ -7,8 +7,8 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use tokio::time::Instant;
 
-use crate::access::{self, Pass};
-use crate::budget::Share;
+use crate::access::{self, Admission};
+use crate::budget::RequestMemory;
 use crate::engine::{Answer, StoredIn, TaskName};
 use crate::files::InlineFiles;
 use crate::protocol::limits::HEADER_SIZE;
@@ -24,9 +24,9 @@ const REPLAYED: HeaderName = HeaderName::from_static("a2a-replayed");
 /// All that the service needs to know of a call besides its message: the caller, the agent, and A2A's service
 /// parameters.
 #[derive(Clone)]
-pub(super) struct Context {
+pub(super) struct CallContext {
     /// The authenticated caller. It is required, so that no call can skip authentication.
-    pub pass: Pass,
+    pub admission: Admission,
     /// The agent that the path or the metadata names.
     pub agent: Option<String>,
     pub host: Option<String>,
@@ -37,22 +37,22 @@ pub(super) struct Context {
     pub extensions: Vec<String>,
     pub resume_after: Option<Position>,
     pub deadline: Option<Instant>,
-    pub share: Share,
-    pub bridged: Option<Box<Bridged>>,
+    pub memory: RequestMemory,
+    pub bridged: Option<Box<BridgeOptions>>,
 }
 
 /// Options that only a [bridge](super::bridge) can set. [`Caller`](crate::engine::Caller) explains each.
 #[derive(Clone)]
-pub(super) struct Bridged {
+pub(super) struct BridgeOptions {
     pub inline_files: InlineFiles,
     pub stored_in: Option<StoredIn>,
     pub task_name: Option<TaskName>,
 }
 
-impl Context {
+impl CallContext {
     pub(super) fn read(
         head: &Parts,
-        pass: Pass,
+        admission: Admission,
         agent: Option<&str>,
         api: Api,
         dialect: Dialect,
@@ -64,7 +64,7 @@ impl Context {
             |id: &str| id.parse().map_err(|_| Error::invalid("Last-Event-ID", "is not an event's id"));
         let timeout = text(headers, &DEADLINE).map(grpc_timeout).transpose()?;
         Ok(Self {
-            pass,
+            admission,
             agent: agent.or_else(|| text(headers, &AGENT)).map(str::to_owned),
             host: access::host(head).map(str::to_owned),
             api,
@@ -73,7 +73,7 @@ impl Context {
             extensions: headers::extensions(headers),
             resume_after: text(headers, &LAST_EVENT_ID).map(position).transpose()?,
             deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
-            share: head.extensions.get().cloned().unwrap_or_default(),
+            memory: head.extensions.get().cloned().unwrap_or_default(),
             bridged: None,
         })
     }
@@ -81,13 +81,13 @@ impl Context {
 
 /// In the extensions of a request whose connection is over the listener's limit.
 #[derive(Clone, Copy)]
-pub(crate) struct Crowded {
+pub(crate) struct OverConnectionLimit {
     pub limit: usize,
 }
 
 /// Refuses a request whose headers are too large, or whose connection is over the listener's limit.
 pub(super) fn check_limits(head: &Parts) -> Result<()> {
-    if let Some(Crowded { limit }) = head.extensions.get() {
+    if let Some(OverConnectionLimit { limit }) = head.extensions.get() {
         let message = format!("the gateway is at its limit of {limit} connections; try again");
         let retry_after = Some(Duration::from_secs(1));
         return Err(Error { retry_after, ..Error::new(ErrorKind::Unavailable, message) });

@@ -3,17 +3,18 @@
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::access::Pass;
+use crate::access::Admission;
 use crate::agents::{Policy, is_own_header};
 use crate::protocol::trace_context::{TRACE_PARENT, TRACE_STATE, TraceContext};
 
 /// The headers to forward for this caller, under the agent's policy.
-pub(super) fn for_agent(headers: &HeaderMap, policy: &Policy, pass: &Pass) -> HeaderMap {
+pub(super) fn for_agent(headers: &HeaderMap, policy: &Policy, admission: &Admission) -> HeaderMap {
     let mut picked = pick(headers, &policy.forward_headers);
-    let is_login = pass.login_header == Some(AUTHORIZATION);
+    let is_login = admission.login_header == Some(AUTHORIZATION);
     // Token exchange sends `Authorization` to an identity provider, which must see neither the gateway's own API
     // keys nor another provider's tokens.
-    if policy.exchanges_tokens && (pass.has_key_as_bearer(headers) || !policy.may_exchange(headers, is_login))
+    if policy.exchanges_tokens
+        && (admission.has_key_as_bearer(headers) || !policy.may_exchange(headers, is_login))
     {
         picked.remove(AUTHORIZATION);
     }

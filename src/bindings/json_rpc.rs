@@ -10,10 +10,11 @@ use jsonrpsee::types::TwoPointZero;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::context::{self, Context};
+use super::answer;
+use super::context::{self, CallContext};
 use super::reply::{self, Encode, JSON};
 use super::{Service, sse};
-use crate::access::Pass;
+use crate::access::Admission;
 use crate::protocol::json::{self, fields::Text};
 use crate::protocol::limits::ID_LENGTH;
 use crate::protocol::{self, Binding, ClientCall, Dialect, Error, ErrorKind, Result, StreamItem};
@@ -30,15 +31,15 @@ pub(super) enum Path {
 pub(super) async fn serve(
     service: &Service,
     head: &Parts,
-    pass: Pass,
+    admission: Admission,
     agent: Option<&str>,
     body: Result<Bytes>,
     path: Path,
 ) -> Response {
-    let mut client = Client::unknown();
+    let mut client = Responder::unknown();
     let response = async {
         let body = body?;
-        let envelope = Envelope::read(json::text(&body)?)?;
+        let envelope = RequestEnvelope::read(json::text(&body)?)?;
         if let Some(id) = envelope.id()? {
             client.id = id.to_owned();
         }
@@ -54,7 +55,7 @@ pub(super) async fn serve(
                     params: envelope.params,
                 };
                 let request = reply::to_vec(&request).into();
-                return Box::pin(service.forward(&pass, agent, &method, &head.headers, request)).await;
+                return Box::pin(service.forward(&admission, agent, &method, &head.headers, request)).await;
             }
             found => found?,
         };
@@ -64,11 +65,11 @@ pub(super) async fn serve(
         drop(method);
         drop(body);
         call.takes_messages = path == Path::OfMethod;
-        let context = Context::read(head, pass, agent, Api::A2a(Binding::JsonRpc), call.dialect)?;
-        let context = Context { task_alias: call.alias.clone(), ..context };
+        let context = CallContext::read(head, admission, agent, Api::A2a(Binding::JsonRpc), call.dialect)?;
+        let context = CallContext { task_alias: call.alias.clone(), ..context };
         let answer = service.call(context, &head.headers, request, Some(&mut call)).await?;
         client.dialect = call.dialect;
-        reply::answer(answer, Encoder { client: client.clone(), call }, JSON)
+        answer::respond(answer, JsonRpcEncoder { client: client.clone(), call }, JSON)
     };
     response.await.unwrap_or_else(|error| client.refuse(&error))
 }
@@ -76,12 +77,12 @@ pub(super) async fn serve(
 /// Whether a body that arrived on an HTTP+JSON route is really a JSON-RPC call.
 pub(super) fn is_call(body: &[u8]) -> bool {
     memchr::memmem::find(body, br#""jsonrpc""#).is_some()
-        && json::text(body).and_then(Envelope::read).is_ok_and(|envelope| envelope.method().is_ok())
+        && json::text(body).and_then(RequestEnvelope::read).is_ok_and(|envelope| envelope.method().is_ok())
 }
 
 /// Answers a call whose body is not read.
 pub(super) fn refuse(error: &Error) -> Response {
-    Client::unknown().refuse(error)
+    Responder::unknown().refuse(error)
 }
 
 /// The HTTP status for an error. It is normally 200, since clients read the JSON-RPC code only then. Errors that
@@ -103,7 +104,7 @@ fn status(error: &Error) -> StatusCode {
 /// The members of a JSON-RPC request. Each is validated separately, so that an error can echo the id even when the
 /// rest is wrong.
 #[derive(Deserialize)]
-struct Envelope<'a> {
+struct RequestEnvelope<'a> {
     #[serde(borrow)]
     jsonrpc: Option<&'a RawValue>,
     id: Option<&'a RawValue>,
@@ -120,7 +121,7 @@ struct Forwarded<'a> {
     params: Option<&'a RawValue>,
 }
 
-impl<'a> Envelope<'a> {
+impl<'a> RequestEnvelope<'a> {
     fn read(text: &'a str) -> Result<Self> {
         if !text.trim_start().starts_with('{') {
             let is_batch = json::read::<&RawValue>(text)?.get().starts_with('[');
@@ -162,13 +163,13 @@ fn invalid(message: impl Into<String>) -> Error {
 
 /// What is known so far about how to answer the client. It is enough even for a call that could not be parsed.
 #[derive(Clone)]
-struct Client {
+struct Responder {
     id: Box<RawValue>,
     dialect: Dialect,
     awaits_stream: bool,
 }
 
-impl Client {
+impl Responder {
     fn unknown() -> Self {
         Self { id: RawValue::NULL.to_owned(), dialect: Dialect::V1, awaits_stream: false }
     }
@@ -197,12 +198,12 @@ impl Client {
     }
 }
 
-struct Encoder {
-    client: Client,
+struct JsonRpcEncoder {
+    client: Responder,
     call: ClientCall,
 }
 
-impl Encode for Encoder {
+impl Encode for JsonRpcEncoder {
     fn result(&self, out: &mut Vec<u8>, response: protocol::Response) -> Result<()> {
         self.client.open(out, "result");
         self.call.write(out, response)?;

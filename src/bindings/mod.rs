@@ -5,18 +5,21 @@
 //! [bridge](bridge::Bridge).
 
 mod address;
+mod admit;
+mod answer;
 mod body;
 mod bridge;
 mod budget;
 mod cards;
 mod chat;
-mod coding;
+mod compression;
 mod context;
 mod directory;
 mod download;
 mod forwarded;
 mod grpc;
 mod json_rpc;
+mod listing;
 mod mcp;
 mod openapi;
 mod reply;
@@ -28,22 +31,20 @@ mod sse;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
-use bytes::Bytes;
-use http::header::WWW_AUTHENTICATE;
 use http::request::Parts;
-use http::{HeaderMap, Method, StatusCode};
+use http::{HeaderMap, Method};
 
-use crate::access::{JWKS_PATH, Pass};
+use crate::access::{Admission, JWKS_PATH};
 use crate::protocol::{Dialect, Error, ErrorKind, Result};
+use admit::{admit, challenge};
 use json_rpc::Path;
-use route::{Endpoint, Route};
+use route::{RequestTarget, Resource};
 
 pub(crate) use address::PublicUrl;
-pub(crate) use context::Crowded;
+pub(crate) use context::OverConnectionLimit;
 pub(crate) use directory::search_all_agents;
 pub(crate) use forwarded::forwardable;
 pub(crate) use route::check_agent_name;
@@ -82,13 +83,13 @@ async fn ready(State(service): State<Arc<Service>>) -> Response {
 }
 
 /// A GET route that authenticates its caller, for a JSON document that shows only what that caller may use.
-fn for_caller<F>(write: fn(Arc<Service>, Parts, Pass) -> F) -> MethodRouter<Arc<Service>>
+fn for_caller<F>(write: fn(Arc<Service>, Parts, Admission) -> F) -> MethodRouter<Arc<Service>>
 where
     F: Future<Output = Result<Vec<u8>>> + Send + 'static,
 {
     get(async move |State(service): State<Arc<Service>>, head: Parts| {
         let document = match service.admit(&head).await {
-            Ok(pass) => write(service.clone(), head, pass).await,
+            Ok(admission) => write(service.clone(), head, admission).await,
             Err(error) => Err(error),
         };
         match document {
@@ -108,29 +109,31 @@ async fn serve_a2a(State(service): State<Arc<Service>>, request: Request) -> Res
     if grpc::is_grpc(&head.headers) {
         return grpc::refuse(Dialect::V1, &no_route());
     }
-    let Some(Route { agent, endpoint }) = Route::find(&head.method, uri.path()) else {
+    let Some(RequestTarget { agent, endpoint }) = RequestTarget::find(&head.method, uri.path()) else {
         body::discard(body);
         return reply::error(&no_route());
     };
     let agent = agent.as_deref();
     let response = match endpoint {
-        Endpoint::JsonRpc => match admit(&service, &mut head, body).await {
-            Ok((pass, body)) => json_rpc::serve(&service, &head, pass, agent, body, Path::OfAgent).await,
+        Resource::JsonRpc => match admit(&service, &mut head, body).await {
+            Ok((admission, body)) => {
+                json_rpc::serve(&service, &head, admission, agent, body, Path::OfAgent).await
+            }
             Err(error) => json_rpc::refuse(&error),
         },
-        Endpoint::Rest(route) => match admit(&service, &mut head, body).await {
-            Ok((pass, Ok(body))) if route.dialect == Dialect::V03Proto && json_rpc::is_call(&body) => {
-                Box::pin(json_rpc::serve(&service, &head, pass, agent, Ok(body), Path::OfMethod)).await
+        Resource::Rest(route) => match admit(&service, &mut head, body).await {
+            Ok((admission, Ok(body))) if route.dialect == Dialect::V03Proto && json_rpc::is_call(&body) => {
+                Box::pin(json_rpc::serve(&service, &head, admission, agent, Ok(body), Path::OfMethod)).await
             }
-            Ok((pass, body)) => rest::serve(&service, &head, pass, agent, route, body).await,
+            Ok((admission, body)) => rest::serve(&service, &head, admission, agent, route, body).await,
             Err(error) => reply::error_in(route.dialect, error.kind.codes().http, &error),
         },
-        Endpoint::Mcp => Box::pin(mcp::serve(&service, head, agent, body)).await,
-        Endpoint::Card(file) => cards::serve(&service, &head, agent, file).await,
-        Endpoint::File(id) => {
+        Resource::Mcp => Box::pin(mcp::serve(&service, head, agent, body)).await,
+        Resource::Card(file) => cards::serve(&service, &head, agent, file).await,
+        Resource::File(id) => {
             Box::pin(download::serve(&service, &head, agent.unwrap_or_default(), &id)).await
         }
-        Endpoint::WrongMethod(allowed) => {
+        Resource::WrongMethod(allowed) => {
             body::discard(body);
             match agent.map(|name| service.agent(Some(name))) {
                 Some(Err(unknown)) => reply::error(&unknown),
@@ -139,26 +142,4 @@ async fn serve_a2a(State(service): State<Arc<Service>>, request: Request) -> Res
         }
     };
     challenge(&service, response)
-}
-
-/// Authenticates a request, and only then reads its body. The inner error is about the body.
-async fn admit(service: &Service, head: &mut Parts, body: Body) -> Result<(Pass, Result<Bytes>)> {
-    match service.admit(head).await {
-        Ok(pass) => {
-            let body = service.reader(&pass).json(head, body).await;
-            Ok((pass, body.inspect_err(|error| service.refused(error))))
-        }
-        Err(error) => {
-            body::discard(body);
-            Err(error)
-        }
-    }
-}
-
-/// Adds `WWW-Authenticate` to a 401, unless the agent has supplied that header.
-fn challenge(service: &Service, mut response: Response) -> Response {
-    if response.status() == StatusCode::UNAUTHORIZED {
-        response.headers_mut().entry(WWW_AUTHENTICATE).or_insert_with(|| service.rules().challenge());
-    }
-    response
 }

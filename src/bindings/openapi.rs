@@ -8,7 +8,7 @@ use prost_reflect::{DescriptorPool, FieldDescriptor, FileDescriptor, Kind, Messa
 use serde_json::{Map, Value, json};
 
 use super::{Service, directory, reply};
-use crate::access::{self, Pass};
+use crate::access::{self, Admission};
 use crate::protocol::{DESCRIPTORS, Operation, Result};
 
 const PACKAGE: &str = "lf.a2a.v1";
@@ -19,16 +19,17 @@ const REQUIRED: i32 = 2;
 /// The part of the document that is the same for every caller.
 static DOCUMENT: LazyLock<Value> = LazyLock::new(document);
 
-pub(super) async fn serve(service: Arc<Service>, head: Parts, pass: Pass) -> Result<Vec<u8>> {
+pub(super) async fn serve(service: Arc<Service>, head: Parts, admission: Admission) -> Result<Vec<u8>> {
     let mut document = DOCUMENT.clone();
     document["servers"] = json!([{"url": service.url(access::host(&head)).to_string()}]);
     // Examples and not an enum, so that a generated client can call agents that are added later.
-    let agents = directory::usable(&service, &pass);
+    let agents = directory::usable(&service, &admission);
     document["components"]["parameters"]["agent"]["schema"]["examples"] =
         agents.iter().map(|it| &*it.name).collect();
-    let schemes = pass.rules.openapi_schemes();
+    let schemes = admission.rules.openapi_schemes();
     let alternatives = schemes.keys().map(|name| json!({name: []}));
-    document["security"] = alternatives.chain(pass.rules.admits_strangers().then(|| json!({}))).collect();
+    document["security"] =
+        alternatives.chain(admission.rules.admits_without_credentials().then(|| json!({}))).collect();
     document["components"]["securitySchemes"] = schemes.into();
     Ok(reply::to_vec(&document))
 }

@@ -7,16 +7,10 @@ use http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderValue, Method, StatusCode};
 use serde::Serialize;
 
-use super::service::Outcome;
-use super::{context, sse};
-use crate::budget::Room;
-use crate::engine::Answer;
+use crate::budget::Reservation;
 use crate::protocol::{self, Dialect, Error, ErrorKind, Result, StreamItem, json};
 
 pub(super) const JSON: &str = "application/json";
-
-/// Enough for most replies, so that their buffer need not grow.
-const USUAL_SIZE: usize = 4096;
 
 /// How a binding writes results and errors, both as whole bodies and as the events of a stream.
 pub(super) trait Encode: Send + Unpin + 'static {
@@ -26,29 +20,9 @@ pub(super) trait Encode: Send + Unpin + 'static {
     fn error(&self, out: &mut Vec<u8>, error: &Error);
 }
 
-pub(super) fn answer(
-    answer: Answer<Outcome>,
-    encoder: impl Encode,
-    content_type: &'static str,
-) -> Result<Response> {
-    let room = answer.room.clone();
-    let (headers, outcome) = context::into_headers(answer);
-    let mut response = match outcome {
-        Outcome::One(result) => {
-            // Allocate the full size at once, since a buffer that grows is briefly in memory twice.
-            let mut body = Vec::with_capacity(USUAL_SIZE + room.large_size());
-            encoder.result(&mut body, result)?;
-            with_type(holding(body.into(), &room), content_type)
-        }
-        Outcome::Stream(items) => sse::respond(items, encoder),
-    };
-    response.headers_mut().extend(headers);
-    Ok(response)
-}
-
 /// Ties `bytes` to their reservation, so that they count against the memory budget until they have been written.
-pub(super) fn holding(bytes: Bytes, room: &Room) -> Bytes {
-    struct Holding(Bytes, #[expect(dead_code, reason = "it is only held")] Room);
+pub(super) fn holding(bytes: Bytes, reservation: &Reservation) -> Bytes {
+    struct Holding(Bytes, #[expect(dead_code, reason = "it is only held")] Reservation);
 
     impl AsRef<[u8]> for Holding {
         fn as_ref(&self) -> &[u8] {
@@ -56,7 +30,7 @@ pub(super) fn holding(bytes: Bytes, room: &Room) -> Bytes {
         }
     }
 
-    if room.is_large() { Bytes::from_owner(Holding(bytes, room.clone())) } else { bytes }
+    if reservation.is_large() { Bytes::from_owner(Holding(bytes, reservation.clone())) } else { bytes }
 }
 
 pub(super) fn with_type(body: impl Into<Body>, content_type: &'static str) -> Response {

@@ -8,11 +8,12 @@ use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode};
 
 use super::Service;
-use super::context::Context;
+use super::answer;
+use super::context::CallContext;
 use super::reply::{self, Encode, JSON};
 use super::route::RestCall;
-use super::service::Outcome;
-use crate::access::Pass;
+use super::service::CallOutput;
+use crate::access::Admission;
 use crate::engine::TaskStream;
 use crate::protocol::{
     self, Binding, ClientCall, Dialect, Error, ErrorKind, Request, Result, StreamItem, TaskState, json,
@@ -25,7 +26,7 @@ const A2A_JSON: &str = "application/a2a+json";
 pub(super) async fn serve(
     service: &Service,
     head: &Parts,
-    pass: Pass,
+    admission: Admission,
     agent: Option<&str>,
     route: RestCall,
     body: Result<Bytes>,
@@ -33,19 +34,19 @@ pub(super) async fn serve(
     let (dialect, content_type) = (route.dialect, content_type(head));
     let is_foreign = body.as_ref().is_err_and(|error| error.kind == ErrorKind::ContentTypeNotSupported);
     let response = async {
-        let mut context = Context::read(head, pass, agent, Api::A2a(Binding::Rest), dialect)?;
+        let mut context = CallContext::read(head, admission, agent, Api::A2a(Binding::Rest), dialect)?;
         let (mut call, request) = decode(head, route, &body?)?;
         let resumes_after = context.resume_after.filter(|_| head.method == Method::GET);
         context.dialect = call.dialect;
         let client = (call.dialect == Dialect::V03Proto).then_some(&mut call);
         let mut answer = service.call(context, &head.headers, request, client).await?;
-        if let (Some(seen), Outcome::Stream(items)) = (resumes_after, &mut answer.value)
+        if let (Some(seen), CallOutput::Stream(items)) = (resumes_after, &mut answer.value)
             && has_nothing_new(items, seen).await
         {
             // A browser's EventSource reconnects after a stream ends, and 204 is what makes it stop.
             return Ok(StatusCode::NO_CONTENT.into_response());
         }
-        reply::answer(answer, Encoder(call), content_type)
+        answer::respond(answer, RestEncoder(call), content_type)
     };
     let mut response = match response.await {
         Ok(response) => return response,
@@ -91,9 +92,9 @@ fn query_as_json(head: &Parts) -> String {
     pairs.filter(|(_, value)| !value.is_empty()).collect::<serde_json::Value>().to_string()
 }
 
-struct Encoder(ClientCall);
+struct RestEncoder(ClientCall);
 
-impl Encode for Encoder {
+impl Encode for RestEncoder {
     fn result(&self, out: &mut Vec<u8>, response: protocol::Response) -> Result<()> {
         self.0.write(out, response)
     }

@@ -12,16 +12,16 @@ use crate::protocol::{Dialect, Operation};
 const RESERVED: &[&str] =
     &["agents", "extendedAgentCard", "healthz", "mcp", "metrics", "readyz", "tasks", "v1"];
 
-const NAME_LENGTH: usize = 64;
+const AGENT_NAME_LENGTH: usize = 64;
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Route<'a> {
+pub(super) struct RequestTarget<'a> {
     pub agent: Option<Cow<'a, str>>,
-    pub endpoint: Endpoint,
+    pub endpoint: Resource,
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Endpoint {
+pub(super) enum Resource {
     JsonRpc,
     Rest(RestCall),
     Card(CardFile),
@@ -37,35 +37,35 @@ pub(super) struct RestCall {
     pub operation: Operation,
     pub dialect: Dialect,
     /// The name and value of each placeholder in the route.
-    pub fields: Fields,
+    pub fields: PathFields,
 }
 
-type Fields = Vec<(&'static str, String)>;
+type PathFields = Vec<(&'static str, String)>;
 
-impl<'a> Route<'a> {
+impl<'a> RequestTarget<'a> {
     pub(super) fn find(method: &Method, path: &'a str) -> Option<Self> {
         let segments = path.split('/').filter(|segment| !segment.is_empty());
         let segments: Vec<_> =
             segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy()).collect();
-        if let Some(endpoint) = Endpoint::find(method, &segments) {
+        if let Some(endpoint) = Resource::find(method, &segments) {
             return Some(Self { agent: None, endpoint });
         }
         let (agent, rest) = segments.split_first().filter(|(agent, _)| !RESERVED.contains(&&***agent))?;
         // A client with a tenant appends it to a URL that already names the agent, so the name may come twice.
-        let without_tenant = || Endpoint::find(method, rest.strip_prefix(std::slice::from_ref(agent))?);
+        let without_tenant = || Resource::find(method, rest.strip_prefix(std::slice::from_ref(agent))?);
         let file = || match rest {
             [folder, _] if folder == "files" && !serves(&Method::GET, method) => {
-                Some(Endpoint::WrongMethod(vec![Method::GET]))
+                Some(Resource::WrongMethod(vec![Method::GET]))
             }
-            [folder, id] if folder == "files" => Some(Endpoint::File(id.to_string())),
+            [folder, id] if folder == "files" => Some(Resource::File(id.to_string())),
             _ => None,
         };
-        let endpoint = Endpoint::find(method, rest).or_else(without_tenant).or_else(file)?;
+        let endpoint = Resource::find(method, rest).or_else(without_tenant).or_else(file)?;
         Some(Self { agent: Some(agent.clone()), endpoint })
     }
 }
 
-impl Endpoint {
+impl Resource {
     fn find(method: &Method, segments: &[Cow<str>]) -> Option<Self> {
         let only = |allowed: Method, endpoint| {
             Some(if serves(&allowed, method) { endpoint } else { Self::WrongMethod(vec![allowed]) })
@@ -117,9 +117,9 @@ fn serves(allowed: &Method, asked: &Method) -> bool {
 }
 
 /// The values of the template's placeholders, if the path fits it.
-fn fit(template: &'static str, segments: &[Cow<str>]) -> Option<Fields> {
+fn fit(template: &'static str, segments: &[Cow<str>]) -> Option<PathFields> {
     let mut patterns = template.split('/').skip(1);
-    let mut fields = Fields::new();
+    let mut fields = PathFields::new();
     for segment in segments {
         let pattern = patterns.next()?;
         match pattern.strip_prefix('{').and_then(|rest| rest.split_once('}')) {
@@ -134,9 +134,9 @@ fn fit(template: &'static str, segments: &[Cow<str>]) -> Option<Fields> {
 /// Checks that `name` can be the first segment of a path, and means nothing else there.
 pub(crate) fn check_agent_name(name: &str) -> Result<(), String> {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_".contains(letter);
-    if name.is_empty() || name.len() > NAME_LENGTH || !name.chars().all(is_plain) {
+    if name.is_empty() || name.len() > AGENT_NAME_LENGTH || !name.chars().all(is_plain) {
         return Err(format!(
-            "the agent name {name:?} must be 1 to {NAME_LENGTH} letters, digits, `-` or `_`"
+            "the agent name {name:?} must be 1 to {AGENT_NAME_LENGTH} letters, digits, `-` or `_`"
         ));
     }
     if RESERVED.contains(&name) {
@@ -158,13 +158,13 @@ mod tests {
             let (method, template) = operation.route_in(dialect);
             let path = template.replace("{id}", "a%2Fb").replace("{taskId}", "a%2Fb");
             let names = ["taskId", "id"].into_iter().filter(|name| template.contains(&format!("{{{name}}}")));
-            let fields: Fields = names.map(|name| (name, "a/b".to_owned())).collect();
+            let fields: PathFields = names.map(|name| (name, "a/b".to_owned())).collect();
             for (prefix, agent) in [("", None), ("/x", Some("x")), ("/x/x", Some("x"))] {
                 let path = format!("{prefix}{path}/");
-                let endpoint = Endpoint::Rest(RestCall { operation, dialect, fields: fields.clone() });
+                let endpoint = Resource::Rest(RestCall { operation, dialect, fields: fields.clone() });
                 assert_eq!(
-                    Route::find(&method, &path),
-                    Some(Route { agent: agent.map(Cow::from), endpoint })
+                    RequestTarget::find(&method, &path),
+                    Some(RequestTarget { agent: agent.map(Cow::from), endpoint })
                 );
             }
         }
@@ -180,7 +180,7 @@ mod tests {
 
     #[test]
     fn a_verb_is_not_part_of_an_id() {
-        let route = Route::find(&Method::GET, "/tasks/t:cancel").unwrap();
-        assert_eq!(route.endpoint, Endpoint::WrongMethod(vec![Method::POST]));
+        let route = RequestTarget::find(&Method::GET, "/tasks/t:cancel").unwrap();
+        assert_eq!(route.endpoint, Resource::WrongMethod(vec![Method::POST]));
     }
 }

@@ -32,7 +32,7 @@ const KEEP_ALIVE: Duration = Duration::from_secs(15);
 const PING: &[u8] = b": ping\n";
 
 /// Events that are ready go out in one write, of about this size at most.
-const BATCH_SIZE: usize = 64 << 10;
+const WRITE_SIZE: usize = 64 << 10;
 
 /// Enough for the event of a token, so that its buffer never grows.
 const TOKEN_EVENT_SIZE: usize = 512;
@@ -63,7 +63,7 @@ pub(super) fn respond_with<T: 'static>(
 ) -> Response {
     let mut keep_alive = interval_at(Instant::now() + KEEP_ALIVE, KEEP_ALIVE);
     keep_alive.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let events = Events { items: Some(items), write, keep_alive };
+    let events = EventBody { items: Some(items), write, keep_alive };
     let mut response = reply::with_type(Body::new(events), EVENT_STREAM);
     response.headers_mut().insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     // Otherwise nginx holds events back until its buffer is full.
@@ -88,14 +88,14 @@ pub(super) fn event(out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     end_event(out, start);
 }
 
-struct Events<T, W> {
+struct EventBody<T, W> {
     /// `None` once the stream has ended.
     items: Option<BoxStream<'static, T>>,
     write: W,
     keep_alive: Interval,
 }
 
-impl<T, W: FnMut(&mut Vec<u8>, T) + Unpin> HttpBody for Events<T, W> {
+impl<T, W: FnMut(&mut Vec<u8>, T) + Unpin> HttpBody for EventBody<T, W> {
     type Data = Bytes;
     type Error = Infallible;
 
@@ -104,7 +104,7 @@ impl<T, W: FnMut(&mut Vec<u8>, T) + Unpin> HttpBody for Events<T, W> {
         cx: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
         let mut out = Vec::new();
-        while out.len() < BATCH_SIZE
+        while out.len() < WRITE_SIZE
             && let Some(items) = &mut self.items
             && let Poll::Ready(item) = items.poll_next_unpin(cx)
         {

@@ -3,10 +3,10 @@
 //! There are two ways to take from the [`MemoryBudget`]. A client's request takes a [`RequestMemory`], and is
 //! refused if the budget is full. A reply or a read takes a [`Reservation`], and waits.
 
-mod pool;
-mod room;
-mod share;
+mod memory_budget;
+mod request_memory;
+mod reservation;
 
-pub(crate) use pool::{Pool, SMALL};
-pub(crate) use room::{NoRoom, Room};
-pub(crate) use share::Share;
+pub(crate) use memory_budget::{MemoryBudget, UNCOUNTED_SIZE};
+pub(crate) use request_memory::RequestMemory;
+pub(crate) use reservation::{Reservation, ReservationTimeout};

@@ -5,8 +5,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::time::timeout;
 
-use super::Result;
-use super::settings::Settings;
+use super::error::Result;
+use super::runtime::block_on;
+use super::settings::SettingsFlags;
 use crate::agents::{AgentError, Call, HostedAgent};
 use crate::config::{Member, Roster};
 use crate::server::{printable, say};
@@ -23,16 +24,16 @@ const READ_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(group = clap::ArgGroup::new("source").args(["config", "agent"]).multiple(true).required(true))]
-pub(super) struct Check {
+pub(super) struct CheckCommand {
     /// Also contact each agent, and report what is there; no message is sent
     #[arg(long)]
     agents: bool,
 
     #[command(flatten)]
-    settings: Settings,
+    settings: SettingsFlags,
 }
 
-impl Check {
+impl CheckCommand {
     pub(super) fn run(self) -> Result {
         let mut config = self.settings.read()?;
         let Roster { members, rules, .. } = config.resolve(&[])?;
@@ -48,7 +49,7 @@ impl Check {
             return Ok(());
         }
 
-        let findings = super::block_on(join_all(members.iter().map(examine)))?;
+        let findings = block_on(join_all(members.iter().map(examine)))?;
         let mut unusable = Vec::new();
         for (name, finding) in names.into_iter().zip(findings) {
             let (verdict, lines) = match finding {

@@ -1,6 +1,5 @@
 //! `a2a-gateway completions`.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::server::say;
@@ -20,10 +19,10 @@ pub(super) struct Completions {
 }
 
 impl Completions {
-    pub(super) fn run(self) -> super::Result {
+    pub(super) fn run(self, mut command: clap::Command) -> super::error::Result {
         // The generator panics if it cannot write, as to a closed pipe.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut super::Command::command(), "a2a-gateway", &mut script);
+        clap_complete::generate(self.shell, &mut command, "a2a-gateway", &mut script);
         // For bash, clap_complete 4.6 spells a name with a dash in two ways, and so finds no subcommand's flags.
         say(String::from_utf8(script)?.replace("a2a__subcmd__gateway", "a2a__gateway"));
         Ok(())

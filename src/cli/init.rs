@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::Result;
+use super::error::Result;
 use crate::config::{SCHEMA, STARTER};
 use crate::server::say;
 

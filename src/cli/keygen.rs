@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::Result;
+use super::error::Result;
 use crate::access::{Label, generate_key, key_hash};
 use crate::signing::Signer;
 
@@ -17,8 +17,8 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Keygen {
     /// What to make
-    #[arg(value_enum, default_value_t = Kind::Api)]
-    kind: Kind,
+    #[arg(value_enum, default_value_t = KeyKind::Api)]
+    kind: KeyKind,
 
     /// Whose API key it is
     #[arg(long, value_name = "NAME", default_value = "my-client")]
@@ -31,7 +31,7 @@ pub(super) struct Keygen {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Kind {
+enum KeyKind {
     /// A key for a caller
     Api,
     /// A P-256 key that signs cards
@@ -42,12 +42,12 @@ impl Keygen {
     pub(super) fn run(self) -> Result {
         let quoted = |text: &str| toml::Value::from(text);
         let (key, settings) = match self.kind {
-            Kind::Api => {
+            KeyKind::Api => {
                 let key = generate_key();
                 let (caller, hash) = (quoted(&self.caller.0), key_hash(&key));
                 (key, format!("[[auth.keys]]\ncaller = {caller}\nsha256 = \"{hash}\""))
             }
-            Kind::Signing => {
+            KeyKind::Signing => {
                 let file = self.out.as_deref().map_or("card.key".into(), Path::to_string_lossy);
                 (Signer::generate(), format!("[signing]\nkey = {}", quoted(&file)))
             }

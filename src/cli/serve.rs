@@ -1,7 +1,8 @@
 //! `a2a-gateway serve`.
 
-use super::Result;
-use super::settings::Settings;
+use super::error::Result;
+use super::runtime::block_on;
+use super::settings::SettingsFlags;
 use crate::Gateway;
 use crate::telemetry::logs::Format;
 
@@ -15,7 +16,7 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Serve {
     #[command(flatten)]
-    settings: Settings,
+    settings: SettingsFlags,
 
     /// How the log on stderr is written; RUST_LOG says how much
     #[arg(
@@ -35,6 +36,6 @@ impl Serve {
         if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
             tracing::warn!(%error, "cannot raise the limit on open files");
         }
-        Ok(super::block_on(gateway.serve())??)
+        Ok(block_on(gateway.serve())??)
     }
 }

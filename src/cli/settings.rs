@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::Result;
+use super::error::Result;
 use crate::access::Secret;
 use crate::bindings::PublicUrl;
 use crate::config::{self, Config, Setting};
@@ -12,7 +12,7 @@ use crate::config::{self, Config, Setting};
 ///
 /// No variable's name ends in `_PORT` or `_HOST`: Kubernetes sets those for a service named `a2a-gateway`.
 #[derive(clap::Args)]
-pub(super) struct Settings {
+pub(super) struct SettingsFlags {
     /// A TOML file of settings, which flags and variables override
     #[arg(long, value_name = "FILE", env = "A2A_GATEWAY_CONFIG")]
     config: Option<PathBuf>,
@@ -64,39 +64,41 @@ pub(super) struct Settings {
     drain: Option<String>,
 }
 
-impl Settings {
+impl SettingsFlags {
     pub(super) fn read(self) -> Result<Config> {
         let mut config = self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
         let base = &mut config;
-        lay(base, "listen", self.listen, config::listen_address, |to, it| to.listen = it)?;
-        lay(base, "public-url", self.public_url, str::parse::<PublicUrl>, |to, it| to.public_url = Some(it))?;
-        lay(base, "admin-listen", self.admin_listen, config::listen_address, |to, it| {
+        apply_flag(base, "listen", self.listen, config::listen_address, |to, it| to.listen = it)?;
+        apply_flag(base, "public-url", self.public_url, str::parse::<PublicUrl>, |to, it| {
+            to.public_url = Some(it)
+        })?;
+        apply_flag(base, "admin-listen", self.admin_listen, config::listen_address, |to, it| {
             to.admin_listen = Some(it);
         })?;
-        lay(base, "admin-token", self.admin_token, str::parse::<Secret>, |to, it| {
+        apply_flag(base, "admin-token", self.admin_token, str::parse::<Secret>, |to, it| {
             to.admin.value.token = Some(it.value);
         })?;
-        lay(base, "allow-anonymous", self.allow_anonymous, boolean, |to, it| {
+        apply_flag(base, "allow-anonymous", self.allow_anonymous, boolean, |to, it| {
             to.access.value.auth.anonymous = it.value;
         })?;
         let name = |name: &str| Ok(name.to_owned());
-        lay(base, "default-agent", self.default_agent, name, |to, it| to.default_agent = Some(it))?;
+        apply_flag(base, "default-agent", self.default_agent, name, |to, it| to.default_agent = Some(it))?;
         let location = |text: &str| config::store_location(text, Path::new(""));
-        lay(base, "store", self.store, location, |to, it| to.store = it.value)?;
-        lay(base, "retention", self.retention, config::nonzero_duration, |to, it| {
+        apply_flag(base, "store", self.store, location, |to, it| to.store = it.value)?;
+        apply_flag(base, "retention", self.retention, config::nonzero_duration, |to, it| {
             to.retention = Some(it.value);
         })?;
-        lay(base, "shutdown-delay", self.shutdown_delay, config::duration, |to, it| {
+        apply_flag(base, "shutdown-delay", self.shutdown_delay, config::duration, |to, it| {
             to.shutdown_delay = it.value;
         })?;
-        lay(base, "drain", self.drain, config::duration, |to, it| to.drain = it.value)?;
+        apply_flag(base, "drain", self.drain, config::duration, |to, it| to.drain = it.value)?;
         add_agents(base, &self.agent)?;
         Ok(config)
     }
 }
 
 /// Overrides one setting with a flag. An empty value counts as not given.
-fn lay<T: Clone + Send + Sync + 'static>(
+fn apply_flag<T: Clone + Send + Sync + 'static>(
     config: &mut Config,
     flag: &str,
     text: Option<String>,

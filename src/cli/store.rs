@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::Result;
+use super::error::Result;
+use super::runtime::block_on;
 use crate::config::{Config, store_location};
 use crate::server::say;
 use crate::store::{Bucket, Buckets, Copied, Copy};
@@ -16,7 +17,7 @@ const EXAMPLES: &str = "Examples:
 
 /// Work on a store
 #[derive(clap::Subcommand)]
-pub(super) enum Store {
+pub(super) enum StoreCommand {
     /// Copy a store into an empty one, and verify the copy
     #[command(after_help = EXAMPLES)]
     Copy {
@@ -33,7 +34,7 @@ pub(super) enum Store {
     },
 }
 
-impl Store {
+impl StoreCommand {
     pub(super) fn run(self) -> Result {
         let (Self::Copy { from, to, files, config }, here) = (self, Path::new(""));
         let encryption = config.as_deref().map(Config::load).transpose()?.unwrap_or_default().encryption;
@@ -58,8 +59,7 @@ impl Store {
                 Ok(()) = tokio::signal::ctrl_c() => Err(format!("interrupted; remove {to} before you try again")),
             }
         };
-        let Copied { tasks, open_tasks, webhooks, files, dead_letters, erased } =
-            super::block_on(interruptible)??;
+        let Copied { tasks, open_tasks, webhooks, files, dead_letters, erased } = block_on(interruptible)??;
         say(format_args!("copied and verified {from} to {to}"));
         say(format_args!(
             "tasks: {tasks} ({open_tasks} open); files: {files}; webhooks: {webhooks}; dead letters: {dead_letters}"

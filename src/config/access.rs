@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::{ADMIN_LISTEN, AgentConfig, Config, ConfigError};
-use crate::access::{self, AdminRules, Rules, Site, Tls, TlsFiles};
+use crate::access::{self, AccessRules, AdminRules, HostPolicy, ServerTls, TlsFiles};
 
 const WAYS: &str = "anyone who reached the gateway could use every agent. Do one of these:
   - authenticate callers: add [[auth.keys]] (`a2a-gateway keygen` makes one), [[auth.jwt]] or tls.client_ca
@@ -37,22 +37,22 @@ impl From<AdminTlsTable> for TlsTable {
 }
 
 impl TlsTable {
-    pub(super) fn load(&self, folder: &Path) -> Result<Arc<Tls>, String> {
+    pub(super) fn load(&self, folder: &Path) -> Result<Arc<ServerTls>, String> {
         let client_ca = self.client_ca.as_ref().map(|path| folder.join(path));
-        Tls::load(TlsFiles { cert: folder.join(&self.cert), key: folder.join(&self.key), client_ca })
+        ServerTls::load(TlsFiles { cert: folder.join(&self.cert), key: folder.join(&self.key), client_ca })
             .map(Arc::new)
     }
 }
 
 impl Config {
-    pub(super) fn rules(&self) -> Result<Rules, ConfigError> {
+    pub(super) fn rules(&self) -> Result<AccessRules, ConfigError> {
         let settings = access::Settings {
             takes_registered_keys: self.has_stored_keys || self.registry.as_ref().is_some_and(|it| it.keys),
             signer: self.signer.clone(),
             proxy: self.proxy.clone(),
             ..self.access.value.clone()
         };
-        let rules = Rules::new(settings, self.site(), self.admin_rules()?);
+        let rules = AccessRules::new(settings, self.host_policy(), self.admin_rules()?);
         let rules = rules.map_err(|problem| self.access.error(problem))?;
 
         if rules.is_local() && !is_loopback(self.listen.value) {
@@ -67,7 +67,7 @@ impl Config {
 
     /// The entries of `allow` and `allow_users` that no caller can match. They stop no gateway, or a key could not be
     /// revoked without a change to every list that names its caller.
-    pub(crate) fn useless_entries(&self, rules: &Rules) -> Vec<ConfigError> {
+    pub(crate) fn useless_entries(&self, rules: &AccessRules) -> Vec<ConfigError> {
         let has_registered_keys = rules.takes_registered_keys();
         let mut found = Vec::new();
         for (name, agent) in &self.agents {
@@ -91,24 +91,24 @@ impl Config {
             chosen => {
                 let address = chosen.as_ref().map_or(ADMIN_LISTEN, |chosen| chosen.value);
                 // `public_url` is the main listener's, and a page there is foreign to this one.
-                let rules = AdminRules::new(Site::new(is_loopback(address), None), &self.admin.value, &self.proxy);
+                let rules = AdminRules::new(HostPolicy::new(is_loopback(address), None), &self.admin.value, &self.proxy);
                 rules.map_err(|problem| self.admin.error(problem))
             }
         }
     }
 
-    fn site(&self) -> Site {
+    fn host_policy(&self) -> HostPolicy {
         let is_loopback = is_loopback(self.listen.value);
         match self.public_url.as_ref().map(|url| &url.value) {
-            Some(url) => Site::new(is_loopback, Some(url.as_url())).with_grpc(&url.grpc_target()),
-            None => Site::new(is_loopback, None),
+            Some(url) => HostPolicy::new(is_loopback, Some(url.as_url())).with_grpc(&url.grpc_target()),
+            None => HostPolicy::new(is_loopback, None),
         }
     }
 }
 
 impl AgentConfig {
     /// Fails if it does not fit the ways in which callers authenticate.
-    pub(super) fn check_access(&self, rules: &Rules) -> Result<(), String> {
+    pub(super) fn check_access(&self, rules: &AccessRules) -> Result<(), String> {
         if self.policy.exchanges_tokens && self.policy.exchanged_issuer.is_none() && rules.issuers().len() > 1
         {
             return Err("callers have tokens of several issuers: set `issuer` in `oauth`, so that its provider sees no other's".to_owned());

@@ -26,7 +26,7 @@ use crate::agents::{Agent, Policy, RemoteSettings};
 use crate::bindings::PublicUrl;
 use crate::engine::{self};
 use crate::filters::Filters;
-use crate::net::{Destination, Proxy};
+use crate::net::{AllowedDestination, Proxy};
 use crate::protocol::Binding;
 use crate::push;
 use crate::quota::QuotaRules;
@@ -87,7 +87,7 @@ type Override = Arc<dyn Fn(&mut Config) + Send + Sync>;
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 struct RegistrySettings {
     /// Private destinations that registered agents may be at.
-    allow: Vec<Destination>,
+    allow: Vec<AllowedDestination>,
     /// Callers that a registered agent may name in `calls_as`, although they exist without it.
     calls_as: Allow,
     /// Whether callers must authenticate even before the first key is created.

@@ -10,9 +10,9 @@ use super::access::is_loopback;
 use super::agent_table::AgentTable;
 use super::document::{Document, WHOLE_TABLE};
 use super::{AgentConfig, Config, ConfigError, Member, Setting, Source};
-use crate::access::{Label, Rules};
+use crate::access::{AccessRules, Label};
 use crate::agents::{CallsAs, RemoteSettings};
-use crate::net::{AddressGuard, Destination};
+use crate::net::{AddressGuard, AllowedDestination};
 
 /// An agent's table of settings, as JSON.
 pub(crate) type Table = serde_json::Map<String, serde_json::Value>;
@@ -23,7 +23,7 @@ impl Config {
         &self,
         name: &str,
         table: &Table,
-        rules: &Rules,
+        rules: &AccessRules,
         earlier: Option<&Member>,
     ) -> Result<Member, ConfigError> {
         let (member, guard) =
@@ -38,7 +38,7 @@ impl Config {
 
     /// The agent with the keys that say where and how it is called, and no others. Those may be usable when the rest is
     /// not. It must not be called, since its addresses are not checked.
-    pub(crate) fn connection_of(&self, name: &str, table: &Table, rules: &Rules) -> Option<Member> {
+    pub(crate) fn connection_of(&self, name: &str, table: &Table, rules: &AccessRules) -> Option<Member> {
         self.member_at_any_address(name, &connection_keys(table), rules, None).ok()
     }
 
@@ -46,7 +46,7 @@ impl Config {
         &self,
         name: &str,
         table: &Table,
-        rules: &Rules,
+        rules: &AccessRules,
         earlier: Option<&Member>,
     ) -> Result<Member, ConfigError> {
         let document = Document::of_json(table)?;
@@ -65,7 +65,8 @@ impl Config {
     pub(crate) fn registry_guard(&self) -> AddressGuard {
         let loopback: [IpNet; 2] =
             [IpNet::new_assert([127, 0, 0, 0].into(), 8), IpAddr::from(Ipv6Addr::LOCALHOST).into()];
-        let local = loopback.into_iter().filter(|_| is_loopback(self.listen.value)).map(Destination::Network);
+        let local =
+            loopback.into_iter().filter(|_| is_loopback(self.listen.value)).map(AllowedDestination::Network);
         let allowed = self.registry.iter().flat_map(|registry| registry.allow.iter().cloned());
         AddressGuard::new(allowed.chain(local), "[registry] allow")
     }
@@ -76,7 +77,7 @@ impl Config {
     }
 
     /// A caller that the file, an identity provider or a certificate defines is somebody else's.
-    fn check_calls_as(&self, agent: &AgentConfig, rules: &Rules) -> Result<(), String> {
+    fn check_calls_as(&self, agent: &AgentConfig, rules: &AccessRules) -> Result<(), String> {
         let calls_as @ CallsAs::Caller(caller) = &agent.policy.calls_as else { return Ok(()) };
         if let Some((other, _)) = self.agents.iter().find(|(_, it)| it.value.policy.calls_as == *calls_as) {
             return Err(format!("{caller:?} is the caller of the agent {other}"));

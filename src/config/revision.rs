@@ -1,7 +1,7 @@
 //! Reads the file again for a gateway that is running.
 
 use super::{Config, ConfigError, Member, Roster};
-use crate::access::Rules;
+use crate::access::AccessRules;
 
 /// Settings that can take over from those in use.
 pub(crate) struct Revision {
@@ -15,7 +15,7 @@ impl Config {
     /// `members` and `rules` are those in use. Blocks.
     ///
     /// A file that was cut short can still be valid, so what only makes sense on purpose needs a restart.
-    pub(crate) fn revise(&self, members: &[Member], rules: &Rules) -> Result<Revision, ConfigError> {
+    pub(crate) fn revise(&self, members: &[Member], rules: &AccessRules) -> Result<Revision, ConfigError> {
         let path = self.file.as_deref().ok_or_else(|| self.listen.error("there is no settings file"))?;
         let mut config = Self::load(path)?;
         self.overrides.iter().for_each(|change| change(&mut config));

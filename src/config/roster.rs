@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{AgentConfig, Config, ConfigError, Setting, Source};
-use crate::access::{AgentAccess, Rules};
+use crate::access::{AccessRules, AgentAccess};
 use crate::agents::{
     Agent, CallerTokenSigner, CallsAs, CredentialSettings, Demo, HostedAgent, Policy, Remote, RemoteSettings,
     Schemas,
@@ -19,7 +19,7 @@ const ISSUER: &str = "a2a-gateway";
 pub(crate) struct Roster {
     pub members: Vec<Member>,
     pub default_agent: Option<String>,
-    pub rules: Rules,
+    pub rules: AccessRules,
 }
 
 #[derive(Clone)]
@@ -80,7 +80,7 @@ impl Config {
         &self,
         name: &str,
         agent: &Setting<AgentConfig>,
-        rules: &Rules,
+        rules: &AccessRules,
         earlier: Option<&Member>,
     ) -> Result<Member, ConfigError> {
         bindings::check_agent_name(name).map_err(|problem| agent.error(problem))?;

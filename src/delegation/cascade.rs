@@ -16,10 +16,10 @@ use crate::store::{Cascade, Head};
 
 /// How often the store is polled for cascades that this node was not told of: those of other nodes, and those whose
 /// append was reported as failed. It is also the delay before a failed cascade is retried.
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
+const CASCADE_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Cancels in flight for one cascade. They share commits.
-const CANCELS_AT_ONCE: usize = 128;
+const CONCURRENT_CANCELS: usize = 128;
 
 /// Returns when the engine stops.
 pub(crate) async fn run_cascades(engine: Engine) {
@@ -36,14 +36,14 @@ async fn run_forever(engine: &Engine) {
         for cascade in found.into_iter().filter(|cascade| started.insert(cascade.clone())) {
             running.spawn(run_to_end(engine.clone(), cascade));
         }
-        let _ = timeout(POLL_INTERVAL, engine.has_cascade.notified()).await;
+        let _ = timeout(CASCADE_POLL_INTERVAL, engine.has_cascade.notified()).await;
     }
 }
 
 async fn run_to_end(engine: Engine, cascade: Cascade) -> Cascade {
     while let Err(error) = run(&engine, &cascade).await {
         tracing::warn!(%error, "a cancel has not reached all tasks below its own yet; the gateway keeps trying");
-        sleep(POLL_INTERVAL).await;
+        sleep(CASCADE_POLL_INTERVAL).await;
     }
     cascade
 }
@@ -56,7 +56,7 @@ async fn run(engine: &Engine, cascade: &Cascade) -> Result<()> {
     open.sort_by_key(Head::depth);
     let cancels = stream::iter(open).map(|head| async move { engine.cancel_by_ancestor(&head).await });
     // Try them all before looking at errors, so that one unreachable task does not block the others.
-    let outcomes: Vec<_> = cancels.buffer_unordered(CANCELS_AT_ONCE).collect().await;
+    let outcomes: Vec<_> = cancels.buffer_unordered(CONCURRENT_CANCELS).collect().await;
     // Any other error means that the task is erased or damaged, which no retry changes.
     if let Some(error) =
         outcomes.into_iter().filter_map(Result::err).find(|it| it.kind == ErrorKind::Unavailable)

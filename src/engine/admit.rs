@@ -196,7 +196,7 @@ impl Engine {
             let context = Box::pin(self.take_place_in_context(&caller.owner, caller.user(), sent)).await?;
             task.context = Some(context.unwrap_or_default());
         }
-        let reader = LogReader::of_new_task(self, new.id, caller.room.clone())?;
+        let reader = LogReader::of_new_task(self, new.id, caller.reservation.clone())?;
         let command = |client| Command::Create(task, permit, client);
         let is_new = |stored: &_| {
             !matches!(stored, Err(_) | Ok(None | Some(Err(StoreError::Claimed(_) | StoreError::Tree(_)))))
@@ -250,7 +250,7 @@ impl Engine {
                 self.resume(head.id).await;
                 self.offer_credentials(&caller.headers, head);
             }
-            LogReader::following(self, head.id, 0, caller.room.clone())
+            LogReader::following(self, head.id, 0, caller.reservation.clone())
         };
         let reader = joined.await.map_err(Error::with_unknown_outcome)?;
         Ok(Admitted {
@@ -331,7 +331,7 @@ impl Engine {
             unreachable!("a follow-up is answered with its position");
         };
         let so_far = Box::new(cached.filter(|task| task.position() < position).unwrap_or_default());
-        let reader = LogReader::following(self, head.id, so_far.position(), caller.room.clone())
+        let reader = LogReader::following(self, head.id, so_far.position(), caller.reservation.clone())
             .map_err(Error::with_unknown_outcome)?;
         Ok(Admitted { task: head.id, position, is_retry, so_far, reader })
     }

@@ -7,11 +7,11 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
 use super::reader::LogReader;
-use crate::budget::SMALL;
+use crate::budget::UNCOUNTED_SIZE;
 use crate::protocol::Result;
 use crate::task::{Event, Fold};
 
-/// How long a task is held once it is no longer [`SMALL`].
+/// How long a task is held once it is no longer [`UNCOUNTED_SIZE`].
 const LARGE_TASK_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) struct AwaitedTask {
@@ -25,7 +25,7 @@ pub(super) struct AwaitedTask {
 impl AwaitedTask {
     /// `fold` is the task up to the position of the reader that goes with it.
     pub(super) fn new(fold: Box<Fold>) -> Self {
-        Self { fold: Some(fold), largest_uncounted: SMALL, let_go_at: None }
+        Self { fold: Some(fold), largest_uncounted: UNCOUNTED_SIZE, let_go_at: None }
     }
 
     /// For a task that has only its first message, which is in the memory budget as a request.

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use http::{HeaderMap, HeaderName};
 use tokio::sync::SetOnce;
 
-use crate::budget::Room;
+use crate::budget::Reservation;
 use crate::files::InlineFiles;
 use crate::protocol::{Message, NotificationFormat};
 use crate::store::{Claim, Head, Replaces};
@@ -43,7 +43,7 @@ pub(crate) struct Caller {
     /// A large request's share of the memory budget. The task keeps it for the turn.
     pub memory: Option<Arc<dyn Send + Sync>>,
     /// What the answer takes of that budget. It is held until the answer has been sent.
-    pub room: Room,
+    pub reservation: Reservation,
     /// The agent's address on the gateway, if its files may reach this caller as links.
     pub base_url: Option<Arc<str>>,
     /// For a client that cannot take every file as bytes.
@@ -80,7 +80,7 @@ impl Caller {
             headers: HeaderMap::new(),
             login_header: None,
             memory: None,
-            room: Room::default(),
+            reservation: Reservation::default(),
             base_url: None,
             inline_files: None,
             stored_in: None,

@@ -208,7 +208,7 @@ impl Engine {
             policy,
             base_url: caller.base_url.clone(),
             inline_files: caller.inline_files,
-            room: caller.room.clone(),
+            reservation: caller.reservation.clone(),
         }
     }
 

@@ -75,8 +75,13 @@ impl Engine {
                         .map(|(head, start)| (head.id, start.position()));
                     read_ahead = self.store().read_many(logs.collect(), detail).await?.into();
                 }
-                let log =
-                    StoredLog::new(self.storage(), head.id, fold.position(), detail, caller.room.clone());
+                let log = StoredLog::new(
+                    self.storage(),
+                    head.id,
+                    fold.position(),
+                    detail,
+                    caller.reservation.clone(),
+                );
                 let mut log = log.with_rows(read_ahead.pop_front().unwrap_or_default());
                 log.kept = bytes;
                 while fold.position() < head.position
@@ -98,7 +103,7 @@ impl Engine {
             let with_it = bytes + prost::Message::encoded_len(&task);
             // A page of large tasks ends early, as the specification allows, so that a client can read it.
             let is_full = with_it > limits::PAGE_BYTES && !tasks.is_empty();
-            caller.room.resize(if is_full { bytes } else { with_it }).await?;
+            caller.reservation.resize(if is_full { bytes } else { with_it }).await?;
             if is_full {
                 return Ok((tasks, index));
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::handle::Engine;
 use super::live::{Listener, Notice};
-use crate::budget::Room;
+use crate::budget::Reservation;
 use crate::protocol::{Error, Result};
 use crate::store::{Detail, Head, Store, StoredLog};
 use crate::task::{Event, Fold, MessageLog, Position, TaskId};
@@ -35,8 +35,8 @@ enum Batch {
 
 impl LogReader {
     /// Reads what is stored. Reading past the end means that the task was erased meanwhile.
-    pub(super) fn stored(engine: &Engine, task: TaskId, room: Room) -> Self {
-        Self::of(engine, task, StoredLog::new(engine.storage(), task, 0, Detail::Whole, room))
+    pub(super) fn stored(engine: &Engine, task: TaskId, reservation: Reservation) -> Self {
+        Self::of(engine, task, StoredLog::new(engine.storage(), task, 0, Detail::Whole, reservation))
     }
 
     pub(super) fn of(engine: &Engine, task: TaskId, stored: StoredLog) -> Self {
@@ -53,20 +53,25 @@ impl LogReader {
     }
 
     /// Reads what is stored after `position`, and then waits for more.
-    pub(super) fn following(engine: &Engine, task: TaskId, position: Position, room: Room) -> Result<Self> {
+    pub(super) fn following(
+        engine: &Engine,
+        task: TaskId,
+        position: Position,
+        reservation: Reservation,
+    ) -> Result<Self> {
         Ok(Self {
             listener: Some(engine.live.listen(task, false)?),
             position,
-            ..Self::stored(engine, task, room)
+            ..Self::stored(engine, task, reservation)
         })
     }
 
     /// Follows a task that has no log yet, and so need not ask the store.
-    pub(super) fn of_new_task(engine: &Engine, task: TaskId, room: Room) -> Result<Self> {
+    pub(super) fn of_new_task(engine: &Engine, task: TaskId, reservation: Reservation) -> Result<Self> {
         Ok(Self {
             listener: Some(engine.live.listen(task, true)?),
             is_behind: false,
-            ..Self::stored(engine, task, room)
+            ..Self::stored(engine, task, reservation)
         })
     }
 
@@ -132,13 +137,13 @@ impl LogReader {
     /// Says how many bytes the caller keeps of what it has read, and waits until there is room for them.
     pub(super) async fn keep(&mut self, bytes: usize) -> Result<()> {
         self.stored.kept = bytes;
-        Ok(self.stored.room().resize(self.held()).await?)
+        Ok(self.stored.reservation().resize(self.held()).await?)
     }
 
     /// The same without waiting. Returns whether there is room.
     pub(super) fn try_keep(&mut self, bytes: usize) -> bool {
         self.stored.kept = bytes;
-        self.stored.room().try_resize(self.held())
+        self.stored.reservation().try_resize(self.held())
     }
 
     /// How many bytes of its room are for events, and for what the caller has made of them.
@@ -164,13 +169,13 @@ impl LogReader {
                 self.store.head(self.task).await?.ok_or_else(Error::task_not_found)?;
                 self.is_behind = false;
             }
-            let (room, kept) = (self.stored.room(), self.stored.kept);
-            room.try_resize(kept);
+            let (reservation, kept) = (self.stored.reservation(), self.stored.kept);
+            reservation.try_resize(kept);
             let notice = match self.listener.as_mut().ok_or_else(Error::task_not_found)?.next().await {
                 Some(Notice::Stored { after, events }) => Some((after, events, 0)),
                 Some(Notice::StoredLarge { after, events, size }) => events
                     .upgrade()
-                    .filter(|_| room.try_resize(kept + size))
+                    .filter(|_| reservation.try_resize(kept + size))
                     .map(|events| (after, events, size)),
                 Some(Notice::Ended(reason)) => return Err(Error::clone(&reason)),
                 None => None,
@@ -194,7 +199,7 @@ impl Engine {
     pub(crate) async fn read_messages(&self, task: TaskId) -> Result<Option<(Head, MessageLog)>> {
         let Some(head) = self.store().head(task).await? else { return Ok(None) };
         let (mut reader, mut messages) = (
-            LogReader::stored(self, task, self.storage().budget.room(&head.owner.caller)),
+            LogReader::stored(self, task, self.storage().budget.reservation(&head.owner.caller)),
             MessageLog::default(),
         );
         for position in 1..=head.position {

@@ -11,7 +11,7 @@ use super::caller::Caller;
 use super::handle::Engine;
 use super::reader::LogReader;
 use super::stream::{self, TaskStream, Until};
-use crate::budget::Room;
+use crate::budget::Reservation;
 use crate::files::Presenter;
 use crate::protocol::send_message_response::Payload;
 use crate::protocol::*;
@@ -27,14 +27,14 @@ pub(crate) struct Answer<T> {
     pub is_retry: bool,
     /// The extensions that the agent activated.
     pub extensions: Vec<String>,
-    /// See [`Caller::room`].
-    pub room: Room,
+    /// See [`Caller::reservation`].
+    pub reservation: Reservation,
 }
 
 impl<T> Answer<T> {
     pub(crate) fn map<U>(self, change: impl FnOnce(T) -> U) -> Answer<U> {
-        let Self { value, is_retry, extensions, room } = self;
-        Answer { value: change(value), is_retry, extensions, room }
+        let Self { value, is_retry, extensions, reservation } = self;
+        Answer { value: change(value), is_retry, extensions, reservation }
     }
 }
 
@@ -79,7 +79,12 @@ impl Engine {
             })
         };
         let payload = Some(answer.await.map_err(Error::with_unknown_outcome)?);
-        Ok(Answer { value: SendMessageResponse { payload }, is_retry, extensions, room: caller.room.clone() })
+        Ok(Answer {
+            value: SendMessageResponse { payload },
+            is_retry,
+            extensions,
+            reservation: caller.reservation.clone(),
+        })
     }
 
     pub(crate) async fn send_streaming(
@@ -114,7 +119,7 @@ impl Engine {
                 (acceptance.map_ok(move |(it, _)| into_stream(it)).try_flatten_stream().boxed(), Vec::new())
             }
         };
-        Ok(Answer { value, is_retry, extensions, room: caller.room.clone() })
+        Ok(Answer { value, is_retry, extensions, reservation: caller.reservation.clone() })
     }
 
     async fn task_so_far(&self, Admitted { task, is_retry, mut reader, .. }: Admitted) -> Result<Acceptance> {

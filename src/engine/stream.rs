@@ -68,9 +68,11 @@ impl Engine {
 
     /// Any task's whole log, for its operator. It goes on with each new event until the task has ended.
     pub(crate) fn log(&self, head: &Head) -> Result<BoxStream<'static, Result<Event>>> {
-        let (task, room) = (head.id, self.storage().budget.room(&Default::default()));
-        let files =
-            Arc::new(self.presenter(&Caller { room: room.clone(), ..Caller::new(head.owner.clone()) }, task));
+        let (task, reservation) = (head.id, self.storage().budget.reservation(&Default::default()));
+        let files = Arc::new(self.presenter(
+            &Caller { reservation: reservation.clone(), ..Caller::new(head.owner.clone()) },
+            task,
+        ));
         let next = move |(engine, mut reader, mut end): (Self, LogReader, Position)| {
             let files = files.clone();
             async move {
@@ -89,7 +91,7 @@ impl Engine {
             }
         };
         Ok(stream::try_unfold(
-            (self.clone(), LogReader::following(self, task, 0, room)?, Position::MAX),
+            (self.clone(), LogReader::following(self, task, 0, reservation)?, Position::MAX),
             next,
         )
         .boxed())

@@ -22,7 +22,8 @@ impl Engine {
         let history = validate::history_length("historyLength", request.history_length)?;
         let head = self.owned_task(caller, "id", &request.id).await?;
         let head = self.refreshed(head, &caller.headers).await?;
-        let fold = LogReader::stored(self, head.id, caller.room.clone()).fold_to(head.position).await?;
+        let fold =
+            LogReader::stored(self, head.id, caller.reservation.clone()).fold_to(head.position).await?;
         let (size, mut task) = (fold.size().memory, fold.into_task(history));
         self.presenter(caller, head.id).present(&mut task, head.position, size).await?;
         Ok(task)
@@ -47,7 +48,7 @@ impl Engine {
             None => head.position,
         };
         let permit = self.permit_stream(caller)?;
-        let mut reader = LogReader::following(self, head.id, 0, caller.room.clone())?;
+        let mut reader = LogReader::following(self, head.id, 0, caller.reservation.clone())?;
         let fold = reader.fold_to(start).await?;
         let items =
             stream::follow(fold.into(), reader, self.presenter(caller, head.id), usize::MAX, Until::TaskEnds);
@@ -73,7 +74,7 @@ impl Engine {
     pub(crate) async fn has_rpc_shapes(&self, caller: &Caller, id: &str) -> Result<bool> {
         let head = self.owned_task(caller, "id", id).await?;
         Ok(
-            matches!(LogReader::stored(self, head.id, caller.room.clone()).next().await?, Event::Received(sent) if sent.has_rpc_shapes),
+            matches!(LogReader::stored(self, head.id, caller.reservation.clone()).next().await?, Event::Received(sent) if sent.has_rpc_shapes),
         )
     }
 

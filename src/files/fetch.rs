@@ -14,13 +14,13 @@ use crate::protocol::{Content, Part, limits};
 use crate::store::{Storage, StoreError};
 use crate::task::{Skipped, TaskRecord};
 
-const REDIRECTS: usize = 5;
+const MAX_FILE_REDIRECTS: usize = 5;
 
 /// How long a server may be silent.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The pause before a file is fetched again because the store could not take it.
-const STORE_PAUSE: Duration = Duration::from_secs(1);
+const REFETCH_DELAY: Duration = Duration::from_secs(1);
 
 /// Fetches the files of one task, and remembers which URLs it has tried.
 #[derive(Default)]
@@ -30,19 +30,19 @@ pub(crate) struct Fetcher {
     known: Option<HashMap<u64, Option<Part>>>,
 }
 
-enum Failure {
+enum FetchError {
     Store(StoreError),
     Server(String),
 }
 
-impl From<StoreError> for Failure {
+impl From<StoreError> for FetchError {
     fn from(error: StoreError) -> Self {
         Self::Store(error)
     }
 }
 
 /// The task and agent that files are fetched for.
-pub(crate) struct Fetch<'a> {
+pub(crate) struct FetchContext<'a> {
     pub storage: &'a Storage,
     pub hosted: &'a HostedAgent,
     pub record: &'a TaskRecord,
@@ -55,11 +55,11 @@ impl Fetcher {
     /// again only if `is_update`.
     pub(crate) async fn fetch(
         &mut self,
-        fetch: Fetch<'_>,
+        fetch: FetchContext<'_>,
         parts: Vec<&mut Part>,
         is_update: bool,
     ) -> Vec<Skipped> {
-        let (Fetch { hosted, record, .. }, mut skipped) = (&fetch, Vec::new());
+        let (FetchContext { hosted, record, .. }, mut skipped) = (&fetch, Vec::new());
         let known = self.known.get_or_insert_with(|| {
             let fetched = |part: &Part| Some((part.as_stored_file()?.source?, Some(part.clone())));
             record.task.parts().filter_map(fetched).collect()
@@ -95,23 +95,23 @@ impl Fetcher {
     }
 }
 
-impl Fetch<'_> {
+impl FetchContext<'_> {
     async fn until_stored(&self, url: &Url, source: u64) -> Result<Part, String> {
         loop {
             match self.once(url.clone(), source).await {
                 Ok(part) => return Ok(part),
-                Err(Failure::Store(StoreError::Unavailable(_) | StoreError::ObjectGone)) => {
-                    sleep(STORE_PAUSE).await;
+                Err(FetchError::Store(StoreError::Unavailable(_) | StoreError::ObjectGone)) => {
+                    sleep(REFETCH_DELAY).await;
                 }
-                Err(Failure::Store(error)) => return Err(error.to_string()),
-                Err(Failure::Server(reason)) => return Err(reason),
+                Err(FetchError::Store(error)) => return Err(error.to_string()),
+                Err(FetchError::Server(reason)) => return Err(reason),
             }
         }
     }
 
-    async fn once(&self, mut url: Url, source: u64) -> Result<Part, Failure> {
-        let failed = |reason: &str| Failure::Server(reason.to_owned());
-        for _ in 0..=REDIRECTS {
+    async fn once(&self, mut url: Url, source: u64) -> Result<Part, FetchError> {
+        let failed = |reason: &str| FetchError::Server(reason.to_owned());
+        for _ in 0..=MAX_FILE_REDIRECTS {
             if has_client_named(self.storage, self.record, &url).await? {
                 return Err(failed("a client named it"));
             }
@@ -130,19 +130,20 @@ impl Fetch<'_> {
                 return Err(failed(&format!("its server answered {}", response.status)));
             }
             let media_type = header(CONTENT_TYPE).unwrap_or_default().to_owned();
-            let room = limits::LINKED_FILES_SIZE.saturating_sub(self.record.size().files);
-            let chunks = stream::try_unfold((body.into_data_stream(), room), async |(mut body, room)| {
-                let chunk = timeout(SILENCE_TIMEOUT, body.next())
-                    .await
-                    .map_err(|_| failed("its server fell silent"))?;
-                let Some(chunk) = chunk.transpose().map_err(|_| failed("its download broke off"))? else {
-                    return Ok(None);
-                };
-                let room = room
-                    .checked_sub(chunk.len())
-                    .ok_or_else(|| failed("it is over the limit for a task's files"))?;
-                Ok::<_, Failure>(Some((chunk, (body, room))))
-            });
+            let bytes_left = limits::LINKED_FILES_SIZE.saturating_sub(self.record.size().files);
+            let chunks =
+                stream::try_unfold((body.into_data_stream(), bytes_left), async |(mut body, bytes_left)| {
+                    let chunk = timeout(SILENCE_TIMEOUT, body.next())
+                        .await
+                        .map_err(|_| failed("its server fell silent"))?;
+                    let Some(chunk) = chunk.transpose().map_err(|_| failed("its download broke off"))? else {
+                        return Ok(None);
+                    };
+                    let bytes_left = bytes_left
+                        .checked_sub(chunk.len())
+                        .ok_or_else(|| failed("it is over the limit for a task's files"))?;
+                    Ok::<_, FetchError>(Some((chunk, (body, bytes_left))))
+                });
             let mut file = self.storage.files.save_stream(&self.record.owner, self.record.id, chunks).await?;
             file.source = Some(source);
             return Ok(Part { media_type, ..Content::from(file).into() });

@@ -5,12 +5,12 @@ use std::time::Duration;
 use base64_simd::URL_SAFE_NO_PAD;
 use uuid::Uuid;
 
-use crate::protocol::Digest;
+use crate::protocol::FileDigest;
 use crate::store::{Result, Storage};
 use crate::task::{Millis, Position, TaskId};
 
 /// How long a link is valid. Reading the task again gives a new one.
-const LIFETIME: Duration = Duration::from_secs(3600);
+const LINK_LIFETIME: Duration = Duration::from_secs(3600);
 
 /// Identifies one file of a task as of one position. A later event may replace the file, but this id still means
 /// the old one.
@@ -26,7 +26,7 @@ pub(crate) struct FileId {
 pub(crate) struct LinkKey([u8; 32]);
 
 impl FileId {
-    pub(super) fn new(task: TaskId, position: Position, digest: &Digest) -> Self {
+    pub(super) fn new(task: TaskId, position: Position, digest: &FileDigest) -> Self {
         // Include the task, so that the same file in two tasks does not get the same mask.
         let digest = blake3::Hasher::new().update(task.0.as_bytes()).update(digest).finalize();
         Self { task, position, digest: std::array::from_fn(|index| digest.as_bytes()[index]) }
@@ -43,7 +43,7 @@ impl LinkKey {
         let rest = [&file.position.to_be_bytes()[..], &file.digest].concat();
         let task = self.mask(file.task.0.into_bytes(), &rest);
         let id = URL_SAFE_NO_PAD.encode_to_string([&task[..], &rest].concat());
-        let expires = now / 1000 + LIFETIME.as_secs() as i64;
+        let expires = now / 1000 + LINK_LIFETIME.as_secs() as i64;
         format!("{base_url}/files/{id}?expires={expires}&signature={}", self.signature(&id, expires))
     }
 

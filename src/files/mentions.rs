@@ -14,7 +14,7 @@ const LONGEST_URL: usize = 4096;
 
 /// A file is searched in windows of this size, since a search copies its text. Windows overlap by enough for a URL
 /// in any encoding.
-const WINDOW: usize = 512 << 10;
+const SEARCH_WINDOW: usize = 512 << 10;
 const OVERLAP: usize = 16 * LONGEST_URL;
 
 const LONGEST_HOST: usize = 512;
@@ -61,8 +61,8 @@ async fn is_in_message(storage: &Storage, task: TaskId, sent: &ClientMessage, ur
             (Some(Content::Raw(bytes)), _) => bytes.clone(),
             _ => continue,
         };
-        for start in (0..bytes.len()).step_by(WINDOW) {
-            let window = &bytes[start..bytes.len().min(start + WINDOW + OVERLAP)];
+        for start in (0..bytes.len()).step_by(SEARCH_WINDOW) {
+            let window = &bytes[start..bytes.len().min(start + SEARCH_WINDOW + OVERLAP)];
             if is_in_text(&String::from_utf8_lossy(window), url) {
                 return Ok(true);
             }

@@ -3,14 +3,14 @@
 //! A task holds only references to its [large files](crate::protocol::StoredFile). Whether a client gets bytes or a
 //! link is decided on each read, so nothing about links is stored.
 
+mod chunks;
 mod download;
 mod fetch;
 mod links;
 mod mentions;
 mod present;
-mod runs;
 
 pub(crate) use download::Download;
-pub(crate) use fetch::{Fetch, Fetcher};
+pub(crate) use fetch::{FetchContext, Fetcher};
 pub(crate) use links::LinkKey;
 pub(crate) use present::{InlineFiles, Presenter, link_to, load_files};

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::chunks;
 use super::links::{FileId, LinkKey};
-use super::runs;
 use crate::agents::Policy;
-use crate::budget::Room;
+use crate::budget::Reservation;
 use crate::protocol::{Content, HasParts, Part, PartsOf, Struct};
 use crate::store::{Result, Storage};
 use crate::task::{Position, TaskId};
@@ -32,7 +32,7 @@ pub(crate) struct Presenter {
     /// The agent's address on the gateway. Without one there are no links.
     pub base_url: Option<Arc<str>>,
     pub inline_files: Option<InlineFiles>,
-    pub room: Room,
+    pub reservation: Reservation,
 }
 
 /// The metadata of a file that a bridge gets as bytes. It replaces the agent's metadata, which bridges do not use.
@@ -61,7 +61,7 @@ impl Presenter {
         let may_link = self.policy.inline_limit.is_some() || self.inline_files.is_some();
         if !content
             .all_parts()
-            .any(|part| part.as_stored_file().is_some() || (may_link && runs::size_of(part).is_some()))
+            .any(|part| part.as_stored_file().is_some() || (may_link && chunks::size_of(part).is_some()))
         {
             return Ok(());
         }
@@ -78,7 +78,7 @@ impl Presenter {
         if let Some(base_url) = &self.base_url {
             let (key, now) = (LinkKey::of(&self.storage).await?, jiff::Timestamp::now().as_millisecond());
             self.link(&mut lists, |chunks| {
-                key.link(base_url, FileId::new(self.task, position, &runs::digest(chunks)), now)
+                key.link(base_url, FileId::new(self.task, position, &chunks::digest(chunks)), now)
             });
         }
         // With no base URL, as in an operator's reads, there are no links. A file too large for any reply then
@@ -94,10 +94,10 @@ impl Presenter {
                 files.push(part);
             }
         }
-        self.room.resize(held + size).await?;
+        self.reservation.resize(held + size).await?;
         load_files(&self.storage, self.task, files).await?;
         if self.inline_files.is_some() && self.policy.join_chunks {
-            lists.into_iter().for_each(|(of, parts)| runs::join(parts, of));
+            lists.into_iter().for_each(|(of, parts)| chunks::join(parts, of));
         }
         Ok(())
     }
@@ -111,19 +111,19 @@ impl Presenter {
         allowance = allowance.min(size);
         for (of, parts) in lists {
             let of = if self.policy.join_chunks { *of } else { PartsOf::Other };
-            let lengths: Vec<_> = runs::split(parts, of).map(<[Part]>::len).collect();
+            let lengths: Vec<_> = chunks::split(parts, of).map(<[Part]>::len).collect();
             let mut rest = std::mem::take(*parts).into_iter();
             for length in lengths {
                 let mut chunks: Vec<_> = rest.by_ref().take(length).collect();
-                let size: usize = chunks.iter().filter_map(runs::size_of).sum();
+                let size: usize = chunks.iter().filter_map(chunks::size_of).sum();
                 let limit =
                     if chunks[0].media_type.starts_with(media_types) { limit.min(allowance) } else { 0 };
-                if size > limit || runs::was_fetched(&chunks[0]) {
+                if size > limit || chunks::was_fetched(&chunks[0]) {
                     chunks[0].content = Some(Content::Url(link(&chunks)));
                     chunks.truncate(1);
                 } else {
                     allowance -= size;
-                    if self.inline_files.is_some() && runs::size_of(&chunks[0]).is_some() {
+                    if self.inline_files.is_some() && chunks::size_of(&chunks[0]).is_some() {
                         let link = Struct::new(&Linked { link: link(&chunks) }).ok();
                         chunks.iter_mut().for_each(|chunk| chunk.metadata.clone_from(&link));
                     }

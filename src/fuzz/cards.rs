@@ -2,7 +2,7 @@
 
 use prost::Message as _;
 
-use super::through_json;
+use super::round_trip::through_json;
 use crate::protocol::{AgentCard, CardForm, v03};
 
 pub(super) fn check(input: &[u8]) -> bool {

@@ -1,8 +1,9 @@
 //! JSON in one dialect, as a client's params and as an agent's result. What is accepted can be stored, and can be
 //! passed on in every dialect.
 
+use super::protobuf;
+use super::round_trip::{round_trip, through_json, written};
 use super::substance::Substance;
-use super::{protobuf, round_trip, through_json, written};
 use crate::protocol::*;
 
 pub(super) fn check(dialect: Dialect, input: &[u8]) -> bool {

@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::round_trip::{round_trip, through_json};
 use super::substance::Substance;
-use super::{round_trip, through_json};
 use crate::protocol::*;
 
 /// Whatever the input can be decoded as. Only a value, a request or an update counts as accepted.

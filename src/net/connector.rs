@@ -13,7 +13,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tower::{BoxError, Service, ServiceExt, service_fn};
 
-use super::outgoing::Outgoing;
+use super::outgoing::OutgoingConnection;
 use super::tcp::Tcp;
 use super::{Proxy, Resolver, Tls, descriptors};
 
@@ -28,7 +28,7 @@ const KEEPALIVE_PROBES: u32 = 3;
 /// `TCP_USER_TIMEOUT`. Linux sends no keep-alive probes while data is unacknowledged, and by default it retransmits
 /// that data for a quarter of an hour.
 #[cfg(target_os = "linux")]
-const UNACKNOWLEDGED: Duration = Duration::from_secs(60);
+const UNACKNOWLEDGED_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Opens connections to `http` and `https` URLs, directly or through the proxy. A host that is an IP address
 /// bypasses the resolver, and so also any address guard in it.
@@ -49,14 +49,14 @@ impl Connector {
     }
 
     async fn open(self, uri: Uri) -> Result<TokioIo<Tcp>, BoxError> {
-        let Some(way) = self.proxy.way_to(&uri) else {
+        let Some(route) = self.proxy.route_to(&uri) else {
             return Ok(TokioIo::new(Tcp::new(dial(self.resolver, uri).await?.into_inner())));
         };
         let port = uri.port_u16().unwrap_or(if uri.scheme() == Some(&Scheme::HTTP) { 80 } else { 443 });
         let mut outcome = Err("the host has no address".into());
         for target in self.resolver.targets_for_proxy(uri.host().unwrap_or_default(), port).await? {
-            let proxy = dial(Resolver::default(), way.address().clone()).await;
-            let tunnel = way.tunnel(proxy.map_err(|error| way.unreachable(error))?, &target).await;
+            let proxy = dial(Resolver::default(), route.address().clone()).await;
+            let tunnel = route.tunnel(proxy.map_err(|error| route.unreachable(error))?, &target).await;
             outcome = tunnel.map(TokioIo::new).map_err(Into::into);
             if outcome.is_ok() {
                 break;
@@ -76,12 +76,12 @@ async fn dial(resolver: Resolver, uri: Uri) -> Result<TokioIo<TcpStream>, BoxErr
     tcp.set_keepalive_interval(Some(KEEPALIVE_INTERVAL));
     tcp.set_keepalive_retries(Some(KEEPALIVE_PROBES));
     #[cfg(target_os = "linux")]
-    tcp.set_tcp_user_timeout(Some(UNACKNOWLEDGED));
+    tcp.set_tcp_user_timeout(Some(UNACKNOWLEDGED_TIMEOUT));
     Ok(tcp.oneshot(uri).await?)
 }
 
 impl Service<Uri> for Connector {
-    type Response = Outgoing<MaybeHttpsStream<TokioIo<Tcp>>>;
+    type Response = OutgoingConnection<MaybeHttpsStream<TokioIo<Tcp>>>;
     type Error = BoxError;
     type Future = BoxFuture<'static, Result<Self::Response, BoxError>>;
 
@@ -109,7 +109,7 @@ impl Service<Uri> for Connector {
             let connected = tokio::time::timeout(CONNECT_TIMEOUT, connect).await;
             connected
                 .map_err(|_| io::Error::new(io::ErrorKind::TimedOut, late))?
-                .map(|io| Outgoing::new(io, permit))
+                .map(|io| OutgoingConnection::new(io, permit))
         })
     }
 }

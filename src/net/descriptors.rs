@@ -3,20 +3,20 @@
 //! | for | share |
 //! |---|---|
 //! | clients' connections | a half, and an eighth more for health checks and refusals |
-//! | the store, its files and the rest | [`FOR_THE_REST`] |
+//! | the store, its files and the rest | [`RESERVED_DESCRIPTORS`] |
 //! | connections to agents, webhooks and identity providers | what is left |
 
 use std::sync::{Arc, LazyLock};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-const FOR_THE_REST: usize = 96;
-const FEWEST_OUTGOING: usize = 32;
+const RESERVED_DESCRIPTORS: usize = 96;
+const MIN_OUTGOING: usize = 32;
 
 /// How many outgoing connections may be open, and a permit for each. It is global because the limit on open files
 /// applies to the whole process.
 static OUTGOING: LazyLock<(usize, Arc<Semaphore>)> = LazyLock::new(|| {
-    let count = (open_files() / 8 * 3).saturating_sub(FOR_THE_REST).max(FEWEST_OUTGOING);
+    let count = (open_files() / 8 * 3).saturating_sub(RESERVED_DESCRIPTORS).max(MIN_OUTGOING);
     (count, Semaphore::new(count).into())
 });
 

@@ -189,19 +189,19 @@ mod tests {
     use tokio::sync::mpsc;
     use tokio::time::timeout;
 
-    use crate::net::{Connector, Pool, PooledBody, Tls, simulated, streaming_client};
+    use crate::net::{ClientPool, Connector, PooledBody, Tls, simulated, streaming_client};
 
     const CHUNKED: &str = "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n";
 
     /// A pool with the server's end of its one connection, and the body of the first response on that.
-    async fn connect(head: &str) -> (Pool<Empty<Bytes>>, BufReader<DuplexStream>, PooledBody) {
+    async fn connect(head: &str) -> (ClientPool<Empty<Bytes>>, BufReader<DuplexStream>, PooledBody) {
         let (accept, mut accepted) = mpsc::unbounded_channel();
         simulated::take_over(move |_| {
             let (client, server) = tokio::io::duplex(1 << 16);
             accept.send(BufReader::new(server)).expect("the first connection is used again");
             Ok(client)
         });
-        let pool = Pool::new(&streaming_client(), Connector::new(Tls::system(), Default::default()));
+        let pool = ClientPool::new(&streaming_client(), Connector::new(Tls::system(), Default::default()));
         let (body, server) = tokio::join!(get(&pool), async {
             let mut server = accepted.recv().await.unwrap();
             answer(&mut server, head).await;
@@ -210,7 +210,7 @@ mod tests {
         (pool, server, body)
     }
 
-    async fn get(pool: &Pool<Empty<Bytes>>) -> PooledBody {
+    async fn get(pool: &ClientPool<Empty<Bytes>>) -> PooledBody {
         let response = pool.request(Request::get("http://agent/").body(Empty::new()).unwrap());
         timeout(Duration::from_secs(30), response)
             .await

@@ -38,13 +38,13 @@ const GLOBAL_UNICAST: Ipv6Net = Ipv6Net::new_assert(Ipv6Addr::new(0x2000, 0, 0, 
 /// A private network or host that the operator allows.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
-pub(crate) enum Destination {
+pub(crate) enum AllowedDestination {
     Network(IpNet),
     /// A host name in lower case, with no final dot. It is allowed whatever address it resolves to.
     Name(String),
 }
 
-impl TryFrom<String> for Destination {
+impl TryFrom<String> for AllowedDestination {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -66,7 +66,7 @@ impl TryFrom<String> for Destination {
 /// Permits public addresses, and the private ones that the operator allows.
 #[derive(Clone, PartialEq)]
 pub(crate) struct AddressGuard {
-    allowed: Arc<[Destination]>,
+    allowed: Arc<[AllowedDestination]>,
     /// The setting that lists `allowed`, for error messages.
     setting: &'static str,
 }
@@ -79,7 +79,7 @@ pub(crate) struct PrivateAddress {
 }
 
 impl AddressGuard {
-    pub(crate) fn new(allowed: impl IntoIterator<Item = Destination>, setting: &'static str) -> Self {
+    pub(crate) fn new(allowed: impl IntoIterator<Item = AllowedDestination>, setting: &'static str) -> Self {
         Self { allowed: allowed.into_iter().collect(), setting }
     }
 
@@ -90,7 +90,7 @@ impl AddressGuard {
             Host::Ipv4(address) => self.permits(address.into()),
             Host::Ipv6(address) => self.permits(address.into()),
             Host::Domain(name) if name.trim_end_matches('.').rsplit('.').next() == Some("localhost") => {
-                self.names(name)
+                self.allows_name(name)
                     || self.permits(Ipv4Addr::LOCALHOST.into())
                     || self.permits(Ipv6Addr::LOCALHOST.into())
             }
@@ -105,19 +105,20 @@ impl AddressGuard {
         let (guard, restricting) = (self.clone(), self.clone());
         let look_up = move |name: &str| {
             let (guard, found, name) = (guard.clone(), resolver.look_up(name), name.to_owned());
-            async move { guard.sift(&name, found.await?.into_iter()).map_err(io::Error::other) }.boxed()
+            async move { guard.keep_permitted(&name, found.await?.into_iter()).map_err(io::Error::other) }
+                .boxed()
         };
-        Resolver::new(look_up).restricting(move |name| !restricting.names(name))
+        Resolver::new(look_up).restricting(move |name| !restricting.allows_name(name))
     }
 
     /// Keeps the addresses of `name` that are permitted, and fails if there is none.
-    fn sift(
+    fn keep_permitted(
         &self,
         name: &str,
         found: impl Iterator<Item = SocketAddr>,
     ) -> Result<Vec<SocketAddr>, PrivateAddress> {
         let permitted: Vec<_> =
-            found.filter(|address| self.names(name) || self.permits(address.ip())).collect();
+            found.filter(|address| self.allows_name(name) || self.permits(address.ip())).collect();
         if permitted.is_empty() { Err(self.refusal(name.to_owned())) } else { Ok(permitted) }
     }
 
@@ -125,13 +126,13 @@ impl AddressGuard {
         PrivateAddress { host, setting: self.setting }
     }
 
-    fn names(&self, name: &str) -> bool {
-        self.allowed.contains(&Destination::Name(name.trim_end_matches('.').to_owned()))
+    fn allows_name(&self, name: &str) -> bool {
+        self.allowed.contains(&AllowedDestination::Name(name.trim_end_matches('.').to_owned()))
     }
 
     fn permits(&self, address: IpAddr) -> bool {
         let reached = reached_by(address);
-        let covers = |allowed: &Destination| matches!(allowed, Destination::Network(network) if network.contains(&address) || network.contains(&reached));
+        let covers = |allowed: &AllowedDestination| matches!(allowed, AllowedDestination::Network(network) if network.contains(&address) || network.contains(&reached));
         is_public(reached) || self.allowed.iter().any(covers)
     }
 }
@@ -193,7 +194,7 @@ mod tests {
             assert!(!permits(&guard, host), "{host}");
         }
         for entry in ["", "http://hooks", "hooks:80", "*.internal", "10.0.0.0/33", "10.2"] {
-            assert!(Destination::try_from(entry.to_owned()).is_err(), "{entry}");
+            assert!(AllowedDestination::try_from(entry.to_owned()).is_err(), "{entry}");
         }
     }
 
@@ -201,8 +202,8 @@ mod tests {
     fn dials_only_the_permitted_addresses_of_a_name() {
         let [private, public] = ["10.0.0.1:0", "203.0.113.9:0"].map(|address| address.parse().unwrap());
         let guard = guard(&["Hooks.Internal"]);
-        assert_eq!(guard.sift("example.com", [private, public].into_iter()).unwrap(), [public]);
-        assert!(guard.sift("example.com", [private].into_iter()).is_err());
-        assert_eq!(guard.sift("hooks.internal.", [private].into_iter()).unwrap(), [private]);
+        assert_eq!(guard.keep_permitted("example.com", [private, public].into_iter()).unwrap(), [public]);
+        assert!(guard.keep_permitted("example.com", [private].into_iter()).is_err());
+        assert_eq!(guard.keep_permitted("hooks.internal.", [private].into_iter()).unwrap(), [private]);
     }
 }

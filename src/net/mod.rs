@@ -31,8 +31,8 @@ pub(crate) use backoff::Backoff;
 #[cfg(not(test))]
 pub(crate) use connector::Connector;
 pub(crate) use descriptors::{are_descriptors_scarce, incoming_limit};
-pub(crate) use guard::{AddressGuard, Destination, PrivateAddress};
-pub(crate) use pool::{Pool, PooledBody};
+pub(crate) use guard::{AddressGuard, AllowedDestination, PrivateAddress};
+pub(crate) use pool::{ClientPool, PooledBody};
 pub(crate) use provider::{client_login, provider_url, read_token};
 pub(crate) use proxy::{DirectHosts, Proxy, ProxyError};
 pub(crate) use resolver::Resolver;
@@ -47,13 +47,13 @@ pub(crate) const USER_AGENT: HeaderValue =
 /// How long a pooled connection may stay unused. Gunicorn closes an idle connection after 2 s, and Uvicorn and Node
 /// after 5 s. A request that is written just as the server closes has an unknown outcome, so the gateway closes
 /// first. Polls come at least once a second, so their connections stay open.
-const IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
+const POOL_IDLE_TIMEOUT: Duration = Duration::from_millis(1500);
 
 /// The HTTP/2 flow-control window of one reply: how much it can buffer, outside the memory budget, while nobody
 /// reads it. It is small so that unread replies do not use up the connection's window, which they share.
-const STREAM_WINDOW: u32 = 256 << 10;
+const REPLY_STREAM_WINDOW: u32 = 256 << 10;
 const READ_BUFFER: usize = 64 << 10;
-const CONNECTION_WINDOW: u32 = 64 << 20;
+const REPLY_CONNECTION_WINDOW: u32 = 64 << 20;
 
 /// A builder for a pooled HTTP client, to `build` on a [`Connector`]. The client follows no redirects.
 pub(crate) fn client() -> Builder {
@@ -69,11 +69,11 @@ fn configured(mut builder: Builder) -> Builder {
     builder
         .timer(TokioTimer::new())
         .pool_timer(TokioTimer::new())
-        .pool_idle_timeout(IDLE_TIMEOUT)
+        .pool_idle_timeout(POOL_IDLE_TIMEOUT)
         .http1_max_buf_size(READ_BUFFER)
-        .http2_initial_stream_window_size(STREAM_WINDOW)
-        .http2_max_frame_size(STREAM_WINDOW)
-        .http2_initial_connection_window_size(CONNECTION_WINDOW);
+        .http2_initial_stream_window_size(REPLY_STREAM_WINDOW)
+        .http2_max_frame_size(REPLY_STREAM_WINDOW)
+        .http2_initial_connection_window_size(REPLY_CONNECTION_WINDOW);
     builder
 }
 

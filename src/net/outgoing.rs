@@ -10,13 +10,13 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::driver::DriverLink;
 
-pub(crate) struct Outgoing<T> {
+pub(crate) struct OutgoingConnection<T> {
     io: T,
     driver: DriverLink,
     _descriptor: Option<OwnedSemaphorePermit>,
 }
 
-impl<T> Outgoing<T> {
+impl<T> OutgoingConnection<T> {
     pub(super) fn new(io: T, descriptor: Option<OwnedSemaphorePermit>) -> Self {
         Self { io, driver: DriverLink::default(), _descriptor: descriptor }
     }
@@ -27,7 +27,7 @@ impl<T> Outgoing<T> {
     }
 }
 
-impl<T: Read + Unpin> Read for Outgoing<T> {
+impl<T: Read + Unpin> Read for OutgoingConnection<T> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context,
@@ -38,7 +38,7 @@ impl<T: Read + Unpin> Read for Outgoing<T> {
     }
 }
 
-impl<T: Write + Unpin> Write for Outgoing<T> {
+impl<T: Write + Unpin> Write for OutgoingConnection<T> {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.io).poll_write(context, bytes)
     }
@@ -64,7 +64,7 @@ impl<T: Write + Unpin> Write for Outgoing<T> {
     }
 }
 
-impl<T: Connection> Connection for Outgoing<T> {
+impl<T: Connection> Connection for OutgoingConnection<T> {
     fn connected(&self) -> Connected {
         self.describe(self.io.connected())
     }

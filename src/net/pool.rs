@@ -22,7 +22,7 @@ const CALLS_PER_CLIENT: usize = 100;
 
 /// A set of hyper's pooled clients, which grows with the number of open calls. Each client closes its own
 /// connections once they are idle.
-pub(crate) struct Pool<B> {
+pub(crate) struct ClientPool<B> {
     builder: Builder,
     connector: Connector,
     clients: Mutex<Vec<SharedClient<B>>>,
@@ -42,7 +42,7 @@ pub struct PooledBody {
     _call: Arc<()>,
 }
 
-impl<B> Pool<B>
+impl<B> ClientPool<B>
 where
     B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
 {

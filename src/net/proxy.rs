@@ -26,9 +26,9 @@ const ALWAYS_DIRECT: &str = "localhost,127.0.0.0/8,::1,169.254.0.0/16,fd00:ec2::
 
 /// The `proxy` and `no_proxy` settings. The default is no proxy.
 #[derive(Clone, Default)]
-pub(crate) struct Proxy(Option<Arc<Rules>>);
+pub(crate) struct Proxy(Option<Arc<ProxyRules>>);
 
-struct Rules {
+struct ProxyRules {
     url: Url,
     /// The hosts that bypass the proxy, separated by commas.
     direct: String,
@@ -89,7 +89,7 @@ impl Proxy {
         let named = direct.iter().flat_map(|hosts| &hosts.0).map(String::as_str);
         let direct = named.chain([ALWAYS_DIRECT]).collect::<Vec<_>>().join(",");
         let matcher = Matcher::builder().all(url.as_str()).no(&direct).build_strict().or(Err(EXPECTED))?;
-        Ok(Self(Some(Arc::new(Rules { url, direct, matcher }))))
+        Ok(Self(Some(Arc::new(ProxyRules { url, direct, matcher }))))
     }
 
     /// The proxy's URL and the hosts that bypass it, for a library that makes its own connections.
@@ -98,12 +98,12 @@ impl Proxy {
     }
 
     pub(crate) fn is_used_for(&self, url: &Url) -> bool {
-        url.origin().ascii_serialization().parse().is_ok_and(|uri| self.way_to(&uri).is_some())
+        url.origin().ascii_serialization().parse().is_ok_and(|uri| self.route_to(&uri).is_some())
     }
 
     /// `None` if the connection is direct.
-    pub(super) fn way_to(&self, uri: &Uri) -> Option<Way> {
-        self.0.as_ref()?.matcher.intercept(uri).map(Way)
+    pub(super) fn route_to(&self, uri: &Uri) -> Option<ProxyRoute> {
+        self.0.as_ref()?.matcher.intercept(uri).map(ProxyRoute)
     }
 }
 
@@ -114,9 +114,9 @@ impl PartialEq for Proxy {
 }
 
 /// The proxy's address and login for one connection.
-pub(super) struct Way(Intercept);
+pub(super) struct ProxyRoute(Intercept);
 
-impl Way {
+impl ProxyRoute {
     pub(super) fn address(&self) -> &Uri {
         self.0.uri()
     }

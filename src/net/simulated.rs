@@ -14,13 +14,13 @@ use hyper_util::rt::TokioIo;
 use tokio::io::DuplexStream;
 use tower::{BoxError, Service};
 
-use super::outgoing::Outgoing;
+use super::outgoing::OutgoingConnection;
 use super::{Proxy, Resolver, Tls, connector};
 
-type Network = Box<dyn Fn(&Uri) -> io::Result<DuplexStream>>;
+type ConnectFn = Box<dyn Fn(&Uri) -> io::Result<DuplexStream>>;
 
 thread_local! {
-    static NETWORK: RefCell<Option<Network>> = const { RefCell::new(None) };
+    static NETWORK: RefCell<Option<ConnectFn>> = const { RefCell::new(None) };
 }
 
 /// From now on, every connection that this thread makes comes from `connect`.
@@ -56,7 +56,9 @@ impl Service<Uri> for Connector {
     fn call(&mut self, uri: Uri) -> Self::Future {
         match NETWORK.with_borrow(|network| network.as_ref().map(|connect| connect(&uri))) {
             Some(stream) => ready(
-                stream.map(|it| Socket::InMemory(Outgoing::new(TokioIo::new(it), None))).map_err(Into::into),
+                stream
+                    .map(|it| Socket::InMemory(OutgoingConnection::new(TokioIo::new(it), None)))
+                    .map_err(Into::into),
             )
             .boxed(),
             None => self.0.call(uri).map_ok(Socket::Real).boxed(),
@@ -66,7 +68,7 @@ impl Service<Uri> for Connector {
 
 pub(crate) enum Socket<S> {
     Real(S),
-    InMemory(Outgoing<TokioIo<DuplexStream>>),
+    InMemory(OutgoingConnection<TokioIo<DuplexStream>>),
 }
 
 trait Io: Read + Write + Unpin {}

@@ -24,7 +24,7 @@ pub(crate) struct Tcp {
     stream: TcpStream,
     /// Bytes that were read from the stream before it was wrapped. They are returned first.
     first_bytes: Bytes,
-    last_asked: Instant,
+    last_read: Instant,
 }
 
 impl Tcp {
@@ -33,10 +33,10 @@ impl Tcp {
     }
 
     pub(super) fn with_first_bytes(stream: TcpStream, first_bytes: Bytes) -> Self {
-        Self { stream, first_bytes, last_asked: Instant::now() }
+        Self { stream, first_bytes, last_read: Instant::now() }
     }
 
-    fn read_unreported(&self, buffer: &mut ReadBuf) -> io::Result<()> {
+    fn read_directly(&self, buffer: &mut ReadBuf) -> io::Result<()> {
         let socket = SockRef::from(&self.stream);
         // Peek first: there is almost never any data, and then the buffer need not be initialized.
         if socket.peek(&mut [MaybeUninit::uninit()])? > 0 {
@@ -60,15 +60,15 @@ impl AsyncRead for Tcp {
         }
         let (mut result, now) = (Pin::new(&mut self.stream).poll_read(context, buffer), Instant::now());
         if result.is_pending() {
-            if now - self.last_asked < RECHECK_INTERVAL {
+            if now - self.last_read < RECHECK_INTERVAL {
                 return result;
             }
-            result = match self.read_unreported(buffer) {
+            result = match self.read_directly(buffer) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => Poll::Pending,
                 outcome => Poll::Ready(outcome),
             };
         }
-        self.last_asked = now;
+        self.last_read = now;
         result
     }
 }

@@ -11,13 +11,13 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{ClientConfig, ConfigBuilder, WantsVerifier};
 use tokio::sync::OnceCell;
 
-use super::verifier::{Trusted, Verifier};
+use super::verifier::{TrustedCertificates, Verifier};
 
 /// TLS client settings. They are built at the first `https` connection, since loading the roots costs time and
 /// memory.
 #[derive(Clone, Default)]
 pub(crate) struct Tls {
-    trusted: Option<Arc<Trusted>>,
+    trusted: Option<Arc<TrustedCertificates>>,
     identity: Option<Arc<CertifiedKey>>,
     config: Arc<OnceCell<Arc<ClientConfig>>>,
 }
@@ -67,8 +67,8 @@ impl Tls {
     }
 }
 
-pub(super) fn trusted(file: &Path) -> Result<Arc<Trusted>, String> {
-    Trusted::new(read::<CertificateDer>("certificate", file)?)
+pub(super) fn trusted(file: &Path) -> Result<Arc<TrustedCertificates>, String> {
+    TrustedCertificates::new(read::<CertificateDer>("certificate", file)?)
 }
 
 fn identity(cert: &Path, key: &Path) -> Result<CertifiedKey, String> {

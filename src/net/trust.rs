@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hyper_rustls::ConfigBuilderExt;
 use rustls::ClientConfig;
 
-use super::verifier::{Trusted, Verifier};
+use super::verifier::{TrustedCertificates, Verifier};
 
 /// Whose certificate is accepted. A path names a PEM file of roots.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +33,7 @@ impl Trust {
     }
 }
 
-fn read(file: &Path) -> io::Result<Arc<Trusted>> {
+fn read(file: &Path) -> io::Result<Arc<TrustedCertificates>> {
     super::tls::trusted(file)
         .map_err(|cause| io::Error::other(format!("cannot use {}: {cause}", file.display())))
 }

@@ -13,7 +13,7 @@ use super::certificate;
 
 /// The certificates in that file. Each is trusted both as an issuer and as a server's own certificate.
 #[derive(Debug)]
-pub(super) struct Trusted {
+pub(super) struct TrustedCertificates {
     certificates: Vec<CertificateDer<'static>>,
     issuers: RootCertStore,
 }
@@ -21,11 +21,11 @@ pub(super) struct Trusted {
 #[derive(Debug)]
 pub(super) enum Verifier {
     Anyone,
-    Issuer(Arc<Trusted>),
-    IssuerAndName(Arc<Trusted>),
+    Issuer(Arc<TrustedCertificates>),
+    IssuerAndName(Arc<TrustedCertificates>),
 }
 
-impl Trusted {
+impl TrustedCertificates {
     pub(super) fn new(certificates: Vec<CertificateDer<'static>>) -> Result<Arc<Self>, String> {
         let mut issuers = RootCertStore::empty();
         issuers.add_parsable_certificates(certificates.iter().cloned());

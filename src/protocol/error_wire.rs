@@ -43,9 +43,9 @@ impl Error {
     }
 
     pub(crate) fn to_grpc(&self, code: Code, message: &str) -> tonic::Status {
-        let (message, mut room) = (text::shortened(message, GRPC_MESSAGE_LENGTH), GRPC_DETAILS_SIZE);
+        let (message, mut bytes_left) = (text::shortened(message, GRPC_MESSAGE_LENGTH), GRPC_DETAILS_SIZE);
         let fits = |detail: &prost_types::Any| {
-            room.checked_sub(detail.encoded_len()).inspect(|left| room = *left).is_some()
+            bytes_left.checked_sub(detail.encoded_len()).inspect(|left| bytes_left = *left).is_some()
         };
         let details = self.details().iter().filter_map(error_details::to_protobuf).filter(fits).collect();
         let status = tonic_types::pb::Status { code: code.into(), message: message.clone(), details };

@@ -11,7 +11,7 @@ use tonic_prost::{ProstDecoder, ProstEncoder};
 const FIRST_BUFFER: usize = 1 << 10;
 
 /// tonic's default: messages that are ready go out together, up to this size.
-const BATCH_SIZE: usize = 32 << 10;
+const YIELD_THRESHOLD: usize = 32 << 10;
 
 /// The generated clients and servers use it. It encodes `T` and decodes `U`.
 pub(crate) struct GrpcCodec<T, U>(PhantomData<(T, U)>);
@@ -29,10 +29,10 @@ impl<T: Message + 'static, U: Message + Default + 'static> Codec for GrpcCodec<T
     type Decoder = ProstDecoder<U>;
 
     fn encoder(&mut self) -> ProstEncoder<T> {
-        ProstEncoder::new(BufferSettings::new(FIRST_BUFFER, BATCH_SIZE))
+        ProstEncoder::new(BufferSettings::new(FIRST_BUFFER, YIELD_THRESHOLD))
     }
 
     fn decoder(&mut self) -> ProstDecoder<U> {
-        ProstDecoder::new(BufferSettings::new(FIRST_BUFFER, BATCH_SIZE))
+        ProstDecoder::new(BufferSettings::new(FIRST_BUFFER, YIELD_THRESHOLD))
     }
 }

@@ -45,7 +45,7 @@ pub(crate) use operation::{Operation, Request, Response};
 pub(crate) use part_lists::{HasParts, PartsOf, are_same_parts, text_length};
 pub(crate) use pieces::{join_parts, merge_metadata};
 pub use timestamp::Timestamp;
-pub(crate) use value::{Digest, StoredFile};
+pub(crate) use value::{FileDigest, StoredFile};
 pub use value::{Json, Struct, Value};
 
 /// What a part holds.

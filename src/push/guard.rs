@@ -1,6 +1,7 @@
 //! Which webhooks may be registered and posted.
 
-use http::Uri;
+use http::header::AUTHORIZATION;
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 use url::Url;
 
 use super::settings::Settings;
@@ -10,20 +11,26 @@ use crate::protocol::TaskPushNotificationConfig;
 /// The most bytes in a webhook's URL, which is stored and is sent with every notification.
 const URL_LENGTH: usize = 8192;
 
+/// The most bytes in a token or in credentials. Few servers accept a longer header.
+const HEADER_LENGTH: usize = 16 << 10;
+
+/// Receivers built on different SDKs look for different names.
+const TOKEN_HEADERS: [&str; 2] = ["x-a2a-notification-token", "a2a-notification-token"];
+
 /// Validates a webhook's URL and credentials, when it is registered and again before each post.
 #[derive(Clone)]
-pub(crate) struct Guard {
+pub(crate) struct WebhookGuard {
     pub(super) addresses: AddressGuard,
 }
 
-impl Guard {
+impl WebhookGuard {
     pub(crate) fn new(settings: &Settings) -> Self {
         Self { addresses: AddressGuard::new(settings.allow.clone(), "[push] allow") }
     }
 
     /// Validates a webhook, as far as is possible without DNS.
     pub(crate) fn check(&self, config: &TaskPushNotificationConfig) -> Result<(), String> {
-        self.target(&config.url).and(super::post::credentials(config)).map(drop)
+        self.target(&config.url).and(credentials(config)).map(drop)
     }
 
     /// Checks a URL and returns it normalized, so that the host that is connected to is the one that was checked.
@@ -41,6 +48,28 @@ impl Guard {
         self.addresses.check(&host).map_err(|refusal| refusal.to_string())?;
         url.as_str().parse().map_err(|error| format!("not a URL: {error}"))
     }
+}
+
+/// The headers with which the receiver authenticates a notification.
+pub(super) fn credentials(config: &TaskPushNotificationConfig) -> Result<HeaderMap, String> {
+    let mut headers = HeaderMap::new();
+    if !config.token.is_empty() {
+        let token = secret("token", &config.token)?;
+        headers.extend(TOKEN_HEADERS.map(|name| (HeaderName::from_static(name), token.clone())));
+    }
+    if let Some(given) = config.authentication.as_ref().filter(|given| !given.credentials.is_empty()) {
+        let value = format!("{} {}", given.scheme, given.credentials);
+        headers.insert(AUTHORIZATION, secret("authentication", value.trim_start())?);
+    }
+    Ok(headers)
+}
+
+fn secret(field: &str, text: &str) -> Result<HeaderValue, String> {
+    let mut value = HeaderValue::from_str(text).ok().filter(|value| value.len() <= HEADER_LENGTH).ok_or_else(|| {
+        format!("`{field}` must fit in an HTTP header: no control characters, and at most {HEADER_LENGTH} bytes")
+    })?;
+    value.set_sensitive(true);
+    Ok(value)
 }
 
 #[cfg(test)]
@@ -71,9 +100,9 @@ mod tests {
             (with("Bearer", "secret\n"), "authentication"),
             (with("Bearer", &"secret".repeat(10_000)), "authentication"),
         ] {
-            let refusal = Guard::new(&Settings::default()).check(&config).unwrap_err();
+            let refusal = WebhookGuard::new(&Settings::default()).check(&config).unwrap_err();
             assert!(refusal.contains(cause) && !refusal.contains("secret"), "{refusal}");
         }
-        assert_eq!(Guard::new(&Settings::default()).check(&with("Bearer", "secret")), Ok(()));
+        assert_eq!(WebhookGuard::new(&Settings::default()).check(&with("Bearer", "secret")), Ok(()));
     }
 }

@@ -5,132 +5,19 @@
 //! stay in the store, so a backlog costs no memory.
 
 mod backoff;
+mod context;
 mod delivery;
+mod dispatch;
 mod guard;
-mod lane;
 mod notification;
 mod pacing;
+mod permits;
 mod post;
 mod settings;
-mod slots;
 #[cfg(test)]
 mod tests;
+mod worker;
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
-
-use tokio::sync::watch;
-use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
-
-pub(crate) use guard::Guard;
+pub(crate) use dispatch::run;
+pub(crate) use guard::WebhookGuard;
 pub(crate) use settings::Settings;
-
-use crate::agents::Policy;
-use crate::store::{self, Storage, Store};
-use crate::task::Millis;
-use crate::telemetry::Telemetry;
-use lane::Lane;
-
-/// How long to wait before retrying a store call that failed.
-const STORE_PAUSE: Duration = Duration::from_secs(1);
-
-/// Looks up an agent's current policy by its name.
-pub(crate) type PolicyOf = Box<dyn Fn(&str) -> Arc<Policy> + Send + Sync>;
-
-/// What all deliveries share.
-struct Sender {
-    storage: Storage,
-    policy_of: PolicyOf,
-    pacing: pacing::Pacing,
-    store: Arc<dyn Store>,
-    telemetry: Arc<Telemetry>,
-    poster: post::Poster,
-    slots: slots::Slots,
-    attempts: u32,
-    shutdown: CancellationToken,
-}
-
-/// Delivers webhooks until `shutdown`, and returns once their progress is saved.
-pub(crate) async fn run(
-    storage: Storage,
-    policy_of: PolicyOf,
-    telemetry: Arc<Telemetry>,
-    settings: Settings,
-    shutdown: CancellationToken,
-) {
-    let (poster, attempts) =
-        (post::Poster::new(Guard::new(&settings), settings.vault, settings.proxy), settings.attempts.get());
-    let (store, pacing) = (storage.store.clone(), pacing::Pacing::new());
-    let sender = Arc::new(Sender {
-        storage,
-        policy_of,
-        pacing,
-        store,
-        telemetry,
-        poster,
-        slots: slots::Slots::new(),
-        attempts,
-        shutdown,
-    });
-    let outbox = sender.store.outbox();
-    let mut lanes = Lanes { sender: sender.clone(), running: JoinSet::new(), news: HashMap::new() };
-    sender
-        .insist(|| outbox.receivers())
-        .await
-        .into_iter()
-        .flatten()
-        .for_each(|receiver| lanes.wake(receiver));
-    loop {
-        tokio::select! {
-            biased;
-            () = sender.shutdown.cancelled() => break,
-            Some(Ok(lane)) = lanes.running.join_next() => lanes.retire(lane),
-            receivers = outbox.woken() => receivers.into_iter().for_each(|receiver| lanes.wake(receiver)),
-        }
-    }
-    while lanes.running.join_next().await.is_some() {}
-}
-
-struct Lanes {
-    sender: Arc<Sender>,
-    running: JoinSet<Lane>,
-    news: HashMap<String, watch::Sender<()>>,
-}
-
-impl Lanes {
-    fn wake(&mut self, receiver: String) {
-        if self.news.get(&receiver).is_none_or(|news| news.send(()).is_err()) {
-            let (tell, news) = watch::channel(());
-            self.news.insert(receiver.clone(), tell);
-            self.running.spawn(Lane { receiver, news }.run(self.sender.clone()));
-        }
-    }
-
-    /// Handles a worker that has ended. It starts again if it was woken after it last found its queue empty.
-    fn retire(&mut self, lane: Lane) {
-        if lane.news.has_changed().unwrap_or(false) {
-            self.running.spawn(lane.run(self.sender.clone()));
-        } else {
-            self.news.remove(&lane.receiver);
-        }
-    }
-}
-
-impl Sender {
-    /// Retries a store call until it succeeds. `None` if the gateway stops first.
-    async fn insist<T, F: Future<Output = store::Result<T>>>(&self, call: impl Fn() -> F) -> Option<T> {
-        loop {
-            match call().await {
-                Ok(value) => return Some(value),
-                Err(error) => tracing::debug!(%error, "webhooks wait for the store"),
-            }
-            self.shutdown.run_until_cancelled(tokio::time::sleep(STORE_PAUSE)).await?;
-        }
-    }
-}
-
-fn now() -> Millis {
-    jiff::Timestamp::now().as_millisecond()
-}

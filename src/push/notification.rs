@@ -34,7 +34,7 @@ impl<'a> Notifications<'a> {
         } else {
             (Fold::of_ids(head.id.to_string(), head.context_id), cursor.delivered)
         };
-        let log = StoredLog::new(&files.storage, head.id, position, Detail::Whole, files.room.clone());
+        let log = StoredLog::new(&files.storage, head.id, position, Detail::Whole, files.reservation.clone());
         Self { cursor, files, log, fold, position, end: head.position, following: None }
     }
 
@@ -63,7 +63,7 @@ impl<'a> Notifications<'a> {
             }
             self.following = self.read().await?;
             if !self.is_superseded(&event, earlier) {
-                self.files.room.resize(self.log.kept).await?;
+                self.files.reservation.resize(self.log.kept).await?;
                 let mut task = self.fold.clone().into_task(usize::MAX);
                 self.files.present(&mut task, self.position, self.log.kept).await?;
                 return Ok(Some(self.write(Response::Task(task), "application/json")));

@@ -13,16 +13,16 @@ use crate::store::CursorId;
 const BYTES_PER_SECOND: f64 = 64.0 * 1024.0;
 
 /// How often a delayed webhook checks whether its task's state has changed.
-const RECHECK: Duration = Duration::from_millis(250);
+const STATE_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// How many webhooks are tracked. One that is evicted, or lost in a restart, only gets its next notification early.
-const REMEMBERED: usize = 16_384;
+const TRACKED_WEBHOOKS: usize = 16_384;
 
 pub(super) struct Pacing(Mutex<Cache<CursorId, (Instant, TaskState)>>);
 
 impl Pacing {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(Cache::new(REMEMBERED)))
+        Self(Mutex::new(Cache::new(TRACKED_WEBHOOKS)))
     }
 
     pub(super) fn note_posted(&self, webhook: CursorId, bytes: usize, state: TaskState) {
@@ -36,7 +36,7 @@ impl Pacing {
         until
             .checked_duration_since(Instant::now())
             .filter(|_| state == posted && !state.ends_turn())
-            .map(|left| left.min(RECHECK))
+            .map(|left| left.min(STATE_CHECK_INTERVAL))
     }
 }
 
@@ -51,7 +51,7 @@ mod tests {
 
         pacing.note_posted(webhook, 640 * 1024, TaskState::Working);
         tokio::time::advance(Duration::from_secs(9)).await;
-        assert_eq!(pacing.wait(webhook, TaskState::Working), Some(RECHECK));
+        assert_eq!(pacing.wait(webhook, TaskState::Working), Some(STATE_CHECK_INTERVAL));
         assert_eq!(pacing.wait(webhook, TaskState::Completed), None);
 
         tokio::time::advance(Duration::from_secs(2)).await;

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 
-use crate::net::{Destination, Proxy};
+use crate::net::{AllowedDestination, Proxy};
 use crate::store::Vault;
 
 /// With the waits between them, these take about a day.
@@ -14,7 +14,7 @@ const ATTEMPTS: NonZeroU32 = NonZeroU32::new(36).unwrap();
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(crate) struct Settings {
     /// Private destinations that webhooks may use.
-    pub allow: Vec<Destination>,
+    pub allow: Vec<AllowedDestination>,
     /// How often one notification is tried before its webhook becomes a dead letter.
     pub attempts: NonZeroU32,
     #[serde(rename = "encryption_keys")]

@@ -1,18 +1,21 @@
 //! Cases that need direct access to the store. The rest are in `tests/gateway/`.
 
 use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::State;
 use http::{HeaderMap, StatusCode};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::*;
 use crate::protocol::{Dialect, TaskState};
 use crate::store::contract::*;
 use crate::store::memory::Memory;
-use crate::store::{Append, Cursor, Head, Webhook};
+use crate::store::{self, Append, Cursor, Head, Storage, Store, Webhook};
 use crate::task::Event;
 
 /// A notification's event id, and a channel for the status to answer it with.
@@ -136,13 +139,16 @@ async fn a_name_is_judged_by_the_address_that_it_resolves_to() {
     let notification = || notification::Notification { position: 1, media_type: "text/plain", body: vec![] };
     let to = webhook("w", &stage.url.replace("127.0.0.1", "localhost"));
     let guard = |allow: &str| {
-        Guard::new(&Settings { allow: vec![allow.to_owned().try_into().unwrap()], ..Settings::default() })
+        WebhookGuard::new(&Settings {
+            allow: vec![allow.to_owned().try_into().unwrap()],
+            ..Settings::default()
+        })
     };
     let refused = guard("other.internal").addresses.around(Default::default()).look_up("localhost").await;
     assert!(refused.unwrap_err().downcast::<crate::net::PrivateAddress>().is_ok());
 
-    let poster = post::Poster::new(guard("localhost"), store::Vault::default(), Default::default());
-    let (posted, ()) = tokio::join!(poster.post(&to, notification()), async { drop(stage.call().await) });
+    let client = post::WebhookClient::new(guard("localhost"), store::Vault::default(), Default::default());
+    let (posted, ()) = tokio::join!(client.post(&to, notification()), async { drop(stage.call().await) });
     assert!(posted.is_ok());
 }
 
@@ -164,7 +170,7 @@ async fn a_legacy_webhook_gets_the_whole_task_as_of_each_position() {
         policy: Arc::default(),
         base_url: None,
         inline_files: None,
-        room: Default::default(),
+        reservation: Default::default(),
     };
     let mut notifications = notification::Notifications::new(&cursor, head, files);
     for (position, state) in [(5, "working"), (6, "completed")] {
@@ -201,7 +207,7 @@ async fn a_proxy_is_asked_only_for_addresses_that_the_guard_has_checked() {
         futures_util::future::ok(found.iter().map(|it| it.parse().unwrap()).collect()).boxed()
     });
     let allow = vec!["named.example".to_owned().try_into().unwrap()];
-    let guard = Guard::new(&Settings { allow, ..Settings::default() });
+    let guard = WebhookGuard::new(&Settings { allow, ..Settings::default() });
     let connector = Connector::with_resolver(guard.addresses.around(names), Tls::system(), proxy);
     for (url, target) in [
         ("https://private.example", None),

@@ -54,9 +54,9 @@ impl OpenCounts {
         }
         let of_agent = hosted.policy.concurrency.map(|concurrency| {
             let (permit, count) = self.add(Counter::AgentTasks(hosted.name.clone()));
-            let room = share(concurrency.get(), nodes).saturating_add(share(hosted.policy.queue, nodes));
+            let capacity = share(concurrency.get(), nodes).saturating_add(share(hosted.policy.queue, nodes));
             let is_full = || Error::unavailable("the agent is busy and its queue is full; try again");
-            (count <= room).then_some(permit).ok_or_else(is_full)
+            (count <= capacity).then_some(permit).ok_or_else(is_full)
         });
         let of_quotas = quotas.iter().filter_map(|quota| {
             let limit = quota.quota.settings.open_tasks?;

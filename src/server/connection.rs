@@ -24,23 +24,23 @@ use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use tower::ServiceExt;
 
-use super::screen::Routes;
+use super::origin_guard::HttpService;
 use crate::access::Peer;
-use crate::bindings::Crowded;
+use crate::bindings::OverConnectionLimit;
 use crate::protocol::limits::HEADER_SIZE;
 
 /// How long a new connection may take to make its first call.
-pub(super) const FIRST_CALL: Duration = Duration::from_secs(75);
+pub(super) const FIRST_CALL_TIMEOUT: Duration = Duration::from_secs(75);
 
 /// How long the replies in progress may take once the connection has begun to close.
-const LAST_REPLIES: Duration = Duration::from_secs(600);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// How long a connection over the limit has to send its request, and then again to read the refusal.
-pub(super) const CROWDED: Duration = Duration::from_secs(3);
+pub(super) const OVER_LIMIT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The most concurrent HTTP/2 streams. A gRPC client keeps all its calls on one connection, and each can last for
 /// hours.
-const STREAMS: u32 = 10_000;
+const MAX_STREAMS: u32 = 10_000;
 
 /// Large enough that a big message does not wait on round trips.
 const STREAM_WINDOW: u32 = 4 << 20;
@@ -54,29 +54,29 @@ const PING_TIMEOUT: Duration = Duration::from_secs(20);
 /// The signals that shut down a listener and its connections, in two steps: `stop_accepting`, then `stop`. It also
 /// counts the open calls. Clones share their state.
 #[derive(Clone)]
-pub(super) struct Closing {
+pub(super) struct ListenerShutdown {
     /// No connection is accepted, and each client is told to open a new one for its next call.
-    pub(super) turning_away: CancellationToken,
+    pub(super) stop_accepting: CancellationToken,
     /// Each connection closes as soon as it has no open call. This implies `stop_accepting`.
     pub(super) stop: CancellationToken,
     calls: TaskTracker,
 }
 
-impl Closing {
+impl ListenerShutdown {
     pub(super) fn new(stop: CancellationToken) -> Self {
         let calls = TaskTracker::new();
         calls.close();
-        Self { turning_away: stop.child_token(), stop, calls }
+        Self { stop_accepting: stop.child_token(), stop, calls }
     }
 
     /// A clone with its own child token. A connection polls the token each time it wakes, which takes the token's
     /// lock, so a shared one would be contended.
     pub(super) fn for_connection(&self) -> Self {
-        Self { turning_away: self.turning_away.child_token(), ..self.clone() }
+        Self { stop_accepting: self.stop_accepting.child_token(), ..self.clone() }
     }
 
-    pub(super) fn turn_away_new_connections(&self) {
-        self.turning_away.cancel();
+    pub(super) fn stop_accepting_connections(&self) {
+        self.stop_accepting.cancel();
     }
 
     pub(super) fn close_idle_connections(&self) {
@@ -92,27 +92,27 @@ impl Closing {
     }
 }
 
-pub(super) struct Connection<R> {
+pub(super) struct ClientConnection<R> {
     pub routes: R,
     pub peer: Peer,
-    pub crowded: Option<Crowded>,
+    pub over_limit: Option<OverConnectionLimit>,
     /// How long it may go without a call.
     pub idle_timeout: Duration,
-    pub closing: Closing,
+    pub shutdown: ListenerShutdown,
 }
 
-impl<R: Routes> Connection<R> {
+impl<R: HttpService> ClientConnection<R> {
     pub(super) async fn serve(
         self,
         stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
     ) -> Result<(), BoxError> {
-        let (Self { routes, peer, crowded, idle_timeout, closing }, calls) = (self, Calls::default());
+        let (Self { routes, peer, over_limit, idle_timeout, shutdown }, calls) = (self, OpenCalls::default());
         let speaks_http2 = Arc::new(Notify::new());
-        let (counted, noted, for_calls) = (calls.clone(), speaks_http2.clone(), closing.clone());
+        let (counted, noted, for_calls) = (calls.clone(), speaks_http2.clone(), shutdown.clone());
         let service = service_fn(move |mut request: Request<Incoming>| {
             request.extensions_mut().insert(peer.clone());
-            if let Some(crowded) = crowded {
-                request.extensions_mut().insert(crowded);
+            if let Some(over_limit) = over_limit {
+                request.extensions_mut().insert(over_limit);
             }
             let is_http2 = request.version() == Version::HTTP_2;
             if is_http2 {
@@ -121,24 +121,29 @@ impl<R: Routes> Connection<R> {
             // Shutdown does not wait for gRPC health or reflection calls, whose streams may never end.
             let is_work = !request.uri().path().starts_with("/grpc.");
             let (call, work) = (counted.begin(), is_work.then(|| for_calls.calls.token()));
-            let turning_away = (!is_http2).then(|| for_calls.turning_away.clone());
+            let stop_accepting = (!is_http2).then(|| for_calls.stop_accepting.clone());
             routes.clone().oneshot(request).map_ok(move |mut response| {
-                if turning_away.is_some_and(|token| token.is_cancelled()) {
+                if stop_accepting.is_some_and(|token| token.is_cancelled()) {
                     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
                 }
-                response.map(|body| Reply { body, _call: call, _work: work })
+                response.map(|body| TrackedBody { body, _call: call, _work: work })
             })
         });
         // HTTP/2 can announce a close at any time without losing a request (GOAWAY). HTTP/1.1 can do so only in a
         // reply, so an HTTP/1.1 connection stays open until its next reply or until `stop`.
         let told_to_close = async {
-            closing.turning_away.cancelled().await;
-            closing.stop.run_until_cancelled(speaks_http2.notified()).await;
+            shutdown.stop_accepting.cancelled().await;
+            shutdown.stop.run_until_cancelled(speaks_http2.notified()).await;
         };
         let http = http(idle_timeout);
         let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-        let spent =
-            async { if crowded.is_some() { sleep(CROWDED).await } else { calls.idle(idle_timeout).await } };
+        let spent = async {
+            if over_limit.is_some() {
+                sleep(OVER_LIMIT_TIMEOUT).await
+            } else {
+                calls.idle(idle_timeout).await
+            }
+        };
         tokio::select! {
             biased;
             ended = &mut connection => return ended,
@@ -147,13 +152,13 @@ impl<R: Routes> Connection<R> {
         }
         connection.as_mut().graceful_shutdown();
         // During a drain, streams may go on until it ends, which can be later than the time-out below.
-        if crowded.is_none()
-            && closing.turning_away.is_cancelled()
-            && let Some(ended) = closing.stop.run_until_cancelled(&mut connection).await
+        if over_limit.is_none()
+            && shutdown.stop_accepting.is_cancelled()
+            && let Some(ended) = shutdown.stop.run_until_cancelled(&mut connection).await
         {
             return ended;
         }
-        timeout(if crowded.is_some() { CROWDED } else { LAST_REPLIES }, connection).await?
+        timeout(if over_limit.is_some() { OVER_LIMIT_TIMEOUT } else { CLOSE_TIMEOUT }, connection).await?
     }
 }
 
@@ -164,10 +169,10 @@ fn http(idle_timeout: Duration) -> Builder<TokioExecutor> {
         .timer(TokioTimer::new())
         .keep_alive_interval(PING_INTERVAL)
         .keep_alive_timeout(PING_TIMEOUT)
-        .max_concurrent_streams(STREAMS)
+        .max_concurrent_streams(MAX_STREAMS)
         // By default h2 closes the connection, with all its streams, after a few calls are canceled before the
         // server accepts them.
-        .max_pending_accept_reset_streams(STREAMS as usize)
+        .max_pending_accept_reset_streams(MAX_STREAMS as usize)
         // Higher than the gateway's own limit, because the gateway's refusal explains more than h2's.
         .max_header_list_size(4 * HEADER_SIZE as u32)
         .initial_stream_window_size(STREAM_WINDOW)
@@ -179,18 +184,18 @@ fn http(idle_timeout: Duration) -> Builder<TokioExecutor> {
 /// How many calls are open, and when the last one ended. hyper has no time-out for an idle HTTP/2 connection, nor
 /// for one that has not yet sent enough bytes to show its protocol.
 #[derive(Clone, Default)]
-struct Calls(Arc<Mutex<(usize, Option<Instant>)>>);
+struct OpenCalls(Arc<Mutex<(usize, Option<Instant>)>>);
 
-struct Call(Calls);
+struct CallGuard(OpenCalls);
 
-impl Calls {
-    fn begin(&self) -> Call {
+impl OpenCalls {
+    fn begin(&self) -> CallGuard {
         self.0.lock().0 += 1;
-        Call(self.clone())
+        CallGuard(self.clone())
     }
 
     async fn idle(&self, idle_timeout: Duration) {
-        let first_due = Instant::now() + FIRST_CALL.min(idle_timeout);
+        let first_due = Instant::now() + FIRST_CALL_TIMEOUT.min(idle_timeout);
         loop {
             let now = Instant::now();
             let due = match *self.0.lock() {
@@ -206,7 +211,7 @@ impl Calls {
     }
 }
 
-impl Drop for Call {
+impl Drop for CallGuard {
     fn drop(&mut self) {
         let mut calls = self.0.0.lock();
         *calls = (calls.0 - 1, Some(Instant::now()));
@@ -214,13 +219,13 @@ impl Drop for Call {
 }
 
 /// A response body that counts as an open call until it is dropped.
-struct Reply {
+struct TrackedBody {
     body: Body,
-    _call: Call,
+    _call: CallGuard,
     _work: Option<TaskTrackerToken>,
 }
 
-impl HttpBody for Reply {
+impl HttpBody for TrackedBody {
     type Data = bytes::Bytes;
     type Error = axum::Error;
 
@@ -265,12 +270,12 @@ mod tests {
             Ok(Response::new(Body::from_stream(late)))
         });
         let peer = Peer { address: [127, 0, 0, 1].into(), certified: None };
-        let connection = Connection {
+        let connection = ClientConnection {
             routes,
             peer,
-            crowded: None,
+            over_limit: None,
             idle_timeout: IDLE,
-            closing: Closing::new(CancellationToken::new()),
+            shutdown: ListenerShutdown::new(CancellationToken::new()),
         };
         let ((client, server), start) = (tokio::io::duplex(1 << 16), Instant::now());
         let lasted = async move {
@@ -285,7 +290,7 @@ mod tests {
         for opening in ["P", "PRI * HTTP", "POST / HTTP/1.1\r\nhost:"] {
             let (mut client, lasted) = connect();
             client.write_all(opening.as_bytes()).await.unwrap();
-            assert!((FIRST_CALL..=IDLE).contains(&lasted.await.unwrap()), "{opening}");
+            assert!((FIRST_CALL_TIMEOUT..=IDLE).contains(&lasted.await.unwrap()), "{opening}");
         }
     }
 

@@ -12,20 +12,20 @@ use tokio::time::{sleep, timeout};
 use tokio_util::either::Either;
 use tokio_util::task::TaskTracker;
 
-use super::connection::{CROWDED, Closing, Connection, FIRST_CALL};
-use super::screen::Routes;
-use crate::access::{Identity, Peer, Tls};
-use crate::bindings::Crowded;
+use super::connection::{ClientConnection, FIRST_CALL_TIMEOUT, ListenerShutdown, OVER_LIMIT_TIMEOUT};
+use super::origin_guard::HttpService;
+use crate::access::{Identity, Peer, ServerTls};
+use crate::bindings::OverConnectionLimit;
 
 /// Connections that may wait to be accepted, as when every client returns after a restart.
 const BACKLOG: u32 = 4096;
 
 /// `TCP_USER_TIMEOUT`: how long a peer that is stuck or gone may accept none of the bytes that wait for it.
 #[cfg(target_os = "linux")]
-const UNREAD: Duration = Duration::from_secs(120);
+const UNREAD_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The pause after a failed accept, which mostly means that no file descriptor is free.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub(super) struct Listener {
     socket: TcpListener,
@@ -39,7 +39,7 @@ impl Listener {
         socket.set_reuseaddr(cfg!(unix))?;
         // Accepted sockets inherit it.
         #[cfg(target_os = "linux")]
-        socket2::SockRef::from(&socket).set_tcp_user_timeout(Some(UNREAD))?;
+        socket2::SockRef::from(&socket).set_tcp_user_timeout(Some(UNREAD_TIMEOUT))?;
         socket.bind(address)?;
         let socket = socket.listen(BACKLOG)?;
         Ok(Self { address: socket.local_addr()?, socket })
@@ -53,36 +53,41 @@ impl Listener {
     /// connection, so a reload takes effect at once.
     pub(super) async fn serve(
         self,
-        routes: impl Routes,
-        tls: impl Fn() -> Option<Arc<Tls>>,
+        routes: impl HttpService,
+        tls: impl Fn() -> Option<Arc<ServerTls>>,
         idle_timeout: Duration,
-        closing: Closing,
+        shutdown: ListenerShutdown,
     ) {
         let (connections, limit) = (TaskTracker::new(), crate::net::incoming_limit());
         let tracker = connections.clone();
-        let for_all = closing.clone();
+        let for_all = shutdown.clone();
         let serve = move |(stream, from): (TcpStream, SocketAddr)| {
             // Up to a quarter more than the limit are accepted briefly, to be told why they are refused or to pass
             // a health check.
             if tracker.len() > limit + limit / 4 {
                 return;
             }
-            let crowded = (tracker.len() >= limit).then_some(Crowded { limit });
+            let over_limit = (tracker.len() >= limit).then_some(OverConnectionLimit { limit });
             // This fails only if the peer has gone, which the first read finds out.
             _ = stream.set_nodelay(true);
-            let (routes, tls, closing) = (routes.clone(), tls(), for_all.for_connection());
+            let (routes, tls, shutdown) = (routes.clone(), tls(), for_all.for_connection());
             let connection = async move {
-                let patience = if crowded.is_some() { CROWDED } else { FIRST_CALL.min(idle_timeout) };
-                let opened = closing.stop.run_until_cancelled(timeout(patience, open(stream, tls))).await;
+                let handshake_timeout = if over_limit.is_some() {
+                    OVER_LIMIT_TIMEOUT
+                } else {
+                    FIRST_CALL_TIMEOUT.min(idle_timeout)
+                };
+                let opened =
+                    shutdown.stop.run_until_cancelled(timeout(handshake_timeout, open(stream, tls))).await;
                 let Some(opened) = opened else { return Ok(()) };
                 let (stream, certified) = opened??;
                 let peer = Peer { address: from.ip(), certified };
-                Connection { routes, peer, crowded, idle_timeout, closing }.serve(stream).await
+                ClientConnection { routes, peer, over_limit, idle_timeout, shutdown }.serve(stream).await
             };
             tracker
                 .spawn(connection.inspect_err(|error| tracing::debug!(%error, "a connection ended badly")));
         };
-        while let Some(accepted) = closing.turning_away.run_until_cancelled(self.accept()).await {
+        while let Some(accepted) = shutdown.stop_accepting.run_until_cancelled(self.accept()).await {
             serve(accepted);
         }
         self.close().into_iter().for_each(serve);
@@ -108,7 +113,7 @@ impl Listener {
                 Ok(accepted) => return accepted,
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
-                    sleep(ACCEPT_PAUSE).await;
+                    sleep(ACCEPT_RETRY_DELAY).await;
                 }
             }
         }
@@ -117,7 +122,7 @@ impl Listener {
 
 async fn open(
     stream: TcpStream,
-    tls: Option<Arc<Tls>>,
+    tls: Option<Arc<ServerTls>>,
 ) -> io::Result<(impl AsyncRead + AsyncWrite + Unpin, Option<Arc<Identity>>)> {
     let Some(tls) = tls else { return Ok((Either::Left(stream), None)) };
     // Boxed, since the TLS handshake's future is large and would enlarge the future of every clear-text connection
@@ -135,6 +140,6 @@ mod tests {
         let listener = Listener::bind(([127, 0, 0, 1], 0).into()).unwrap();
         let _client = TcpStream::connect(listener.address()).await.unwrap();
         let (stream, _) = listener.accept().await;
-        assert_eq!(socket2::SockRef::from(&stream).tcp_user_timeout().unwrap(), Some(UNREAD));
+        assert_eq!(socket2::SockRef::from(&stream).tcp_user_timeout().unwrap(), Some(UNREAD_TIMEOUT));
     }
 }

@@ -3,18 +3,18 @@
 mod banner;
 mod connection;
 mod counts;
+mod error;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
 mod listener;
+mod origin_guard;
 mod parts;
 mod reload;
 mod running;
-mod screen;
 mod shutdown;
 mod signals;
 mod webhooks;
 
-use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -22,11 +22,12 @@ use std::sync::Arc;
 use futures_util::future::join;
 
 use crate::agents::Agent;
-use crate::config::{Config, ConfigError, Setting};
-use crate::protocol;
-use crate::store::{Location, OpenError, StoreError};
+use crate::config::{Config, Setting};
+use crate::store::Location;
+use error::StartFailure;
 
 pub(crate) use banner::{printable, say};
+pub use error::StartError;
 pub use running::Running;
 
 /// A gateway that has not started yet.
@@ -104,15 +105,15 @@ impl Gateway {
     /// SIGTERM. A second signal cuts the shutdown short.
     pub async fn serve(self) -> Result<(), StartError> {
         // Install the handlers before printing the addresses, since whoever reads those may send a signal at once.
-        let mut stops = signals::Stops::watch().map_err(Cause::Signals)?;
-        let hangups = signals::Hangups::watch().map_err(Cause::Signals)?;
+        let mut stop_signals = signals::StopSignals::watch().map_err(StartFailure::Signals)?;
+        let reload_signals = signals::ReloadSignals::watch().map_err(StartFailure::Signals)?;
         let mut running = self.start().await?;
         let agents = banner::print(&running);
         tokio::select! {
-            () = stops.next() => {}
-            _ = join(agents, running.follow_settings(hangups)) => {}
+            () = stop_signals.next() => {}
+            _ = join(agents, running.follow_settings(reload_signals)) => {}
         }
-        running.shutdown_unless(stops.next()).await;
+        running.shutdown_unless(stop_signals.next()).await;
         Ok(())
     }
 }
@@ -120,49 +121,5 @@ impl Gateway {
 impl From<Config> for Gateway {
     fn from(config: Config) -> Self {
         Self { config }
-    }
-}
-
-/// Why a gateway did not start. Its message is meant for the operator.
-#[derive(thiserror::Error)]
-#[error(transparent)]
-pub struct StartError(Box<Cause>);
-
-/// Shows only the message, because this is what `main` prints when it returns the error.
-impl std::fmt::Debug for StartError {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{self}")
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Cause {
-    #[error(transparent)]
-    Config(ConfigError),
-    #[error(transparent)]
-    Store(OpenError),
-    #[error("cannot record the encryption key in the store: {0}")]
-    Key(crate::store::StoreError),
-    #[error("{0}")]
-    Files(String),
-    #[error("cannot listen on {address}: {error}; choose another address with {flag}")]
-    Listen { address: SocketAddr, flag: &'static str, error: io::Error },
-    #[error("cannot read the registered agents and keys: {0}")]
-    Registry(StoreError),
-    #[error("cannot resume the stored tasks: {0}")]
-    Recovery(protocol::Error),
-    #[error("cannot watch for signals: {0}")]
-    Signals(io::Error),
-}
-
-impl From<Cause> for StartError {
-    fn from(cause: Cause) -> Self {
-        Self(Box::new(cause))
-    }
-}
-
-impl From<ConfigError> for StartError {
-    fn from(error: ConfigError) -> Self {
-        Cause::Config(error).into()
     }
 }

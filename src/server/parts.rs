@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::access::Rules;
+use crate::access::AccessRules;
 use crate::bindings::{self, PublicUrl};
 use crate::config::{Config, Roster};
 use crate::{engine, push};
 
 pub(super) fn for_engine(config: &Config, roster: &Roster) -> engine::Settings {
     let (guard, usual, limits) =
-        (push::Guard::new(&config.push), engine::Limits::default(), &roster.rules.limits);
+        (push::WebhookGuard::new(&config.push), engine::Limits::default(), &roster.rules.limits);
     engine::Settings {
         retention: config.retention,
         drain: config.drain,
@@ -43,6 +43,6 @@ pub(super) fn for_webhooks(config: &Config) -> push::Settings {
 }
 
 /// Call this only after the registry has been read, since an entry may refer to a registered key.
-pub(super) fn warn_of_useless_entries(config: &Config, rules: &Rules) {
+pub(super) fn warn_of_useless_entries(config: &Config, rules: &AccessRules) {
     config.useless_entries(rules).iter().for_each(|problem| tracing::warn!("{problem}"));
 }

@@ -4,26 +4,26 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-use super::signals::Hangups;
-use super::webhooks::Webhooks;
+use super::signals::ReloadSignals;
+use super::webhooks::WebhookWorker;
 use super::{Running, parts};
 use crate::config::{Inputs, Revision};
 
 /// How often the files are checked for changes. Polling works on every file system, and change notifications do
 /// not.
-const POLL: Duration = Duration::from_secs(1);
+const FILE_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// How long the files must stay unchanged after they were read, so that a half-written file is not used.
-const SETTLE: Duration = Duration::from_millis(500);
+const SETTLE_TIME: Duration = Duration::from_millis(500);
 
 impl Running {
     /// Reloads on SIGHUP, and when a file changes. It never returns.
-    pub(super) async fn follow_settings(&mut self, mut hangups: Hangups) {
+    pub(super) async fn follow_settings(&mut self, mut reload_signals: ReloadSignals) {
         // After a failed reload, try again at every poll. The fix may be in a file that only the new settings name,
         // which is not being watched yet.
         let mut problem = None;
         loop {
-            let is_asked = timeout(POLL, hangups.next()).await.is_ok();
+            let is_asked = timeout(FILE_POLL_INTERVAL, reload_signals.next()).await.is_ok();
             let config = self.registry.config();
             if config.file.is_none() {
                 if is_asked {
@@ -45,7 +45,7 @@ impl Running {
                 (self.registry.config(), self.registry.members_in_file(), self.access.rules());
             let revision = blocking(move || config.revise(&members, &rules)).await;
             let revision = revision.map_err(|error| error.to_string())?;
-            sleep(SETTLE).await;
+            sleep(SETTLE_TIME).await;
             if !have_changed(&revision.config.inputs).await {
                 self.adopt(revision).await;
                 return Ok(());
@@ -59,7 +59,7 @@ impl Running {
         // allow.
         if config.push != self.registry.config().push {
             self.webhooks.stop().await;
-            self.webhooks = Webhooks::start(&self.engine, parts::for_webhooks(&config), &self.stop);
+            self.webhooks = WebhookWorker::start(&self.engine, parts::for_webhooks(&config), &self.stop);
         }
         let agents: Vec<_> = roster.members.iter().map(|member| member.hosted.name.clone()).collect();
         self.engine.reconfigure(parts::for_engine(&config, &roster));

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use super::connection::Closing;
+use super::connection::ListenerShutdown;
+use super::error::{StartError, StartFailure};
 use super::listener::Listener;
-use super::webhooks::Webhooks;
-use super::{Cause, StartError, counts, parts, screen};
+use super::webhooks::WebhookWorker;
+use super::{counts, origin_guard, parts};
 use crate::access::Access;
 use crate::admin::MadeToken;
 use crate::bindings::{self, PublicUrl, Service};
@@ -34,10 +35,10 @@ pub struct Running {
     pub(super) engine: Engine,
     pub(super) access: Arc<Access>,
     pub(super) service: Arc<Service>,
-    pub(super) webhooks: Webhooks,
+    pub(super) webhooks: WebhookWorker,
     pub(super) stop: CancellationToken,
     /// Closes the main listener.
-    pub(super) clients: Closing,
+    pub(super) clients: ListenerShutdown,
     /// A gateway that is dropped stops too.
     _guards: [DropGuard; 2],
     /// The background tasks: the listeners with their connections, the registry, cascades, counts and telemetry.
@@ -47,14 +48,15 @@ pub struct Running {
 impl Running {
     pub(super) async fn start(mut config: Config) -> Result<Self, StartError> {
         let roster = config.resolve(&[])?;
-        let buckets = Buckets::new(config.files.as_deref(), config.proxy.clone()).map_err(Cause::Files)?;
-        let store = store::open(&config.store, &config.encryption).await.map_err(Cause::Store)?;
+        let buckets =
+            Buckets::new(config.files.as_deref(), config.proxy.clone()).map_err(StartFailure::Files)?;
+        let store = store::open(&config.store, &config.encryption).await.map_err(StartFailure::Store)?;
         let main = bind(config.listen.value, "--listen")?;
         let (admin, admin_moved) = bind_admin(config.admin_listen.as_ref())?;
         let (address, admin_address) = (main.address(), admin.address());
         // Record the key only after binding. Otherwise a start that failed on a busy port would leave an
         // unencrypted store that demands the key.
-        config.encryption.record_key(&*store).await.map_err(Cause::Key)?;
+        config.encryption.record_key(&*store).await.map_err(StartFailure::Key)?;
 
         let url = local_url(if roster.rules.tls.is_some() { "https" } else { "http" }, address);
         let settings = parts::for_bindings(&config, &roster, &url);
@@ -65,14 +67,14 @@ impl Running {
         let service = Arc::new(Service::new(engine.clone(), access.clone(), settings));
         let registry =
             Registry::open(config, roster.members, engine.clone(), access.clone(), service.clone());
-        let registry = registry.await.map_err(Cause::Registry)?;
+        let registry = registry.await.map_err(StartFailure::Registry)?;
         let config = registry.config();
         parts::warn_of_useless_entries(&config, &access.rules());
-        engine.start().await.map_err(Cause::Recovery)?;
+        engine.start().await.map_err(StartFailure::Recovery)?;
 
         let (stop, workers) = (CancellationToken::new(), TaskTracker::new());
-        let (clients, current) = (Closing::new(stop.child_token()), access.clone());
-        let routes = screen::clients(access.clone(), bindings::router(service.clone()).await);
+        let (clients, current) = (ListenerShutdown::new(stop.child_token()), access.clone());
+        let routes = origin_guard::clients(access.clone(), bindings::router(service.clone()).await);
         workers.spawn(main.serve(
             routes,
             move || current.rules().tls.clone(),
@@ -89,10 +91,10 @@ impl Running {
             made_token.clone(),
         );
         workers.spawn(admin.serve(
-            screen::operators(access.clone(), routes),
+            origin_guard::operators(access.clone(), routes),
             move || current.rules().admin.tls.clone(),
             config.idle_timeout,
-            Closing::new(stop.child_token()),
+            ListenerShutdown::new(stop.child_token()),
         ));
         workers.spawn(stop.clone().run_until_cancelled_owned(registry.clone().run()));
         workers.spawn(stop.clone().run_until_cancelled_owned(regulate_starts(engine.clone())));
@@ -105,7 +107,7 @@ impl Running {
             admin_address,
             url,
             admin_moved,
-            webhooks: Webhooks::start(&engine, parts::for_webhooks(&config), &stop),
+            webhooks: WebhookWorker::start(&engine, parts::for_webhooks(&config), &stop),
             _guards: [&stop, &service.leaving].map(|token| token.clone().drop_guard()),
             made_token,
             registry,
@@ -135,16 +137,18 @@ pub(super) fn local_url(scheme: &str, address: SocketAddr) -> PublicUrl {
     format!("{scheme}://{address}").parse().expect("a socket address is a URL's host and port")
 }
 
-fn bind(address: SocketAddr, flag: &'static str) -> Result<Listener, Cause> {
-    Listener::bind(address).map_err(|error| Cause::Listen { address, flag, error })
+fn bind(address: SocketAddr, flag: &'static str) -> Result<Listener, StartFailure> {
+    Listener::bind(address).map_err(|error| StartFailure::Listen { address, flag, error })
 }
 
 /// Binds the admin port. If the operator chose none and the default is in use, as with a second gateway on the
 /// machine, it takes a free port and returns `true`.
-fn bind_admin(chosen: Option<&Setting<SocketAddr>>) -> Result<(Listener, bool), Cause> {
+fn bind_admin(chosen: Option<&Setting<SocketAddr>>) -> Result<(Listener, bool), StartFailure> {
     let bind = |address| bind(address, "--admin-listen");
     match bind(chosen.map_or(ADMIN_LISTEN, |chosen| chosen.value)) {
-        Err(Cause::Listen { error, .. }) if chosen.is_none() && error.kind() == ErrorKind::AddrInUse => {
+        Err(StartFailure::Listen { error, .. })
+            if chosen.is_none() && error.kind() == ErrorKind::AddrInUse =>
+        {
             Ok((bind((ADMIN_LISTEN.ip(), 0).into())?, true))
         }
         bound => Ok((bound?, false)),

@@ -8,7 +8,7 @@ use super::{Running, counts};
 
 /// How long a cluster node keeps answering on its open connections after it stops accepting new ones. A proxy may
 /// send a request on one at any moment, and does not retry a POST that meets a closing connection.
-const LINGER: Duration = Duration::from_secs(1);
+const OPEN_CONNECTION_GRACE: Duration = Duration::from_secs(1);
 
 /// How long webhooks get to save their progress, and clients to read their last error.
 const FINAL_STEP_TIMEOUT: Duration = Duration::from_secs(2);
@@ -52,9 +52,9 @@ impl Running {
     async fn drain(&self) {
         if self.engine.nodes() > 1 {
             // Refusing connections is the only signal that makes every proxy and client try another node.
-            self.clients.turn_away_new_connections();
+            self.clients.stop_accepting_connections();
             self.engine.hand_over_tasks();
-            sleep(LINGER).await;
+            sleep(OPEN_CONNECTION_GRACE).await;
         } else {
             // No other node can take the tasks over, and an open call may be waiting for any of them. So they keep
             // running, and the listener stays open for the calls that agents make on their behalf.

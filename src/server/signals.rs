@@ -7,10 +7,10 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// SIGINT and SIGTERM, or Ctrl-C on Windows.
 #[cfg(unix)]
-pub(super) struct Stops(Signal, Signal);
+pub(super) struct StopSignals(Signal, Signal);
 
 #[cfg(unix)]
-impl Stops {
+impl StopSignals {
     pub(super) fn watch() -> io::Result<Self> {
         Ok(Self(signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?))
     }
@@ -24,10 +24,10 @@ impl Stops {
 }
 
 #[cfg(windows)]
-pub(super) struct Stops(tokio::signal::windows::CtrlC);
+pub(super) struct StopSignals(tokio::signal::windows::CtrlC);
 
 #[cfg(windows)]
-impl Stops {
+impl StopSignals {
     pub(super) fn watch() -> io::Result<Self> {
         tokio::signal::windows::ctrl_c().map(Self)
     }
@@ -38,9 +38,9 @@ impl Stops {
 }
 
 /// SIGHUP, which never comes on Windows.
-pub(super) struct Hangups(#[cfg(unix)] Signal);
+pub(super) struct ReloadSignals(#[cfg(unix)] Signal);
 
-impl Hangups {
+impl ReloadSignals {
     pub(super) fn watch() -> io::Result<Self> {
         Ok(Self(
             #[cfg(unix)]

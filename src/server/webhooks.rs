@@ -6,12 +6,12 @@ use tokio_util::sync::CancellationToken;
 use crate::engine::Engine;
 use crate::push;
 
-pub(super) struct Webhooks {
+pub(super) struct WebhookWorker {
     stop: CancellationToken,
     worker: JoinHandle<()>,
 }
 
-impl Webhooks {
+impl WebhookWorker {
     /// Delivers until [`stop`](Self::stop) is called, or the `gateway` token is canceled.
     pub(super) fn start(engine: &Engine, settings: push::Settings, gateway: &CancellationToken) -> Self {
         let (storage, stop, settings_holder) =

@@ -6,4 +6,4 @@ mod verify;
 use base64_simd::URL_SAFE_NO_PAD as BASE64;
 
 pub(crate) use signer::Signer;
-pub(crate) use verify::{Compact, KeySet, Mismatch};
+pub(crate) use verify::{CompactJws, KeySet, SignatureError};

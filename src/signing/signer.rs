@@ -17,11 +17,11 @@ use super::BASE64;
 
 /// Signs cards and tokens.
 pub(crate) struct Signer {
-    key: Key,
+    key: PrivateKey,
     jwk: Value,
 }
 
-enum Key {
+enum PrivateKey {
     P256(EcdsaKeyPair),
     Ed25519(Ed25519KeyPair),
     Rsa(RsaKeyPair),
@@ -45,7 +45,9 @@ impl Signer {
 
     pub(crate) fn from_pem(pem: &str) -> Result<Self, String> {
         let read = || {
-            let key = Key::read(PrivatePkcs8KeyDer::from_pem_slice(pem.as_bytes()).ok()?.secret_pkcs8_der())?;
+            let key = PrivateKey::read(
+                PrivatePkcs8KeyDer::from_pem_slice(pem.as_bytes()).ok()?.secret_pkcs8_der(),
+            )?;
             Some(Self { jwk: key.jwk()?, key })
         };
         read().ok_or_else(|| {
@@ -84,7 +86,7 @@ impl fmt::Debug for Signer {
     }
 }
 
-impl Key {
+impl PrivateKey {
     fn read(pkcs8: &[u8]) -> Option<Self> {
         (EcdsaKeyPair::from_pkcs8(&P256, pkcs8).map(Self::P256))
             .or_else(|_| Ed25519KeyPair::from_pkcs8(pkcs8).map(Self::Ed25519))

@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 use super::BASE64;
 
 /// A JWS in its compact form. Nothing in it can be trusted before [`KeySet::verify`].
-pub(crate) struct Compact<'a> {
+pub(crate) struct CompactJws<'a> {
     header: Header,
     pub payload: Vec<u8>,
     signed: &'a [u8],
@@ -51,13 +51,13 @@ struct Jwk {
     y: Option<String>,
 }
 
-pub(crate) enum Mismatch {
+pub(crate) enum SignatureError {
     /// A newer set might have the key.
     UnknownKey,
     WrongSignature,
 }
 
-impl<'a> Compact<'a> {
+impl<'a> CompactJws<'a> {
     pub(crate) fn parse(token: &'a [u8]) -> Option<Self> {
         let (signed, signature) = str::from_utf8(token).ok()?.rsplit_once('.')?;
         let (header, payload) = signed.split_once('.')?;
@@ -98,17 +98,17 @@ impl KeySet {
         self.keys.iter().any(|key| key.n.is_some() || key.x.is_some())
     }
 
-    pub(crate) fn verify(&self, token: &Compact) -> Result<(), Mismatch> {
+    pub(crate) fn verify(&self, token: &CompactJws) -> Result<(), SignatureError> {
         let kid = &token.header.kid;
         let mut named = self.keys.iter().filter(|key| kid.is_none() || key.kid == *kid).peekable();
         let is_known = kid.is_some() && named.peek().is_some();
         let verified = named.find_map(|key| key.verify(token));
-        verified.ok_or(if is_known { Mismatch::WrongSignature } else { Mismatch::UnknownKey })
+        verified.ok_or(if is_known { SignatureError::WrongSignature } else { SignatureError::UnknownKey })
     }
 }
 
 impl Jwk {
-    fn verify(&self, token: &Compact) -> Option<()> {
+    fn verify(&self, token: &CompactJws) -> Option<()> {
         let permits = |member: &Option<String>, wanted: &str| member.as_ref().is_none_or(|it| it == wanted);
         if !permits(&self.r#use, "sig") || !permits(&self.alg, &token.header.alg) {
             return None;

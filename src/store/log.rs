@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::rows::{Decoder, Opening};
 use super::{Detail, Result, Row, Storage};
-use crate::budget::Room;
+use crate::budget::Reservation;
 use crate::task::{Event, Position, TaskId};
 
 /// A reader that waits for more events keeps no more than this for the sake of their differences.
@@ -16,20 +16,26 @@ pub(crate) struct StoredLog {
     detail: Detail,
     decoder: Decoder,
     rows: VecDeque<Row>,
-    room: Room,
+    reservation: Reservation,
     /// Bytes that the caller keeps of what it has read. They count with the next row.
     pub kept: usize,
 }
 
 impl StoredLog {
-    pub(crate) fn new(storage: &Storage, task: TaskId, after: Position, detail: Detail, room: Room) -> Self {
+    pub(crate) fn new(
+        storage: &Storage,
+        task: TaskId,
+        after: Position,
+        detail: Detail,
+        reservation: Reservation,
+    ) -> Self {
         let (storage, decoder) = (storage.clone(), Decoder::new(after, detail));
-        Self { storage, task, detail, decoder, rows: VecDeque::new(), room, kept: 0 }
+        Self { storage, task, detail, decoder, rows: VecDeque::new(), reservation, kept: 0 }
     }
 
     /// Another reader of the same log, in the same room.
     pub(crate) fn restarted(&self, after: Position, detail: Detail) -> Self {
-        Self::new(&self.storage, self.task, after, detail, self.room.clone())
+        Self::new(&self.storage, self.task, after, detail, self.reservation.clone())
     }
 
     /// Starts with rows that have been read already.
@@ -37,8 +43,8 @@ impl StoredLog {
         Self { rows: rows.into(), ..self }
     }
 
-    pub(crate) fn room(&self) -> &Room {
-        &self.room
+    pub(crate) fn reservation(&self) -> &Reservation {
+        &self.reservation
     }
 
     /// Of the last event that was handed out.
@@ -75,15 +81,15 @@ impl StoredLog {
 
     async fn open_row(&mut self) -> Result<()> {
         let (row, held) = (&self.rows[0], self.kept.max(self.decoder.size()));
-        if !self.room.try_resize(held + row.size()) {
+        if !self.reservation.try_resize(held + row.size()) {
             // A row of format 1 may be very large, so it is not held during the wait.
             let size = held + row.size();
             self.rows.clear();
-            return Ok(self.room.resize(size).await?);
+            return Ok(self.reservation.resize(size).await?);
         }
         let mut opening = self.decoder.open(row, None)?;
         if let Opening::NeedsFile(file) = &opening {
-            self.room.resize(held + file.size).await?;
+            self.reservation.resize(held + file.size).await?;
             // Boxed, so that this rare path does not add to the size of every reader's future.
             let records = Box::pin(self.storage.files.load(self.task, file)).await?;
             opening = self.decoder.open(row, Some(records))?;

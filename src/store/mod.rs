@@ -50,7 +50,7 @@ pub(crate) use storage::Storage;
 pub(crate) use trees::{Cascade, TreePath, TreeRefusal, Trees, UserQuery};
 pub(crate) use vault::Vault;
 
-use crate::budget::NoRoom;
+use crate::budget::ReservationTimeout;
 use crate::protocol::{Error, ErrorKind};
 use crate::task::{Millis, Owner, Position, TaskId};
 
@@ -294,8 +294,8 @@ impl StoreError {
     }
 }
 
-impl From<NoRoom> for StoreError {
-    fn from(_: NoRoom) -> Self {
+impl From<ReservationTimeout> for StoreError {
+    fn from(_: ReservationTimeout) -> Self {
         Self::NoRoom
     }
 }
@@ -308,7 +308,7 @@ impl From<StoreError> for Error {
             StoreError::Damaged(_) => {
                 Self::new(ErrorKind::Internal, "the stored task is damaged, and cannot be read")
             }
-            StoreError::NoRoom => NoRoom.into(),
+            StoreError::NoRoom => ReservationTimeout.into(),
             _ => Self::unavailable("the gateway cannot use its store right now; try again"),
         }
     }

@@ -13,7 +13,7 @@ use bytes::Bytes;
 use uuid::Uuid;
 
 use super::Result;
-use crate::protocol::Digest;
+use crate::protocol::FileDigest;
 use crate::task::TaskId;
 
 /// Never used twice, so an object that is being deleted cannot be mistaken for a new one with the same bytes.
@@ -35,7 +35,7 @@ pub(crate) struct Object {
 /// Says which object has the bytes of one of a task's files.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Attachment {
-    pub digest: Digest,
+    pub digest: FileDigest,
     pub key: FileKey,
     pub object: ObjectId,
 }
@@ -59,7 +59,7 @@ pub(crate) trait Objects: Send + Sync {
     /// Gives a task a file, as an append does.
     async fn attach(&self, task: TaskId, file: Attachment) -> Result<()>;
 
-    async fn of_task(&self, task: TaskId, digest: Digest) -> Result<Option<Object>>;
+    async fn of_task(&self, task: TaskId, digest: FileDigest) -> Result<Option<Object>>;
 
     /// Those that this gateway recorded, or one that is gone.
     async fn unfinished(&self) -> Result<Vec<ObjectId>>;

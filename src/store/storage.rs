@@ -13,7 +13,7 @@ use super::{
     Append, Completion, DocumentKind, Head, Increment, Notice, Notices, Result, Selection, Store, StoreError,
     rows,
 };
-use crate::budget::Pool;
+use crate::budget::MemoryBudget;
 use crate::protocol::Part;
 use crate::task::Event;
 
@@ -36,7 +36,7 @@ pub(crate) struct Storage(Arc<StorageState>);
 pub(crate) struct StorageState {
     pub store: Arc<dyn Store>,
     pub files: Files,
-    pub budget: Pool,
+    pub budget: MemoryBudget,
     pub notices: Notices,
     writes: Arc<WriteHealth>,
     secret: OnceCell<Vec<u8>>,
@@ -62,7 +62,7 @@ impl Storage {
         Self(Arc::new(StorageState {
             store,
             files,
-            budget: Pool::default(),
+            budget: MemoryBudget::default(),
             notices: Notices::default(),
             writes: Arc::default(),
             secret: OnceCell::new(),

@@ -1,5 +1,6 @@
-//! Modules depend one way: down the table in docs/architecture.md.
+//! Modules depend one way, down the table in docs/architecture.md, and so do the files within a module.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -37,67 +38,131 @@ fn each_module_uses_only_those_below_it() {
     }
 }
 
-/// The files that `file` imports from, as far as they are among `files`. A `mod.rs` only passes names on, so a
-/// name from another folder counts as a use of the file that defines it.
-fn imports(file: &Path, files: &[PathBuf], root: &Path) -> Vec<PathBuf> {
-    let source = fs::read_to_string(file).unwrap();
-    let source = source.split("#[cfg(test)]\nmod tests {").next().unwrap();
-    let mut used = Vec::new();
-    for statement in source.split("\nuse ").skip(1).map(|rest| rest.split(';').next().unwrap()) {
-        let (base, rest) = match statement.split_once("::") {
-            Some(("super", rest)) => (file.parent().unwrap(), rest),
-            Some(("crate", rest)) => (root, rest),
-            _ => continue,
-        };
-        let (path, names) = rest.split_once('{').unwrap_or((rest, ""));
-        for name in names.split(',').map(|name| name.trim_matches([' ', '\n', '}'])) {
-            let whole = format!("{path}{name}");
-            let mut place = base.to_owned();
-            for segment in whole.split("::") {
-                if place.join(segment).is_dir() {
-                    place.push(segment);
-                    continue;
+/// The modules whose files are not checked for cycles.
+const UNCHECKED: [&str; 2] = ["admin", "telemetry"];
+
+/// A file's code, without its comments and inline tests.
+struct Source {
+    /// The path of each name that it imports or re-exports.
+    imports: Vec<String>,
+    /// All but the `use` and `mod` statements.
+    body: String,
+}
+
+impl Source {
+    fn read(file: &Path) -> Self {
+        let text = fs::read_to_string(file).unwrap_or_default();
+        let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+        let mut lines = code.lines().filter(|line| !line.trim_start().starts_with("//"));
+        let (mut imports, mut body) = (Vec::new(), String::new());
+        while let Some(line) = lines.next() {
+            match line.split_once("use ").filter(|(before, _)| before.is_empty() || is_visibility(before)) {
+                Some((_, start)) => {
+                    let mut statement = start.to_owned();
+                    while !statement.ends_with(';') {
+                        statement += lines.next().unwrap();
+                    }
+                    imports.extend(paths_in(&statement));
                 }
-                let defines = |text: &str| {
-                    text.split(';')
-                        .find(|it| it.contains(" use ") && has_word(it, segment))
-                        .map(str::to_owned)
+                None if line.contains("mod ") && line.ends_with(';') => {}
+                None => body.extend([line, "\n"]),
+            }
+        }
+        Self { imports, body }
+    }
+
+    /// `path`, with its first name replaced by the path that this file imports it from.
+    fn expand(&self, path: &str) -> Option<String> {
+        let first = path.split("::").next()?;
+        let ending = format!("::{first}");
+        let import = self.imports.iter().find(|import| import.ends_with(&ending))?;
+        Some(format!("{import}{}", &path[first.len()..]))
+    }
+}
+
+fn is_visibility(text: &str) -> bool {
+    text == "pub " || (text.starts_with("pub(") && text.ends_with(") "))
+}
+
+/// `a::{self, b, c::d};` gives `a`, `a::b` and `a::c::d`.
+fn paths_in(statement: &str) -> Vec<String> {
+    let (mut prefixes, mut paths) = (Vec::new(), Vec::new());
+    for piece in statement.split_inclusive(['{', '}', ',', ';']) {
+        let (text, end) = piece.split_at(piece.len() - 1);
+        match text.split_whitespace().next() {
+            Some(prefix) if end == "{" => prefixes.push(prefix),
+            Some(name) => paths.push((prefixes.concat() + name).trim_end_matches("::self").to_owned()),
+            None => {}
+        }
+        if end == "}" {
+            prefixes.pop();
+        }
+    }
+    paths
+}
+
+/// The file that defines what `path` means in `file`, following re-exports. `None` for another crate's.
+fn definition(path: &str, file: &Path, root: &Path) -> Option<PathBuf> {
+    let mut module =
+        if file.ends_with("mod.rs") { file.parent()?.to_owned() } else { file.with_extension("") };
+    let segments: Vec<_> = path.split("::").collect();
+    for (index, &segment) in segments.iter().enumerate() {
+        let child = module.join(segment);
+        match segment {
+            "" | "*" => return None,
+            "crate" => module = root.to_owned(),
+            "super" => _ = module.pop(),
+            _ if child.is_dir() => module = child,
+            _ if child.with_extension("rs").exists() => return Some(child.with_extension("rs")),
+            _ if index == 0 => return None,
+            _ => {
+                let parent = module.join("mod.rs");
+                return match Source::read(&parent).expand(&segments[index..].join("::")) {
+                    Some(exported) => definition(&exported, &parent, root),
+                    None => Some(parent),
                 };
-                let passed_on = fs::read_to_string(place.join("mod.rs")).ok().and_then(|text| defines(&text));
-                let module = passed_on.as_ref().and_then(|it| it.split(" use ").last()?.split("::").next());
-                used.extend(
-                    [Some(segment), module].into_iter().flatten().map(|it| place.join(format!("{it}.rs"))),
-                );
-                break;
             }
         }
     }
-    used.retain(|other| files.contains(other) && other != file);
-    used
+    None
 }
 
-fn has_word(text: &str, word: &str) -> bool {
-    text.split(|it: char| !it.is_alphanumeric() && it != '_').any(|it| it == word)
+/// The other files that `file` uses. A re-export in a `mod.rs` is not a use, and `*` imports are not followed.
+fn dependencies(file: &Path, root: &Path) -> BTreeSet<PathBuf> {
+    let source = Source::read(file);
+    let words: BTreeSet<_> =
+        source.body.split(|it: char| !it.is_alphanumeric() && it != '_' && it != ':').collect();
+    let mut paths: BTreeSet<_> = words
+        .into_iter()
+        .filter_map(|word| source.expand(word).or_else(|| word.contains("::").then(|| word.to_owned())))
+        .collect();
+    if !file.ends_with("mod.rs") {
+        paths.extend(source.imports);
+    }
+    paths.iter().filter_map(|path| definition(path, file, root)).filter(|used| used != file).collect()
 }
 
 #[test]
-fn the_files_of_the_core_import_each_other_in_one_direction() {
+fn the_files_of_a_module_use_each_other_in_one_direction() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let mut files: Vec<_> =
-        ["engine", "queue", "task", "agents"].iter().flat_map(|it| sources(&root.join(it))).collect();
-    files.retain(|file| {
-        !file.ends_with("mod.rs") && !file.strip_prefix(&root).unwrap().to_string_lossy().contains("tests")
-    });
-    let mut graph: Vec<_> = files.iter().map(|file| (file, imports(file, &files, &root))).collect();
-    assert!(
-        graph.iter().map(|(_, used)| used.len()).sum::<usize>() > files.len(),
-        "the imports were not found"
-    );
-    // A file that uses none of those that are left cannot be in a cycle.
-    while let Some(index) =
-        graph.iter().position(|(_, used)| !graph.iter().any(|(file, _)| used.contains(file)))
-    {
-        graph.remove(index);
+    let is_checked = |file: &PathBuf| {
+        let file = file.strip_prefix(&root).unwrap();
+        let is_test = ["tests", "contract"].iter().any(|name| file.to_string_lossy().contains(name));
+        !is_test && !UNCHECKED.iter().any(|module| file.starts_with(module))
+    };
+    let files = sources(&root).into_iter().filter(is_checked);
+    let mut graph: BTreeMap<_, _> = files.map(|file| (file.clone(), dependencies(&file, &root))).collect();
+    assert!(graph.values().map(BTreeSet::len).sum::<usize>() > graph.len(), "the imports were not found");
+    // A file in a cycle both uses and is used by one that is left. Remove the others until none can be removed.
+    loop {
+        let left = graph.clone();
+        graph.retain(|file, used| {
+            used.retain(|other| left.contains_key(other));
+            !used.is_empty() && left.values().any(|used| used.contains(file))
+        });
+        if graph.len() == left.len() {
+            break;
+        }
     }
     assert!(graph.is_empty(), "there is a cycle among {graph:#?}");
 }

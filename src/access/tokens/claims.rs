@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::Failure;
+use super::CredentialError;
 use crate::task::Entitlements;
 
 /// An issuer's clock may be this far ahead of ours without its new tokens being refused.
@@ -62,14 +62,15 @@ impl Claims {
         &self,
         audience: Option<&str>,
         public_url: Option<&str>,
-    ) -> Result<Option<String>, Failure> {
+    ) -> Result<Option<String>, CredentialError> {
         let named = || self.aud.iter().flat_map(Strings::all);
         let paths = || named().filter_map(|url| url.strip_prefix(public_url?)?.strip_suffix("/mcp"));
         if named().any(|named| Some(&**named) == audience) || paths().any(str::is_empty) {
             return Ok(None);
         }
         let agent = paths().find_map(|path| path.strip_prefix('/').filter(|name| !name.contains('/')));
-        let agent = agent.ok_or(Failure::Invalid("the token is not meant for this gateway's audience"))?;
+        let agent =
+            agent.ok_or(CredentialError::Invalid("the token is not meant for this gateway's audience"))?;
         Ok(Some(agent.to_owned()))
     }
 
@@ -78,17 +79,19 @@ impl Claims {
     }
 
     /// Checks that it is an access token of one of these applications.
-    pub(super) fn require_client(&self, client_ids: &[String]) -> Result<(), Failure> {
+    pub(super) fn require_client(&self, client_ids: &[String]) -> Result<(), CredentialError> {
         // Cognito issues ID tokens under the same issuer, and those do not authorize calls.
         if self.others.get("token_use").is_some_and(|kind| kind != "access") {
-            return Err(Failure::Invalid("the token is an ID token; send the access token"));
+            return Err(CredentialError::Invalid("the token is an ID token; send the access token"));
         }
         // The client's id is `azp` in OpenID Connect, `appid` in older Entra ID tokens, and `cid` at Okta.
         let under_another_name =
             || ["azp", "appid", "cid"].iter().find_map(|name| self.others.get(*name)?.as_str());
         match self.client_id.as_deref().or_else(under_another_name) {
             Some(client) if client_ids.iter().any(|id| id == client) => Ok(()),
-            _ => Err(Failure::Invalid("the token was issued to an application that is not known here")),
+            _ => {
+                Err(CredentialError::Invalid("the token was issued to an application that is not known here"))
+            }
         }
     }
 
@@ -120,13 +123,13 @@ impl Claims {
         names.iter().filter_map(Value::as_str).map(str::to_owned).collect()
     }
 
-    pub(super) fn time_left(&self, now: SystemTime) -> Result<Duration, Failure> {
+    pub(super) fn time_left(&self, now: SystemTime) -> Result<Duration, CredentialError> {
         let now = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
         match self.exp.unwrap_or(f64::INFINITY) - now {
             _ if self.nbf.is_some_and(|start| start > now + CLOCK_SKEW_SECONDS) => {
-                Err(Failure::Invalid("the token is not valid yet"))
+                Err(CredentialError::Invalid("the token is not valid yet"))
             }
-            ..=0.0 => Err(Failure::Expired),
+            ..=0.0 => Err(CredentialError::Expired),
             seconds => Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
         }
     }

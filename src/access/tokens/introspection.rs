@@ -8,63 +8,68 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
 use super::claims::Claims;
-use super::provider::Provider;
-use super::{Failure, Introspection, Verdict, caller_prefix};
+use super::provider::IssuerClient;
+use super::verified::{VerifiedToken, caller_prefix};
+use super::{CredentialError, Introspection};
 use crate::net::{self, Proxy, Tls};
 
 /// The most concurrent calls, so that a flood of made-up tokens does not flood the provider.
-const CALLS: usize = 32;
+const CONCURRENT_CALLS: usize = 32;
 
 /// A longer token is refused without a call, since no provider issues one.
 const TOKEN_LENGTH: usize = 16 << 10;
 
-const INACTIVE: Failure = Failure::Invalid("the token is not active");
+const INACTIVE: CredentialError = CredentialError::Invalid("the token is not active");
 
 /// How long a token may wait in a [`Throttle`].
-const LANE_TIME: Duration = Duration::from_secs(2);
+const THROTTLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A token's wait for one of the few calls allowed to addresses that have failed too often.
-pub(super) struct Lane<'a> {
+pub(super) struct Throttle<'a> {
     slots: &'a Semaphore,
     until: Instant,
 }
 
-impl<'a> Lane<'a> {
+impl<'a> Throttle<'a> {
     pub(super) fn join(slots: &'a Semaphore) -> Self {
-        Self { slots, until: Instant::now() + LANE_TIME }
+        Self { slots, until: Instant::now() + THROTTLE_TIMEOUT }
     }
 }
 
 pub(super) struct Introspector {
     pub settings: Introspection,
-    provider: Provider,
+    provider: IssuerClient,
     calls: Semaphore,
 }
 
 impl Introspector {
     pub(super) fn new(settings: Introspection, proxy: &Proxy) -> Self {
-        Self { settings, provider: Provider::new(Tls::system(), proxy), calls: Semaphore::new(CALLS) }
+        Self {
+            settings,
+            provider: IssuerClient::new(Tls::system(), proxy),
+            calls: Semaphore::new(CONCURRENT_CALLS),
+        }
     }
 
-    pub(super) async fn judge(
+    pub(super) async fn verify_uncached(
         &self,
         token: &[u8],
-        lane: Option<Lane<'_>>,
+        throttle: Option<Throttle<'_>>,
         public_url: Option<&str>,
-    ) -> Result<Verdict, Failure> {
+    ) -> Result<VerifiedToken, CredentialError> {
         let Introspection { url, audience, name, groups_claim, .. } = &self.settings;
         if token.len() > TOKEN_LENGTH {
             return Err(INACTIVE);
         }
-        let _turn = match lane {
-            Some(Lane { slots, until }) => {
-                Some(timeout_at(until, slots.acquire()).await.map_err(|_| Failure::Crowded)?)
+        let _turn = match throttle {
+            Some(Throttle { slots, until }) => {
+                Some(timeout_at(until, slots.acquire()).await.map_err(|_| CredentialError::Throttled)?)
             }
             None => None,
         };
         let claims = self.ask(token).await.map_err(|why| {
             tracing::warn!(url = url.as_str(), why, "cannot introspect a token");
-            Failure::Unreachable
+            CredentialError::Unreachable
         })?;
         if claims.active != Some(true) {
             return Err(INACTIVE);
@@ -74,11 +79,11 @@ impl Introspector {
         let issuer = caller_prefix(name.as_ref(), url);
         match &claims.sub {
             Some(subject) => {
-                Verdict::new(issuer, Some(subject), &claims, groups_claim.as_deref(), only_agent)
+                VerifiedToken::new(issuer, Some(subject), &claims, groups_claim.as_deref(), only_agent)
             }
             // A client's own token often has no subject. Its name gets a prefix, since a user may have the client's
             // name.
-            None => Verdict::new(
+            None => VerifiedToken::new(
                 &format!("client:{issuer}"),
                 claims.client_id.as_deref(),
                 &claims,

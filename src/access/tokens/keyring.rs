@@ -9,10 +9,10 @@ use serde::Deserialize;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::claims::same_issuer;
-use super::provider::{Provider, ProviderUrl};
-use super::{Failure, Jwt};
+use super::provider::{IssuerClient, ProviderUrl};
+use super::{CredentialError, Jwt};
 use crate::net::{self, Proxy, Tls};
-use crate::signing::{Compact, KeySet, Mismatch};
+use crate::signing::{CompactJws, KeySet, SignatureError};
 
 /// How long fetched keys are used before they are fetched again.
 const KEYS_LIFETIME: Duration = Duration::from_secs(300);
@@ -23,7 +23,7 @@ const REFRESH_TIMEOUT: Duration = Duration::from_secs(1);
 /// The least time between fetches, however many tokens name unknown keys.
 const COOLDOWN: Duration = Duration::from_secs(1);
 
-const FORGED: Failure = Failure::Invalid("the token's signature is not its issuer's");
+const FORGED: CredentialError = CredentialError::Invalid("the token's signature is not its issuer's");
 
 pub(super) enum IssuerKeys {
     InFile(Arc<KeySet>),
@@ -35,14 +35,14 @@ pub(super) struct Keyring {
     jwks_url: Option<ProviderUrl>,
     /// Read for each fetch, since the platform replaces the file before its token expires.
     token_file: Option<PathBuf>,
-    provider: Provider,
+    provider: IssuerClient,
     /// The keys, and when to refresh them.
     keys: Mutex<Option<(Arc<KeySet>, Instant)>>,
     /// When the last fetch began, and its result. The lock is held during a fetch.
     last_fetch: Arc<tokio::sync::Mutex<Option<(Instant, Fetched)>>>,
 }
 
-type Fetched = Result<(), Failure>;
+type Fetched = Result<(), CredentialError>;
 
 #[derive(Deserialize)]
 struct Discovery {
@@ -65,7 +65,7 @@ impl IssuerKeys {
                 issuer: issuer.clone(),
                 jwks_url: jwks_url.clone(),
                 token_file: jwks_token_file.clone(),
-                provider: Provider::new(Tls::from_files(ca.as_deref(), None, None)?, proxy),
+                provider: IssuerClient::new(Tls::from_files(ca.as_deref(), None, None)?, proxy),
                 keys: Mutex::default(),
                 last_fetch: Default::default(),
             }))),
@@ -85,10 +85,10 @@ impl IssuerKeys {
     }
 
     /// Verifies the signature, and returns the key set that verified it.
-    pub(super) async fn verify(&self, jwt: &Compact<'_>) -> Result<Arc<KeySet>, Failure> {
+    pub(super) async fn verify(&self, jwt: &CompactJws<'_>) -> Result<Arc<KeySet>, CredentialError> {
         match self {
             _ if !jwt.is_supported() => {
-                Err(Failure::Invalid("the token is not signed with RSA, ECDSA or Ed25519"))
+                Err(CredentialError::Invalid("the token is not signed with RSA, ECDSA or Ed25519"))
             }
             Self::InFile(keys) => keys.verify(jwt).map(|()| keys.clone()).or(Err(FORGED)),
             Self::Fetched(keyring) => keyring.verify(jwt).await,
@@ -106,16 +106,16 @@ fn read(file: &Path) -> Result<KeySet, String> {
 }
 
 impl Keyring {
-    async fn verify(self: &Arc<Self>, jwt: &Compact<'_>) -> Result<Arc<KeySet>, Failure> {
+    async fn verify(self: &Arc<Self>, jwt: &CompactJws<'_>) -> Result<Arc<KeySet>, CredentialError> {
         if self.claim_refresh() {
             _ = timeout(REFRESH_TIMEOUT, self.refresh()).await;
         }
         let check = || {
-            let keys = self.current().ok_or(Mismatch::UnknownKey)?;
+            let keys = self.current().ok_or(SignatureError::UnknownKey)?;
             keys.verify(jwt).map(|()| keys)
         };
         match check() {
-            Err(Mismatch::UnknownKey) => {
+            Err(SignatureError::UnknownKey) => {
                 self.refresh().await?;
                 check()
             }
@@ -151,11 +151,11 @@ impl Keyring {
             let began = Instant::now();
             let outcome = this.fetch().await.map(|keys| this.keep(keys)).map_err(|why| {
                 tracing::warn!(issuer = this.issuer.as_str(), why, "cannot fetch an issuer's keys");
-                Failure::Unreachable
+                CredentialError::Unreachable
             });
             last.insert((began, outcome)).1
         });
-        fetching.await.unwrap_or(Err(Failure::Unreachable))
+        fetching.await.unwrap_or(Err(CredentialError::Unreachable))
     }
 
     /// Stores fetched keys. An unchanged set keeps its `Arc`, because cached tokens are valid only while that

@@ -11,11 +11,12 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use serde::Deserialize;
 use url::Url;
 
-use super::Tokens;
-use super::provider::{Provider, ProviderUrl};
+use super::TokenVerifier;
+use super::provider::{IssuerClient, ProviderUrl};
 use crate::access::allow::PossibleCallers;
-use crate::access::credentials::{Failure, digest};
+use crate::access::error::CredentialError;
 use crate::access::identity::Label;
+use crate::access::secret_hash::digest;
 use crate::access::settings::Jwt;
 use crate::access::{Allow, Identity, Secret};
 use crate::net::{self, Proxy, Tls};
@@ -38,8 +39,8 @@ pub(crate) struct OidcSettings {
 
 pub(crate) struct Login {
     settings: OidcSettings,
-    provider: Provider,
-    tokens: Tokens,
+    provider: IssuerClient,
+    tokens: TokenVerifier,
 }
 
 #[derive(Deserialize)]
@@ -62,8 +63,8 @@ impl Login {
             ca: settings.ca.clone(),
             token_url: None,
         };
-        let provider = Provider::new(Tls::from_files(settings.ca.as_deref(), None, None)?, proxy);
-        Ok(Self { tokens: Tokens::new(vec![issuer], None, None, proxy)?, provider, settings })
+        let provider = IssuerClient::new(Tls::from_files(settings.ca.as_deref(), None, None)?, proxy);
+        Ok(Self { tokens: TokenVerifier::new(vec![issuer], None, None, proxy)?, provider, settings })
     }
 
     /// Where the provider is to send people back to, if the settings say so.
@@ -120,7 +121,7 @@ impl Login {
         Ok(answer.id_token)
     }
 
-    pub(in crate::access) async fn verify(&self, token: &[u8]) -> Result<Arc<Identity>, Failure> {
+    pub(in crate::access) async fn verify(&self, token: &[u8]) -> Result<Arc<Identity>, CredentialError> {
         self.tokens.verify(digest(token), token, None).await
     }
 

@@ -5,43 +5,42 @@ mod introspection;
 mod keyring;
 mod login;
 mod provider;
+mod verified;
 
 use std::collections::HashSet;
-use std::sync::{Arc, Weak};
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
+use std::time::Duration;
 
 use quick_cache::sync::Cache;
 use tokio::sync::Semaphore;
 
 use super::Identity;
-use super::credentials::{Digest, Failure};
-use super::identity::Label;
+use super::error::CredentialError;
+use super::secret_hash::SecretHash;
 use super::settings::{Introspection, Jwt};
 use crate::net::Proxy;
-use crate::signing::{Compact, KeySet};
-use claims::{Claims, GROUPS_CLAIM};
-use introspection::{Introspector, Lane};
+use crate::signing::CompactJws;
+use claims::Claims;
+use introspection::{Introspector, Throttle};
 use keyring::IssuerKeys;
+use verified::{VerifiedToken, caller_prefix};
 
 pub(crate) use login::{Login, OidcSettings};
 pub(super) use provider::ProviderUrl;
 
 /// The `Retry-After` for a token that could not be checked.
-pub(super) const RETRY_AFTER: Duration = Duration::from_secs(1);
+pub(super) const TOKEN_RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// How many verified tokens are cached. Others are verified again.
-const REMEMBERED: usize = 20_000;
+const CACHED_TOKENS: usize = 20_000;
 
-/// How long a verified token is cached, which bounds how late a revocation is noticed.
-const RECHECK: Duration = Duration::from_secs(60);
-
-pub(super) struct Tokens {
+pub(super) struct TokenVerifier {
     issuers: Vec<Issuer>,
     introspector: Option<Introspector>,
     /// MCP clients get tokens whose audience is a URL under this one. The request's `Host` cannot be used instead,
     /// since its sender could then use a token that is meant for any other server.
     public_url: Option<String>,
-    verdicts: Cache<Digest, Verdict>,
+    verified: Cache<SecretHash, VerifiedToken>,
 }
 
 struct Issuer {
@@ -49,23 +48,14 @@ struct Issuer {
     keys: IssuerKeys,
 }
 
-#[derive(Clone)]
-struct Verdict {
-    identity: Arc<Identity>,
-    until: SystemTime,
-    /// The key set that verified a JWT. When the issuer rotates its keys, this is dropped, which invalidates the
-    /// entry.
-    keys: Option<Weak<KeySet>>,
-}
-
 /// A source of tokens, as the card describes it.
-pub(super) struct Source<'a> {
+pub(super) struct TokenSource<'a> {
     pub name: Option<&'a str>,
     pub discovery_url: Option<String>,
     pub token_url: Option<&'a ProviderUrl>,
 }
 
-impl Tokens {
+impl TokenVerifier {
     pub(super) fn new(
         issuers: Vec<Jwt>,
         introspection: Option<Introspection>,
@@ -86,7 +76,7 @@ impl Tokens {
                 .collect::<Result<_, _>>()?,
             introspector: introspection.map(|settings| Introspector::new(settings, proxy)),
             public_url,
-            verdicts: Cache::new(REMEMBERED),
+            verified: Cache::new(CACHED_TOKENS),
         })
     }
 
@@ -112,14 +102,14 @@ impl Tokens {
         !self.issuers.is_empty() || self.introspector.is_some()
     }
 
-    pub(super) fn sources(&self) -> impl Iterator<Item = Source<'_>> {
-        let signed = self.issuers.iter().map(|Issuer { settings, .. }| Source {
+    pub(super) fn sources(&self) -> impl Iterator<Item = TokenSource<'_>> {
+        let signed = self.issuers.iter().map(|Issuer { settings, .. }| TokenSource {
             name: settings.name.as_ref().map(|name| &*name.0),
             discovery_url: (settings.jwks_url.is_none() && settings.jwks_file.is_none())
                 .then(|| settings.issuer.discovery()),
             token_url: settings.token_url.as_ref(),
         });
-        signed.chain(self.introspector.iter().map(|Introspector { settings, .. }| Source {
+        signed.chain(self.introspector.iter().map(|Introspector { settings, .. }| TokenSource {
             name: settings.name.as_ref().map(|name| &*name.0),
             discovery_url: None,
             token_url: settings.token_url.as_ref(),
@@ -131,33 +121,39 @@ impl Tokens {
         self.issuers.iter().map(|issuer| issuer.settings.issuer.as_str())
     }
 
-    pub(super) fn recall(&self, digest: &Digest) -> Option<Arc<Identity>> {
-        self.verdicts.get(digest).filter(Verdict::stands).map(|verdict| verdict.identity)
+    pub(super) fn cached(&self, digest: &SecretHash) -> Option<Arc<Identity>> {
+        self.verified.get(digest).filter(VerifiedToken::is_current).map(|entry| entry.identity)
     }
 
     pub(super) async fn verify(
         &self,
-        digest: Digest,
+        digest: SecretHash,
         token: &[u8],
-        lane: Option<&Semaphore>,
-    ) -> Result<Arc<Identity>, Failure> {
-        let was_good = self.verdicts.remove_if(&digest, |verdict| !verdict.stands()).is_some();
-        let lane = lane.filter(|_| !was_good).map(Lane::join);
+        throttle: Option<&Semaphore>,
+    ) -> Result<Arc<Identity>, CredentialError> {
+        let was_good = self.verified.remove_if(&digest, |entry| !entry.is_current()).is_some();
+        let throttle = throttle.filter(|_| !was_good).map(Throttle::join);
         // Concurrent requests with the same new token share one check.
-        Ok(self.verdicts.get_or_insert_async(&digest, self.judge(token, lane)).await?.identity)
+        Ok(self.verified.get_or_insert_async(&digest, self.verify_uncached(token, throttle)).await?.identity)
     }
 
-    async fn judge(&self, token: &[u8], lane: Option<Lane<'_>>) -> Result<Verdict, Failure> {
-        let jwt = Compact::parse(token).and_then(|jwt| Some((Claims::parse(&jwt.payload)?, jwt)));
+    async fn verify_uncached(
+        &self,
+        token: &[u8],
+        throttle: Option<Throttle<'_>>,
+    ) -> Result<VerifiedToken, CredentialError> {
+        let jwt = CompactJws::parse(token).and_then(|jwt| Some((Claims::parse(&jwt.payload)?, jwt)));
         if let Some((claims, jwt)) = &jwt
             && let Some(issuer) = self.issuers.iter().find(|it| claims.is_from(it.settings.issuer.as_str()))
         {
-            return issuer.judge(jwt, claims, self.public_url.as_deref()).await;
+            return issuer.verify_uncached(jwt, claims, self.public_url.as_deref()).await;
         }
         match (&self.introspector, jwt) {
-            (Some(introspector), _) => introspector.judge(token, lane, self.public_url.as_deref()).await,
-            (None, Some(_)) => Err(Failure::Invalid("the token's issuer is not trusted here")),
-            (None, None) => Err(Failure::Invalid("the bearer token is not known")),
+            (Some(introspector), _) => {
+                introspector.verify_uncached(token, throttle, self.public_url.as_deref()).await
+            }
+            (None, Some(_)) => Err(CredentialError::Invalid("the token's issuer is not trusted here")),
+            (None, None) => Err(CredentialError::Invalid("the bearer token is not known")),
         }
     }
 }
@@ -171,12 +167,12 @@ impl Issuer {
         })
     }
 
-    async fn judge(
+    async fn verify_uncached(
         &self,
-        jwt: &Compact<'_>,
+        jwt: &CompactJws<'_>,
         claims: &Claims,
         public_url: Option<&str>,
-    ) -> Result<Verdict, Failure> {
+    ) -> Result<VerifiedToken, CredentialError> {
         let Jwt { issuer, audience, client_ids, name, groups_claim, .. } = &self.settings;
         let keys = self.keys.verify(jwt).await?;
         if !client_ids.is_empty() {
@@ -187,41 +183,14 @@ impl Issuer {
             true => claims.require_audience(audience.as_deref(), public_url)?,
             false => None,
         };
-        claims.exp.ok_or(Failure::Invalid("the token has no expiry"))?;
-        let verdict = Verdict::new(
+        claims.exp.ok_or(CredentialError::Invalid("the token has no expiry"))?;
+        let entry = VerifiedToken::new(
             caller_prefix(name.as_ref(), issuer),
             claims.sub.as_deref(),
             claims,
             groups_claim.as_deref(),
             only_agent,
         )?;
-        Ok(Verdict { keys: Some(Arc::downgrade(&keys)), ..verdict })
+        Ok(VerifiedToken { keys: Some(Arc::downgrade(&keys)), ..entry })
     }
-}
-
-impl Verdict {
-    fn new(
-        issuer: &str,
-        subject: Option<&str>,
-        claims: &Claims,
-        groups_claim: Option<&str>,
-        only_agent: Option<String>,
-    ) -> Result<Self, Failure> {
-        let groups_claim = groups_claim.unwrap_or(GROUPS_CLAIM);
-        let identity = subject
-            .and_then(|subject| Identity::of_token(issuer, subject, claims.entitlements(groups_claim)));
-        let identity = identity.ok_or(Failure::Invalid("the token has no usable subject"))?;
-        let identity =
-            Identity { only_agent, has_unlisted_groups: claims.leaves_out(groups_claim), ..identity }.into();
-        let now = SystemTime::now();
-        Ok(Self { identity, until: now + claims.time_left(now)?.min(RECHECK), keys: None })
-    }
-
-    fn stands(&self) -> bool {
-        SystemTime::now() < self.until && self.keys.as_ref().is_none_or(|keys| keys.strong_count() > 0)
-    }
-}
-
-fn caller_prefix<'a>(name: Option<&'a Label>, url: &'a ProviderUrl) -> &'a str {
-    name.map_or(url.as_str(), |name| &name.0)
 }

@@ -14,10 +14,10 @@ use tokio::time::timeout;
 use crate::net::{self, Connector, Proxy, Tls};
 
 const PROVIDER_TIMEOUT: Duration = Duration::from_secs(5);
-const REPLY_SIZE: usize = 1 << 20;
+const ISSUER_REPLY_SIZE: usize = 1 << 20;
 
 /// The `Accept` header. Kubernetes serves its keys only as the second type.
-const TYPES: &str = "application/json, application/jwk-set+json";
+const ACCEPTED_TYPES: &str = "application/json, application/jwk-set+json";
 
 /// A provider's URL, as it was written. Whoever could change its answers could be any caller, so it needs TLS.
 #[derive(Clone, Debug, Deserialize)]
@@ -43,9 +43,9 @@ impl ProviderUrl {
     }
 }
 
-pub(super) struct Provider(Client<Connector, Full<Bytes>>);
+pub(super) struct IssuerClient(Client<Connector, Full<Bytes>>);
 
-impl Provider {
+impl IssuerClient {
     pub(super) fn new(tls: Tls, proxy: &Proxy) -> Self {
         Self(net::client().build(Connector::new(tls, proxy.clone())))
     }
@@ -59,14 +59,14 @@ impl Provider {
 
     /// Errors quote neither the request nor the reply, which may hold secrets.
     pub(super) async fn call<T: DeserializeOwned>(&self, head: Builder, body: String) -> Result<T, String> {
-        let request = head.header(ACCEPT, TYPES).body(body.into());
+        let request = head.header(ACCEPT, ACCEPTED_TYPES).body(body.into());
         let exchange = async {
             let request = request.map_err(|error| error.to_string())?;
             let response = self.0.request(request).await.map_err(|error| net::root_cause(&error))?;
             if !response.status().is_success() {
                 return Err(format!("the answer was {}", response.status()));
             }
-            let body = Limited::new(response.into_body(), REPLY_SIZE).collect().await;
+            let body = Limited::new(response.into_body(), ISSUER_REPLY_SIZE).collect().await;
             let body = body.map_err(|error| error.to_string())?.to_bytes();
             serde_json::from_slice(&body)
                 .map_err(|_| "the answer is not the JSON that was expected".to_owned())

@@ -18,17 +18,17 @@ use crate::agents::{AgentError, Call};
 use crate::net::{Proxy, Resolver};
 
 /// How many exchanged tokens are cached for each agent. An evicted one costs another request to the provider.
-const EXCHANGES: usize = 10_000;
+const CACHED_EXCHANGES: usize = 10_000;
 
 pub struct Authorizer {
     /// The gateway's own credential. With token exchange it is used only for cards and probes.
     own: Arc<CredentialCache>,
-    exchange: Option<Exchange>,
+    exchange: Option<TokenExchange>,
     /// Whether its credential goes in `Authorization`.
     pub sets_authorization: bool,
 }
 
-struct Exchange {
+struct TokenExchange {
     client: Arc<OAuthClient>,
     /// By the hash of the token that was presented.
     tokens: Cache<[u8; 32], Arc<CredentialCache>>,
@@ -48,8 +48,9 @@ impl Authorizer {
             CredentialSettings::OAuth(oauth) => {
                 let client = Arc::new(OAuthClient::new(oauth.clone(), proxy, resolver)?);
                 let own = CredentialCache::new(OwnToken(client.clone()));
-                let exchange =
-                    settings.exchanges_tokens().then(|| Exchange { client, tokens: Cache::new(EXCHANGES) });
+                let exchange = settings
+                    .exchanges_tokens()
+                    .then(|| TokenExchange { client, tokens: Cache::new(CACHED_EXCHANGES) });
                 Self { exchange, ..plain(own) }
             }
             CredentialSettings::Aws(aws) => plain(CredentialCache::new(Aws::new(aws, agent, proxy)?)),
@@ -88,7 +89,7 @@ impl Authorizer {
     }
 }
 
-impl Exchange {
+impl TokenExchange {
     fn take_token_of(&self, call: &mut Call) -> Result<Arc<CredentialCache>, AgentError> {
         let token = bearer_token(&call.headers).ok_or_else(|| unauthenticated(NEEDS_USERS_TOKEN.into()))?;
         let new = || {

@@ -13,23 +13,23 @@ use reqsign_core::time::Timestamp;
 use reqsign_core::{Context, Error, ProvideCredential, ProvideCredentialDyn};
 use url::Url;
 
-use super::library::Library;
 use super::provider::{metadata_url, provider_url, variable};
+use super::reqsign_adapter::ReqsignAdapter;
 use super::settings::AwsSettings;
 use super::sigv4::{AwsService, AwsSigner};
-use super::source::{Credential, Source, life_until};
+use super::source::{Credential, CredentialSource, lifetime_until};
 use crate::agents::AgentError;
 use crate::agents::platform;
 use crate::net::Proxy;
 
 const SERVICE: &str = "bedrock-agentcore";
 
-const ADVICE: &str = "they are looked for in AWS_ACCESS_KEY_ID, the `profile` of the agent's `aws` table, AWS_WEB_IDENTITY_TOKEN_FILE, the container's endpoint and the instance's metadata, in that order";
+const AWS_ADVICE: &str = "they are looked for in AWS_ACCESS_KEY_ID, the `profile` of the agent's `aws` table, AWS_WEB_IDENTITY_TOKEN_FILE, the container's endpoint and the instance's metadata, in that order";
 
-type Provider = dyn ProvideCredentialDyn<Credential = Keys>;
+type KeyProvider = dyn ProvideCredentialDyn<Credential = Keys>;
 
 pub(super) struct Aws {
-    library: Library,
+    reqsign_adapter: ReqsignAdapter,
     service: Arc<AwsService>,
 }
 
@@ -64,19 +64,19 @@ impl Aws {
         ];
         let variables: HashMap<_, _> =
             variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-        let library = Library::new(variables, Vec::new(), proxy);
-        Ok(Self { library, service: AwsService::new(service, &region).into() })
+        let reqsign_adapter = ReqsignAdapter::new(variables, Vec::new(), proxy);
+        Ok(Self { reqsign_adapter, service: AwsService::new(service, &region).into() })
     }
 }
 
 #[async_trait]
-impl Source for Aws {
+impl CredentialSource for Aws {
     async fn fetch(&self) -> Result<(Credential, Duration), AgentError> {
-        let outcome = self.library.run(find_keys).await.and_then(|keys| {
-            let life = life_until(keys.expires_in.map(Timestamp::as_system_time))?;
-            Ok((Credential::Aws(AwsSigner::new(self.service.clone(), keys).into()), life))
+        let outcome = self.reqsign_adapter.run(find_keys).await.and_then(|keys| {
+            let lifetime = lifetime_until(keys.expires_in.map(Timestamp::as_system_time))?;
+            Ok((Credential::Aws(AwsSigner::new(self.service.clone(), keys).into()), lifetime))
         });
-        outcome.map_err(|failure| failure.into_error("AWS credentials", ADVICE))
+        outcome.map_err(|failure| failure.into_error("AWS credentials", AWS_ADVICE))
     }
 }
 
@@ -92,9 +92,9 @@ async fn find_keys(context: Context) -> Result<Option<Keys>, Error> {
         Err(_) => return DefaultCredentialProvider::new().provide_credential(&context).await,
         found => return found,
     }
-    let of_process: [&Provider; 2] =
+    let of_process: [&KeyProvider; 2] =
         [&AssumeRoleWithWebIdentityCredentialProvider::default(), &ProcessCredentialProvider::default()];
-    let of_machine: [&Provider; 2] =
+    let of_machine: [&KeyProvider; 2] =
         [&ECSCredentialProvider::default(), &IMDSv2CredentialProvider::default()];
     if let Some(keys) = first_keys(&of_process, &context).await? {
         return Ok(Some(keys));
@@ -107,7 +107,7 @@ async fn find_keys(context: Context) -> Result<Option<Keys>, Error> {
     }
 }
 
-async fn first_keys(providers: &[&Provider], context: &Context) -> Result<Option<Keys>, Error> {
+async fn first_keys(providers: &[&KeyProvider], context: &Context) -> Result<Option<Keys>, Error> {
     for provider in providers {
         if let Some(keys) = provider.provide_credential_dyn(context).await? {
             return Ok(Some(keys));

@@ -7,10 +7,10 @@ use bytes::Bytes;
 use http::{Request, StatusCode};
 
 use super::oauth::{OAuthClient, token_in};
-use super::provider::{Provider, metadata_url, provider_url, variable};
+use super::provider::{ProviderClient, metadata_url, provider_url, variable};
 use super::secrets::sensitive;
 use super::settings::{AzureSettings, OAuthSettings};
-use super::source::{Credential, Failure, Source};
+use super::source::{Credential, CredentialSource, ProviderError};
 use crate::agents::AgentError;
 use crate::agents::platform::Platform;
 use crate::net::{Proxy, Tls};
@@ -23,7 +23,7 @@ pub(super) enum Azure {
     /// On Kubernetes, the pod's token authenticates an OAuth client.
     Workload(Box<OAuthClient>),
     /// App Service, Container Apps and virtual machines answer a GET.
-    Managed { provider: Box<Provider>, request: Box<Request<Bytes>>, advice: &'static str },
+    Managed { provider: Box<ProviderClient>, request: Box<Request<Bytes>>, advice: &'static str },
 }
 
 impl Azure {
@@ -82,12 +82,12 @@ impl Azure {
         };
         let request =
             request.body(Bytes::new()).map_err(|error| format!("IDENTITY_ENDPOINT: {error}"))?.into();
-        Ok(Self::Managed { provider: Provider::new(Tls::system(), proxy).into(), request, advice })
+        Ok(Self::Managed { provider: ProviderClient::new(Tls::system(), proxy).into(), request, advice })
     }
 }
 
 #[async_trait]
-impl Source for Azure {
+impl CredentialSource for Azure {
     async fn fetch(&self) -> Result<(Credential, Duration), AgentError> {
         let (outcome, advice) = match self {
             Self::Workload(client) => (
@@ -101,14 +101,14 @@ impl Source for Azure {
 }
 
 async fn managed_token(
-    provider: &Provider,
+    provider: &ProviderClient,
     request: &Request<Bytes>,
-) -> Result<(Credential, Duration), Failure> {
+) -> Result<(Credential, Duration), ProviderError> {
     let answer = provider.send(request.clone()).await?;
     token_in(&answer).map_err(|failure| match (failure, answer.response.status()) {
         // The metadata service gives these statuses while it is being updated, so they are temporary.
-        (Failure::Refused { why, .. }, StatusCode::NOT_FOUND | StatusCode::GONE) => {
-            Failure::Away { why, retry_after: None }
+        (ProviderError::Refused { why, .. }, StatusCode::NOT_FOUND | StatusCode::GONE) => {
+            ProviderError::Unavailable { why, retry_after: None }
         }
         (failure, _) => failure,
     })

@@ -17,13 +17,13 @@ pub(super) const TOKEN: HeaderName = HeaderName::from_static("a2a-caller-token")
 /// With `%` escaped too, two different names never give the same header value.
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
 
-const LIFETIME: Duration = Duration::from_secs(300);
+const TOKEN_LIFETIME: Duration = Duration::from_secs(300);
 
 /// How long a token is reused. It is well below the lifetime, so the agent always gets one with minutes left.
-const REUSE: Duration = Duration::from_secs(120);
+const TOKEN_REUSE_TIME: Duration = Duration::from_secs(120);
 
 /// How many tokens are cached for each agent. An evicted one costs another signature.
-const CALLERS: usize = 4096;
+const CACHED_CALLERS: usize = 4096;
 
 pub(super) fn name(caller: &str) -> HeaderValue {
     let escaped = utf8_percent_encode(caller, ESCAPED).to_string();
@@ -41,7 +41,7 @@ pub(crate) struct CallerTokenSigner {
 
 impl CallerTokenSigner {
     pub(crate) fn new(signer: Arc<Signer>, issuer: String, audience: String) -> Self {
-        Self { signer, issuer, audience, signed: Cache::new(CALLERS) }
+        Self { signer, issuer, audience, signed: Cache::new(CACHED_CALLERS) }
     }
 
     pub(super) fn token(&self, call: &Call) -> HeaderValue {
@@ -57,11 +57,11 @@ impl CallerTokenSigner {
 
     fn token_at(&self, names: Vec<Arc<str>>, now: u64) -> HeaderValue {
         if let Some((signed_at, token)) = self.signed.get(&names)
-            && (signed_at..signed_at + REUSE.as_secs()).contains(&now)
+            && (signed_at..signed_at + TOKEN_REUSE_TIME.as_secs()).contains(&now)
         {
             return token;
         }
-        let expiry = now + LIFETIME.as_secs();
+        let expiry = now + TOKEN_LIFETIME.as_secs();
         let mut claims =
             json!({"iss": self.issuer, "sub": names[0], "aud": self.audience, "iat": now, "exp": expiry});
         // In RFC 8693 the latest actor is the outermost.
@@ -96,7 +96,7 @@ mod tests {
         assert_eq!(token("ann", 1119), first);
         assert_ne!(token("ann", 1120), first);
 
-        (0..2 * CALLERS).for_each(|caller| drop(token(&caller.to_string(), 1200)));
-        assert!(tokens.signed.len() <= CALLERS);
+        (0..2 * CACHED_CALLERS).for_each(|caller| drop(token(&caller.to_string(), 1200)));
+        assert!(tokens.signed.len() <= CACHED_CALLERS);
     }
 }

@@ -17,14 +17,14 @@ use reqsign_google::{
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::library::Library;
 use super::provider::{metadata_url, provider_url};
+use super::reqsign_adapter::ReqsignAdapter;
 use super::settings::GoogleSettings;
-use super::source::{Credential, Source, life_until};
+use super::source::{Credential, CredentialSource, lifetime_until};
 use crate::agents::AgentError;
 use crate::agents::platform::Platform;
 use crate::net::Proxy;
-use crate::signing::Compact;
+use crate::signing::CompactJws;
 
 const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
 const IAM_URL: &str = "https://iamcredentials.googleapis.com";
@@ -32,17 +32,17 @@ const IAM_URL: &str = "https://iamcredentials.googleapis.com";
 /// Cloud Run also accepts its ID token in this header, which leaves `Authorization` for the agent.
 const SERVERLESS_AUTHORIZATION: HeaderName = HeaderName::from_static("x-serverless-authorization");
 
-const ADVICE: &str = "credentials are looked for in `credentials_file` of the agent's `google` table, GOOGLE_APPLICATION_CREDENTIALS, gcloud's file and the metadata server, in that order";
+const GOOGLE_ADVICE: &str = "credentials are looked for in `credentials_file` of the agent's `google` table, GOOGLE_APPLICATION_CREDENTIALS, gcloud's file and the metadata server, in that order";
 
 pub(super) struct Google {
-    library: Library,
+    reqsign_adapter: ReqsignAdapter,
     /// Set for an ID token.
     audience: Option<String>,
     pub header: HeaderName,
 }
 
 /// A token, and when it expires.
-type Token = (String, Option<SystemTime>);
+type ExpiringToken = (String, Option<SystemTime>);
 
 impl Google {
     pub(super) fn new(
@@ -61,12 +61,12 @@ impl Google {
         if let Some(url) = &settings.metadata_url {
             variables.insert("GCE_METADATA_HOST", metadata_url(url)?.replacen("http://", "", 1));
         }
-        let mut moved = Vec::new();
+        let mut url_overrides = Vec::new();
         for (key, usual, chosen) in
             [("token_url", TOKEN_URL, &settings.token_url), ("iam_url", IAM_URL, &settings.iam_url)]
         {
             if let Some(url) = chosen {
-                moved.push((usual, provider_url(key, url)?));
+                url_overrides.push((usual, provider_url(key, url)?));
             }
         }
         let header = if audience.is_some() && is_authorization_taken {
@@ -74,12 +74,12 @@ impl Google {
         } else {
             AUTHORIZATION
         };
-        Ok(Self { library: Library::new(variables, moved, proxy), audience, header })
+        Ok(Self { reqsign_adapter: ReqsignAdapter::new(variables, url_overrides, proxy), audience, header })
     }
 
     /// Uses the credentials file if there is one, and fails if that is unusable. reqsign's own chain would silently
     /// fall back to the machine's identity.
-    async fn token(&self, context: Context) -> Result<Option<Token>, Error> {
+    async fn token(&self, context: Context) -> Result<Option<ExpiringToken>, Error> {
         let file = credentials_file(&context).await?;
         match &self.audience {
             None => access_token(&context, file).await,
@@ -89,13 +89,13 @@ impl Google {
 }
 
 #[async_trait]
-impl Source for Google {
+impl CredentialSource for Google {
     async fn fetch(&self) -> Result<(Credential, Duration), AgentError> {
-        let outcome = self.library.run(|context| self.token(context)).await;
+        let outcome = self.reqsign_adapter.run(|context| self.token(context)).await;
         let outcome = outcome.and_then(|(token, end)| {
-            Ok((Credential::bearer(self.header.clone(), &token)?, life_until(end)?))
+            Ok((Credential::bearer(self.header.clone(), &token)?, lifetime_until(end)?))
         });
-        outcome.map_err(|failure| failure.into_error("a Google token", ADVICE))
+        outcome.map_err(|failure| failure.into_error("a Google token", GOOGLE_ADVICE))
     }
 }
 
@@ -117,7 +117,10 @@ fn provider_of(file: Map<String, Value>) -> StaticCredentialProvider {
     StaticCredentialProvider::new(Value::Object(file).to_string())
 }
 
-async fn access_token(context: &Context, file: Option<Map<String, Value>>) -> Result<Option<Token>, Error> {
+async fn access_token(
+    context: &Context,
+    file: Option<Map<String, Value>>,
+) -> Result<Option<ExpiringToken>, Error> {
     let mut found = match file {
         None => VmMetadataCredentialProvider::new().provide_credential(context).await?,
         Some(file) => provider_of(file).provide_credential(context).await?,
@@ -171,7 +174,7 @@ async fn id_token(
     context: &Context,
     file: Option<Map<String, Value>>,
     audience: &str,
-) -> Result<Option<Token>, Error> {
+) -> Result<Option<ExpiringToken>, Error> {
     let source = match file {
         Some(file) => id_token_provider(context, file, audience).await?,
         None => IdTokenCredentialProvider::from_vm(VmMetadataCredentialProvider::new(), audience)
@@ -188,6 +191,6 @@ async fn id_token(
 }
 
 fn end_of(jwt: &str) -> Option<SystemTime> {
-    let claims: Value = serde_json::from_slice(&Compact::parse(jwt.as_bytes())?.payload).ok()?;
+    let claims: Value = serde_json::from_slice(&CompactJws::parse(jwt.as_bytes())?.payload).ok()?;
     UNIX_EPOCH.checked_add(Duration::from_secs(claims["exp"].as_u64()?))
 }

@@ -46,14 +46,14 @@ impl FixedHeaders {
 }
 
 /// The headers that are made for each call.
-pub struct Credentials {
+pub struct CallHeaders {
     pub authorizer: Option<Arc<Authorizer>>,
     pub signer: Option<CallerTokenSigner>,
     /// Callers' headers that must not be forwarded.
     pub withheld: Vec<HeaderName>,
 }
 
-impl Credentials {
+impl CallHeaders {
     /// Leaves in `call.headers` exactly what is to be sent on top of the fixed ones. Returns what
     /// [`Authorizer::authorize`] does.
     pub async fn add_to(&self, call: &mut Call) -> Result<Option<Arc<CredentialCache>>, AgentError> {

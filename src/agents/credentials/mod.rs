@@ -6,7 +6,7 @@
 //! | [`authorizer`] | picks a call's credential: the gateway's own, or one for the caller's token |
 //! | [`cache`] | keeps one credential ready, and renews it |
 //! | [`source`] | the trait that [`oauth`], [`aws`], [`google`] and [`azure`] implement |
-//! | [`provider`], [`library`] | requests to providers, by our code and by reqsign |
+//! | [`provider`], [`reqsign_adapter`] | requests to providers, by our code and by reqsign |
 
 mod authorizer;
 mod aws;
@@ -16,9 +16,9 @@ mod caller;
 mod crypto;
 mod google;
 mod headers;
-mod library;
 mod oauth;
 mod provider;
+mod reqsign_adapter;
 mod secrets;
 mod settings;
 mod sigv4;
@@ -27,7 +27,7 @@ mod source;
 pub(super) use authorizer::Authorizer;
 pub(super) use cache::CredentialCache;
 pub(crate) use caller::CallerTokenSigner;
-pub(super) use headers::Credentials;
+pub(super) use headers::CallHeaders;
 pub(crate) use headers::{FixedHeaders, is_own_header};
 pub(super) use secrets::Secrets;
 pub(crate) use settings::{AwsSettings, AzureSettings, CredentialSettings, GoogleSettings, OAuthSettings};

@@ -9,14 +9,14 @@ use http::Request;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use serde_json::Value;
 
-use super::provider::{Answer, Provider};
+use super::provider::{ProviderClient, ProviderResponse};
 use super::settings::{Grant, OAuthSettings};
-use super::source::{ASSUMED_LIFE, Credential, Failure, Source, life_until};
+use super::source::{Credential, CredentialSource, DEFAULT_LIFETIME, ProviderError, lifetime_until};
 use crate::agents::{AgentError, Cause};
 use crate::net::{self, Proxy, Resolver, Tls};
 use crate::protocol::OriginalError;
 
-const ADVICE: &str = "check the agent's `oauth` settings";
+const OAUTH_ADVICE: &str = "check the agent's `oauth` settings";
 
 /// The OAuth errors that mean a problem with the gateway's client or settings, not with the caller's token.
 const ERRORS_OF_THE_CLIENT: [&str; 6] = [
@@ -29,13 +29,13 @@ const ERRORS_OF_THE_CLIENT: [&str; 6] = [
 ];
 
 pub(super) struct OAuthClient {
-    provider: Provider,
+    provider: ProviderClient,
     settings: OAuthSettings,
-    proof: Proof,
+    authentication: ClientAuthentication,
 }
 
 /// How the client authenticates to the provider.
-enum Proof {
+enum ClientAuthentication {
     Secret(String),
     /// Read for each request, since the platform replaces the file before its token expires.
     AssertionFile(PathBuf),
@@ -59,24 +59,24 @@ impl OAuthClient {
         net::provider_url(&settings.token_url).map_err(|problem| format!("token_url: {problem}"))?;
         // A variable that was filled from a file often ends in a newline.
         settings.client_id = settings.client_id.trim().to_owned();
-        let proof = match (settings.client_secret.as_deref().map(str::trim), &settings.client_assertion_file)
-        {
-            (secret, _) if settings.client_id.is_empty() || secret == Some("") => {
-                return Err("client_id and client_secret must not be empty".to_owned());
-            }
-            (Some(secret), None) => Proof::Secret(secret.to_owned()),
-            (None, Some(file)) => Proof::AssertionFile(file.clone()),
-            _ => return Err("give either `client_secret` or `client_assertion_file`".to_owned()),
-        };
+        let authentication =
+            match (settings.client_secret.as_deref().map(str::trim), &settings.client_assertion_file) {
+                (secret, _) if settings.client_id.is_empty() || secret == Some("") => {
+                    return Err("client_id and client_secret must not be empty".to_owned());
+                }
+                (Some(secret), None) => ClientAuthentication::Secret(secret.to_owned()),
+                (None, Some(file)) => ClientAuthentication::AssertionFile(file.clone()),
+                _ => return Err("give either `client_secret` or `client_assertion_file`".to_owned()),
+            };
         if settings.grant == Grant::OnBehalfOf && settings.scopes.is_empty() {
             return Err("on_behalf_of needs `scopes`, such as \"api://review/.default\"".to_owned());
         }
         let tls = Tls::from_files(settings.ca.as_deref(), None, None)?;
-        let provider = Provider::with_resolver(resolver.clone(), tls, proxy);
-        Ok(Self { provider, settings, proof })
+        let provider = ProviderClient::with_resolver(resolver.clone(), tls, proxy);
+        Ok(Self { provider, settings, authentication })
     }
 
-    pub(super) async fn own_token(&self) -> Result<(Credential, Duration), Failure> {
+    pub(super) async fn own_token(&self) -> Result<(Credential, Duration), ProviderError> {
         let scope = match (self.settings.grant, self.settings.scopes.first()) {
             // Entra ID issues an application's own token only for a resource's `.default` scope.
             (Grant::OnBehalfOf, Some(scope)) => {
@@ -87,7 +87,7 @@ impl OAuthClient {
         self.ask(&[("grant_type", "client_credentials")], &scope).await
     }
 
-    async fn exchange(&self, token: &str) -> Result<(Credential, Duration), Failure> {
+    async fn exchange(&self, token: &str) -> Result<(Credential, Duration), ProviderError> {
         let grant = match self.settings.grant {
             Grant::OnBehalfOf => [
                 ("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"),
@@ -103,7 +103,11 @@ impl OAuthClient {
         self.ask(&grant, &self.settings.scopes.join(" ")).await
     }
 
-    async fn ask(&self, grant: &[(&str, &str)], scope: &str) -> Result<(Credential, Duration), Failure> {
+    async fn ask(
+        &self,
+        grant: &[(&str, &str)],
+        scope: &str,
+    ) -> Result<(Credential, Duration), ProviderError> {
         let OAuthSettings { token_url, client_id, secret_in_body, params, .. } = &self.settings;
         let mut request = Request::post(token_url)
             .header(ACCEPT, "application/json")
@@ -114,15 +118,16 @@ impl OAuthClient {
         form.extend(params.iter().map(|(name, value)| (&**name, &**value)));
         form.extend(Some(("scope", scope)).filter(|_| !scope.is_empty()));
         let assertion;
-        match &self.proof {
-            Proof::Secret(secret) if *secret_in_body => {
+        match &self.authentication {
+            ClientAuthentication::Secret(secret) if *secret_in_body => {
                 form.extend([("client_id", &**client_id), ("client_secret", secret)]);
             }
-            Proof::Secret(secret) => {
+            ClientAuthentication::Secret(secret) => {
                 request = request.header(AUTHORIZATION, net::client_login(client_id, secret));
             }
-            Proof::AssertionFile(file) => {
-                let unreadable = |error| Failure::refused(format!("cannot read {}: {error}", file.display()));
+            ClientAuthentication::AssertionFile(file) => {
+                let unreadable =
+                    |error| ProviderError::refused(format!("cannot read {}: {error}", file.display()));
                 assertion = net::read_token(file).await.map_err(unreadable)?;
                 let kind = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
                 form.extend([
@@ -133,41 +138,46 @@ impl OAuthClient {
             }
         }
         let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
-        let request =
-            request.body(form.into()).map_err(|error| Failure::refused(format!("token_url: {error}")))?;
+        let request = request
+            .body(form.into())
+            .map_err(|error| ProviderError::refused(format!("token_url: {error}")))?;
         token_in(&self.provider.send(request).await?)
     }
 }
 
 #[async_trait]
-impl Source for OwnToken {
+impl CredentialSource for OwnToken {
     async fn fetch(&self) -> Result<(Credential, Duration), AgentError> {
         match self.0.own_token().await {
             // A client that exchanges tokens may not be allowed a token of its own. Most cards are public, so go on
             // without one.
-            Err(Failure::Refused { why, code })
+            Err(ProviderError::Refused { why, code })
                 if self.0.settings.grant != Grant::ClientCredentials
                     && !["", "invalid_client", "invalid_resource"].contains(&&*code) =>
             {
                 tracing::info!("the agent's card is read without a token: {why}");
-                Ok((Credential::Absent(why), ASSUMED_LIFE))
+                Ok((Credential::Absent(why), DEFAULT_LIFETIME))
             }
-            outcome => outcome.map_err(|failure| failure.into_error("a token", ADVICE)),
+            outcome => outcome.map_err(|failure| failure.into_error("a token", OAUTH_ADVICE)),
         }
     }
 }
 
 #[async_trait]
-impl Source for ExchangedToken {
+impl CredentialSource for ExchangedToken {
     async fn fetch(&self) -> Result<(Credential, Duration), AgentError> {
         self.client.exchange(&self.callers_token).await.map_err(|failure| match failure {
-            Failure::Refused { why, code } if !code.is_empty() && !ERRORS_OF_THE_CLIENT.contains(&&*code) => {
+            ProviderError::Refused { why, code }
+                if !code.is_empty() && !ERRORS_OF_THE_CLIENT.contains(&&*code) =>
+            {
                 unauthenticated(Cause::new(
                     "the identity provider would not exchange this call's token for one for the agent",
-                    format!("exchanging a caller's token: {why}; if that happens to every caller, {ADVICE}"),
+                    format!(
+                        "exchanging a caller's token: {why}; if that happens to every caller, {OAUTH_ADVICE}"
+                    ),
                 ))
             }
-            failure => failure.into_error("a token in exchange for a caller's", ADVICE),
+            failure => failure.into_error("a token in exchange for a caller's", OAUTH_ADVICE),
         })
     }
 }
@@ -180,15 +190,15 @@ pub(super) fn unauthenticated(cause: Cause) -> AgentError {
 
 /// Reads a token response. Azure gives `expires_on` in place of `expires_in`, and some providers write zero for no
 /// expiry.
-pub(super) fn token_in(answer: &Answer) -> Result<(Credential, Duration), Failure> {
+pub(super) fn token_in(answer: &ProviderResponse) -> Result<(Credential, Duration), ProviderError> {
     answer.failure().map_or(Ok(()), Err)?;
     let reply = answer.json();
     let credential = Credential::bearer(AUTHORIZATION, reply["access_token"].as_str().unwrap_or_default())?;
-    let life = match seconds(&reply["expires_in"]) {
-        Some(life) => life,
-        None => life_until(seconds(&reply["expires_on"]).map(|end| UNIX_EPOCH + end))?,
+    let lifetime = match seconds(&reply["expires_in"]) {
+        Some(lifetime) => lifetime,
+        None => lifetime_until(seconds(&reply["expires_on"]).map(|end| UNIX_EPOCH + end))?,
     };
-    Ok((credential, life))
+    Ok((credential, lifetime))
 }
 
 /// Reads a number of seconds, which some providers write as a string.

@@ -12,20 +12,20 @@ use tower::BoxError;
 use url::Url;
 
 use super::secrets::Secrets;
-use super::source::Failure;
+use super::source::ProviderError;
 use crate::net::{self, Connector, Proxy, Resolver, Tls};
 
-const TIMEOUT: Duration = Duration::from_secs(10);
-const REPLY_SIZE: usize = 256 << 10;
+const TOKEN_REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const TOKEN_REPLY_SIZE: usize = 256 << 10;
 
 /// The most characters of a provider's reason that an error quotes.
 const REASON_LENGTH: usize = 400;
 
 #[derive(Clone)]
-pub(super) struct Provider(Client<Connector, Full<Bytes>>);
+pub(super) struct ProviderClient(Client<Connector, Full<Bytes>>);
 
 /// A provider's answer, whatever its status.
-pub(super) struct Answer {
+pub(super) struct ProviderResponse {
     pub response: Response<Bytes>,
     /// The request's URL, without its query.
     url: String,
@@ -33,7 +33,7 @@ pub(super) struct Answer {
     secrets: Secrets,
 }
 
-impl Provider {
+impl ProviderClient {
     pub(super) fn new(tls: Tls, proxy: &Proxy) -> Self {
         Self::with_resolver(Resolver::default(), tls, proxy)
     }
@@ -42,41 +42,41 @@ impl Provider {
         Self(net::client().build(Connector::with_resolver(resolver, tls, proxy.clone())))
     }
 
-    pub(super) async fn send(&self, mut request: Request<Bytes>) -> Result<Answer, Failure> {
+    pub(super) async fn send(&self, mut request: Request<Bytes>) -> Result<ProviderResponse, ProviderError> {
         let url = Url::parse(&request.uri().to_string()).map(|url| net::without_secrets(&url));
         let url =
-            url.map_err(|error| Failure::refused(format!("the provider's URL is not valid: {error}")))?;
+            url.map_err(|error| ProviderError::refused(format!("the provider's URL is not valid: {error}")))?;
         let secrets = Secrets::of_token_request(&request);
         request.headers_mut().insert(USER_AGENT, net::USER_AGENT);
         let exchange = async {
             let (head, body) = self.0.request(request.map(Full::new)).await?.into_parts();
-            let body = Limited::new(body, REPLY_SIZE).collect().await?.to_bytes();
+            let body = Limited::new(body, TOKEN_REPLY_SIZE).collect().await?.to_bytes();
             Ok::<_, BoxError>(Response::from_parts(head, body))
         };
-        let why = match tokio::time::timeout(TIMEOUT, exchange).await {
-            Ok(Ok(response)) => return Ok(Answer { response, url, secrets }),
+        let why = match tokio::time::timeout(TOKEN_REQUEST_TIMEOUT, exchange).await {
+            Ok(Ok(response)) => return Ok(ProviderResponse { response, url, secrets }),
             Ok(Err(error)) => net::root_cause(&*error),
-            Err(_) => format!("no answer within {} s", TIMEOUT.as_secs()),
+            Err(_) => format!("no answer within {} s", TOKEN_REQUEST_TIMEOUT.as_secs()),
         };
-        Err(Failure::Away { why: format!("{url} cannot be reached ({why})"), retry_after: None })
+        Err(ProviderError::Unavailable { why: format!("{url} cannot be reached ({why})"), retry_after: None })
     }
 }
 
-impl Answer {
+impl ProviderResponse {
     /// A body that is not JSON reads as null.
     pub(super) fn json(&self) -> Value {
         serde_json::from_slice(self.response.body()).unwrap_or_default()
     }
 
     /// `None` if the response is a success.
-    pub(super) fn failure(&self) -> Option<Failure> {
+    pub(super) fn failure(&self) -> Option<ProviderError> {
         let status = Some(self.response.status()).filter(|status| !status.is_success())?;
         let reply = self.json();
         let why = format!("{} answered {status} ({})", self.url, self.reason(&reply));
         Some(if status.is_server_error() || matches!(status.as_u16(), 408 | 429) {
-            Failure::Away { why, retry_after: net::retry_after(self.response.headers()) }
+            ProviderError::Unavailable { why, retry_after: net::retry_after(self.response.headers()) }
         } else {
-            Failure::Refused { why, code: reply["error"].as_str().unwrap_or_default().to_owned() }
+            ProviderError::Refused { why, code: reply["error"].as_str().unwrap_or_default().to_owned() }
         })
     }
 

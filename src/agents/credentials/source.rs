@@ -11,10 +11,10 @@ use super::sigv4::{AwsSigner, SESSION_TOKEN};
 use crate::agents::{AgentError, Call, Cause};
 
 /// The lifetime of a credential that states none. If it expires sooner, the agent's refusal causes a renewal.
-pub(super) const ASSUMED_LIFE: Duration = Duration::from_secs(600);
+pub(super) const DEFAULT_LIFETIME: Duration = Duration::from_secs(600);
 
 #[async_trait]
-pub(super) trait Source: Send + Sync + 'static {
+pub(super) trait CredentialSource: Send + Sync + 'static {
     /// A credential, and how long it lives.
     async fn fetch(&self) -> Result<(Credential, Duration), AgentError>;
 }
@@ -29,8 +29,8 @@ pub(super) enum Credential {
 
 /// Why a provider gave no credential. The text is for operators, and contains no secret.
 #[derive(Clone)]
-pub(super) enum Failure {
-    Away {
+pub(super) enum ProviderError {
+    Unavailable {
         why: String,
         retry_after: Option<Duration>,
     },
@@ -42,9 +42,12 @@ pub(super) enum Failure {
 }
 
 impl Credential {
-    pub(super) fn bearer(header: HeaderName, token: &str) -> Result<Self, Failure> {
+    pub(super) fn bearer(header: HeaderName, token: &str) -> Result<Self, ProviderError> {
         let value = sensitive(&format!("Bearer {token}")).filter(|_| !token.is_empty());
-        Ok(Self::Header(header, value.ok_or_else(|| Failure::refused("the answer holds no usable token"))?))
+        Ok(Self::Header(
+            header,
+            value.ok_or_else(|| ProviderError::refused("the answer holds no usable token"))?,
+        ))
     }
 
     pub(super) fn add_to(&self, call: &mut Call) {
@@ -69,27 +72,28 @@ impl Credential {
     }
 }
 
-impl Failure {
+impl ProviderError {
     pub(super) fn refused(why: impl Into<String>) -> Self {
         Self::Refused { why: why.into(), code: String::new() }
     }
 
     /// `what` was being fetched, and `advice` says what to check. Callers are told neither.
     pub(super) fn into_error(self, what: &str, advice: &str) -> AgentError {
-        let (Self::Away { why, .. } | Self::Refused { why, .. }) = &self;
+        let (Self::Unavailable { why, .. } | Self::Refused { why, .. }) = &self;
         let reason = Cause::new(
             "the gateway could not get a token for the agent",
             format!("getting {what} for the agent: {why}; {advice}"),
         );
         match self {
-            Self::Away { retry_after, .. } => AgentError::Undelivered { reason, retry_after },
+            Self::Unavailable { retry_after, .. } => AgentError::Undelivered { reason, retry_after },
             Self::Refused { .. } => AgentError::Credentials(reason),
         }
     }
 }
 
 /// The remaining lifetime of a credential that expires at `end`.
-pub(super) fn life_until(end: Option<SystemTime>) -> Result<Duration, Failure> {
-    let expired = |_| Failure::refused("what was given out has expired, or this machine's clock is wrong");
-    end.map_or(Ok(ASSUMED_LIFE), |end| end.duration_since(SystemTime::now()).map_err(expired))
+pub(super) fn lifetime_until(end: Option<SystemTime>) -> Result<Duration, ProviderError> {
+    let expired =
+        |_| ProviderError::refused("what was given out has expired, or this machine's clock is wrong");
+    end.map_or(Ok(DEFAULT_LIFETIME), |end| end.duration_since(SystemTime::now()).map_err(expired))
 }

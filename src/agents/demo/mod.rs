@@ -21,6 +21,7 @@ use crate::protocol::{
 };
 use input::Input;
 use job::Job;
+use review::count;
 
 const FINDINGS: &str = "findings";
 const SUMMARY: &str = "summary";
@@ -122,8 +123,4 @@ fn chunks(sentences: &[String]) -> Vec<Update> {
         Update::chunk(Artifact::named(SUMMARY, vec![Part::text(text)]), index > 0, is_last)
     };
     sentences.iter().enumerate().map(chunk).collect()
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

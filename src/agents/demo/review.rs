@@ -3,7 +3,6 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::count;
 use super::language::Language::{self, Python, TypeScript};
 use super::tokens::{Token, Tokens};
 
@@ -164,4 +163,8 @@ fn broken_rule(language: Language, window: [&str; 4], in_parameters: bool) -> Op
 fn is_secret(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace('_', "");
     ["password", "secret", "secretkey", "apikey", "accesstoken"].iter().any(|end| name.ends_with(end))
+}
+
+pub(super) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

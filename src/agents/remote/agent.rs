@@ -17,7 +17,7 @@ use super::settings::RemoteSettings;
 use super::transport::{AgentResponse, ConnectionSettings, OpenReply};
 use super::{explain, extension};
 use crate::agents::credentials::{
-    Authorizer, CallerTokenSigner, CredentialSettings, Credentials, FixedHeaders, Secrets,
+    Authorizer, CallHeaders, CallerTokenSigner, CredentialSettings, FixedHeaders, Secrets,
 };
 use crate::agents::{Agent, AgentError, Call, ReplicaStatus, Reply};
 use crate::net::{Resolver, Tls};
@@ -33,7 +33,7 @@ const BODY_END_TIMEOUT: Duration = Duration::from_millis(100);
 
 pub(crate) struct Remote {
     replicas: Replicas,
-    credentials: Credentials,
+    credentials: CallHeaders,
     stored_card: Arc<StoredCard>,
 }
 
@@ -78,7 +78,7 @@ impl Remote {
         let replicas =
             Replicas::new(addresses.into_iter().zip(fixed).zip(settings.urls()).map(configure).collect())?;
         let credentials =
-            Credentials { authorizer, signer: None, withheld: settings.withheld_headers.clone() };
+            CallHeaders { authorizer, signer: None, withheld: settings.withheld_headers.clone() };
         Ok(Self { replicas, credentials, stored_card })
     }
 

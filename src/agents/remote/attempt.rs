@@ -13,7 +13,7 @@ use super::outcome::{self, Circumstance};
 use super::replicas::{NO_SUCH_TASK, Observation, OpenCall, Replica, Replicas};
 use super::transport::{AgentResponse, ErrorReply, Evidence, ReplyCode, Route, SkipLog, Target};
 use super::{blocking, explain};
-use crate::agents::credentials::{CredentialCache, Credentials, Secrets};
+use crate::agents::credentials::{CallHeaders, CredentialCache, Secrets};
 use crate::agents::{AgentError, Call};
 use crate::net::{self, Backoff};
 use crate::protocol::{
@@ -45,7 +45,7 @@ struct FailedTry {
 struct AttemptLoop<'a> {
     request: Request,
     call: &'a mut Call,
-    credentials: &'a Credentials,
+    credentials: &'a CallHeaders,
     may_reconnect: bool,
     /// Where a new credential can be had, until one has been asked for.
     renewal: Option<Arc<CredentialCache>>,
@@ -57,7 +57,7 @@ struct AttemptLoop<'a> {
 /// Makes a call. A `SendMessage` streams if the agent can. Afterwards `call.headers` are those that were sent.
 pub(super) async fn run(
     replicas: &Replicas,
-    credentials: &Credentials,
+    credentials: &CallHeaders,
     request: Request,
     call: &mut Call,
 ) -> Result<Success, AgentError> {

@@ -7,14 +7,14 @@ use url::Url;
 
 use super::explain;
 use super::replicas::Replicas;
-use crate::agents::credentials::Credentials;
+use crate::agents::credentials::CallHeaders;
 use crate::agents::{AgentError, Call};
 use crate::net;
 
 /// The request goes to the replica that has the task. It has the call's credentials only if the agent itself is asked.
 pub(super) async fn open(
     replicas: &Replicas,
-    credentials: &Credentials,
+    credentials: &CallHeaders,
     url: &Url,
     mut call: Call,
 ) -> Result<Response<Body>, AgentError> {

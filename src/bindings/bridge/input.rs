@@ -6,13 +6,14 @@ use crate::protocol::{Content, Error, ErrorKind, Part, Result, json};
 
 /// The most JSON values in a request. It is parsed into a tree, where a small value takes many times its size in
 /// text.
-const VALUES: usize = 100_000;
+const MAX_JSON_VALUES: usize = 100_000;
 
 /// The body's text, unless it has too many values.
 pub(in crate::bindings) fn json_text(body: &[u8]) -> Result<&str> {
     let text = json::text(body)?;
-    if text.len() > VALUES && count_values(text) > VALUES {
-        let message = format!("the request has more than {VALUES} JSON values; send large data as a file");
+    if text.len() > MAX_JSON_VALUES && count_values(text) > MAX_JSON_VALUES {
+        let message =
+            format!("the request has more than {MAX_JSON_VALUES} JSON values; send large data as a file");
         return Err(Error::new(ErrorKind::TooLarge, message));
     }
     Ok(text)

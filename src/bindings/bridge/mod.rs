@@ -11,11 +11,11 @@ use http::HeaderMap;
 use http::request::Parts;
 use parking_lot::Mutex;
 
-use super::context::{Bridged, Context};
-use super::service::Outcome;
+use super::context::{BridgeOptions, CallContext};
+use super::service::CallOutput;
 use super::{Service, reply};
-use crate::access::{Identity, Pass};
-use crate::budget::Room;
+use crate::access::{Admission, Identity};
+use crate::budget::Reservation;
 use crate::engine::{Answer, Caller, StoredIn, TaskName, TaskStream};
 use crate::files::InlineFiles;
 use crate::protocol::*;
@@ -26,14 +26,14 @@ use crate::telemetry::Api;
 pub(super) struct Bridge {
     pub service: Arc<Service>,
     pub headers: HeaderMap,
-    context: Context,
+    context: CallContext,
     inline_files: InlineFiles,
     /// The memory reservation of the latest answer, from which the reply is built.
-    room: Mutex<Room>,
+    reservation: Mutex<Reservation>,
 }
 
 /// A message for an agent.
-pub(super) struct Outgoing {
+pub(super) struct OutgoingMessage {
     pub message: Message,
     pub task_name: Option<TaskName>,
     pub stored_in: StoredIn,
@@ -43,35 +43,36 @@ impl Bridge {
     pub(super) fn new(
         service: &Arc<Service>,
         head: &Parts,
-        pass: Pass,
+        admission: Admission,
         api: Api,
         inline_files: InlineFiles,
     ) -> Result<Self> {
         // `Last-Event-ID` does not apply to the A2A calls that a bridge makes.
-        let context = Context { resume_after: None, ..Context::read(head, pass, None, api, Dialect::V1)? };
+        let context =
+            CallContext { resume_after: None, ..CallContext::read(head, admission, None, api, Dialect::V1)? };
         Ok(Self {
             service: service.clone(),
             headers: head.headers.clone(),
             context,
             inline_files,
-            room: Mutex::default(),
+            reservation: Mutex::default(),
         })
     }
 
-    pub(super) fn pass(&self) -> &Pass {
-        &self.context.pass
+    pub(super) fn admission(&self) -> &Admission {
+        &self.context.admission
     }
 
     /// A hasher for `purpose` that gives each caller different results. Anonymous callers are told apart by their
     /// addresses.
     pub(super) fn hasher(&self, purpose: &str) -> blake3::Hasher {
-        let Identity { name, address, .. } = &*self.pass().identity;
+        let Identity { name, address, .. } = &*self.admission().identity;
         Owner { agent: address.clone().unwrap_or_default(), caller: name.clone() }.hasher(purpose)
     }
 
     /// The caller, for internal look-ups in the engine that should not count as calls by the client.
     pub(super) fn caller(&self, agent: Arc<str>) -> Caller {
-        let Identity { name, address, .. } = &*self.pass().identity;
+        let Identity { name, address, .. } = &*self.admission().identity;
         Caller { address: address.clone(), ..Caller::new(Owner { agent, caller: name.clone() }) }
     }
 
@@ -79,7 +80,7 @@ impl Bridge {
     pub(super) async fn agent_of(&self, task: &str) -> Result<Arc<str>> {
         let head =
             self.service.engine.store().head(TaskId::parse(task).ok_or_else(Error::task_not_found)?).await?;
-        let head = head.filter(|head| head.owner.caller == self.pass().identity.name);
+        let head = head.filter(|head| head.owner.caller == self.admission().identity.name);
         Ok(head.ok_or_else(Error::task_not_found)?.owner.agent)
     }
 
@@ -87,7 +88,7 @@ impl Bridge {
     pub(super) async fn send(
         &self,
         agent: &str,
-        outgoing: Outgoing,
+        outgoing: OutgoingMessage,
         return_immediately: bool,
     ) -> Result<Update> {
         let configuration = Some(SendMessageConfiguration { return_immediately, ..Default::default() });
@@ -98,13 +99,13 @@ impl Bridge {
             .await?
             .value
         {
-            Outcome::One(Response::Sent(SendMessageResponse { payload: Some(sent) })) => Ok(sent.into()),
+            CallOutput::One(Response::Sent(SendMessageResponse { payload: Some(sent) })) => Ok(sent.into()),
             _ => unreachable!("a send gives a task or a message"),
         }
     }
 
     /// Sends a message and streams its turn. The task that opens the stream has no history.
-    pub(super) async fn stream(&self, agent: &str, outgoing: Outgoing) -> Result<Answer<TaskStream>> {
+    pub(super) async fn stream(&self, agent: &str, outgoing: OutgoingMessage) -> Result<Answer<TaskStream>> {
         let configuration = Some(SendMessageConfiguration { history_length: Some(0), ..Default::default() });
         let request =
             SendMessageRequest { message: Some(outgoing.message), configuration, ..Default::default() };
@@ -139,13 +140,13 @@ impl Bridge {
     }
 
     /// Keeps the memory reservation of the data from which the reply is built.
-    pub(super) fn keep(&self, room: Room) {
-        *self.room.lock() = room;
+    pub(super) fn keep(&self, reservation: Reservation) {
+        *self.reservation.lock() = reservation;
     }
 
     /// Makes the bytes of the reply count against the memory budget until they have been written.
     pub(super) fn holding(&self, bytes: Bytes) -> Bytes {
-        reply::holding(bytes, &self.room.lock())
+        reply::holding(bytes, &self.reservation.lock())
     }
 
     async fn call(
@@ -154,25 +155,27 @@ impl Bridge {
         request: Request,
         stored_in: Option<StoredIn>,
         task_name: Option<TaskName>,
-    ) -> Result<Answer<Outcome>> {
-        let bridged = Some(Box::new(Bridged { inline_files: self.inline_files, stored_in, task_name }));
-        let context = Context { agent: Some(agent.to_owned()), bridged, ..self.context.clone() };
+    ) -> Result<Answer<CallOutput>> {
+        let bridged = Some(Box::new(BridgeOptions { inline_files: self.inline_files, stored_in, task_name }));
+        let context = CallContext { agent: Some(agent.to_owned()), bridged, ..self.context.clone() };
         // Release the previous call's memory first, or this call could wait for memory that its own request holds.
-        self.room.lock().try_resize(0);
+        self.reservation.lock().try_resize(0);
         let answer = self.service.call(context, &self.headers, request.into(), None).await?;
-        if let Outcome::One(_) = answer.value {
-            self.keep(answer.room.clone());
+        if let CallOutput::One(_) = answer.value {
+            self.keep(answer.reservation.clone());
         }
         Ok(answer)
     }
 }
 
-fn into_task(outcome: Outcome) -> Task {
-    let Outcome::One(Response::Task(task)) = outcome else { unreachable!("a get or a cancel gives a task") };
+fn into_task(outcome: CallOutput) -> Task {
+    let CallOutput::One(Response::Task(task)) = outcome else {
+        unreachable!("a get or a cancel gives a task")
+    };
     task
 }
 
-fn into_stream(outcome: Outcome) -> TaskStream {
-    let Outcome::Stream(items) = outcome else { unreachable!("a streaming call gives a stream") };
+fn into_stream(outcome: CallOutput) -> TaskStream {
+    let CallOutput::Stream(items) = outcome else { unreachable!("a streaming call gives a stream") };
     items
 }

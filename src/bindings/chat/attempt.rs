@@ -27,10 +27,10 @@ const TIMEOUTS: [HeaderName; 2] =
 const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// The longest wait between two attempts. The SDKs honor a `Retry-After` of up to a minute.
-const LONGEST_PAUSE: Duration = Duration::from_secs(70);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(70);
 
 /// One HTTP attempt at a chat request, with what is needed to match it to earlier attempts.
-pub(super) struct Attempt {
+pub(super) struct ChatAttempt {
     /// Identifies the request: a hash of the agent, caller, user and conversation, and of either the body or, if
     /// there is an `Idempotency-Key`, that key and the messages.
     request: blake3::Hash,
@@ -48,7 +48,7 @@ pub(super) struct Attempt {
     earlier_call: Option<TaskId>,
 }
 
-impl Attempt {
+impl ChatAttempt {
     pub(super) async fn read(
         bridge: &Bridge,
         agent: &Arc<str>,
@@ -144,7 +144,7 @@ impl Attempt {
 fn longest_call(headers: &HeaderMap, retries: u16) -> Duration {
     let seconds = TIMEOUTS.iter().find_map(|name| context::text(headers, name)?.parse::<f32>().ok());
     let timeout = seconds.and_then(|seconds| Duration::try_from_secs_f32(seconds.min(1e9)).ok());
-    (timeout.unwrap_or(USUAL_TIMEOUT) + LONGEST_PAUSE) * retries.into()
+    (timeout.unwrap_or(USUAL_TIMEOUT) + MAX_RETRY_DELAY) * retries.into()
 }
 
 /// A header's value. `None` if it is empty, or a placeholder that a UI has not filled in, such as `{{CHAT_ID}}`.
@@ -184,7 +184,7 @@ mod tests {
         );
 
         let (request, context_id) = (blake3::hash(b""), None);
-        let attempt = Attempt {
+        let attempt = ChatAttempt {
             request,
             context_id,
             may_be_retry: true,

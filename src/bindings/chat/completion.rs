@@ -4,8 +4,8 @@ use async_stream::stream;
 use axum::response::Response;
 use futures_util::StreamExt;
 
-use super::errors::Failure;
-use super::turn::{Piece, Turn};
+use super::errors::ChatError;
+use super::turn::{ChatTurn, ReplyPiece};
 use crate::bindings::sse;
 use crate::protocol::{Error, json};
 use crate::task::{Millis, TaskId};
@@ -19,16 +19,16 @@ const NO_USAGE: &[u8] =
     br#""choices":[],"usage":{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0}}"#;
 
 /// Writes a chat completion or its chunks. It holds the JSON members that all of them start with.
-pub(super) struct Completion(String);
+pub(super) struct ChatCompletion(String);
 
 enum Step {
     Start,
-    Piece(Piece),
+    Piece(ReplyPiece),
     End,
     Failed(Box<Error>),
 }
 
-impl Completion {
+impl ChatCompletion {
     /// An agent's name needs no escaping.
     pub(super) fn new(task: TaskId, agent: &str, now: Millis) -> Self {
         Self(format!(r#"{{"id":"chatcmpl-{task}","created":{},"model":"{agent}","#, now / 1000))
@@ -45,7 +45,7 @@ impl Completion {
         out
     }
 
-    pub(super) fn stream(self, mut turn: Turn, wants_usage: bool) -> Response {
+    pub(super) fn stream(self, mut turn: ChatTurn, wants_usage: bool) -> Response {
         let steps = stream! {
             yield Step::Start;
             loop {
@@ -61,8 +61,8 @@ impl Completion {
             Step::Start => self.chunk(out, |out| {
                 out.extend(br#""choices":[{"index":0,"delta":{"role":"assistant","content":""},"finish_reason":null}]}"#);
             }),
-            Step::Piece(Piece::Answer(text)) => self.deltas(out, b"content", &text),
-            Step::Piece(Piece::Progress(text)) => self.deltas(out, b"reasoning_content", &text),
+            Step::Piece(ReplyPiece::Answer(text)) => self.deltas(out, b"content", &text),
+            Step::Piece(ReplyPiece::Progress(text)) => self.deltas(out, b"reasoning_content", &text),
             Step::End => {
                 self.chunk(out, |out| out.extend(br#""choices":[{"index":0,"delta":{},"finish_reason":"stop"}]}"#));
                 if wants_usage {
@@ -72,7 +72,7 @@ impl Completion {
             }
             Step::Failed(error) => sse::event(out, |out| {
                 out.extend(b"data: ");
-                out.extend(Failure::of_turn(*error, false).body());
+                out.extend(ChatError::of_turn(*error, false).body());
             }),
         }
         })

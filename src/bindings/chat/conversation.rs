@@ -6,9 +6,9 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::attempt::Attempt;
+use super::attempt::ChatAttempt;
 use super::request::ChatRequest;
-use crate::bindings::bridge::{Bridge, Outgoing};
+use crate::bindings::bridge::{Bridge, OutgoingMessage};
 use crate::engine::{Caller, Engine};
 use crate::protocol::{Message, Part, Result, Role, TaskState};
 use crate::store::{Head, ListQuery};
@@ -21,8 +21,8 @@ pub(super) async fn outgoing(
     bridge: &Bridge,
     agent: &Arc<str>,
     request: &ChatRequest,
-    attempt: &Attempt,
-) -> Result<Outgoing> {
+    attempt: &ChatAttempt,
+) -> Result<OutgoingMessage> {
     let message = match &attempt.context_id {
         None => new_message(attempt, request.transcript()?),
         Some(context_id) => {
@@ -44,14 +44,14 @@ pub(super) async fn outgoing(
             Message { context_id: context_id.clone(), ..Box::pin(conversation.message()).await? }
         }
     };
-    Ok(Outgoing { message, task_name: Some(attempt.task_name()), stored_in: Default::default() })
+    Ok(OutgoingMessage { message, task_name: Some(attempt.task_name()), stored_in: Default::default() })
 }
 
 struct Conversation<'a> {
     engine: &'a Engine,
     caller: &'a Caller,
     request: &'a ChatRequest,
-    attempt: &'a Attempt,
+    attempt: &'a ChatAttempt,
     /// Newest first, by creation.
     tasks: Vec<Head>,
 }
@@ -119,7 +119,7 @@ impl Conversation<'_> {
     }
 }
 
-fn new_message(attempt: &Attempt, parts: Vec<Part>) -> Message {
+fn new_message(attempt: &ChatAttempt, parts: Vec<Part>) -> Message {
     Message {
         message_id: attempt.message_id(fastrand::u64(..)),
         role: Role::User.into(),

@@ -7,19 +7,19 @@ use serde_json::json;
 use crate::bindings::reply;
 use crate::protocol::{Error, ErrorKind, MessageOutcome};
 
-pub(super) struct Failure {
+pub(super) struct ChatError {
     error: Box<Error>,
     status: StatusCode,
 }
 
-impl From<Error> for Failure {
+impl From<Error> for ChatError {
     fn from(error: Error) -> Self {
         let status = error.http_status();
         Self::with_status(error, status)
     }
 }
 
-impl Failure {
+impl ChatError {
     pub(super) fn with_status(error: Error, status: StatusCode) -> Self {
         Self { error: error.into(), status }
     }

@@ -22,15 +22,15 @@ use super::{Service, admit, challenge, context, directory, reply};
 use crate::files::InlineFiles;
 use crate::protocol::{Error, ErrorKind, Result};
 use crate::telemetry::Api;
-use attempt::Attempt;
-use completion::Completion;
-use errors::Failure;
+use attempt::ChatAttempt;
+use completion::ChatCompletion;
+use errors::ChatError;
 use request::ChatRequest;
-use turn::Turn;
+use turn::ChatTurn;
 
 /// Images are inlined as `data:` URLs, because a chat UI keeps those and a link would expire. Other files stay
 /// links, since browsers do not open them as `data:` URLs.
-const INLINE_FILES: InlineFiles = InlineFiles { media_types: "image/", size: 4 << 20 };
+const INLINE_IMAGES: InlineFiles = InlineFiles { media_types: "image/", size: 4 << 20 };
 
 #[derive(Serialize)]
 struct Model<'a> {
@@ -49,11 +49,11 @@ struct Models<'a> {
 pub(super) fn routes() -> Router<Arc<Service>> {
     let wrong_method = async |method: Method| {
         let error = Error::new(ErrorKind::MethodNotFound, format!("this path does not take {method}"));
-        Failure::with_status(error, StatusCode::METHOD_NOT_ALLOWED).into_response()
+        ChatError::with_status(error, StatusCode::METHOD_NOT_ALLOWED).into_response()
     };
     let other_api = async || {
         let error = Error::new(ErrorKind::MethodNotFound, "agents are served only at /v1/chat/completions");
-        Failure::with_status(error, StatusCode::NOT_FOUND).into_response()
+        ChatError::with_status(error, StatusCode::NOT_FOUND).into_response()
     };
     ["/v1/responses", "/v1/completions", "/v1/embeddings"]
         .iter()
@@ -66,17 +66,17 @@ pub(super) fn routes() -> Router<Arc<Service>> {
 
 async fn serve_models(State(service): State<Arc<Service>>, head: Parts) -> Response {
     let models = models(&service, &head).await.map(|json| reply::with_type(json, reply::JSON));
-    models.unwrap_or_else(|error| challenge(&service, Failure::from(error).into_response()))
+    models.unwrap_or_else(|error| challenge(&service, ChatError::from(error).into_response()))
 }
 
 async fn models(service: &Service, head: &Parts) -> Result<Vec<u8>> {
-    let pass = service.admit(head).await?;
+    let admission = service.admit(head).await?;
     let model = |id| Model { id, object: "model", created: 0, owned_by: "a2a" };
     if let Some(name) = head.uri.path().strip_prefix("/v1/models/") {
-        service.authorize(&pass, &*service.agent(Some(name))?)?;
+        service.authorize(&admission, &*service.agent(Some(name))?)?;
         return Ok(reply::to_vec(&model(name)));
     }
-    let agents = directory::usable(service, &pass);
+    let agents = directory::usable(service, &admission);
     Ok(reply::to_vec(&Models {
         object: "list",
         data: agents.iter().map(|agent| model(&agent.name)).collect(),
@@ -87,24 +87,24 @@ async fn serve_completion(State(service): State<Arc<Service>>, request: Request)
     complete(&service, request).await.unwrap_or_else(|failure| challenge(&service, failure.into_response()))
 }
 
-async fn complete(service: &Arc<Service>, request: Request) -> Result<Response, Failure> {
+async fn complete(service: &Arc<Service>, request: Request) -> Result<Response, ChatError> {
     let (mut head, body) = request.into_parts();
-    let (pass, body) = admit(service, &mut head, body).await?;
+    let (admission, body) = admit(service, &mut head, body).await?;
     let body = body?;
     let request = ChatRequest::read(input::json_text(&body)?)?;
     let listing = service.agent(Some(&request.model))?;
-    service.authorize(&pass, &listing)?;
+    service.authorize(&admission, &listing)?;
     let agent = listing.name.clone();
-    let bridge = Arc::new(Bridge::new(service, &head, pass, Api::Chat, INLINE_FILES)?);
+    let bridge = Arc::new(Bridge::new(service, &head, admission, Api::Chat, INLINE_IMAGES)?);
 
-    let attempt = Attempt::read(&bridge, &agent, &request, &body).await?;
+    let attempt = ChatAttempt::read(&bridge, &agent, &request, &body).await?;
     let outgoing = conversation::outgoing(&bridge, &agent, &request, &attempt).await?;
     let is_repeatable = attempt.is_repeatable;
-    let failure = |error| Failure::of_turn(error, is_repeatable);
-    let answer = Turn::start(bridge.clone(), agent.clone(), attempt, outgoing).await.map_err(failure)?;
+    let failure = |error| ChatError::of_turn(error, is_repeatable);
+    let answer = ChatTurn::start(bridge.clone(), agent.clone(), attempt, outgoing).await.map_err(failure)?;
     let (headers, turn): (HeaderMap, _) = context::into_headers(answer);
 
-    let completion = Completion::new(turn.task, &agent, service.engine.now());
+    let completion = ChatCompletion::new(turn.task, &agent, service.engine.now());
     let mut response = if request.is_streamed() {
         completion.stream(turn, request.wants_usage())
     } else {

@@ -10,10 +10,10 @@ use futures_util::StreamExt;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::attempt::Attempt;
+use super::attempt::ChatAttempt;
 use crate::bindings::bridge::text::{self, TurnText};
-use crate::bindings::bridge::{Bridge, Outgoing};
-use crate::budget::Room;
+use crate::bindings::bridge::{Bridge, OutgoingMessage};
+use crate::budget::Reservation;
 use crate::engine::{Answer, TaskStream};
 use crate::protocol::{Content, Error, ErrorKind, Part, Result, TaskState, TaskStatus, Update};
 use crate::store::{Listener, Storage};
@@ -23,16 +23,16 @@ use crate::task::TaskId;
 const RETRY_GRACE: Duration = Duration::from_secs(10);
 
 /// Text counts against the memory budget in steps of this size.
-const ROOM_STEP: usize = 64 << 10;
+const RESERVATION_STEP: usize = 64 << 10;
 
-pub(super) enum Piece {
+pub(super) enum ReplyPiece {
     Answer(String),
     Progress(String),
 }
 
 /// Reads one turn of a task for a chat client. Dropping it before the end means that the client has left, and
 /// cancels the task unless a retry takes the turn over.
-pub(super) struct Turn {
+pub(super) struct ChatTurn {
     pub task: TaskId,
     bridge: Arc<Bridge>,
     agent: Arc<str>,
@@ -40,7 +40,7 @@ pub(super) struct Turn {
     /// `None` once the turn has ended.
     unfinished: Option<Unfinished>,
     text: TurnText,
-    room: (Room, usize),
+    reservation: (Reservation, usize),
     /// The ids of artifacts that have files. These are read from the task at the end, since a stream has only their
     /// chunks.
     artifacts_with_files: HashSet<String>,
@@ -51,21 +51,21 @@ pub(super) struct Turn {
 }
 
 struct Unfinished {
-    attempt: Attempt,
+    attempt: ChatAttempt,
     retry: Listener,
     /// Tells other attempts that this one still has a client. Only requests with an `Idempotency-Key` need it,
     /// since only they can have several clients waiting at once.
     presence: Option<AbortOnDropHandle<()>>,
 }
 
-impl Turn {
+impl ChatTurn {
     pub(super) async fn start(
         bridge: Arc<Bridge>,
         agent: Arc<str>,
-        attempt: Attempt,
-        outgoing: Outgoing,
+        attempt: ChatAttempt,
+        outgoing: OutgoingMessage,
     ) -> Result<Answer<Self>> {
-        // Spawned, so that a `Turn` is created, and then dropped, even if the client leaves while its message is
+        // Spawned, so that a `ChatTurn` is created, and then dropped, even if the client leaves while its message is
         // being stored.
         let start = tokio::spawn(async move {
             let (storage, stored_in) = (bridge.service.engine.storage(), outgoing.stored_in.clone());
@@ -73,8 +73,8 @@ impl Turn {
                 storage.announce(attempt.retry_notice()).await;
             }
             let retry = storage.notices.listen(attempt.retry_notice());
-            let presence = attempt.has_key.then(|| answer_those_who_leave(storage.clone(), &attempt));
-            let room = storage.budget.room(&bridge.pass().identity.name);
+            let presence = attempt.has_key.then(|| answer_leaving_notices(storage.clone(), &attempt));
+            let reservation = storage.budget.reservation(&bridge.admission().identity.name);
             let answer = bridge.stream(&agent, outgoing).await?;
             Ok(answer.map(|items| Self {
                 task: *stored_in.get().expect("a message is stored before its stream starts"),
@@ -83,7 +83,7 @@ impl Turn {
                 items,
                 unfinished: Some(Unfinished { attempt, retry, presence }),
                 text: TurnText::default(),
-                room: (room, 0),
+                reservation: (reservation, 0),
                 artifacts_with_files: HashSet::new(),
                 attachments: String::new(),
                 failure: None,
@@ -96,12 +96,12 @@ impl Turn {
     pub(super) async fn whole(mut self) -> Result<String> {
         while self.next().await?.is_some() {}
         let text = std::mem::take(&mut self.text).into_whole() + &self.attachments;
-        self.bridge.keep(self.room.0.clone());
+        self.bridge.keep(self.reservation.0.clone());
         Ok(text)
     }
 
     /// The next piece, which may be empty. A task that ends badly gives an error after its pieces.
-    pub(super) async fn next(&mut self) -> Result<Option<Piece>> {
+    pub(super) async fn next(&mut self) -> Result<Option<ReplyPiece>> {
         if self.unfinished.is_none() {
             return self.failure.take().map_or(Ok(None), Err);
         }
@@ -117,7 +117,7 @@ impl Turn {
         })
     }
 
-    async fn read(&mut self) -> Result<Piece> {
+    async fn read(&mut self) -> Result<ReplyPiece> {
         let cut = || Error::unavailable("the task's stream ended early").with_unknown_outcome();
         let status = match self.items.next().await.ok_or_else(cut)??.update {
             // This is the task from before the message, so its artifacts belong to earlier turns.
@@ -132,15 +132,15 @@ impl Turn {
                 if artifact.parts.iter().any(text::is_file) {
                     self.artifacts_with_files.insert(artifact.artifact_id);
                 }
-                return self.make_room().await.map(|()| Piece::Answer(piece));
+                return self.reserve_memory().await.map(|()| ReplyPiece::Answer(piece));
             }
         };
         let status = status.unwrap_or_default();
         if status.state().ends_turn() {
-            return Box::pin(self.finish(status)).await.map(Piece::Answer);
+            return Box::pin(self.finish(status)).await.map(ReplyPiece::Answer);
         }
         let report = status.message.map(|report| self.text.add_report(&report).to_owned());
-        self.make_room().await.map(|()| Piece::Progress(report.unwrap_or_default()))
+        self.reserve_memory().await.map(|()| ReplyPiece::Progress(report.unwrap_or_default()))
     }
 
     async fn finish(&mut self, status: TaskStatus) -> Result<String> {
@@ -176,17 +176,17 @@ impl Turn {
         Ok(self.attachments.clone())
     }
 
-    async fn make_room(&mut self) -> Result<()> {
-        let (room, held) = &mut self.room;
-        if self.text.size() > *held + ROOM_STEP {
+    async fn reserve_memory(&mut self) -> Result<()> {
+        let (reservation, held) = &mut self.reservation;
+        if self.text.size() > *held + RESERVATION_STEP {
             *held = self.text.size();
-            room.resize(*held).await.map_err(|error| Error::from(error).with_unknown_outcome())?;
+            reservation.resize(*held).await.map_err(|error| Error::from(error).with_unknown_outcome())?;
         }
         Ok(())
     }
 }
 
-impl Drop for Turn {
+impl Drop for ChatTurn {
     fn drop(&mut self) {
         let Some(Unfinished { attempt, mut retry, presence }) = self.unfinished.take() else { return };
         let (bridge, agent, task) = (self.bridge.clone(), self.agent.clone(), self.task);
@@ -234,7 +234,7 @@ async fn is_taken_over(retry: &Listener, mut items: TaskStream) -> bool {
 }
 
 /// Answers each leaving notice, to say that this attempt still has a client. It stops when the handle is dropped.
-fn answer_those_who_leave(storage: Storage, attempt: &Attempt) -> AbortOnDropHandle<()> {
+fn answer_leaving_notices(storage: Storage, attempt: &ChatAttempt) -> AbortOnDropHandle<()> {
     let (leaving, retry) = (attempt.leaving_notice(), attempt.retry_notice());
     let mut listener = storage.notices.listen(leaving);
     AbortOnDropHandle::new(tokio::spawn(async move {

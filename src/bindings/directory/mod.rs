@@ -2,92 +2,11 @@
 
 mod documents;
 mod profile;
+mod search;
 mod words;
-
-use std::cmp::Reverse;
-use std::sync::Arc;
-use std::time::Duration;
-
-use futures_util::future::join_all;
-use tokio::time::timeout;
-
-use super::Service;
-use super::cards::Listing;
-use crate::access::Pass;
-use crate::protocol::Result;
-use words::{Score, Words};
 
 pub(super) use documents::{agents, catalog};
 pub(super) use profile::Profile;
+pub(crate) use search::search_all_agents;
+pub(super) use search::{DirectoryEntry, search, usable};
 pub(super) use words::Query;
-
-/// How long a list waits for a card that is not known yet.
-const CARD_TIMEOUT: Duration = Duration::from_millis(500);
-
-pub(super) struct Entry {
-    pub agent: Arc<Listing>,
-    /// The profile, or why the card could not be read.
-    pub profile: Result<Arc<Profile>, String>,
-}
-
-/// The agents that the caller may use, sorted by name.
-pub(super) fn usable(service: &Service, pass: &Pass) -> Vec<Arc<Listing>> {
-    let mut agents = service.agents();
-    agents.retain(|agent| service.may_use(pass, agent));
-    agents
-}
-
-/// Searches the agents that the caller may use, best match first. It returns those that match all of the query's
-/// words or, if none does, those that match any. An empty query returns all, by name.
-pub(super) async fn search(service: &Service, pass: &Pass, query: &Query) -> Vec<Entry> {
-    search_among(service, usable(service, pass), query).await
-}
-
-/// Searches all agents, for an operator.
-pub(crate) async fn search_all_agents(service: &Service, words: &str) -> Result<Vec<Arc<str>>> {
-    let entries = search_among(service, service.agents(), &Query::read("q", words)?).await;
-    Ok(entries.into_iter().map(|entry| entry.agent.name.clone()).collect())
-}
-
-async fn search_among(service: &Service, agents: Vec<Arc<Listing>>, query: &Query) -> Vec<Entry> {
-    let entries = join_all(agents.into_iter().map(|agent| Entry::of(service, agent))).await;
-    if query.word_count() == 0 {
-        return entries;
-    }
-    let mut scored: Vec<_> = entries.into_iter().map(|entry| (entry.score(query), entry)).collect();
-    let has_all = |score: &Score| score.words == query.word_count();
-    let any_has_all = scored.iter().any(|(score, _)| has_all(score));
-    scored.retain(|(score, _)| if any_has_all { has_all(score) } else { score.words > 0 });
-    scored.sort_by_key(|(score, _)| Reverse(score.weight));
-    scored.into_iter().map(|(_, entry)| entry).collect()
-}
-
-impl Entry {
-    pub(super) async fn of(service: &Service, agent: Arc<Listing>) -> Self {
-        let profile = match timeout(CARD_TIMEOUT, service.own_card(&agent)).await {
-            Ok(Ok(card)) => Ok(Profile::of(&agent, card)),
-            Ok(Err(error)) => Err(error.message),
-            Err(_) => Err("the agent has not answered yet".to_owned()),
-        };
-        Self { agent, profile }
-    }
-
-    /// What the agent is for, in at most [`profile::SUMMARY_LENGTH`] bytes.
-    pub(super) fn summary(&self) -> &str {
-        self.profile
-            .as_ref()
-            .map_or("An agent whose description cannot be read at the moment.", |it| &it.summary)
-    }
-
-    /// The name in its card, or else the gateway's name for it.
-    pub(super) fn title(&self) -> &str {
-        self.profile.as_ref().ok().and_then(|profile| profile.title()).unwrap_or(&self.agent.name)
-    }
-
-    fn score(&self, query: &Query) -> Score {
-        match &self.profile {
-            Ok(profile) => profile.words.score(query),
-            Err(_) => Words::of(&self.agent.name, &Default::default()).score(query),
-        }
-    }
-}

@@ -4,12 +4,10 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
-use super::words::Words;
-use crate::bindings::cards::Listing;
-use crate::bindings::{PublicUrl, Service};
-use crate::protocol::{AgentCard, CardForm, Dialect, Result};
+use super::words::WordIndex;
+use crate::protocol::AgentCard;
 
 /// Some MCP clients cut a tool's description at 2 KB, and every byte goes into a model's prompt.
 pub(super) const SUMMARY_LENGTH: usize = 2000;
@@ -22,22 +20,17 @@ const SKILL_LENGTH: usize = 300;
 
 pub(in crate::bindings) struct Profile {
     /// The agent's own card.
-    pub(super) card: Arc<AgentCard>,
-    pub(super) words: Words,
+    pub card: Arc<AgentCard>,
+    pub(super) words: WordIndex,
     pub(super) summary: String,
     /// The card for clients, cached for the gateway address that was last used.
-    published: Mutex<Option<(url::Url, Arc<RawValue>)>>,
+    pub(super) published: Mutex<Option<(url::Url, Arc<RawValue>)>>,
 }
 
 impl Profile {
-    pub(super) fn of(agent: &Listing, card: Arc<AgentCard>) -> Arc<Self> {
-        let mut known = agent.profile.lock();
-        known.take_if(|known| !Arc::ptr_eq(&known.card, &card) && known.card != card);
-        let make = || {
-            let (words, summary) = (Words::of(&agent.name, &card), summary(&card));
-            Arc::new(Self { card, words, summary, published: Mutex::default() })
-        };
-        known.get_or_insert_with(make).clone()
+    pub(in crate::bindings) fn new(agent: &str, card: Arc<AgentCard>) -> Self {
+        let (words, summary) = (WordIndex::of(agent, &card), summary(&card));
+        Self { card, words, summary, published: Mutex::default() }
     }
 
     pub(super) fn title(&self) -> Option<&str> {
@@ -46,24 +39,6 @@ impl Profile {
 
     pub(super) fn description(&self) -> &str {
         start_of(&self.card.description, DESCRIPTION_LENGTH)
-    }
-
-    /// The card for clients of A2A 1.0, as JSON.
-    pub(super) fn published(
-        &self,
-        service: &Service,
-        agent: &Listing,
-        url: &PublicUrl,
-    ) -> Result<Arc<RawValue>> {
-        let mut published = self.published.lock();
-        if let Some((_, json)) = published.as_ref().filter(|(known, _)| known == url.as_url()) {
-            return Ok(json.clone());
-        }
-        let mut card = service.card_from(agent, &self.card)?;
-        card.supported_interfaces = agent.interfaces(url, Dialect::V1);
-        service.rules().sign(&mut card, CardForm::V1, url);
-        let json = to_raw_value(&card.to_json(CardForm::V1)).expect("a JSON value can be written");
-        Ok(published.insert((url.as_url().clone(), json.into())).1.clone())
     }
 }
 

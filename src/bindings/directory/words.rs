@@ -15,13 +15,13 @@ const IN_DESCRIPTION: usize = 2;
 const IN_DETAIL: usize = 1;
 
 /// In a query of several words, a word shorter than this, such as "a" or "in", must match a whole word.
-const SHORTEST_BEGINNING: usize = 3;
+const MIN_PREFIX_LENGTH: usize = 3;
 
 #[derive(Default)]
 pub(in crate::bindings) struct Query(Vec<String>);
 
 /// The words of one card, sorted and without duplicates, each with its highest weight.
-pub(super) struct Words(Vec<(String, usize)>);
+pub(super) struct WordIndex(Vec<(String, usize)>);
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Score {
@@ -49,7 +49,7 @@ impl Query {
     }
 }
 
-impl Words {
+impl WordIndex {
     pub(super) fn of(name: &str, card: &AgentCard) -> Self {
         let mut texts = vec![(name, IN_NAME), (&card.name, IN_NAME), (&card.description, IN_DESCRIPTION)];
         for skill in &card.skills {
@@ -67,7 +67,7 @@ impl Words {
     pub(super) fn score(&self, query: &Query) -> Score {
         let best_weight = |wanted: &String| {
             let from_wanted = &self.0[self.0.partition_point(|(word, _)| word < wanted)..];
-            let may_begin = query.0.len() == 1 || wanted.chars().count() >= SHORTEST_BEGINNING;
+            let may_begin = query.0.len() == 1 || wanted.chars().count() >= MIN_PREFIX_LENGTH;
             let matches = from_wanted
                 .iter()
                 .take_while(|(word, _)| word == wanted || (may_begin && word.starts_with(wanted)));
@@ -103,7 +103,7 @@ mod tests {
             description: "Übersetzt PDF文件; reviews code_diffs".into(),
             ..Default::default()
         };
-        let found = |query| Words::of("legal-eu", &card).score(&Query::read("q", query).unwrap()).words;
+        let found = |query| WordIndex::of("legal-eu", &card).score(&Query::read("q", query).unwrap()).words;
         for query in ["LEG", "eu", "übers", "pdf", "件", "Review", "diff"] {
             assert_eq!(found(query), 1, "{query}");
         }

@@ -8,12 +8,15 @@ macro_rules! the {
     };
     ($kind:ident, $convert:expr) => {
         |outcome| match outcome {
-            super::Outcome::One(crate::protocol::Response::$kind(result)) => Some(result).map($convert),
+            crate::bindings::service::CallOutput::One(crate::protocol::Response::$kind(result)) => {
+                Some(result).map($convert)
+            }
             _ => None,
         }
     };
 }
 
+mod call;
 mod v03;
 mod v1;
 
@@ -25,31 +28,28 @@ use axum::extract::{Request, State};
 use axum::middleware::{Next, from_fn};
 use axum::response::Response;
 use axum::routing::any;
-use futures_util::stream::{BoxStream, StreamExt};
 use http::{HeaderMap, header::CONTENT_TYPE};
 use http_body_util::BodyExt;
 use tokio_util::sync::CancellationToken;
 use tonic::codec::CompressionEncoding::Gzip;
-use tonic::metadata::MetadataMap;
 use tonic::server::NamedService;
 use tonic::{Code, Status};
 use tonic_health::ServingStatus;
 use tower::ServiceExt;
 
-use super::body::Reader;
-use super::budget::Budget;
-use super::context::{self, Context};
-use super::service::Outcome;
+use super::body::BodyReader;
+use super::budget::BodyBudgets;
+use super::context::CallContext;
 use super::{Service, body, reply};
-use crate::budget::Room;
-use crate::protocol::{self, Binding, DESCRIPTORS, Dialect, Error, ErrorKind, Result, StreamItem, lists};
+use crate::budget::Reservation;
+use crate::protocol::{Binding, DESCRIPTORS, Dialect, Error, ErrorKind, Result, lists};
 use crate::telemetry::Api;
 
 /// The most bytes in a request for health or reflection, which need no credentials.
-const SERVICE_REQUEST: usize = 4096;
+const ANONYMOUS_REQUEST_SIZE: usize = 4096;
 
 /// A server that tonic generated.
-trait Server:
+trait TonicServer:
     tower::Service<Request, Response = http::Response<tonic::body::Body>, Error = Infallible, Future: Send>
     + NamedService
     + Clone
@@ -59,7 +59,7 @@ trait Server:
 {
 }
 
-impl<S> Server for S where
+impl<S> TonicServer for S where
     S: tower::Service<
             Request,
             Response = http::Response<tonic::body::Body>,
@@ -100,8 +100,10 @@ pub(super) async fn routes(leaving: CancellationToken) -> Router<Arc<Service>> {
     a2a_routes(v1, Dialect::V1)
         .merge(a2a_routes(v03, Dialect::V03Proto))
         .merge(plain_routes(health).route_layer(from_fn(read_health_check)))
-        .merge(plain_routes(current.max_decoding_message_size(SERVICE_REQUEST).accept_compressed(Gzip)))
-        .merge(plain_routes(alpha.max_decoding_message_size(SERVICE_REQUEST).accept_compressed(Gzip)))
+        .merge(plain_routes(
+            current.max_decoding_message_size(ANONYMOUS_REQUEST_SIZE).accept_compressed(Gzip),
+        ))
+        .merge(plain_routes(alpha.max_decoding_message_size(ANONYMOUS_REQUEST_SIZE).accept_compressed(Gzip)))
 }
 
 pub(super) fn is_grpc(headers: &HeaderMap) -> bool {
@@ -113,17 +115,17 @@ pub(super) fn refuse(dialect: Dialect, error: &Error) -> Response {
     dialect.grpc_error(error).into_http()
 }
 
-fn plain_routes<S: Server>(server: S) -> Router<Arc<Service>> {
+fn plain_routes<S: TonicServer>(server: S) -> Router<Arc<Service>> {
     Router::new().route_service(&format!("/{}/{{method}}", S::NAME), server)
 }
 
 /// Reads a health check's body, so that it has the same time limit as any other body.
 async fn read_health_check(request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
-    let reader = Reader {
-        budget: &Budget::default(),
+    let reader = BodyReader {
+        budget: &BodyBudgets::default(),
         caller: &Arc::default(),
-        message_size: SERVICE_REQUEST,
+        message_size: ANONYMOUS_REQUEST_SIZE,
         in_flight: usize::MAX,
     };
     match reader.grpc(&mut head, body).await {
@@ -134,14 +136,14 @@ async fn read_health_check(request: Request, next: Next) -> Response {
 
 type MakeServer<S> = fn(Arc<Service>) -> S;
 
-fn a2a_routes<S: Server>(server: MakeServer<S>, dialect: Dialect) -> Router<Arc<Service>> {
+fn a2a_routes<S: TonicServer>(server: MakeServer<S>, dialect: Dialect) -> Router<Arc<Service>> {
     let serve = move |State(service), request| async move {
         serve(service, server, dialect, request).await.unwrap_or_else(|error| refuse(dialect, &error))
     };
     Router::new().route(&format!("/{}/{{method}}", S::NAME), any(serve))
 }
 
-async fn serve<S: Server>(
+async fn serve<S: TonicServer>(
     service: Arc<Service>,
     server: MakeServer<S>,
     dialect: Dialect,
@@ -152,25 +154,25 @@ async fn serve<S: Server>(
         let message = "this is a gRPC method: send application/grpc over HTTP/2";
         return Ok(reply::error(&Error::new(ErrorKind::ContentTypeNotSupported, message)));
     }
-    let pass = match service.admit(&head).await {
-        Ok(pass) => pass,
+    let admission = match service.admit(&head).await {
+        Ok(admission) => admission,
         Err(error) => {
             body::discard(body);
             return Err(error);
         }
     };
     let bytes =
-        service.reader(&pass).grpc(&mut head, body).await.inspect_err(|error| service.refused(error))?;
-    let context = Context::read(&head, pass, None, Api::A2a(Binding::Grpc), dialect)?;
+        service.reader(&admission).grpc(&mut head, body).await.inspect_err(|error| service.refused(error))?;
+    let context = CallContext::read(&head, admission, None, Api::A2a(Binding::Grpc), dialect)?;
     head.extensions.insert(context);
     let method = head.uri.path().rsplit('/').next().unwrap_or_default();
     lists::check_protobuf(dialect, method, bytes.get(body::GRPC_PREFIX..).unwrap_or_default())?;
     let Ok(mut response) = server(service).oneshot(Request::from_parts(head, bytes.into())).await;
     match Status::from_header_map(response.headers()) {
         Some(status) if status.details().is_empty() => Err(restate(&status)),
-        _ => Ok(match response.extensions_mut().remove::<Room>() {
-            Some(room) => response.map(|body| {
-                Body::new(body.map_frame(move |it| it.map_data(|bytes| reply::holding(bytes, &room))))
+        _ => Ok(match response.extensions_mut().remove::<Reservation>() {
+            Some(reservation) => response.map(|body| {
+                Body::new(body.map_frame(move |it| it.map_data(|bytes| reply::holding(bytes, &reservation))))
             }),
             None => response.map(Body::new),
         }),
@@ -188,40 +190,4 @@ fn restate(stock: &Status) -> Error {
         }
         (_, message) => Error::new(ErrorKind::Parse, message),
     }
-}
-
-type Call<T> = tonic::Request<T>;
-type Reply<T> = Result<tonic::Response<T>, Status>;
-type Events<T> = BoxStream<'static, Result<T, Status>>;
-
-/// Makes an RPC's call on the service. `encode` returns `None` if the output is of the wrong kind for this RPC.
-async fn call<Q, R>(
-    service: &Service,
-    request: Call<impl Into<Q>>,
-    operation: fn(Q) -> protocol::Request,
-    encode: fn(Outcome) -> Option<R>,
-) -> Reply<R> {
-    let (metadata, mut extensions, message) = request.into_parts();
-    let context: Context =
-        extensions.remove().ok_or_else(|| Error::new(ErrorKind::Internal, "the call was not admitted"))?;
-    let dialect = context.dialect;
-    let answer =
-        service.call(context, &metadata.into_headers(), operation(message.into()).into(), None).await;
-    let answer = answer.map_err(|error| dialect.grpc_error(&error))?;
-    // Only a single result needs this. A stream releases its memory itself, item by item.
-    let mut extensions = http::Extensions::new();
-    if answer.room.is_large() && matches!(answer.value, Outcome::One(_)) {
-        extensions.insert(answer.room.clone());
-    }
-    let (headers, outcome) = context::into_headers(answer);
-    let mismatch = || Error::new(ErrorKind::Internal, "the result does not fit the method");
-    let message = encode(outcome).ok_or_else(mismatch)?;
-    Ok(tonic::Response::from_parts(MetadataMap::from_headers(headers), message, extensions))
-}
-
-fn events<T: From<StreamItem> + 'static>(dialect: Dialect, outcome: Outcome) -> Option<Events<T>> {
-    let Outcome::Stream(items) = outcome else { return None };
-    let encode =
-        move |item: Result<StreamItem>| item.map(T::from).map_err(|error| dialect.grpc_error(&error));
-    Some(items.map(encode).boxed())
 }

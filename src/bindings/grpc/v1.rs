@@ -2,7 +2,8 @@
 
 use async_trait::async_trait;
 
-use super::{Call, Events, Reply, Service, call, events};
+use super::call::{GrpcRequest, GrpcResult, GrpcStream, call, events};
+use crate::bindings::Service;
 use crate::protocol::a2a_service_server::A2aService;
 use crate::protocol::*;
 
@@ -10,68 +11,74 @@ pub(super) use crate::protocol::a2a_service_server::{A2aServiceServer, SERVICE_N
 
 #[async_trait]
 impl A2aService for Service {
-    type SendStreamingMessageStream = Events<StreamResponse>;
-    type SubscribeToTaskStream = Events<StreamResponse>;
+    type SendStreamingMessageStream = GrpcStream<StreamResponse>;
+    type SubscribeToTaskStream = GrpcStream<StreamResponse>;
 
-    async fn send_message(&self, request: Call<SendMessageRequest>) -> Reply<SendMessageResponse> {
+    async fn send_message(
+        &self,
+        request: GrpcRequest<SendMessageRequest>,
+    ) -> GrpcResult<SendMessageResponse> {
         call(self, request, Request::SendMessage, the!(Sent)).await
     }
 
     async fn send_streaming_message(
         &self,
-        request: Call<SendMessageRequest>,
-    ) -> Reply<Events<StreamResponse>> {
+        request: GrpcRequest<SendMessageRequest>,
+    ) -> GrpcResult<GrpcStream<StreamResponse>> {
         call(self, request, Request::SendStreamingMessage, |outcome| events(Dialect::V1, outcome)).await
     }
 
-    async fn get_task(&self, request: Call<GetTaskRequest>) -> Reply<Task> {
+    async fn get_task(&self, request: GrpcRequest<GetTaskRequest>) -> GrpcResult<Task> {
         call(self, request, Request::GetTask, the!(Task)).await
     }
 
-    async fn list_tasks(&self, request: Call<ListTasksRequest>) -> Reply<ListTasksResponse> {
+    async fn list_tasks(&self, request: GrpcRequest<ListTasksRequest>) -> GrpcResult<ListTasksResponse> {
         call(self, request, Request::ListTasks, the!(Tasks)).await
     }
 
-    async fn cancel_task(&self, request: Call<CancelTaskRequest>) -> Reply<Task> {
+    async fn cancel_task(&self, request: GrpcRequest<CancelTaskRequest>) -> GrpcResult<Task> {
         call(self, request, Request::CancelTask, the!(Task)).await
     }
 
     async fn subscribe_to_task(
         &self,
-        request: Call<SubscribeToTaskRequest>,
-    ) -> Reply<Events<StreamResponse>> {
+        request: GrpcRequest<SubscribeToTaskRequest>,
+    ) -> GrpcResult<GrpcStream<StreamResponse>> {
         call(self, request, Request::SubscribeToTask, |outcome| events(Dialect::V1, outcome)).await
     }
 
     async fn create_task_push_notification_config(
         &self,
-        request: Call<TaskPushNotificationConfig>,
-    ) -> Reply<TaskPushNotificationConfig> {
+        request: GrpcRequest<TaskPushNotificationConfig>,
+    ) -> GrpcResult<TaskPushNotificationConfig> {
         call(self, request, Request::CreateTaskPushNotificationConfig, the!(PushConfig)).await
     }
 
     async fn get_task_push_notification_config(
         &self,
-        request: Call<GetTaskPushNotificationConfigRequest>,
-    ) -> Reply<TaskPushNotificationConfig> {
+        request: GrpcRequest<GetTaskPushNotificationConfigRequest>,
+    ) -> GrpcResult<TaskPushNotificationConfig> {
         call(self, request, Request::GetTaskPushNotificationConfig, the!(PushConfig)).await
     }
 
     async fn list_task_push_notification_configs(
         &self,
-        request: Call<ListTaskPushNotificationConfigsRequest>,
-    ) -> Reply<ListTaskPushNotificationConfigsResponse> {
+        request: GrpcRequest<ListTaskPushNotificationConfigsRequest>,
+    ) -> GrpcResult<ListTaskPushNotificationConfigsResponse> {
         call(self, request, Request::ListTaskPushNotificationConfigs, the!(PushConfigs)).await
     }
 
     async fn delete_task_push_notification_config(
         &self,
-        request: Call<DeleteTaskPushNotificationConfigRequest>,
-    ) -> Reply<()> {
+        request: GrpcRequest<DeleteTaskPushNotificationConfigRequest>,
+    ) -> GrpcResult<()> {
         call(self, request, Request::DeleteTaskPushNotificationConfig, |_| Some(())).await
     }
 
-    async fn get_extended_agent_card(&self, request: Call<GetExtendedAgentCardRequest>) -> Reply<AgentCard> {
+    async fn get_extended_agent_card(
+        &self,
+        request: GrpcRequest<GetExtendedAgentCardRequest>,
+    ) -> GrpcResult<AgentCard> {
         call(self, request, Request::GetExtendedAgentCard, the!(Card, |card| card.without_extras())).await
     }
 }

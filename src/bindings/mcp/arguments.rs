@@ -12,7 +12,7 @@ use crate::protocol::{Content, Error, Message, Part, Result, Role, Value};
 pub(super) struct ForAgent {
     message: String,
     data: Option<serde_json::Value>,
-    files: Option<Vec<File>>,
+    files: Option<Vec<FileArgument>>,
     context_id: Option<String>,
     task_id: Option<String>,
     message_id: Option<String>,
@@ -20,7 +20,7 @@ pub(super) struct ForAgent {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct FileArgument {
     name: Option<String>,
     media_type: Option<String>,
     url: Option<String>,
@@ -91,7 +91,7 @@ impl ForAgent {
     }
 }
 
-impl File {
+impl FileArgument {
     fn into_part(self, field: &str) -> Result<Part> {
         let (url, base64) = (given(self.url), given(self.base64));
         // Empty text means an empty file, unless another source is given.

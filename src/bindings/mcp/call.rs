@@ -10,13 +10,13 @@ use rmcp::{ErrorData, RoleServer, service::RequestContext};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::arguments::{self, ForAgent, ForSearch, ForTask};
-use super::exchange::Exchange;
-use super::progress::Progress;
-use super::questions::{self, Question, Reply};
+use super::mcp_request::McpRequest;
+use super::progress::ProgressReporter;
+use super::questions::{self, Question, UserReply};
 use super::results::{self, TaskResult};
 use super::tasks;
 use super::tools::{self, Tool};
-use crate::bindings::bridge::{Bridge, Outgoing};
+use crate::bindings::bridge::{Bridge, OutgoingMessage};
 use crate::bindings::directory::Query;
 use crate::engine::StoredIn;
 use crate::protocol::{Error, ErrorKind, Message, Result, Task, TaskState, TaskStatus, Update};
@@ -24,15 +24,15 @@ use crate::store::Listener;
 use crate::task::{self, TaskId};
 
 /// How long after an older client has closed its stream its `notifications/cancelled` still counts.
-const LATE_CANCEL: Duration = Duration::from_secs(10);
+const LATE_CANCEL_GRACE: Duration = Duration::from_secs(10);
 
-pub(super) struct Call<'a> {
+pub(super) struct ToolCall<'a> {
     request: &'a RequestContext<RoleServer>,
-    exchange: &'a Exchange,
+    mcp_request: &'a McpRequest,
     bridge: &'a Bridge,
     deadline: Instant,
     cancel: Option<Listener>,
-    progress: Progress<'a>,
+    progress: ProgressReporter<'a>,
     /// The task that the call is about, once it is known to exist.
     task: StoredIn,
 }
@@ -55,16 +55,16 @@ enum CanceledBy {
     NotificationOrClosing,
 }
 
-impl<'a> Call<'a> {
+impl<'a> ToolCall<'a> {
     pub(super) fn new(request: &'a RequestContext<RoleServer>) -> Self {
-        let exchange = Exchange::of(request);
+        let mcp_request = McpRequest::of(request);
         Self {
             request,
-            exchange,
-            bridge: &exchange.bridge,
-            deadline: Instant::now() + exchange.wait,
-            cancel: exchange.listen_for_cancel(&request.id),
-            progress: Progress::new(request),
+            mcp_request,
+            bridge: &mcp_request.bridge,
+            deadline: Instant::now() + mcp_request.wait,
+            cancel: mcp_request.listen_for_cancel(&request.id),
+            progress: ProgressReporter::new(request),
             task: StoredIn::default(),
         }
     }
@@ -75,7 +75,7 @@ impl<'a> Call<'a> {
         let invalid = |message: String| ErrorData::invalid_params(message, None);
         let unknown =
             || invalid(Error::invalid("name", format_args!("there is no tool {:?}", params.name)).message);
-        let tool = Tool::named(self.exchange, &params.name).ok_or_else(unknown)?;
+        let tool = Tool::named(self.mcp_request, &params.name).ok_or_else(unknown)?;
         let question = match params.request_state.take() {
             Some(state) => {
                 Some(Question::open(self.bridge, &state).await.map_err(|error| invalid(error.message))?)
@@ -98,21 +98,21 @@ impl<'a> Call<'a> {
         let reply = question
             .map(|it| Ok::<_, Error>((it.reply_in(&params.input_responses.unwrap_or_default())?, it)))
             .transpose()?;
-        let may_ask = !matches!(reply, Some((Reply::Declined | Reply::Dismissed, _)));
+        let may_ask = !matches!(reply, Some((UserReply::Declined | UserReply::Dismissed, _)));
         let (agent, task) = match &tool {
             Tool::FindAgents => {
                 let query = arguments::read::<ForSearch>(params.arguments)?.query.unwrap_or_default();
-                return Ok(tools::find_agents(self.exchange, &Query::read("query", &query)?).await.into());
+                return Ok(tools::find_agents(self.mcp_request, &Query::read("query", &query)?).await.into());
             }
             Tool::CancelTask => {
                 let ForTask { task_id } = arguments::read(params.arguments)?;
-                let agent = self.exchange.agent_of(&task_id).await?;
+                let agent = self.mcp_request.agent_of(&task_id).await?;
                 let task = self.bridge.cancel(&agent, &task_id).await?;
                 return Ok(TaskResult::new(self.request, &agent, &task).of_cancel().into());
             }
             Tool::GetTask => {
                 let ForTask { task_id } = arguments::read(params.arguments)?;
-                let agent = self.exchange.agent_of(&task_id).await?;
+                let agent = self.mcp_request.agent_of(&task_id).await?;
                 if let Some((reply, question)) = reply {
                     question.answer(self.bridge, &agent, reply).await?;
                 }
@@ -133,7 +133,7 @@ impl<'a> Call<'a> {
         {
             Ok(tasks::created(&task).into())
         } else if self.progress.has_reported() {
-            Ok(TaskResult::new(self.request, &agent, &task).of_streamed_call(self.exchange).into())
+            Ok(TaskResult::new(self.request, &agent, &task).of_streamed_call(self.mcp_request).into())
         } else {
             Ok(TaskResult::new(self.request, &agent, &task).of_call().into())
         }
@@ -143,7 +143,7 @@ impl<'a> Call<'a> {
         &self,
         agent: &Arc<str>,
         arguments: ForAgent,
-        reply: Option<(Reply, Question)>,
+        reply: Option<(UserReply, Question)>,
     ) -> Result<Task> {
         let canceled_by = match self.is_current_revision() && arguments.is_only_way_to_task() {
             true => CanceledBy::NotificationOrClosing,
@@ -221,7 +221,7 @@ impl<'a> Call<'a> {
         let closed = async {
             self.request.ct.cancelled().await;
             if self.cancel.is_some() {
-                sleep(LATE_CANCEL).await;
+                sleep(LATE_CANCEL_GRACE).await;
             }
         };
         let mut reporting = pin!(self.progress.report_forever());
@@ -261,8 +261,8 @@ impl<'a> Call<'a> {
         self.request.meta.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28)
     }
 
-    fn outgoing(&self, message: Message) -> Outgoing {
-        Outgoing { message, task_name: None, stored_in: self.task.clone() }
+    fn outgoing(&self, message: Message) -> OutgoingMessage {
+        OutgoingMessage { message, task_name: None, stored_in: self.task.clone() }
     }
 
     /// A bare reply is shown as the status message of a completed task.

@@ -5,8 +5,8 @@
 
 mod arguments;
 mod call;
-mod exchange;
 mod login;
+mod mcp_request;
 mod progress;
 mod questions;
 mod results;
@@ -28,19 +28,19 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use super::bridge::input;
 use super::{Service, admit, json_rpc};
 use crate::protocol::{ErrorKind, Result};
-use exchange::Exchange;
-use server::Server;
+use mcp_request::McpRequest;
+use server::McpServer;
 
 pub(super) use login::routes as login_routes;
 
-static TRANSPORT: LazyLock<StreamableHttpService<Server, NeverSessionManager>> = LazyLock::new(|| {
+static TRANSPORT: LazyLock<StreamableHttpService<McpServer, NeverSessionManager>> = LazyLock::new(|| {
     // The gateway has checked the host, the origin and the size by then.
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_max_request_body_bytes(usize::MAX)
         .with_legacy_session_mode(false)
         .with_json_response(true);
-    StreamableHttpService::new(|| Ok(Server), Arc::default(), config)
+    StreamableHttpService::new(|| Ok(McpServer), Arc::default(), config)
 });
 
 /// `POST /mcp` or `POST /AGENT/mcp`.
@@ -62,18 +62,19 @@ async fn respond(
     agent: Option<&str>,
     body: Body,
 ) -> Result<Response> {
-    let (pass, body) = admit(service, &mut head, body).await?;
+    let (admission, body) = admit(service, &mut head, body).await?;
     let body = body?;
     let body = body.slice_ref(input::json_text(&body)?.as_bytes());
-    let exchange = Arc::new(Exchange::new(service, &head, pass, agent)?);
-    head.extensions.insert(exchange.clone());
+    let mcp_request = Arc::new(McpRequest::new(service, &head, admission, agent)?);
+    head.extensions.insert(mcp_request.clone());
 
     let mut response = TRANSPORT.handle(http::Request::from_parts(head, Full::new(body.clone()))).await;
     if response.status() == StatusCode::ACCEPTED {
         // Without sessions, `rmcp` accepts a notification and drops it.
-        exchange.take_notification(&body).await;
+        mcp_request.take_notification(&body).await;
     }
-    exchange.name_new_session(response.headers_mut());
-    let hold = move |frame: http_body::Frame<Bytes>| frame.map_data(|bytes| exchange.bridge.holding(bytes));
+    mcp_request.name_new_session(response.headers_mut());
+    let hold =
+        move |frame: http_body::Frame<Bytes>| frame.map_data(|bytes| mcp_request.bridge.holding(bytes));
     Ok(response.map(|body| Body::new(body.map_frame(hold))))
 }

@@ -16,16 +16,16 @@ use crate::bindings::bridge::Bridge;
 use crate::protocol::{Part, TaskState, TaskStatus, Update, text};
 
 /// The longest gap between notifications. Clients restart their time-out at each one.
-const LONGEST_SILENCE: Duration = Duration::from_secs(3);
+const MAX_PROGRESS_GAP: Duration = Duration::from_secs(3);
 
 /// The shortest gap between notifications. Of the statuses within it, only the last is passed on.
-const PAUSE: Duration = Duration::from_millis(40);
+const MIN_PROGRESS_GAP: Duration = Duration::from_millis(40);
 
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
+const TASK_POLL_INTERVAL: Duration = Duration::from_secs(1);
 
-const MESSAGE_LENGTH: usize = 1000;
+const STATUS_LENGTH: usize = 1000;
 
-pub(super) struct Progress<'a> {
+pub(super) struct ProgressReporter<'a> {
     request: &'a RequestContext<RoleServer>,
     /// Progress is reported only to a client that sends a token.
     token: Option<ProgressToken>,
@@ -34,7 +34,7 @@ pub(super) struct Progress<'a> {
     has_reported: AtomicBool,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> ProgressReporter<'a> {
     pub(super) fn new(request: &'a RequestContext<RoleServer>) -> Self {
         Self {
             request,
@@ -60,7 +60,7 @@ impl<'a> Progress<'a> {
             && bridge.get(agent, task).await.is_ok_and(|task| !task.state().ends_turn())
             && !bridge.service.leaving.is_cancelled()
         {
-            sleep(POLL_INTERVAL).await;
+            sleep(TASK_POLL_INTERVAL).await;
         }
     }
 
@@ -76,7 +76,7 @@ impl<'a> Progress<'a> {
                 Update::StatusUpdate(event) => &event.status,
                 Update::Message(_) | Update::ArtifactUpdate(_) => continue,
             };
-            if let Some(words) = status.as_ref().and_then(words_of) {
+            if let Some(words) = status.as_ref().and_then(status_text) {
                 *self.latest.lock() = Some(words);
                 self.has_changed.notify_one();
             }
@@ -87,7 +87,7 @@ impl<'a> Progress<'a> {
     pub(super) async fn report_forever(&self) -> Infallible {
         if let Some(token) = &self.token {
             for count in 1.. {
-                _ = timeout(LONGEST_SILENCE, self.has_changed.notified()).await;
+                _ = timeout(MAX_PROGRESS_GAP, self.has_changed.notified()).await;
                 let message = self.latest.lock().clone().unwrap_or_else(|| "Working".to_owned());
                 let progress =
                     ProgressNotificationParam::new(token.clone(), f64::from(count)).with_message(message);
@@ -95,7 +95,7 @@ impl<'a> Progress<'a> {
                 if self.request.peer.notify_progress(progress).await.is_err() {
                     break;
                 }
-                sleep(PAUSE).await;
+                sleep(MIN_PROGRESS_GAP).await;
             }
         }
         pending().await
@@ -103,7 +103,7 @@ impl<'a> Progress<'a> {
 }
 
 /// The status's text, at a length that suits one line.
-pub(super) fn words_of(status: &TaskStatus) -> Option<String> {
+pub(super) fn status_text(status: &TaskStatus) -> Option<String> {
     let words: String = status.message.as_ref()?.parts.iter().filter_map(Part::as_text).collect();
-    (!words.is_empty()).then(|| text::shortened(&words, MESSAGE_LENGTH))
+    (!words.is_empty()).then(|| text::shortened(&words, STATUS_LENGTH))
 }

@@ -7,7 +7,7 @@ use rmcp::{RoleServer, service::RequestContext};
 use serde::{Deserialize, Serialize};
 
 use crate::bindings::bridge::text::{TurnText, of_parts};
-use crate::bindings::bridge::{Bridge, Outgoing};
+use crate::bindings::bridge::{Bridge, OutgoingMessage};
 use crate::protocol::{Error, Message, Part, Result, Role, Task, TaskState};
 
 /// The one field of the form.
@@ -23,7 +23,7 @@ pub(super) struct Question {
     number: usize,
 }
 
-pub(super) enum Reply {
+pub(super) enum UserReply {
     Answer(String),
     /// The user will not answer.
     Declined,
@@ -72,21 +72,21 @@ impl Question {
         codec(bridge).await?.open_json(state).map_err(invalid)
     }
 
-    pub(super) fn reply_in(&self, responses: &InputResponses) -> Result<Reply> {
-        let Some(response) = responses.get(&self.key()) else { return Ok(Reply::Missing) };
+    pub(super) fn reply_in(&self, responses: &InputResponses) -> Result<UserReply> {
+        let Some(response) = responses.get(&self.key()) else { return Ok(UserReply::Missing) };
         let invalid = |problem| Error::invalid(format!("inputResponses.{}", self.key()), problem);
         match (response["action"].as_str(), response["content"][ANSWER].as_str()) {
-            (Some("accept"), Some(answer)) => Ok(Reply::Answer(answer.to_owned())),
+            (Some("accept"), Some(answer)) => Ok(UserReply::Answer(answer.to_owned())),
             (Some("accept"), None) => Err(invalid("needs text in `content.answer`")),
-            (Some("decline"), _) => Ok(Reply::Declined),
-            (Some("cancel"), _) => Ok(Reply::Dismissed),
+            (Some("decline"), _) => Ok(UserReply::Declined),
+            (Some("cancel"), _) => Ok(UserReply::Dismissed),
             _ => Err(invalid("needs the `action` accept, decline or cancel")),
         }
     }
 
     /// Sends the reply if it is an answer, and if the task still asks this question and no later one.
-    pub(super) async fn answer(&self, bridge: &Bridge, agent: &str, reply: Reply) -> Result<()> {
-        let Reply::Answer(answer) = reply else { return Ok(()) };
+    pub(super) async fn answer(&self, bridge: &Bridge, agent: &str, reply: UserReply) -> Result<()> {
+        let UserReply::Answer(answer) = reply else { return Ok(()) };
         let task = bridge.get(agent, &self.task).await?;
         if Self::of(&task).as_ref() != Some(self) {
             let given = task.history.iter().filter(|message| message.role() == Role::User).nth(self.number);
@@ -109,7 +109,7 @@ impl Question {
         let (message_id, task_id) = (uuid::Uuid::new_v8(id).to_string(), self.task.clone());
         let message = Message { message_id, task_id, ..Message::new(Role::User, vec![Part::text(answer)]) };
         bridge
-            .send(agent, Outgoing { message, task_name: None, stored_in: Default::default() }, true)
+            .send(agent, OutgoingMessage { message, task_name: None, stored_in: Default::default() }, true)
             .await
             .map(drop)
     }
@@ -125,6 +125,6 @@ async fn codec(bridge: &Bridge) -> Result<RequestStateCodec> {
     let key =
         blake3::derive_key("a2a-gateway MCP request state", bridge.service.engine.storage().secret().await?);
     Ok(RequestStateCodec::new_unchecked(
-        blake3::keyed_hash(&key, bridge.pass().identity.name.as_bytes()).as_bytes(),
+        blake3::keyed_hash(&key, bridge.admission().identity.name.as_bytes()).as_bytes(),
     ))
 }

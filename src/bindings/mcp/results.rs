@@ -11,7 +11,7 @@ use rmcp::model::{CallToolResult, ContentBlock, ProtocolVersion, Resource, Resou
 use rmcp::{RoleServer, service::RequestContext};
 use serde_json::{Value, json};
 
-use super::exchange::Exchange;
+use super::mcp_request::McpRequest;
 use super::tools;
 use crate::bindings::bridge::text::{TurnText, file_name, is_file};
 use crate::files::link_to;
@@ -23,7 +23,7 @@ use crate::task::TaskId;
 const STRUCTURED_DATA: usize = 256 << 10;
 
 /// The Python client drops an event of over 1 MiB, and with it the task's id. This leaves room for the envelope.
-const PYTHONS_EVENT: usize = 1_000_000;
+const PYTHON_EVENT_SIZE: usize = 1_000_000;
 
 /// How much is shown of an answer that exceeds that limit.
 const PREVIEW: usize = 2000;
@@ -45,10 +45,10 @@ impl<'a> TaskResult<'a> {
     }
 
     /// The result of a call that has reported progress, whose reply is therefore an SSE event.
-    pub(super) fn of_streamed_call(&self, exchange: &Exchange) -> CallToolResult {
+    pub(super) fn of_streamed_call(&self, mcp_request: &McpRequest) -> CallToolResult {
         let whole = self.of_call();
-        if !exchange.is_from_python()
-            || serde_json::to_vec(&whole).is_ok_and(|json| json.len() <= PYTHONS_EVENT)
+        if !mcp_request.is_from_python()
+            || serde_json::to_vec(&whole).is_ok_and(|json| json.len() <= PYTHON_EVENT_SIZE)
         {
             return whole;
         }

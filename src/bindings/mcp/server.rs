@@ -4,8 +4,8 @@ use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use super::call::Call;
-use super::exchange::Exchange;
+use super::call::ToolCall;
+use super::mcp_request::McpRequest;
 use super::{tasks, tools};
 
 const INSTRUCTIONS: &str = "Most tools here are agents. Give one a message in plain language. To go on with a \
@@ -14,9 +14,9 @@ const INSTRUCTIONS: &str = "Most tools here are agents. Give one a message in pl
 
 type Request = RequestContext<RoleServer>;
 
-pub(super) struct Server;
+pub(super) struct McpServer;
 
-impl ServerHandler for Server {
+impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
         let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tasks().build());
         info.server_info = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
@@ -28,7 +28,7 @@ impl ServerHandler for Server {
         params: InitializeRequestParams,
         request: Request,
     ) -> Result<InitializeResult, ErrorData> {
-        Exchange::of(&request).open_session();
+        McpRequest::of(&request).open_session();
         self.negotiate_initialize(&params)
     }
 
@@ -37,7 +37,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         request: Request,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::list(Exchange::of(&request)).await))
+        Ok(ListToolsResult::with_all_items(tools::list(McpRequest::of(&request)).await))
     }
 
     async fn call_tool(
@@ -46,7 +46,7 @@ impl ServerHandler for Server {
         request: Request,
     ) -> Result<CallToolResponse, ErrorData> {
         // Boxed, since `rmcp` makes one future for all methods, and moves it several times.
-        Box::pin(Call::new(&request).run(params)).await
+        Box::pin(ToolCall::new(&request).run(params)).await
     }
 
     async fn get_task(&self, params: GetTaskParams, request: Request) -> Result<GetTaskResult, ErrorData> {
@@ -54,11 +54,11 @@ impl ServerHandler for Server {
     }
 
     async fn update_task(&self, params: UpdateTaskParams, request: Request) -> Result<(), ErrorData> {
-        Box::pin(tasks::update(Exchange::of(&request), params)).await.map_err(protocol_error)
+        Box::pin(tasks::update(McpRequest::of(&request), params)).await.map_err(protocol_error)
     }
 
     async fn cancel_task(&self, params: CancelTaskParams, request: Request) -> Result<(), ErrorData> {
-        Box::pin(tasks::cancel(Exchange::of(&request), &params.task_id)).await.map_err(protocol_error)
+        Box::pin(tasks::cancel(McpRequest::of(&request), &params.task_id)).await.map_err(protocol_error)
     }
 
     /// `rmcp` treats a known method with unreadable params as an unknown method, so give the right error here.

@@ -3,9 +3,9 @@
 use rmcp::model::{self, CreateTaskResult, DetailedTask, GetTaskResult, TaskPayload, UpdateTaskParams};
 use rmcp::{RoleServer, service::RequestContext};
 
-use super::exchange::Exchange;
-use super::progress::words_of;
-use super::questions::{self, Question, Reply};
+use super::mcp_request::McpRequest;
+use super::progress::status_text;
+use super::questions::{self, Question, UserReply};
 use super::results::TaskResult;
 use crate::protocol::{ErrorKind, Result, Task, TaskState, Timestamp};
 use crate::task::TaskId;
@@ -21,9 +21,9 @@ pub(super) fn created(task: &Task) -> CreateTaskResult {
 }
 
 pub(super) async fn get(request: &RequestContext<RoleServer>, id: &str) -> Result<GetTaskResult> {
-    let exchange = Exchange::of(request);
-    let agent = exchange.agent_of(id).await?;
-    let task = exchange.bridge.get(&agent, id).await?;
+    let mcp_request = McpRequest::of(request);
+    let agent = mcp_request.agent_of(id).await?;
+    let task = mcp_request.bridge.get(&agent, id).await?;
     let payload = match (task.state(), Question::of(&task)) {
         (_, Some(question)) if questions::can_be_asked(request) => {
             TaskPayload::InputRequired { input_requests: question.requests(&task) }
@@ -43,19 +43,19 @@ pub(super) async fn get(request: &RequestContext<RoleServer>, id: &str) -> Resul
 }
 
 /// Replies to anything but the open question are ignored, as the extension prescribes.
-pub(super) async fn update(exchange: &Exchange, params: UpdateTaskParams) -> Result<()> {
-    let (bridge, agent) = (&exchange.bridge, exchange.agent_of(&params.task_id).await?);
+pub(super) async fn update(mcp_request: &McpRequest, params: UpdateTaskParams) -> Result<()> {
+    let (bridge, agent) = (&mcp_request.bridge, mcp_request.agent_of(&params.task_id).await?);
     let Some(question) = Question::of(&bridge.get(&agent, &params.task_id).await?) else { return Ok(()) };
     match question.reply_in(&params.input_responses)? {
         // Cancel the task, or its client would poll forever.
-        Reply::Declined | Reply::Dismissed => cancel(exchange, &params.task_id).await,
+        UserReply::Declined | UserReply::Dismissed => cancel(mcp_request, &params.task_id).await,
         reply => question.answer(bridge, &agent, reply).await,
     }
 }
 
 /// Cancels a task. The extension requires success even if the task has already ended.
-pub(super) async fn cancel(exchange: &Exchange, id: &str) -> Result<()> {
-    match exchange.bridge.cancel(&exchange.agent_of(id).await?, id).await {
+pub(super) async fn cancel(mcp_request: &McpRequest, id: &str) -> Result<()> {
+    match mcp_request.bridge.cancel(&mcp_request.agent_of(id).await?, id).await {
         Err(error) if error.kind != ErrorKind::TaskNotCancelable => Err(error),
         _ => Ok(()),
     }
@@ -67,6 +67,6 @@ fn outline(task: &Task) -> model::Task {
         task.status.as_ref().and_then(|status| status.timestamp).map_or(created, Timestamp::as_millis);
     let time = |millis| jiff::Timestamp::from_millisecond(millis).unwrap_or_default().to_string();
     let mut outline = model::Task::new(&task.id, model::TaskStatus::Working, time(created), time(updated));
-    outline.status_message = task.status.as_ref().and_then(words_of);
+    outline.status_message = task.status.as_ref().and_then(status_text);
     outline.with_poll_interval_ms(POLL_INTERVAL_MS)
 }

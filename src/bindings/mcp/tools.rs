@@ -5,8 +5,8 @@ use std::sync::{Arc, LazyLock};
 use rmcp::model::{self, CallToolResult, ContentBlock, JsonObject, ToolAnnotations};
 use serde_json::{Value, json};
 
-use super::exchange::Exchange;
-use crate::bindings::directory::{self, Entry, Query};
+use super::mcp_request::McpRequest;
+use crate::bindings::directory::{self, DirectoryEntry, Query};
 
 const GET_TASK: &str = "get_task";
 const CANCEL_TASK: &str = "cancel_task";
@@ -47,18 +47,18 @@ pub(super) enum Tool {
 
 impl Tool {
     /// An agent that the caller may not use is found too, so that the call can say why it is refused.
-    pub(super) fn named(exchange: &Exchange, name: &str) -> Option<Self> {
+    pub(super) fn named(mcp_request: &McpRequest, name: &str) -> Option<Self> {
         match name {
             GET_TASK => Some(Self::GetTask),
             CANCEL_TASK => Some(Self::CancelTask),
-            FIND_AGENTS => exchange.agent.is_none().then_some(Self::FindAgents),
+            FIND_AGENTS => mcp_request.agent.is_none().then_some(Self::FindAgents),
             _ => {
-                let agent = exchange
+                let agent = mcp_request
                     .bridge
                     .service
                     .agent(Some(name.strip_prefix(AGENT_PREFIX).unwrap_or(name)))
                     .ok()?;
-                let is_served = exchange.agent.as_ref().is_none_or(|only| only.name == agent.name);
+                let is_served = mcp_request.agent.as_ref().is_none_or(|only| only.name == agent.name);
                 is_served.then(|| Self::Agent(agent.name.clone()))
             }
         }
@@ -70,12 +70,12 @@ pub(super) fn name_for(agent: &str) -> String {
     format!("{prefix}{agent}")
 }
 
-pub(super) async fn list(Exchange { bridge, agent, .. }: &Exchange) -> Vec<model::Tool> {
+pub(super) async fn list(McpRequest { bridge, agent, .. }: &McpRequest) -> Vec<model::Tool> {
     let entries = match agent {
-        Some(agent) => vec![Entry::of(&bridge.service, agent.clone()).await],
-        None => directory::search(&bridge.service, bridge.pass(), &Query::default()).await,
+        Some(agent) => vec![DirectoryEntry::of(&bridge.service, agent.clone()).await],
+        None => directory::search(&bridge.service, bridge.admission(), &Query::default()).await,
     };
-    let of_agent = |entry: &Entry| {
+    let of_agent = |entry: &DirectoryEntry| {
         model::Tool::new(name_for(&entry.agent.name), entry.summary().to_owned(), MESSAGE_SCHEMA.clone())
             .with_title(entry.title())
     };
@@ -99,8 +99,8 @@ pub(super) async fn list(Exchange { bridge, agent, .. }: &Exchange) -> Vec<model
     own.chain(entries.iter().map(of_agent)).collect()
 }
 
-pub(super) async fn find_agents(Exchange { bridge, .. }: &Exchange, query: &Query) -> CallToolResult {
-    let entries = directory::search(&bridge.service, bridge.pass(), query).await;
+pub(super) async fn find_agents(McpRequest { bridge, .. }: &McpRequest, query: &Query) -> CallToolResult {
+    let entries = directory::search(&bridge.service, bridge.admission(), query).await;
     let shown = &entries[..entries.len().min(FOUND_AGENTS)];
     let mut text = format!("Found {} of your agents. Each is a tool of its name.", entries.len());
     if shown.len() < entries.len() {

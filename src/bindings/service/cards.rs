@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Service, forwarded_security};
 use crate::agents::{AgentError, Call, Policy};
-use crate::bindings::cards::Listing;
+use crate::bindings::listing::Listing;
 use crate::engine::Caller;
 use crate::protocol::{AgentCapabilities, AgentCard, Dialect, Error, ErrorKind, Result};
 

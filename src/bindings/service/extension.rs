@@ -8,7 +8,7 @@ use http::HeaderMap;
 use tokio::time::sleep;
 
 use super::Service;
-use crate::access::{Audit, Pass};
+use crate::access::{Admission, Audit};
 use crate::agents::{AgentError, Call, Notes};
 use crate::bindings::forwarded;
 use crate::engine::Caller;
@@ -24,7 +24,7 @@ impl Service {
 
     pub(in crate::bindings) async fn forward(
         &self,
-        pass: &Pass,
+        admission: &Admission,
         agent: Option<&str>,
         method: &str,
         headers: &HeaderMap,
@@ -32,15 +32,15 @@ impl Service {
     ) -> Result<Response> {
         let agent = self.agent(agent)?;
         let hosted = self.engine.hosted(&agent.name)?;
-        let mut audit = Audit::begin(pass, &hosted.name, method, "");
+        let mut audit = Audit::begin(admission, &hosted.name, method, "");
         let response = async {
-            self.authorize(pass, &agent)?;
-            let owner = Owner { agent: hosted.name.clone(), caller: pass.identity.name.clone() };
+            self.authorize(admission, &agent)?;
+            let owner = Owner { agent: hosted.name.clone(), caller: admission.identity.name.clone() };
             let (address, entitlements) =
-                (pass.identity.address.clone(), pass.identity.shared_entitlements());
+                (admission.identity.address.clone(), admission.identity.shared_entitlements());
             let mut caller = Caller { address, entitlements, ..Caller::new(owner) };
             let accounts = self.count_request(&caller)?;
-            let admitted = self.admit_user(&agent, pass, &mut caller, headers, None).await;
+            let admitted = self.admit_user(&agent, admission, &mut caller, headers, None).await;
             if let Some(audit) = &mut audit {
                 audit.note_trace(headers);
                 audit.note_tree(caller.tree());
@@ -58,12 +58,12 @@ impl Service {
             if let Some(name) = &hosted.policy.session_header {
                 session.fill(name, caller.namespace().uuid_for("session of extensions", &[]));
             }
-            let picked = forwarded::for_agent(headers, &hosted.policy, pass);
+            let picked = forwarded::for_agent(headers, &hosted.policy, admission);
             let call = Call {
                 extensions: headers::extensions(headers),
                 notes: Notes::new(session, Default::default()),
                 lineage: caller.lineage,
-                ..Call::new(&pass.identity.name, picked, &hosted.policy)
+                ..Call::new(&admission.identity.name, picked, &hosted.policy)
             };
             let mut deadline = Box::pin(sleep(hosted.policy.timeout));
             let response = tokio::select! {

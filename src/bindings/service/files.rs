@@ -22,7 +22,7 @@ impl Service {
             ["expires", "signature"].map(|name| query().find(|pair| pair.0 == name).map(|pair| pair.1));
         let (storage, is_link) = (self.engine.storage(), expires.is_some() || signature.is_some());
         context::check_limits(request)?;
-        let pass = match is_link {
+        let admission = match is_link {
             true => None,
             false => match self.admit(request).await {
                 Err(error)
@@ -31,11 +31,11 @@ impl Service {
                 {
                     return Ok(None);
                 }
-                pass => Some(pass?),
+                admission => Some(admission?),
             },
         };
         let key = LinkKey::of(storage).await?;
-        let is_allowed = match &pass {
+        let is_allowed = match &admission {
             None => key.is_valid(
                 id,
                 &expires.unwrap_or_default(),
@@ -43,21 +43,23 @@ impl Service {
                 self.engine.now(),
             ),
             // All anonymous callers share one name, so they cannot prove ownership and need a link.
-            Some(pass) => {
-                pass.identity.address.is_none()
-                    && self.agent(Some(agent)).is_ok_and(|agent| self.may_use(pass, &agent))
+            Some(admission) => {
+                admission.identity.address.is_none()
+                    && self.agent(Some(agent)).is_ok_and(|agent| self.may_use(admission, &agent))
             }
         };
         let Some(file) = key.read_id(id).filter(|_| is_allowed) else { return Ok(None) };
         let head = storage.store.head(file.task).await?.filter(|head| {
             *head.owner.agent == *agent
-                && pass.as_ref().is_none_or(|pass| pass.identity.name == head.owner.caller)
+                && admission.as_ref().is_none_or(|admission| admission.identity.name == head.owner.caller)
         });
         let Some(head) = head else { return Ok(None) };
         let task = head.id.to_string();
-        if let Some(audit) = pass.and_then(|pass| Audit::begin(&pass, &head.owner.agent, "GetFile", &task)) {
+        if let Some(audit) =
+            admission.and_then(|admission| Audit::begin(&admission, &head.owner.agent, "GetFile", &task))
+        {
             audit.end(Ok(&task));
         }
-        Ok(Download::find(storage, file, storage.budget.room(&head.owner.caller)).await?)
+        Ok(Download::find(storage, file, storage.budget.reservation(&head.owner.caller)).await?)
     }
 }

@@ -1,11 +1,12 @@
 //! The one service behind every binding.
 
+mod agents;
 mod cards;
 mod catalog;
+mod checks;
 mod extension;
 mod files;
 mod forwarded_security;
-mod screening;
 mod users;
 mod v01;
 
@@ -18,12 +19,12 @@ use parking_lot::RwLock;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
-use super::body::Reader;
-use super::budget::Budget;
-use super::cards::Listing;
-use super::context::{self, Bridged, Context};
+use super::body::BodyReader;
+use super::budget::BodyBudgets;
+use super::context::{self, BridgeOptions, CallContext};
 use super::forwarded;
-use crate::access::{Access, Audit, Pass, Rules};
+use super::listing::Listing;
+use crate::access::{Access, AccessRules, Admission, Audit};
 use crate::engine::{Answer, Caller, Engine, TaskStream};
 use crate::protocol::{
     Binding, CardForm, ClientCall, Dialect, Error, ErrorKind, MessageOutcome, NotificationFormat, Operation,
@@ -44,14 +45,14 @@ pub(crate) struct Service {
     pub(super) engine: Engine,
     access: Arc<Access>,
     catalog: RwLock<Catalog>,
-    budget: Budget,
+    budget: BodyBudgets,
     /// Canceled at the start of shutdown, when load balancers should stop sending requests here.
     pub leaving: CancellationToken,
 }
 
 /// The result of a call: one response, or a stream.
 #[expect(clippy::large_enum_variant, reason = "the large variant is the usual one, and lives briefly")]
-pub(super) enum Outcome {
+pub(super) enum CallOutput {
     One(Response),
     Stream(TaskStream),
 }
@@ -59,12 +60,12 @@ pub(super) enum Outcome {
 impl Service {
     pub(crate) fn new(engine: Engine, access: Arc<Access>, settings: Settings) -> Self {
         let catalog = RwLock::new(settings.into());
-        let budget = Budget { all: engine.storage().budget.clone(), ..Budget::default() };
+        let budget = BodyBudgets { all: engine.storage().budget.clone(), ..BodyBudgets::default() };
         Self { engine, access, catalog, budget, leaving: CancellationToken::new() }
     }
 
     /// Finds out who sent a request, before its body is read.
-    pub(super) async fn admit(&self, head: &Parts) -> Result<Pass> {
+    pub(super) async fn admit(&self, head: &Parts) -> Result<Admission> {
         context::check_limits(head).inspect_err(|error| self.refused(error))?;
         self.access.admit(head, self.engine.nodes()).await.inspect_err(|error| self.refused(error))
     }
@@ -74,17 +75,17 @@ impl Service {
         self.engine.telemetry().refused(error);
     }
 
-    pub(super) fn reader<'a>(&'a self, pass: &'a Pass) -> Reader<'a> {
-        let limits = &pass.rules.limits;
-        Reader {
+    pub(super) fn reader<'a>(&'a self, admission: &'a Admission) -> BodyReader<'a> {
+        let limits = &admission.rules.limits;
+        BodyReader {
             budget: &self.budget,
-            caller: &pass.identity.name,
+            caller: &admission.identity.name,
             message_size: limits.message_size,
             in_flight: limits.in_flight,
         }
     }
 
-    pub(super) fn rules(&self) -> Arc<Rules> {
+    pub(super) fn rules(&self) -> Arc<AccessRules> {
         self.access.rules()
     }
 
@@ -94,18 +95,18 @@ impl Service {
     /// client speaks another dialect than its request suggested, `client` is updated.
     pub(super) async fn call(
         &self,
-        context: Context,
+        context: CallContext,
         headers: &HeaderMap,
         mut request: Box<Request>,
         mut client: Option<&mut ClientCall>,
-    ) -> Result<Answer<Outcome>> {
+    ) -> Result<Answer<CallOutput>> {
         let (deadline, dialect, operation) = (context.deadline, context.dialect, request.operation());
         let facts = RequestFacts { operation, api: context.api, dialect };
         let mut watch = self.engine.telemetry().watch_request(facts);
-        let agent = self.addressee(context.agent.as_deref(), request.tenant_mut());
+        let agent = self.addressed_agent(context.agent.as_deref(), request.tenant_mut());
         let agent =
             agent.inspect(|agent| watch.addressed(&agent.name)).inspect_err(|error| watch.failed(error))?;
-        let mut audit = Audit::begin(&context.pass, &agent.name, operation.name(), request.task_id());
+        let mut audit = Audit::begin(&context.admission, &agent.name, operation.name(), request.task_id());
         let mut answer = {
             let (client, observers) = (client.as_deref_mut(), (&mut watch, &mut audit));
             let work = pin!(self.dispatch(&agent, context, headers, request, client, observers));
@@ -120,7 +121,7 @@ impl Service {
         }
         let answer = answer.inspect(|_| watch.succeeded()).inspect_err(|error| watch.failed(error))?;
         Ok(answer.map(|outcome| match outcome {
-            Outcome::Stream(items) => Outcome::Stream(
+            CallOutput::Stream(items) => CallOutput::Stream(
                 watch.streamed(until(deadline, in_dialect(dialect, operation, items))).boxed(),
             ),
             one => one,
@@ -130,34 +131,34 @@ impl Service {
     async fn dispatch(
         &self,
         agent: &Listing,
-        mut context: Context,
+        mut context: CallContext,
         headers: &HeaderMap,
         mut request: Box<Request>,
         mut client: Option<&mut ClientCall>,
         (watch, audit): (&mut RequestWatch<'_>, &mut Option<Audit>),
-    ) -> Result<Answer<Outcome>> {
-        let identity = &context.pass.identity;
-        self.authorize(&context.pass, agent)?;
+    ) -> Result<Answer<CallOutput>> {
+        let identity = &context.admission.identity;
+        self.authorize(&context.admission, agent)?;
         self.budget.all.cover_lists(
-            &mut context.share,
+            &mut context.memory,
             &identity.name,
             &request,
-            context.pass.rules.limits.in_flight,
+            context.admission.rules.limits.in_flight,
         )?;
         let policy = &self.engine.hosted(&agent.name)?.policy;
         let mut caller = Caller {
             address: identity.address.clone(),
             entitlements: identity.shared_entitlements(),
-            headers: forwarded::for_agent(headers, policy, &context.pass),
-            room: self.budget.all.room(&identity.name),
+            headers: forwarded::for_agent(headers, policy, &context.admission),
+            reservation: self.budget.all.reservation(&identity.name),
             base_url: (policy.links_files() || context.bridged.is_some())
                 .then(|| self.url(context.host.as_deref()).of_agent(&agent.name).into()),
-            login_header: context.pass.login_header.clone(),
+            login_header: context.admission.login_header.clone(),
             notification_format: NotificationFormat { dialect: context.dialect, task_alias: None },
             has_rpc_shapes: (context.api, context.dialect) == (Api::A2a(Binding::Rest), Dialect::V03),
             extensions: context.extensions,
             resume_after: context.resume_after,
-            memory: context.share.into_guard(),
+            memory: context.memory.into_guard(),
             ..Caller::new(Owner { agent: agent.name.clone(), caller: identity.name.clone() })
         };
         let accounts = self.count_request(&caller)?;
@@ -165,13 +166,13 @@ impl Service {
             policy.require_token(&caller.headers)?;
         }
         if let Some(bridged) = context.bridged {
-            let Bridged { inline_files, stored_in, task_name } = *bridged;
+            let BridgeOptions { inline_files, stored_in, task_name } = *bridged;
             (caller.inline_files, caller.stored_in, caller.task_name) =
                 (Some(inline_files), stored_in, task_name);
         }
         watch.admitted(&caller.owner, &mut caller.headers);
         audit.iter_mut().for_each(|audit| audit.note_trace(&caller.headers));
-        let (rules, host) = (&*context.pass.rules, context.host.as_deref());
+        let (rules, host) = (&*context.admission.rules, context.host.as_deref());
         if let Some(name) = &context.task_alias {
             // Boxed, so that this rare path does not add to the size of every call's future.
             Box::pin(v01::translate(&self.engine, &mut caller, name, &mut request)).await?;
@@ -184,7 +185,7 @@ impl Service {
         }
         self.filter(&mut caller, &mut request).await?;
         if let Request::SendMessage(send) | Request::SendStreamingMessage(send) = &*request {
-            let admitted = self.admit_user(agent, &context.pass, &mut caller, headers, Some(send)).await;
+            let admitted = self.admit_user(agent, &context.admission, &mut caller, headers, Some(send)).await;
             if let Some(audit) = audit {
                 audit.note_message(policy.may_delegate(), caller.stored_in.get_or_insert_default().clone());
                 audit.note_tree(caller.tree());
@@ -212,23 +213,23 @@ impl Service {
         &self,
         agent: &Listing,
         caller: &Caller,
-        rules: &Rules,
+        rules: &AccessRules,
         host: Option<&str>,
         request: Box<Request>,
-    ) -> Result<Answer<Outcome>> {
+    ) -> Result<Answer<CallOutput>> {
         let engine = &self.engine;
         let response = match *request {
             Request::SendMessage(request) => {
                 return Ok(engine
                     .send(caller, request)
                     .await?
-                    .map(|sent| Outcome::One(Response::Sent(sent))));
+                    .map(|sent| CallOutput::One(Response::Sent(sent))));
             }
             Request::SendStreamingMessage(request) => {
-                return Ok(engine.send_streaming(caller, request).await?.map(Outcome::Stream));
+                return Ok(engine.send_streaming(caller, request).await?.map(CallOutput::Stream));
             }
             Request::SubscribeToTask(request) => {
-                return Ok(fresh(caller, Outcome::Stream(engine.subscribe(caller, request).await?)));
+                return Ok(fresh(caller, CallOutput::Stream(engine.subscribe(caller, request).await?)));
             }
             Request::GetTask(request) => Response::Task(engine.get_task(caller, request).await?),
             Request::ListTasks(request) => Response::Tasks(engine.list_tasks(caller, request).await?),
@@ -257,7 +258,7 @@ impl Service {
                 Response::Card(Box::new(card))
             }
         };
-        Ok(fresh(caller, Outcome::One(response)))
+        Ok(fresh(caller, CallOutput::One(response)))
     }
 
     /// Whether this node can serve: it is not shutting down, and its store works. Agents are not checked, since the
@@ -281,7 +282,7 @@ fn with_outcome(error: Error) -> Error {
 }
 
 /// Completes a call's audit line. A stream names its task in its first event.
-fn audited(audit: Audit, answer: Result<Answer<Outcome>>) -> Result<Answer<Outcome>> {
+fn audited(audit: Audit, answer: Result<Answer<CallOutput>>) -> Result<Answer<CallOutput>> {
     let answer = match answer {
         Ok(answer) => answer,
         Err(error) => {
@@ -290,18 +291,18 @@ fn audited(audit: Audit, answer: Result<Answer<Outcome>>) -> Result<Answer<Outco
         }
     };
     Ok(answer.map(|outcome| match outcome {
-        Outcome::One(response) => {
+        CallOutput::One(response) => {
             audit.end(Ok(sent_task(&response).unwrap_or_default()));
-            Outcome::One(response)
+            CallOutput::One(response)
         }
-        Outcome::Stream(items) => {
+        CallOutput::Stream(items) => {
             let mut audit = Some(audit);
             let end = move |item: &Result<StreamItem>| {
                 if let Some(audit) = audit.take() {
                     audit.end(item.as_ref().map(|item| item.update.ids().0));
                 }
             };
-            Outcome::Stream(items.inspect(end).boxed())
+            CallOutput::Stream(items.inspect(end).boxed())
         }
     }))
 }
@@ -313,8 +314,8 @@ fn sent_task(response: &Response) -> Option<&str> {
     }
 }
 
-fn fresh(caller: &Caller, value: Outcome) -> Answer<Outcome> {
-    Answer { value, is_retry: false, extensions: Vec::new(), room: caller.room.clone() }
+fn fresh(caller: &Caller, value: CallOutput) -> Answer<CallOutput> {
+    Answer { value, is_retry: false, extensions: Vec::new(), reservation: caller.reservation.clone() }
 }
 
 /// Runs `work` until the deadline. It requires `Unpin` so that callers pass a large future by reference. Passed by

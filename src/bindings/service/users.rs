@@ -5,8 +5,8 @@ use std::sync::Arc;
 use http::HeaderMap;
 
 use super::Service;
-use crate::access::Pass;
-use crate::bindings::cards::Listing;
+use crate::access::Admission;
+use crate::bindings::listing::Listing;
 use crate::delegation::{child_lineage, linked_user};
 use crate::engine::Caller;
 use crate::protocol::{Error, Result, SendMessageRequest};
@@ -18,7 +18,7 @@ impl Service {
     pub(super) async fn admit_user(
         &self,
         agent: &Listing,
-        pass: &Pass,
+        admission: &Admission,
         caller: &mut Caller,
         headers: &HeaderMap,
         request: Option<&SendMessageRequest>,
@@ -27,25 +27,26 @@ impl Service {
         if let Some(follow_up) =
             request.and_then(|it| it.message.as_ref()).filter(|it| !it.task_id.is_empty())
         {
-            return Box::pin(self.admit_follow_up(agent, pass, caller, headers, &follow_up.task_id)).await;
+            return Box::pin(self.admit_follow_up(agent, admission, caller, headers, &follow_up.task_id))
+                .await;
         }
         if ParentReference::may_be_in(headers) {
-            let depth_limit = pass.rules.limits.delegation_depth;
+            let depth_limit = admission.rules.limits.delegation_depth;
             caller.lineage =
                 Box::pin(child_lineage(&self.engine, caller, headers, request, depth_limit)).await?;
         }
         if caller.lineage.is_none() && self.engine.policy(&agent.name).may_delegate() {
             caller.lineage =
-                pass.identity.as_user().map(|user| Arc::new(Lineage { user, ancestors: Vec::new() }));
+                admission.identity.as_user().map(|user| Arc::new(Lineage { user, ancestors: Vec::new() }));
         }
-        pass.authorize_user(&agent.name, &agent.access, caller.lineage.as_deref())
+        admission.authorize_user(&agent.name, &agent.access, caller.lineage.as_deref())
     }
 
     /// A follow-up is always on behalf of its task's user, whatever parent its headers name.
     async fn admit_follow_up(
         &self,
         agent: &Listing,
-        pass: &Pass,
+        admission: &Admission,
         caller: &Caller,
         headers: &HeaderMap,
         task: &str,
@@ -62,6 +63,6 @@ impl Service {
         {
             return Err(Error::invalid("id", "names a task for another user"));
         }
-        pass.authorize_user(&agent.name, &agent.access, head.lineage.as_deref())
+        admission.authorize_user(&agent.name, &agent.access, head.lineage.as_deref())
     }
 }

@@ -10,16 +10,16 @@ use percent_encoding::percent_decode;
 use serde_json::Value;
 use url::{Host, Url};
 
-use super::connection::{TlsFiles, given, promptly};
+use super::connection::{TlsFlags, given, with_timeout};
 use super::list::Paging;
-use super::{Exit, Result};
+use super::{ExitStatus, Result};
 use crate::access::generate_key;
 use crate::admin::{CHALLENGE_HEADER, PROOF_HEADER, TOKEN_FILE, TOKEN_FILE_HEADER, token_proof};
 use crate::net::{self, Connector, Tls};
 use crate::protocol::limits::MESSAGE_SIZE;
 
 #[derive(clap::Args)]
-pub(super) struct Admin {
+pub(super) struct AdminClient {
     /// The gateway's admin listener
     #[arg(long, global = true, value_name = "URL", default_value = "http://127.0.0.1:8081")]
     #[arg(env = "A2A_GATEWAY_ADMIN_URL", hide_env_values = true, value_parser = base_url)]
@@ -37,10 +37,10 @@ pub(super) struct Admin {
     admin_token: Option<String>,
 
     #[command(flatten)]
-    tls: TlsFiles,
+    tls: TlsFlags,
 }
 
-impl Admin {
+impl AdminClient {
     /// Calls `/api/` and then `path`. Parameters without a value are left out.
     pub(super) async fn call(
         &self,
@@ -71,11 +71,9 @@ impl Admin {
                 Request::builder().method(&method).uri(url.as_str()).header(CHALLENGE_HEADER, &challenge);
             let head =
                 token.iter().fold(head, |head, token| head.header(AUTHORIZATION, format!("Bearer {token}")));
-            promptly(
-                self.exchange(
-                    head.body(Full::new(body.clone())).map_err(|error| Exit::Usage.because(error))?,
-                ),
-            )
+            with_timeout(self.exchange(
+                head.body(Full::new(body.clone())).map_err(|error| ExitStatus::Usage.because(error))?,
+            ))
             .await
         };
         let mut response = ask(given(&self.admin_token)).await?;
@@ -85,12 +83,14 @@ impl Admin {
         let (status, body) = (response.status(), response.into_body());
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) && body["error"].is_object() {
             let words = body["error"]["message"].as_str().unwrap_or_default();
-            return Err(Exit::Denied.because(format_args!("access denied ({words}): check --admin-token")));
+            return Err(
+                ExitStatus::Denied.because(format_args!("access denied ({words}): check --admin-token"))
+            );
         }
         // An A2A error looks similar but has a `status`, and means that this is not the admin API.
         match body["error"]["message"].as_str().filter(|_| body["error"]["status"].is_null()) {
-            Some(words) if status.is_server_error() => Err(Exit::Unreachable.because(words)),
-            Some(words) => Err(Exit::Refused.because(words)),
+            Some(words) if status.is_server_error() => Err(ExitStatus::Unreachable.because(words)),
+            Some(words) => Err(ExitStatus::Refused.because(words)),
             None if status.is_success() && body.is_object() => Ok(body),
             None => Err(self.unreachable(&format!("HTTP {status}, and not an admin API's answer"))),
         }
@@ -134,7 +134,7 @@ impl Admin {
     async fn exchange(&self, request: Request<Full<Bytes>>) -> Result<Response<Value>> {
         let tls = Tls::from_files(self.tls.ca.as_deref(), self.tls.cert.as_deref(), self.tls.key());
         let client = net::client()
-            .build(Connector::new(tls.map_err(|why| Exit::Usage.because(why))?, net::Proxy::default()));
+            .build(Connector::new(tls.map_err(|why| ExitStatus::Usage.because(why))?, net::Proxy::default()));
         let response =
             client.request(request).await.map_err(|error| self.unreachable(&net::root_cause(&error)))?;
         let (head, body) = response.into_parts();
@@ -143,9 +143,9 @@ impl Admin {
         Ok(Response::from_parts(head, serde_json::from_slice(&body).unwrap_or_default()))
     }
 
-    fn unreachable(&self, cause: &str) -> super::Stop {
+    fn unreachable(&self, cause: &str) -> super::CommandError {
         let origin = self.admin_url.origin().ascii_serialization();
-        Exit::Unreachable
+        ExitStatus::Unreachable
             .because(format_args!("calling the admin API at {origin}: {cause}; check --admin-url"))
     }
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use http::Method;
 use serde_json::{Value, json};
 
-use super::admin::{Admin, cell, items};
+use super::admin::{AdminClient, cell, items};
 use super::list::{Paging, show_page};
-use super::{Exit, Result, output};
+use super::{ExitStatus, Result, output};
 use crate::protocol::text;
 use crate::registry::HIDDEN;
 
@@ -26,10 +26,10 @@ const PATH: &str = "agents";
 #[command(after_help = EXAMPLES)]
 pub(in crate::cli) struct Agents {
     #[command(subcommand)]
-    action: Action,
+    action: AgentsAction,
 
     #[command(flatten)]
-    admin: Admin,
+    admin: AdminClient,
 
     /// Print the admin API's JSON
     #[arg(long, global = true)]
@@ -37,7 +37,7 @@ pub(in crate::cli) struct Agents {
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum AgentsAction {
     /// List the agents, by name
     List(Paging),
     /// Find agents by their names, descriptions, skills and tags, best first
@@ -96,21 +96,21 @@ struct Add {
 }
 
 impl Agents {
-    pub(super) async fn run(self) -> Result<Exit> {
+    pub(super) async fn run(self) -> Result<ExitStatus> {
         match &self.action {
-            Action::List(paging) => self.list("", paging).await,
-            Action::Search { words, paging } => self.list(&words.join(" "), paging).await,
-            Action::Show { name, settings: true } => output::json(&self.settings(name).await?),
-            Action::Show { name, settings: false } => self.show(name).await,
-            Action::Add(add) => self.add(add).await,
-            Action::SetUrls { name, urls, weights } => self.set_urls(name, urls, weights).await,
-            Action::Remove { name } => {
+            AgentsAction::List(paging) => self.list("", paging).await,
+            AgentsAction::Search { words, paging } => self.list(&words.join(" "), paging).await,
+            AgentsAction::Show { name, settings: true } => output::json(&self.settings(name).await?),
+            AgentsAction::Show { name, settings: false } => self.show(name).await,
+            AgentsAction::Add(add) => self.add(add).await,
+            AgentsAction::SetUrls { name, urls, weights } => self.set_urls(name, urls, weights).await,
+            AgentsAction::Remove { name } => {
                 self.report(&self.admin.call(Method::DELETE, &[PATH, name], &[]).await?, "removed", name)
             }
-            Action::Pause { name } => self.set_paused(name, true).await,
-            Action::Resume { name } => self.set_paused(name, false).await,
+            AgentsAction::Pause { name } => self.set_paused(name, true).await,
+            AgentsAction::Resume { name } => self.set_paused(name, false).await,
         }
-        .map(|()| Exit::Done)
+        .map(|()| ExitStatus::Done)
     }
 
     async fn list(&self, words: &str, paging: &Paging) -> Result {
@@ -186,14 +186,14 @@ impl Agents {
 
     async fn set_urls(&self, name: &str, urls: &[String], weights: &[u32]) -> Result {
         if !weights.is_empty() && weights.len() != urls.len() {
-            return Err(Exit::Usage.because("--weights needs one weight for each URL"));
+            return Err(ExitStatus::Usage.because("--weights needs one weight for each URL"));
         }
         let mut settings = self.settings(name).await?;
         let known = written_urls(&settings["url"]);
         let plain = |url: &str| url.trim_end_matches(&format!("?{HIDDEN}")).trim_end_matches('/').to_owned();
         let as_known = |url: &String| known.iter().find(|known| plain(known) == plain(url));
         if settings.to_string().contains(HIDDEN) && urls.iter().any(|url| as_known(url).is_none()) {
-            return Err(Exit::Refused.because(
+            return Err(ExitStatus::Refused.because(
                 "a new address would clear the agent's secrets; give it and them with `agents add --file FILE --replace`",
             ));
         }
@@ -216,7 +216,7 @@ impl Agents {
         let settings = self.admin.call(Method::GET, &[PATH, name], &[]).await?["settings"].take();
         let in_file =
             format_args!("the agent {name} is in the gateway's settings file, and can be changed only there");
-        if settings.is_object() { Ok(settings) } else { Err(Exit::Refused.because(in_file)) }
+        if settings.is_object() { Ok(settings) } else { Err(ExitStatus::Refused.because(in_file)) }
     }
 
     async fn put(&self, name: &str, settings: &Value, done: &str) -> Result {
@@ -251,7 +251,7 @@ fn written_urls(url: &Value) -> Vec<String> {
 }
 
 fn read_settings(file: &Path) -> Result<Value> {
-    let unusable = |problem: String| Exit::Usage.because(format_args!("{}: {problem}", file.display()));
+    let unusable = |problem: String| ExitStatus::Usage.because(format_args!("{}: {problem}", file.display()));
     let mut bytes = Vec::new();
     let read = match file == Path::new("-") {
         true => std::io::stdin().read_to_end(&mut bytes),

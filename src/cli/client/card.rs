@@ -1,7 +1,7 @@
 //! `a2a-gateway card`.
 
-use super::connection::Connection;
-use super::{Exit, Result, output};
+use super::connection::ConnectionFlags;
+use super::{ExitStatus, Result, output};
 use crate::agents::Agent;
 use crate::protocol::CardForm;
 use crate::protocol::security_scheme::Scheme;
@@ -20,11 +20,11 @@ pub(in crate::cli) struct Card {
     json: bool,
 
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
 }
 
 impl Card {
-    pub(super) async fn run(self) -> Result<Exit> {
+    pub(super) async fn run(self) -> Result<ExitStatus> {
         let remote = self.connection.open().await?;
         let card = remote.card().await?;
         if self.json {
@@ -32,7 +32,7 @@ impl Card {
         } else {
             show(&card, remote.describe().unwrap_or_default())?;
         }
-        Ok(Exit::Done)
+        Ok(ExitStatus::Done)
     }
 }
 

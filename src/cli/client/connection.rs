@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Exit, Result, Stop};
+use super::{CommandError, ExitStatus, Result};
 use crate::agents::{Agent, Remote, RemoteSettings};
 use crate::protocol::security_scheme::Scheme;
 use crate::protocol::{AgentCard, Binding};
 
 /// The time-out for a call that does not wait for a task.
-const CALL_TIME: Duration = Duration::from_secs(30);
+const QUICK_CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 const API_KEY_HEADER: &str = "x-api-key";
 
 #[derive(clap::Args)]
-pub(super) struct Connection {
+pub(super) struct ConnectionFlags {
     /// The agent's base URL, or its card's
     url: String,
 
@@ -49,11 +49,11 @@ pub(super) struct Connection {
     headers: Vec<String>,
 
     #[command(flatten)]
-    tls: TlsFiles,
+    tls: TlsFlags,
 }
 
 #[derive(clap::Args)]
-pub(super) struct TlsFiles {
+pub(super) struct TlsFlags {
     /// A PEM file of the authorities to trust, in place of the system's
     #[arg(long, global = true, value_name = "FILE", env = "A2A_CA", help_heading = "Connection")]
     pub ca: Option<PathBuf>,
@@ -68,21 +68,21 @@ pub(super) struct TlsFiles {
     key: Option<PathBuf>,
 }
 
-impl TlsFiles {
+impl TlsFlags {
     pub(super) fn key(&self) -> Option<&Path> {
         self.key.as_deref().or(self.cert.as_deref())
     }
 }
 
-impl Connection {
+impl ConnectionFlags {
     /// Finds the agent by its card.
     pub(super) async fn open(&self) -> Result<Remote> {
         let mut settings = self.settings()?;
-        let remote = Remote::new(&settings).map_err(|why| Exit::Usage.because(why))?;
+        let remote = Remote::new(&settings).map_err(|why| ExitStatus::Usage.because(why))?;
         let card = remote.card().await?;
         match given(&self.api_key) {
             Some(key) if place_key(&mut settings, &card, key) => {
-                Remote::new(&settings).map_err(|why| Exit::Usage.because(why))
+                Remote::new(&settings).map_err(|why| ExitStatus::Usage.because(why))
             }
             _ => Ok(remote),
         }
@@ -98,7 +98,7 @@ impl Connection {
             // The value may be a secret, so it is not quoted.
             let (name, value) = header
                 .split_once(':')
-                .ok_or_else(|| Exit::Usage.because("--header: expected NAME: VALUE"))?;
+                .ok_or_else(|| ExitStatus::Usage.because("--header: expected NAME: VALUE"))?;
             headers.insert(name.trim().to_lowercase(), value.to_owned());
         }
         Ok(RemoteSettings {
@@ -145,7 +145,11 @@ fn place_key(settings: &mut RemoteSettings, card: &AgentCard, key: &str) -> bool
 }
 
 /// Runs a call that should be answered at once, with a time-out.
-pub(super) async fn promptly<T>(call: impl Future<Output = Result<T, impl Into<Stop>>>) -> Result<T> {
-    let late = |_| Exit::Unreachable.because(format_args!("no answer within {} s", CALL_TIME.as_secs()));
-    tokio::time::timeout(CALL_TIME, call).await.map_err(late)?.map_err(Into::into)
+pub(super) async fn with_timeout<T>(
+    call: impl Future<Output = Result<T, impl Into<CommandError>>>,
+) -> Result<T> {
+    let late = |_| {
+        ExitStatus::Unreachable.because(format_args!("no answer within {} s", QUICK_CALL_TIMEOUT.as_secs()))
+    };
+    tokio::time::timeout(QUICK_CALL_TIMEOUT, call).await.map_err(late)?.map_err(Into::into)
 }

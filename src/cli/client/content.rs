@@ -7,14 +7,14 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use super::{Exit, Result};
+use super::{ExitStatus, Result};
 use crate::protocol::limits::MESSAGE_SIZE;
 use crate::protocol::{self, Part, text};
 
 const STDIN: &str = "-";
 
 #[derive(clap::Args)]
-pub(super) struct Content {
+pub(super) struct ContentFlags {
     /// What to say; `-` reads stdin, and so does a command with nothing else to send
     text: Vec<String>,
 
@@ -28,11 +28,11 @@ pub(super) struct Content {
     data: Vec<String>,
 }
 
-impl Content {
+impl ContentFlags {
     /// The text, then the files, then the data.
     pub(super) fn parts(&self) -> Result<Vec<Part>> {
         let is_bare = self.text.is_empty() && self.files.is_empty() && self.data.is_empty();
-        let mut reader = Reader { room: MESSAGE_SIZE, has_read_stdin: false };
+        let mut reader = InputReader { bytes_left: MESSAGE_SIZE, has_read_stdin: false };
         let text = if self.text == [STDIN] || (is_bare && !io::stdin().is_terminal()) {
             let bytes = reader.read(STDIN)?;
             let not_text = |why| bad(STDIN, format_args!("{why}, or attach it with --file -"));
@@ -52,7 +52,9 @@ impl Content {
             parts.push(protocol::Content::Data(value).into());
         }
         if parts.is_empty() {
-            return Err(Exit::Usage.because("nothing to send: give TEXT, --file or --data, or pipe text in"));
+            return Err(
+                ExitStatus::Usage.because("nothing to send: give TEXT, --file or --data, or pipe text in")
+            );
         }
         Ok(parts)
     }
@@ -64,12 +66,12 @@ pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
 }
 
 /// Reads no more than a message can hold.
-struct Reader {
-    room: usize,
+struct InputReader {
+    bytes_left: usize,
     has_read_stdin: bool,
 }
 
-impl Reader {
+impl InputReader {
     fn file(&mut self, argument: &str) -> Result<Part> {
         let (path, stated) = argument.rsplit_once(";type=").unwrap_or((argument, ""));
         let link = url::Url::parse(path).ok().filter(url::Url::has_host);
@@ -97,14 +99,14 @@ impl Reader {
             _ => Box::new(File::open(path).map_err(|error| bad(path, error))?),
         };
         let mut bytes = Vec::new();
-        source.take(self.room as u64 + 1).read_to_end(&mut bytes).map_err(|error| bad(path, error))?;
+        source.take(self.bytes_left as u64 + 1).read_to_end(&mut bytes).map_err(|error| bad(path, error))?;
         let too_large =
             || bad(path, format_args!("takes the message past its limit of {} MiB", MESSAGE_SIZE >> 20));
-        self.room = self.room.checked_sub(bytes.len()).ok_or_else(too_large)?;
+        self.bytes_left = self.bytes_left.checked_sub(bytes.len()).ok_or_else(too_large)?;
         Ok(bytes)
     }
 }
 
-fn bad(source: &str, problem: impl Display) -> super::Stop {
-    Exit::Usage.because(format_args!("{}: {problem}", if source == STDIN { "stdin" } else { source }))
+fn bad(source: &str, problem: impl Display) -> super::CommandError {
+    ExitStatus::Usage.because(format_args!("{}: {problem}", if source == STDIN { "stdin" } else { source }))
 }

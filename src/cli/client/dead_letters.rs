@@ -6,9 +6,9 @@ use std::time::Duration;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::admin::{Admin, cell, items};
+use super::admin::{AdminClient, cell, items};
 use super::list::{Paging, show_page, time};
-use super::{Exit, Result, Stop, output};
+use super::{CommandError, ExitStatus, Result, output};
 use crate::config;
 use crate::protocol::Timestamp;
 
@@ -25,10 +25,10 @@ const PATH: &str = "dead-letters";
 #[command(after_help = EXAMPLES)]
 pub(in crate::cli) struct DeadLetters {
     #[command(subcommand)]
-    action: Action,
+    action: DeadLettersAction,
 
     #[command(flatten)]
-    admin: Admin,
+    admin: AdminClient,
 
     /// Print the admin API's JSON
     #[arg(long, global = true)]
@@ -36,18 +36,18 @@ pub(in crate::cli) struct DeadLetters {
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum DeadLettersAction {
     /// List dead letters, newest first
     List {
         #[command(flatten)]
-        filter: Filter,
+        filter: LetterFlags,
         #[command(flatten)]
         paging: Paging,
     },
     /// Count them by time, agent and kind
     Groups {
         #[command(flatten)]
-        filter: Filter,
+        filter: LetterFlags,
         /// The span of time that one group covers
         #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = config::nonzero_duration)]
         interval: Duration,
@@ -66,7 +66,7 @@ struct Letters {
 }
 
 #[derive(clap::Args)]
-struct Filter {
+struct LetterFlags {
     /// Only this agent's
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
@@ -88,7 +88,7 @@ struct Filter {
     until: Option<Timestamp>,
 }
 
-impl Filter {
+impl LetterFlags {
     fn query<const N: usize>(&self, more: [(&'static str, String); N]) -> Vec<(&'static str, String)> {
         let filters = [
             ("agent", self.agent.clone()),
@@ -102,16 +102,20 @@ impl Filter {
 }
 
 impl DeadLetters {
-    pub(super) async fn run(self) -> Result<Exit> {
+    pub(super) async fn run(self) -> Result<ExitStatus> {
         match &self.action {
-            Action::List { filter, paging } => self.list(filter, paging).await.map(|()| Exit::Done),
-            Action::Groups { filter, interval } => self.groups(filter, *interval).await.map(|()| Exit::Done),
-            Action::Replay(letters) => self.replay(letters).await,
-            Action::Discard(letters) => self.discard(letters).await,
+            DeadLettersAction::List { filter, paging } => {
+                self.list(filter, paging).await.map(|()| ExitStatus::Done)
+            }
+            DeadLettersAction::Groups { filter, interval } => {
+                self.groups(filter, *interval).await.map(|()| ExitStatus::Done)
+            }
+            DeadLettersAction::Replay(letters) => self.replay(letters).await,
+            DeadLettersAction::Discard(letters) => self.discard(letters).await,
         }
     }
 
-    async fn list(&self, filter: &Filter, paging: &Paging) -> Result {
+    async fn list(&self, filter: &LetterFlags, paging: &Paging) -> Result {
         let fetch = async |token, size: usize| {
             let query = filter.query([("pageToken", token), ("pageSize", size.to_string())]);
             let page = self.admin.call(Method::GET, &[PATH], &query).await?;
@@ -128,7 +132,7 @@ impl DeadLetters {
         show_page("dead letters", heading, letters.iter().map(row), &next_page)
     }
 
-    async fn groups(&self, filter: &Filter, interval: Duration) -> Result {
+    async fn groups(&self, filter: &LetterFlags, interval: Duration) -> Result {
         let query = filter.query([("intervalSeconds", interval.as_secs().to_string())]);
         let answer = self.admin.call(Method::GET, &[PATH, "groups"], &query).await?;
         if self.json {
@@ -144,16 +148,16 @@ impl DeadLetters {
     }
 
     /// Replays the oldest message first. After a failure, the later letters of the same context are skipped.
-    async fn replay(&self, Letters { ids }: &Letters) -> Result<Exit> {
-        let (mut exit, mut letters) = (Exit::Done, Vec::new());
+    async fn replay(&self, Letters { ids }: &Letters) -> Result<ExitStatus> {
+        let (mut exit, mut letters) = (ExitStatus::Done, Vec::new());
         for id in ids {
-            letters.extend(unless_refused(*id, self.place_of(*id).await, &mut exit)?);
+            letters.extend(unless_refused(*id, self.replay_order_of(*id).await, &mut exit)?);
         }
         letters.sort();
         let mut failed_contexts = HashMap::new();
-        for Place { letter: id, context, .. } in letters {
+        for ReplayOrder { letter: id, context, .. } in letters {
             let answer = match failed_contexts.get(&context).filter(|_| context.is_some()) {
-                Some(earlier) => Err(Exit::Refused.because(format_args!(
+                Some(earlier) => Err(ExitStatus::Refused.because(format_args!(
                     "not replayed, since the earlier letter {earlier} of its context was not"
                 ))),
                 None => self.admin.call(Method::POST, &[PATH, &format!("{id}:replay")], &[]).await,
@@ -174,8 +178,8 @@ impl DeadLetters {
         Ok(exit)
     }
 
-    async fn discard(&self, Letters { ids }: &Letters) -> Result<Exit> {
-        let mut exit = Exit::Done;
+    async fn discard(&self, Letters { ids }: &Letters) -> Result<ExitStatus> {
+        let mut exit = ExitStatus::Done;
         for &id in ids {
             let answer = self.admin.call(Method::DELETE, &[PATH, &id.to_string()], &[]).await;
             match unless_refused(id, answer, &mut exit)? {
@@ -187,18 +191,18 @@ impl DeadLetters {
         Ok(exit)
     }
 
-    async fn place_of(&self, id: u64) -> Result<Place> {
+    async fn replay_order_of(&self, id: u64) -> Result<ReplayOrder> {
         let letter = self.admin.call(Method::GET, &[PATH, &id.to_string()], &[]).await?;
         let context = letter["webhookId"]
             .is_null()
             .then(|| ["agent", "caller", "contextId"].map(|key| cell(&letter[key])));
-        Ok(Place { first_task: cell(&letter["firstTaskId"]), letter: id, context })
+        Ok(ReplayOrder { first_task: cell(&letter["firstTaskId"]), letter: id, context })
     }
 }
 
 /// The order in which a letter is replayed. Task ids sort by time of arrival.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct ReplayOrder {
     first_task: String,
     letter: u64,
     /// `None` for a webhook's letter.
@@ -206,10 +210,10 @@ struct Place {
 }
 
 /// Reports a refusal that concerns one letter alone, so that the command can go on with the others.
-fn unless_refused<T>(id: u64, result: Result<T>, exit: &mut Exit) -> Result<Option<T>> {
+fn unless_refused<T>(id: u64, result: Result<T>, exit: &mut ExitStatus) -> Result<Option<T>> {
     match result {
-        Err(Stop { exit: Exit::Refused, reason }) => {
-            *exit = Exit::Refused.because(format_args!("{id}: {reason}")).report();
+        Err(CommandError { exit: ExitStatus::Refused, reason }) => {
+            *exit = ExitStatus::Refused.because(format_args!("{id}: {reason}")).report();
             Ok(None)
         }
         result => result.map(Some),

@@ -2,14 +2,13 @@
 
 use std::{fmt, io};
 
-use super::output::note;
 use crate::agents::AgentError;
 use crate::protocol::{Error, ErrorKind, TaskState};
 
-pub(super) type Result<T = (), E = Stop> = std::result::Result<T, E>;
+pub(super) type Result<T = (), E = CommandError> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Exit {
+pub(super) enum ExitStatus {
     Done = 0,
     TaskFailed = 1,
     Usage = 2,
@@ -24,7 +23,7 @@ pub(super) enum Exit {
     ClosedPipe = 141,
 }
 
-impl From<TaskState> for Exit {
+impl From<TaskState> for ExitStatus {
     fn from(state: TaskState) -> Self {
         match state {
             TaskState::Failed | TaskState::Rejected | TaskState::Canceled => Self::TaskFailed,
@@ -34,54 +33,43 @@ impl From<TaskState> for Exit {
     }
 }
 
-impl Exit {
-    pub(super) fn because(self, reason: impl fmt::Display) -> Stop {
-        Stop { exit: self, reason: reason.to_string() }
+impl ExitStatus {
+    pub(super) fn because(self, reason: impl fmt::Display) -> CommandError {
+        CommandError { exit: self, reason: reason.to_string() }
     }
 }
 
 /// Why a command could not do its job.
 #[derive(Debug)]
-pub(super) struct Stop {
-    pub exit: Exit,
+pub(super) struct CommandError {
+    pub exit: ExitStatus,
     pub reason: String,
 }
 
-impl Stop {
-    pub(super) fn report(self) -> Exit {
-        match self.exit {
-            Exit::ClosedPipe => {}
-            Exit::Interrupted => note(self.reason),
-            _ => note(format_args!("error: {}", self.reason)),
-        }
-        self.exit
-    }
-}
-
-impl From<Error> for Stop {
+impl From<Error> for CommandError {
     fn from(error: Error) -> Self {
         let exit = match error.kind {
             ErrorKind::Unavailable
             | ErrorKind::RateLimited
             | ErrorKind::DeadlineExceeded
-            | ErrorKind::InvalidAgentResponse => Exit::Unreachable,
-            ErrorKind::Unauthenticated | ErrorKind::PermissionDenied => Exit::Denied,
-            _ => Exit::Refused,
+            | ErrorKind::InvalidAgentResponse => ExitStatus::Unreachable,
+            ErrorKind::Unauthenticated | ErrorKind::PermissionDenied => ExitStatus::Denied,
+            _ => ExitStatus::Refused,
         };
         exit.because(error)
     }
 }
 
-impl From<AgentError> for Stop {
+impl From<AgentError> for CommandError {
     fn from(error: AgentError) -> Self {
         as_caller(error).into_error().into()
     }
 }
 
-impl From<io::Error> for Stop {
+impl From<io::Error> for CommandError {
     fn from(error: io::Error) -> Self {
         let is_closed = error.kind() == io::ErrorKind::BrokenPipe;
-        if is_closed { Exit::ClosedPipe } else { Exit::CannotWrite }.because(error)
+        if is_closed { ExitStatus::ClosedPipe } else { ExitStatus::CannotWrite }.because(error)
     }
 }
 

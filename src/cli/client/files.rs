@@ -5,25 +5,25 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Exit, Result, Stop};
+use super::{CommandError, ExitStatus, Result};
 use crate::protocol::{Artifact, Content, Part};
 
 /// The most bytes in a name's stem or extension, so that the whole name fits any file system.
-const NAME_LENGTH: usize = 100;
+const FILE_NAME_LENGTH: usize = 100;
 
 /// The parts of an artifact that make one file.
-pub(super) struct Piece<'a> {
+pub(super) struct ArtifactFile<'a> {
     artifact: &'a Artifact,
     /// Never empty.
     parts: &'a [Part],
 }
 
 /// The files in these artifacts. Links are left out, and never fetched.
-pub(super) fn pieces(artifacts: &[Artifact]) -> impl Iterator<Item = Piece<'_>> {
-    let all = artifacts
-        .iter()
-        .flat_map(|artifact| artifact.parts.chunk_by(continues).map(move |parts| Piece { artifact, parts }));
-    all.filter(|piece| !matches!(piece.parts[0].content, Some(Content::Url(_)) | None))
+pub(super) fn files_in(artifacts: &[Artifact]) -> impl Iterator<Item = ArtifactFile<'_>> {
+    let all = artifacts.iter().flat_map(|artifact| {
+        artifact.parts.chunk_by(continues).map(move |parts| ArtifactFile { artifact, parts })
+    });
+    all.filter(|artifact_file| !matches!(artifact_file.parts[0].content, Some(Content::Url(_)) | None))
 }
 
 /// Whether `next` is a further chunk of the same text or file.
@@ -39,7 +39,7 @@ fn continues(part: &Part, next: &Part) -> bool {
     }
 }
 
-impl Piece<'_> {
+impl ArtifactFile<'_> {
     /// Whether it is bytes, which stdout does not show.
     pub(super) fn is_file(&self) -> bool {
         matches!(self.parts[0].content, Some(Content::Raw(_)))
@@ -86,8 +86,8 @@ impl Folder {
     }
 
     /// Writes a new file, as `name-2.ext` and so on if the name is in use.
-    pub(super) fn save(&mut self, piece: &Piece) -> Result<PathBuf> {
-        let (stem, extension) = piece.split_name();
+    pub(super) fn save(&mut self, artifact_file: &ArtifactFile) -> Result<PathBuf> {
+        let (stem, extension) = artifact_file.split_name();
         let number = self.taken.entry((stem.clone(), extension.clone())).or_default();
         loop {
             *number += 1;
@@ -95,7 +95,8 @@ impl Folder {
             let path = self.path.join(format!("{stem}{suffix}{extension}"));
             // `create_new` also refuses to follow a symbolic link.
             let file = File::create_new(&path);
-            match file.and_then(|mut file| piece.chunks().try_for_each(|chunk| file.write_all(chunk))) {
+            match file.and_then(|mut file| artifact_file.chunks().try_for_each(|chunk| file.write_all(chunk)))
+            {
                 Ok(()) => return Ok(path),
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 Err(error) => return Err(cannot_write(&path, &error)),
@@ -104,8 +105,8 @@ impl Folder {
     }
 }
 
-fn cannot_write(path: &Path, error: &io::Error) -> Stop {
-    Exit::CannotWrite.because(format_args!("cannot write {}: {error}", path.display()))
+fn cannot_write(path: &Path, error: &io::Error) -> CommandError {
+    ExitStatus::CannotWrite.because(format_args!("cannot write {}: {error}", path.display()))
 }
 
 /// A stem and an extension that name no other folder, no hidden file and nothing that a shell would act on.
@@ -113,7 +114,7 @@ fn safe_name(name: &str) -> (String, Option<String>) {
     let is_safe = |letter: char| letter.is_alphanumeric() || matches!(letter, '.' | '-');
     let name = name.rsplit(['/', '\\']).next().unwrap_or_default().replace(|letter| !is_safe(letter), "_");
     let name = Some(name.trim_matches(['.', '-'])).filter(|name| !name.is_empty()).unwrap_or("artifact");
-    let cut = |text: &str| text[..text.floor_char_boundary(NAME_LENGTH)].to_owned();
+    let cut = |text: &str| text[..text.floor_char_boundary(FILE_NAME_LENGTH)].to_owned();
     name.rsplit_once('.').map_or((cut(name), None), |(stem, extension)| (cut(stem), Some(cut(extension))))
 }
 
@@ -140,7 +141,9 @@ mod tests {
     }
 
     fn named(parts: Vec<Part>) -> Vec<(String, usize)> {
-        pieces(&[Artifact::named("result", parts)]).map(|piece| (piece.name(), piece.size())).collect()
+        files_in(&[Artifact::named("result", parts)])
+            .map(|artifact_file| (artifact_file.name(), artifact_file.size()))
+            .collect()
     }
 
     #[test]

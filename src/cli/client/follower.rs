@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use futures_util::TryStreamExt;
 
-use super::proxy::{Ids, Proxy};
-use super::{Exit, Result, Stop};
+use super::server_agent::{Ids, ServerAgent};
+use super::{CommandError, ExitStatus, Result};
 use crate::agents::{AgentError, HostedAgent, Policy, Remote};
 use crate::engine::{Caller, Engine, Settings, TaskStream};
 use crate::protocol::{
@@ -28,7 +28,7 @@ const ADOPTION: &str = "a2a-gateway:adoption";
 pub(super) struct Follower {
     engine: Engine,
     caller: Caller,
-    proxy: Arc<Proxy>,
+    server_agent: Arc<ServerAgent>,
     /// The engine's id of the task.
     local_id: String,
     items: Option<TaskStream>,
@@ -37,31 +37,31 @@ pub(super) struct Follower {
 impl Follower {
     /// Messages go to the task and the context that `ids` name, if any.
     pub(super) fn new(remote: Remote, ids: Ids, extensions: Vec<String>) -> Self {
-        let (proxy, name) = (Arc::new(Proxy::new(remote, ids)), Arc::<str>::from("server"));
+        let (server_agent, name) = (Arc::new(ServerAgent::new(remote, ids)), Arc::<str>::from("server"));
         let policy = Policy { timeout: NO_TIMEOUT, ..Policy::default() };
         let storage = crate::store::Storage::new(Arc::new(Memory::new()), Default::default());
         let engine = Engine::new(storage, Settings::default(), Arc::default());
         engine.put_agent(&Arc::new(HostedAgent {
             name: name.clone(),
-            agent: proxy.clone(),
+            agent: server_agent.clone(),
             policy: policy.into(),
         }));
         Self {
             engine,
             caller: Caller { extensions, ..Caller::new(Owner { agent: name, caller: "".into() }) },
-            proxy,
+            server_agent,
             local_id: String::new(),
             items: None,
         }
     }
 
     pub(super) fn ids(&self) -> Ids {
-        self.proxy.ids.lock().clone()
+        self.server_agent.ids.lock().clone()
     }
 
     /// Starts following an existing task, as the server returned it. Its contents come as the first updates.
     pub(super) async fn adopt(&mut self, task: Task) -> Result {
-        *self.proxy.adopted.lock() = Some(task);
+        *self.server_agent.adopted.lock() = Some(task);
         let message =
             Message { message_id: ADOPTION.into(), ..Message::new(Role::User, vec![Part::text("")]) };
         self.send(SendMessageRequest { message: Some(message), ..Default::default() }).await?;
@@ -116,11 +116,11 @@ impl Follower {
         let Some(letter) = letters.map_err(Error::from)?.pop() else { return Ok(()) };
         match letter.failure.kind {
             FailureKind::AgentFailed => Ok(()),
-            FailureKind::Forgotten => Err(Exit::Refused.because(letter.failure.reason)),
+            FailureKind::Forgotten => Err(ExitStatus::Refused.because(letter.failure.reason)),
             FailureKind::Credentials => {
-                Err(Stop::from(AgentError::Credentials(letter.failure.reason.into())))
+                Err(CommandError::from(AgentError::Credentials(letter.failure.reason.into())))
             }
-            _ => Err(Exit::Unreachable.because(letter.failure.reason)),
+            _ => Err(ExitStatus::Unreachable.because(letter.failure.reason)),
         }
     }
 }

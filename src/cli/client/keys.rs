@@ -3,9 +3,9 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use super::admin::{Admin, cell, items};
+use super::admin::{AdminClient, cell, items};
 use super::list::{Paging, show_page};
-use super::{Exit, Result, output};
+use super::{ExitStatus, Result, output};
 
 const EXAMPLES: &str = "Examples:
   a2a-gateway keys create billing --group finance --expires 90d
@@ -19,10 +19,10 @@ const PATH: &str = "keys";
 #[command(after_help = EXAMPLES)]
 pub(in crate::cli) struct Keys {
     #[command(subcommand)]
-    action: Action,
+    action: KeysAction,
 
     #[command(flatten)]
-    admin: Admin,
+    admin: AdminClient,
 
     /// Print the admin API's JSON
     #[arg(long, global = true)]
@@ -30,7 +30,7 @@ pub(in crate::cli) struct Keys {
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum KeysAction {
     /// Create a key, and print it this once
     Create {
         /// The name that calls with this key go by
@@ -61,23 +61,23 @@ enum Action {
 }
 
 impl Keys {
-    pub(super) async fn run(self) -> Result<Exit> {
+    pub(super) async fn run(self) -> Result<ExitStatus> {
         match &self.action {
-            Action::Create { caller, groups, scopes, expires } => {
+            KeysAction::Create { caller, groups, scopes, expires } => {
                 self.create(
                     &json!({"caller": caller, "groups": groups, "scopes": scopes, "expires": expires}),
                 )
                 .await?;
             }
-            Action::List { caller, paging } => {
+            KeysAction::List { caller, paging } => {
                 self.list(caller.as_deref().unwrap_or_default(), paging).await?;
             }
-            Action::Revoke { id } => match self.admin.call(Method::DELETE, &[PATH, id], &[]).await? {
+            KeysAction::Revoke { id } => match self.admin.call(Method::DELETE, &[PATH, id], &[]).await? {
                 key if self.json => output::json(&key)?,
                 key => output::note(format_args!("revoked the key {id} of {}", cell(&key["caller"]))),
             },
         }
-        Ok(Exit::Done)
+        Ok(ExitStatus::Done)
     }
 
     async fn create(&self, request: &Value) -> Result {

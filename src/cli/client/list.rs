@@ -5,9 +5,9 @@ use std::iter;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::connection::{Connection, promptly};
+use super::connection::{ConnectionFlags, with_timeout};
 use super::output::{self, state_name};
-use super::{Exit, Result};
+use super::{ExitStatus, Result};
 use crate::config;
 use crate::protocol::limits::PAGE_SIZE;
 use crate::protocol::{ListTasksRequest, ListTasksResponse, Task, TaskState, Timestamp};
@@ -33,7 +33,7 @@ const STATES: [&str; 8] = [
 #[command(after_help = EXAMPLES)]
 pub(in crate::cli) struct List {
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
 
     /// Only tasks in this state
     #[arg(long, ignore_case = true, value_parser = PossibleValuesParser::new(STATES).map(|name| state(&name)))]
@@ -56,7 +56,7 @@ pub(in crate::cli) struct List {
 }
 
 impl List {
-    pub(super) async fn run(self) -> Result<Exit> {
+    pub(super) async fn run(self) -> Result<ExitStatus> {
         let remote = self.connection.open().await?;
         let mut total_size = 0;
         let fetch = async |page_token, size: usize| {
@@ -70,7 +70,7 @@ impl List {
                 include_artifacts: self.json.then_some(true),
                 ..Default::default()
             };
-            let page = promptly(remote.list_tasks(&query)).await?;
+            let page = with_timeout(remote.list_tasks(&query)).await?;
             total_size = page.total_size;
             Ok((page.tasks, page.next_page_token))
         };
@@ -89,7 +89,7 @@ impl List {
                 &next_page_token,
             )?;
         }
-        Ok(Exit::Done)
+        Ok(ExitStatus::Done)
     }
 }
 
@@ -125,7 +125,7 @@ impl Paging {
                 return Ok((items, token));
             }
         }
-        Err(Exit::Unreachable.because("the server's pages go round in a circle"))
+        Err(ExitStatus::Unreachable.because("the server's pages go round in a circle"))
     }
 }
 

@@ -13,18 +13,18 @@ mod follower;
 mod keys;
 mod list;
 mod output;
-mod proxy;
 mod report;
 mod send;
+mod server_agent;
 mod tasks;
 mod tree;
 
 use std::process::ExitCode;
 
-use exit::{Exit, Result, Stop};
+use exit::{CommandError, ExitStatus, Result};
 
 #[derive(clap::Subcommand)]
-pub(super) enum Client {
+pub(super) enum ClientCommand {
     Card(card::Card),
     Send(Box<send::Send>),
     Get(tasks::Get),
@@ -37,19 +37,19 @@ pub(super) enum Client {
     Keys(keys::Keys),
 }
 
-impl Client {
+impl ClientCommand {
     pub(super) fn run(self) -> ExitCode {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let outcome = runtime.map_err(Stop::from).and_then(|runtime| {
+        let outcome = runtime.map_err(CommandError::from).and_then(|runtime| {
             let outcome = runtime.block_on(self.call());
             // A slow DNS look-up must not delay the exit.
             runtime.shutdown_background();
             outcome
         });
-        ExitCode::from(outcome.unwrap_or_else(Stop::report) as u8)
+        ExitCode::from(outcome.unwrap_or_else(CommandError::report) as u8)
     }
 
-    async fn call(self) -> Result<Exit> {
+    async fn call(self) -> Result<ExitStatus> {
         match self {
             Self::Card(card) => card.run().await,
             Self::Send(send) => send.run().await,

@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal, Write};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::Result;
+use super::exit::{CommandError, ExitStatus, Result};
 use crate::protocol::{Message, Part, TaskState, json};
 
 pub(super) fn is_terminal() -> bool {
@@ -100,6 +100,18 @@ fn escape(text: &str) -> String {
 /// The text on one line, so that it cannot imitate a further line of the command's output.
 fn one_line(text: &str) -> String {
     escape(text).replace(['\n', '\t'], " ")
+}
+
+impl CommandError {
+    /// Prints the error on stderr, and returns its exit status.
+    pub(super) fn report(self) -> ExitStatus {
+        match self.exit {
+            ExitStatus::ClosedPipe => {}
+            ExitStatus::Interrupted => note(self.reason),
+            _ => note(format_args!("error: {}", self.reason)),
+        }
+        self.exit
+    }
 }
 
 #[cfg(test)]

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::answer::{self, Printer};
-use super::files::{self, Folder, Piece};
+use super::files::{self, ArtifactFile, Folder};
 use super::follower::Follower;
 use super::output::{self, state_name, text_of};
-use super::proxy::Ids;
-use super::{Exit, Result};
+use super::server_agent::Ids;
+use super::{ExitStatus, Result};
 use crate::config;
 use crate::protocol::{Artifact, Message, Task, TaskState, TaskStatus, Update};
 
 #[derive(clap::Args)]
-pub(super) struct Waiting {
+pub(super) struct WaitFlags {
     /// Save every artifact in this folder, under a safe name that is not in use
     #[arg(long, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
     save: Option<PathBuf>,
@@ -32,21 +32,21 @@ pub(super) struct Waiting {
     quiet: bool,
 }
 
-impl Waiting {
+impl WaitFlags {
     /// Runs `work` until it is done, the time is up or the user presses Ctrl-C.
     pub(super) async fn limit<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         const GOES_ON: &str = "a task that has begun goes on, and `watch` or `cancel` takes its id";
         tokio::select! {
             outcome = tokio::time::timeout(self.timeout.unwrap_or(Duration::MAX), work) => {
-                outcome.map_err(|_| Exit::TimedOut.because(format_args!("timed out; {GOES_ON}")))?
+                outcome.map_err(|_| ExitStatus::TimedOut.because(format_args!("timed out; {GOES_ON}")))?
             }
-            Ok(()) = tokio::signal::ctrl_c() => Err(Exit::Interrupted.because(format_args!("interrupted; {GOES_ON}"))),
+            Ok(()) = tokio::signal::ctrl_c() => Err(ExitStatus::Interrupted.because(format_args!("interrupted; {GOES_ON}"))),
         }
     }
 }
 
-pub(super) struct Report<'a> {
-    options: &'a Waiting,
+pub(super) struct TurnReport<'a> {
+    options: &'a WaitFlags,
     folder: Option<Folder>,
     /// The folder for files if there is no `--save`.
     fallback: Option<&'a Path>,
@@ -57,14 +57,14 @@ pub(super) struct Report<'a> {
 }
 
 /// What a turn ends with.
-pub(super) enum Outcome {
+pub(super) enum TurnResult {
     Task(Task),
     Message(Message),
 }
 
-impl<'a> Report<'a> {
+impl<'a> TurnReport<'a> {
     /// Fails before anything is sent if the folder cannot be made.
-    pub(super) fn new(options: &'a Waiting, fallback: Option<&'a Path>) -> Result<Self> {
+    pub(super) fn new(options: &'a WaitFlags, fallback: Option<&'a Path>) -> Result<Self> {
         let folder = options.save.as_deref().map(Folder::create).transpose()?;
         let fallback = fallback.filter(|_| !options.json);
         Ok(Self {
@@ -77,11 +77,11 @@ impl<'a> Report<'a> {
         })
     }
 
-    pub(super) async fn follow(&mut self, follower: &mut Follower) -> Result<Outcome> {
+    pub(super) async fn follow(&mut self, follower: &mut Follower) -> Result<TurnResult> {
         self.written = Some(HashSet::new());
         while let Some(update) = follower.next().await? {
             match update {
-                Update::Message(message) => return Ok(Outcome::Message(message)),
+                Update::Message(message) => return Ok(TurnResult::Message(message)),
                 Update::Task(_) => self.introduce(&follower.ids())?,
                 Update::StatusUpdate(update) => {
                     if let Some(status) = update.status.filter(|status| !status.state().ends_turn()) {
@@ -93,7 +93,7 @@ impl<'a> Report<'a> {
                 }
             }
         }
-        follower.task().await.map(Outcome::Task)
+        follower.task().await.map(TurnResult::Task)
     }
 
     pub(super) fn introduce(&mut self, ids: &Ids) -> Result {
@@ -102,17 +102,17 @@ impl<'a> Report<'a> {
         self.progress(named.map(|(label, id)| format!("{label} {id}")).collect::<Vec<_>>().join(", "))
     }
 
-    pub(super) fn conclude(&mut self, outcome: &Outcome) -> Result<Exit> {
+    pub(super) fn conclude(&mut self, outcome: &TurnResult) -> Result<ExitStatus> {
         match outcome {
-            Outcome::Task(task) => self.conclude_task(task),
-            Outcome::Message(message) => {
+            TurnResult::Task(task) => self.conclude_task(task),
+            TurnResult::Message(message) => {
                 self.introduce(&Ids { task: message.task_id.clone(), context: message.context_id.clone() })?;
-                self.deliver(&[answer::as_artifact(message)], 0).map(|()| Exit::Done)
+                self.deliver(&[answer::as_artifact(message)], 0).map(|()| ExitStatus::Done)
             }
         }
     }
 
-    fn conclude_task(&mut self, task: &Task) -> Result<Exit> {
+    fn conclude_task(&mut self, task: &Task) -> Result<ExitStatus> {
         let is_new = |artifact: &&Artifact| {
             self.written.as_ref().is_none_or(|ids| ids.contains(&artifact.artifact_id))
         };
@@ -131,9 +131,9 @@ impl<'a> Report<'a> {
             _ => {}
         }
         self.deliver(&artifacts, shown)?;
-        match Exit::from(state) {
-            Exit::Done => self.progress(describe(&status))?,
-            Exit::NeedsInput if !task.id.is_empty() => {
+        match ExitStatus::from(state) {
+            ExitStatus::Done => self.progress(describe(&status))?,
+            ExitStatus::NeedsInput if !task.id.is_empty() => {
                 output::note(format_args!("{}: go on with `send --task {}`", describe(&status), task.id));
             }
             _ => output::note(describe(&status)),
@@ -152,12 +152,14 @@ impl<'a> Report<'a> {
 
     fn save(&mut self, artifacts: &[Artifact]) -> Result {
         self.printer.pause()?;
-        for piece in files::pieces(artifacts).filter(|piece| self.options.save.is_some() || piece.is_file()) {
+        for artifact_file in files::files_in(artifacts)
+            .filter(|artifact_file| self.options.save.is_some() || artifact_file.is_file())
+        {
             if let (None, Some(fallback)) = (&self.folder, self.fallback) {
                 self.folder = Some(Folder::create(fallback)?);
             }
             if self.folder.is_some() || !self.options.json {
-                output::note(save_or_name(self.folder.as_mut(), &piece)?);
+                output::note(save_or_name(self.folder.as_mut(), &artifact_file)?);
             }
         }
         Ok(())
@@ -194,17 +196,21 @@ impl<'a> Report<'a> {
 }
 
 /// Ends the answer's line, so that an error does not start in the middle of it.
-impl Drop for Report<'_> {
+impl Drop for TurnReport<'_> {
     fn drop(&mut self) {
         _ = self.printer.pause();
     }
 }
 
 /// Saves the file if there is a folder, and returns the line that reports it.
-pub(super) fn save_or_name(folder: Option<&mut Folder>, piece: &Piece) -> Result<String> {
+pub(super) fn save_or_name(folder: Option<&mut Folder>, artifact_file: &ArtifactFile) -> Result<String> {
     Ok(match folder {
-        Some(folder) => format!("saved {} ({} bytes)", folder.save(piece)?.display(), piece.size()),
-        None => format!("file {} ({} bytes): --save FOLDER keeps it", piece.name(), piece.size()),
+        Some(folder) => {
+            format!("saved {} ({} bytes)", folder.save(artifact_file)?.display(), artifact_file.size())
+        }
+        None => {
+            format!("file {} ({} bytes): --save FOLDER keeps it", artifact_file.name(), artifact_file.size())
+        }
     })
 }
 

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use futures_util::TryStreamExt;
 
-use super::connection::{Connection, promptly};
-use super::content::{self, Content};
+use super::connection::{ConnectionFlags, with_timeout};
+use super::content::{self, ContentFlags};
 use super::follower::Follower;
-use super::proxy::Ids;
-use super::report::{Outcome, Report, Waiting};
-use super::{Exit, Result, output};
+use super::report::{TurnReport, TurnResult, WaitFlags};
+use super::server_agent::Ids;
+use super::{ExitStatus, Result, output};
 use crate::agents::{Agent, AgentError, Call, Remote};
 use crate::protocol::send_message_response::Payload;
 use crate::protocol::*;
@@ -25,17 +25,17 @@ const EXAMPLES: &str = r#"Examples:
 Exit codes: 0 completed, 1 failed, 2 usage, 3 needs input, 4 unreachable, 5 refused, 6 access denied"#;
 
 /// Where the files of an answer go without `--save`.
-const FILES: &str = "a2a-artifacts";
+const DEFAULT_FOLDER: &str = "a2a-artifacts";
 
 /// Send a message: the answer goes to stdout, and progress to stderr
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(in crate::cli) struct Send {
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
 
     #[command(flatten)]
-    content: Content,
+    content: ContentFlags,
 
     /// Go on with this task, as when it has asked a question
     #[arg(short, long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -66,30 +66,30 @@ pub(in crate::cli) struct Send {
     no_wait: bool,
 
     #[command(flatten)]
-    waiting: Waiting,
+    waiting: WaitFlags,
 }
 
 impl Send {
-    pub(super) async fn run(self) -> Result<Exit> {
+    pub(super) async fn run(self) -> Result<ExitStatus> {
         let request = self.request()?;
-        let mut report = Report::new(&self.waiting, Some(Path::new(FILES)))?;
+        let mut report = TurnReport::new(&self.waiting, Some(Path::new(DEFAULT_FOLDER)))?;
         let turn = async {
             let remote = self.connection.open().await?;
             if self.no_wait {
-                self.hand_over(&remote, request).await
+                self.send_without_waiting(&remote, request).await
             } else {
-                self.see_through(remote, request, &mut report).await
+                self.send_and_follow(remote, request, &mut report).await
             }
         };
         let outcome = self.waiting.limit(turn).await?;
         let exit = match &outcome {
-            Outcome::Task(task) if self.no_wait && !task.id.is_empty() => self.name_task(task)?,
+            TurnResult::Task(task) if self.no_wait && !task.id.is_empty() => self.name_task(task)?,
             outcome => report.conclude(outcome)?,
         };
         if self.waiting.json {
             let payload = match outcome {
-                Outcome::Task(task) => Payload::Task(task),
-                Outcome::Message(message) => Payload::Message(message),
+                TurnResult::Task(task) => Payload::Task(task),
+                TurnResult::Message(message) => Payload::Message(message),
             };
             output::json(&SendMessageResponse { payload: Some(payload) })?;
         }
@@ -104,7 +104,7 @@ impl Send {
         let mut message = Message::new(Role::User, self.content.parts()?);
         message.message_id = self.message_id.clone().unwrap_or(message.message_id);
         message.metadata.clone_from(&self.metadata);
-        validate::message(&message).map_err(|error| Exit::Usage.because(error))?;
+        validate::message(&message).map_err(|error| ExitStatus::Usage.because(error))?;
         let configuration = SendMessageConfiguration {
             accepted_output_modes: self.accept.clone(),
             return_immediately: self.no_wait,
@@ -121,14 +121,14 @@ impl Send {
         Call { extensions: self.extensions.clone(), ..Call::default() }
     }
 
-    async fn see_through(
+    async fn send_and_follow(
         &self,
         remote: Remote,
         request: SendMessageRequest,
-        report: &mut Report<'_>,
-    ) -> Result<Outcome> {
+        report: &mut TurnReport<'_>,
+    ) -> Result<TurnResult> {
         // Read the task first, since only its earlier state tells the new answer from the old question.
-        let earlier = promptly(self.earlier_task(&remote)).await?;
+        let earlier = with_timeout(self.earlier_task(&remote)).await?;
         let mut follower = Follower::new(remote, self.ids(), self.extensions.clone());
         if let Some(task) = earlier {
             follower.adopt(task).await?;
@@ -148,36 +148,40 @@ impl Send {
         };
         let context = &task.context_id;
         if self.context.as_ref().is_some_and(|given| given != context && !context.is_empty()) {
-            return Err(Exit::Usage.because(format_args!("--context: the task belongs to {context}")));
+            return Err(ExitStatus::Usage.because(format_args!("--context: the task belongs to {context}")));
         }
         if task.state().is_terminal() {
             let state = output::state_name(task.state());
-            return Err(Exit::Refused.because(format_args!(
+            return Err(ExitStatus::Refused.because(format_args!(
                 "the task has ended as {state}; go on with `--context {context}` in place of --task"
             )));
         }
         Ok(Some(task))
     }
 
-    async fn hand_over(&self, remote: &Remote, mut request: SendMessageRequest) -> Result<Outcome> {
+    async fn send_without_waiting(
+        &self,
+        remote: &Remote,
+        mut request: SendMessageRequest,
+    ) -> Result<TurnResult> {
         if let Some(message) = &mut request.message {
             Ids { task: message.task_id, context: message.context_id } = self.ids();
         }
         match remote.send(request, self.call()).await?.updates.try_next().await? {
-            Some(Update::Task(task)) => Ok(Outcome::Task(task)),
-            Some(Update::Message(message)) => Ok(Outcome::Message(message)),
-            _ => Err(Exit::Unreachable.because("the agent answered with neither a task nor a message")),
+            Some(Update::Task(task)) => Ok(TurnResult::Task(task)),
+            Some(Update::Message(message)) => Ok(TurnResult::Message(message)),
+            _ => Err(ExitStatus::Unreachable.because("the agent answered with neither a task nor a message")),
         }
     }
 
-    fn name_task(&self, task: &Task) -> Result<Exit> {
+    fn name_task(&self, task: &Task) -> Result<ExitStatus> {
         if !self.waiting.json {
             output::line(&task.id)?;
         }
-        if Exit::from(task.state()) != Exit::TaskFailed {
-            return Ok(Exit::Done);
+        if ExitStatus::from(task.state()) != ExitStatus::TaskFailed {
+            return Ok(ExitStatus::Done);
         }
         output::note(super::report::describe(&task.status.clone().unwrap_or_default()));
-        Ok(Exit::TaskFailed)
+        Ok(ExitStatus::TaskFailed)
     }
 }

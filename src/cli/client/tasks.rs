@@ -6,13 +6,13 @@ use std::slice;
 use clap::builder::NonEmptyStringValueParser;
 
 use super::answer::{self, Printer};
-use super::connection::{Connection, promptly};
+use super::connection::{ConnectionFlags, with_timeout};
 use super::files::{self, Folder};
 use super::follower::Follower;
 use super::output::{self, state_name, text_of};
-use super::proxy::Ids;
-use super::report::{Outcome, Report, Waiting, artifact_name, save_or_name};
-use super::{Exit, Result};
+use super::report::{TurnReport, TurnResult, WaitFlags, artifact_name, save_or_name};
+use super::server_agent::Ids;
+use super::{ExitStatus, Result};
 use crate::agents::{Agent, Call, Remote};
 use crate::protocol::{Artifact, Role, Task, TaskState};
 
@@ -31,19 +31,19 @@ const CANCEL_EXAMPLES: &str = "Example:
   a2a-gateway cancel $AGENT $TASK";
 
 #[derive(clap::Args)]
-struct Target {
+struct TaskFlags {
     #[command(flatten)]
-    connection: Connection,
+    connection: ConnectionFlags,
 
     /// The task's id
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     task: String,
 }
 
-impl Target {
+impl TaskFlags {
     async fn read(&self) -> Result<(Remote, Task)> {
         let remote = self.connection.open().await?;
-        let task = promptly(remote.get_task(self.task.clone(), Call::default())).await?;
+        let task = with_timeout(remote.get_task(self.task.clone(), Call::default())).await?;
         Ok((remote, task))
     }
 }
@@ -53,7 +53,7 @@ impl Target {
 #[command(after_help = GET_EXAMPLES)]
 pub(in crate::cli) struct Get {
     #[command(flatten)]
-    target: Target,
+    target: TaskFlags,
 
     /// Show its messages too
     #[arg(long)]
@@ -69,15 +69,15 @@ pub(in crate::cli) struct Get {
 }
 
 impl Get {
-    pub(super) async fn run(self) -> Result<Exit> {
+    pub(super) async fn run(self) -> Result<ExitStatus> {
         let (_, task) = self.target.read().await?;
         if let Some(mut folder) = self.save.as_deref().map(Folder::create).transpose()? {
-            for piece in files::pieces(&task.artifacts) {
-                output::note(save_or_name(Some(&mut folder), &piece)?);
+            for artifact_file in files::files_in(&task.artifacts) {
+                output::note(save_or_name(Some(&mut folder), &artifact_file)?);
             }
         }
         if self.json {
-            return output::json(&task).map(|()| Exit::Done);
+            return output::json(&task).map(|()| ExitStatus::Done);
         }
         summarize(&task)?;
         for message in task.history.iter().filter(|_| self.history) {
@@ -87,7 +87,7 @@ impl Get {
         for artifact in &task.artifacts {
             section(&format!("artifact {}", artifact_name(artifact)), artifact)?;
         }
-        Ok(Exit::Done)
+        Ok(ExitStatus::Done)
     }
 }
 
@@ -96,21 +96,21 @@ impl Get {
 #[command(after_help = WATCH_EXAMPLES)]
 pub(in crate::cli) struct Watch {
     #[command(flatten)]
-    target: Target,
+    target: TaskFlags,
 
     #[command(flatten)]
-    waiting: Waiting,
+    waiting: WaitFlags,
 }
 
 impl Watch {
-    pub(super) async fn run(self) -> Result<Exit> {
-        let mut report = Report::new(&self.waiting, None)?;
+    pub(super) async fn run(self) -> Result<ExitStatus> {
+        let mut report = TurnReport::new(&self.waiting, None)?;
         let turn = async {
             let (remote, task) = self.target.read().await?;
             let ids = Ids { task: self.target.task.clone(), context: task.context_id.clone() };
             report.introduce(&ids)?;
             if task.state().ends_turn() {
-                return Ok(Outcome::Task(task));
+                return Ok(TurnResult::Task(task));
             }
             let mut follower = Follower::new(remote, ids, Vec::new());
             follower.adopt(task).await?;
@@ -118,7 +118,7 @@ impl Watch {
         };
         let outcome = self.waiting.limit(turn).await?;
         let exit = report.conclude(&outcome)?;
-        if let (Outcome::Task(task), true) = (outcome, self.waiting.json) {
+        if let (TurnResult::Task(task), true) = (outcome, self.waiting.json) {
             output::json(&task)?;
         }
         Ok(exit)
@@ -130,7 +130,7 @@ impl Watch {
 #[command(after_help = CANCEL_EXAMPLES)]
 pub(in crate::cli) struct Cancel {
     #[command(flatten)]
-    target: Target,
+    target: TaskFlags,
 
     /// Print the task as A2A 1.0 JSON
     #[arg(long)]
@@ -138,20 +138,20 @@ pub(in crate::cli) struct Cancel {
 }
 
 impl Cancel {
-    pub(super) async fn run(self) -> Result<Exit> {
+    pub(super) async fn run(self) -> Result<ExitStatus> {
         let remote = self.target.connection.open().await?;
-        let task = promptly(remote.cancel(self.target.task, None, Call::default())).await?;
+        let task = with_timeout(remote.cancel(self.target.task, None, Call::default())).await?;
         if self.json { output::json(&task) } else { summarize(&task) }?;
         match task.state() {
             TaskState::Canceled => {}
             state if state.is_terminal() => {
                 return Err(
-                    Exit::Refused.because(format_args!("the task has ended as {}", state_name(state)))
+                    ExitStatus::Refused.because(format_args!("the task has ended as {}", state_name(state)))
                 );
             }
             _ => output::note("the agent has yet to stop; `watch` waits for that"),
         }
-        Ok(Exit::Done)
+        Ok(ExitStatus::Done)
     }
 }
 
@@ -172,6 +172,6 @@ fn section(title: &str, artifact: &Artifact) -> Result {
     let mut printer = Printer::default();
     printer.print(artifact)?;
     printer.end_line()?;
-    let mut files = files::pieces(slice::from_ref(artifact)).filter(files::Piece::is_file);
+    let mut files = files::files_in(slice::from_ref(artifact)).filter(files::ArtifactFile::is_file);
     files.try_for_each(|file| output::line(format_args!("file {} ({} bytes)", file.name(), file.size())))
 }

@@ -6,9 +6,9 @@ use std::iter;
 use http::Method;
 use serde::Deserialize;
 
-use super::admin::Admin;
+use super::admin::AdminClient;
 use super::output::{self, state_name};
-use super::{Exit, Result};
+use super::{ExitStatus, Result};
 use crate::protocol::TaskState;
 
 const EXAMPLES: &str = "Examples:
@@ -24,7 +24,7 @@ pub(in crate::cli) struct Tree {
     task: String,
 
     #[command(flatten)]
-    admin: Admin,
+    admin: AdminClient,
 
     /// Print the admin API's JSON
     #[arg(long)]
@@ -45,20 +45,21 @@ struct Hop {
 }
 
 impl Tree {
-    pub(super) async fn run(self) -> Result<Exit> {
+    pub(super) async fn run(self) -> Result<ExitStatus> {
         let tree = self.admin.call(Method::GET, &["tasks", self.task.trim(), "tree"], &[]).await?;
         if self.json {
-            return output::json(&tree).map(|()| Exit::Done);
+            return output::json(&tree).map(|()| ExitStatus::Done);
         }
-        let hops = Vec::<Hop>::deserialize(&tree["tasks"])
-            .map_err(|error| Exit::Unreachable.because(format_args!("the answer is not a tree: {error}")))?;
+        let hops = Vec::<Hop>::deserialize(&tree["tasks"]).map_err(|error| {
+            ExitStatus::Unreachable.because(format_args!("the answer is not a tree: {error}"))
+        })?;
         let heading = ["AGENT", "STATE", "DURATION", "CALLER", "TASK", "WAITING FOR"].map(str::to_owned);
         output::table(iter::once(heading).chain(hops.iter().map(Hop::row)))?;
         let kept: HashSet<_> = hops.iter().map(|hop| &hop.id).collect();
         if hops.iter().flat_map(|hop| &hop.parent).any(|parent| !kept.contains(parent)) {
             output::note("some tasks of this tree are no longer kept");
         }
-        Ok(Exit::Done)
+        Ok(ExitStatus::Done)
     }
 }
 

@@ -5,7 +5,7 @@ use tokio::time::sleep;
 use super::state::Runner;
 use crate::agents::{AgentError, Call};
 use crate::engine::machine::Input;
-use crate::files::{Fetch, load_files};
+use crate::files::{FetchContext, load_files};
 use crate::protocol::{Error, HasParts, Message, Part, Role, SendMessageRequest, Update};
 use crate::store::{Storage, StoreError};
 use crate::task::{Skipped, TaskId, TaskRecord};
@@ -50,7 +50,7 @@ impl Runner {
         }
         let is_update =
             matches!(input, Input::Streamed(Some(Ok(update))) if !matches!(update, Update::Task(_)));
-        let fetch = Fetch {
+        let fetch = FetchContext {
             storage: self.engine.storage(),
             hosted: &self.hosted,
             record: self.machine.record(),

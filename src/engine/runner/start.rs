@@ -155,7 +155,8 @@ async fn load(engine: &Engine, task: TaskId, channels: &RunnerChannels) -> Resul
         head = stored_head().await?;
     }
     let mut record = engine.parked.take(&head).unwrap_or_else(|| TaskRecord::new(task, head.owner.clone()));
-    let mut reader = LogReader::stored(engine, task, engine.storage().budget.work_room(&head.owner.caller));
+    let mut reader =
+        LogReader::stored(engine, task, engine.storage().budget.reservation_for_work(&head.owner.caller));
     while record.position() < head.position {
         record.apply(reader.next().await?);
     }

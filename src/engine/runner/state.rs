@@ -91,12 +91,12 @@ impl Runner {
         record: TaskRecord,
         notices: broadcast::Sender<Notice>,
     ) -> Box<Self> {
-        let room = engine.storage().budget.work_room(&record.owner.caller);
+        let reservation = engine.storage().budget.reservation_for_work(&record.owner.caller);
         Box::new(Self {
             engine: engine.clone(),
             queue: engine.queue(&hosted.name),
-            notes: Notes::new(record.link.session.clone(), room.clone()),
-            writer: LogWriter::new(engine, &record, notices, room),
+            notes: Notes::new(record.link.session.clone(), reservation.clone()),
+            writer: LogWriter::new(engine, &record, notices, reservation),
             machine: Machine::new(hosted.policy.clone(), record, engine.both_clocks(), fastrand::u64(..)),
             hosted,
             calls: AgentCalls::default(),

@@ -11,7 +11,7 @@ use tokio::sync::broadcast;
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::outcome_slot::{OutcomeSlot, WakeOn};
-use crate::budget::Room;
+use crate::budget::Reservation;
 use crate::engine::handle::Engine;
 use crate::engine::live::Notice;
 use crate::engine::machine::NextWrite;
@@ -41,7 +41,7 @@ pub(super) struct LogWriter {
     /// The memory that the append in flight takes.
     size_in_flight: usize,
     /// What the agent's replies take of the memory budget.
-    room: Room,
+    reservation: Reservation,
     /// How many of those bytes go back with the append in flight, and how many with the next.
     received: (usize, usize),
     in_flight: Option<(NextWrite, Progress)>,
@@ -63,7 +63,7 @@ impl LogWriter {
         engine: &Engine,
         record: &TaskRecord,
         notices: broadcast::Sender<Notice>,
-        room: Room,
+        reservation: Reservation,
     ) -> Self {
         let turn_began =
             record.messages.latest().filter(|_| record.has_open_turn()).map(|message| message.at);
@@ -75,7 +75,7 @@ impl LogWriter {
             stored: record.position(),
             written: record.log_size,
             size_in_flight: 0,
-            room,
+            reservation,
             received: (0, 0),
             in_flight: None,
             slot: Arc::default(),
@@ -92,7 +92,7 @@ impl LogWriter {
 
     /// Whether others may be waiting for the memory that goes back with its writes.
     pub(super) fn holds_memory(&self) -> bool {
-        self.room.is_large()
+        self.reservation.is_large()
     }
 
     pub(super) fn is_writing(&self) -> bool {
@@ -106,7 +106,7 @@ impl LogWriter {
     /// These bytes of the agent's replies have gone into `record`. They count until that is stored.
     pub(super) fn note_received(&mut self, bytes: usize, record: &TaskRecord) {
         match record.log_size == self.written {
-            true => self.room.remove(bytes),
+            true => self.reservation.remove(bytes),
             false => self.received.1 += bytes,
         }
     }
@@ -158,7 +158,7 @@ impl LogWriter {
 
     fn note_stored(&mut self, write: NextWrite, took: Duration) {
         self.telemetry.committed(took);
-        self.room.remove(std::mem::take(&mut self.received.0));
+        self.reservation.remove(std::mem::take(&mut self.received.0));
         self.stored = match write {
             NextWrite::Append(append) => {
                 self.telemetry.stored(&append, self.engine.now());

@@ -10,7 +10,7 @@ use crate::protocol::{
 };
 
 /// A document with none of these is some other JSON, such as an error or an index page.
-const TELLING_MEMBERS: [&str; 6] =
+const CARD_MEMBERS: [&str; 6] =
     ["supportedInterfaces", "url", "skills", "capabilities", "protocolVersion", "defaultInputModes"];
 
 impl AgentCard {
@@ -26,7 +26,7 @@ impl AgentCard {
             .map_err(|error| format!("it is not JSON: {error}"))?;
         let card = Lenient(&json);
         let is_described = card.get("name").exists() && card.get("description").exists();
-        if !is_described && !card.any(&TELLING_MEMBERS).exists() {
+        if !is_described && !card.any(&CARD_MEMBERS).exists() {
             return Err("it has none of the members of an agent card".to_owned());
         }
         Ok(Self::from_json(&json))

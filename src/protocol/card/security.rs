@@ -9,7 +9,7 @@ use crate::protocol::security_scheme::Scheme;
 use crate::protocol::*;
 
 /// Each legacy `type`, and the member that holds such a scheme in 1.0.
-const TYPES: [(&str, &str); 5] = [
+const SCHEME_TYPES: [(&str, &str); 5] = [
     ("apiKey", "apiKeySecurityScheme"),
     ("http", "httpAuthSecurityScheme"),
     ("oauth2", "oauth2SecurityScheme"),
@@ -31,8 +31,8 @@ pub(super) fn schemes(card: Lenient) -> BTreeMap<String, SecurityScheme> {
 }
 
 fn scheme(given: Lenient) -> Option<Scheme> {
-    let wrapped = TYPES.iter().find(|(_, member)| given.get(member).exists());
-    let tagged = || TYPES.iter().find(|(tag, _)| given.get("type").string().eq_ignore_ascii_case(tag));
+    let wrapped = SCHEME_TYPES.iter().find(|(_, member)| given.get(member).exists());
+    let tagged = || SCHEME_TYPES.iter().find(|(tag, _)| given.get("type").string().eq_ignore_ascii_case(tag));
     let (tag, member) = wrapped.or_else(tagged)?;
     let fields = if wrapped.is_some() { given.get(member) } else { given };
     let (description, text) = (fields.get("description").string(), |name| fields.get(name).string());
@@ -83,7 +83,8 @@ pub(super) fn requirements(owner: Lenient) -> Vec<SecurityRequirement> {
 /// Adds the legacy members to a scheme in 1.0 JSON. With `keep`, the 1.0 member stays beside them.
 pub(super) fn add_legacy_members(scheme: &mut Value, keep: bool) {
     let Some(scheme) = scheme.as_object_mut() else { return };
-    let Some((tag, member)) = TYPES.into_iter().find(|(_, member)| scheme.contains_key(*member)) else {
+    let Some((tag, member)) = SCHEME_TYPES.into_iter().find(|(_, member)| scheme.contains_key(*member))
+    else {
         return;
     };
     let Some(Value::Object(mut fields)) =

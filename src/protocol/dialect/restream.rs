@@ -40,8 +40,8 @@ impl Dialect {
         if self == Self::V1 {
             return items.left_stream();
         }
-        let events = Events { dialect: self, operation, ready: VecDeque::new(), closing: None };
-        let next = |(mut events, mut items): (Events, Option<_>)| async move {
+        let events = LegacyEvents { dialect: self, operation, ready: VecDeque::new(), closing: None };
+        let next = |(mut events, mut items): (LegacyEvents, Option<_>)| async move {
             loop {
                 if let Some(item) = events.ready.pop_front() {
                     let items = items.filter(|_| !item.is_final());
@@ -65,7 +65,7 @@ impl TaskStatusUpdateEvent {
     }
 }
 
-struct Events {
+struct LegacyEvents {
     dialect: Dialect,
     operation: Operation,
     ready: VecDeque<StreamItem>,
@@ -75,7 +75,7 @@ struct Events {
     closing: Option<StreamItem>,
 }
 
-impl Events {
+impl LegacyEvents {
     fn take(&mut self, item: StreamItem) {
         let position = item.position;
         self.closing = None;

@@ -30,15 +30,15 @@ impl Surrogates {
         json: &str,
         mut read: impl FnMut(&str) -> Result<T, E>,
     ) -> Result<T, E> {
-        read(json).or_else(|error| match self.mend(json) {
-            mended if mended == json => Err(error),
-            mended => read(&mended),
+        read(json).or_else(|error| match self.repair(json) {
+            repaired if repaired == json => Err(error),
+            repaired => read(&repaired),
         })
     }
 
     /// Users' `data` and `metadata` are never decoded, so they stay as they are.
-    fn mend(&mut self, json: &str) -> String {
-        let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
+    fn repair(&mut self, json: &str) -> String {
+        let (mut repaired, mut rest) = (String::with_capacity(json.len()), json);
         // `users_depth` counts the brackets that are open inside a user's value.
         let (mut is_users_next, mut users_depth) = (false, 0_usize);
         while let Some((between, after_quote)) = rest.split_once('"') {
@@ -52,24 +52,24 @@ impl Surrogates {
             }
             let Some(length) = string_length(after_quote) else { break };
             let string = &after_quote[..length];
-            mended.extend([between, "\""]);
+            repaired.extend([between, "\""]);
             if is_users_next || users_depth > 0 {
-                mended.push_str(string);
+                repaired.push_str(string);
             } else {
-                self.mend_string(string, &mut mended);
+                self.repair_string(string, &mut repaired);
             }
-            mended.push('"');
+            repaired.push('"');
             is_users_next = matches!(string, "data" | "metadata");
             rest = &after_quote[length + 1..];
         }
-        mended + rest
+        repaired + rest
     }
 
-    fn mend_string(&mut self, string: &str, mended: &mut String) {
+    fn repair_string(&mut self, string: &str, repaired: &mut String) {
         let mut rest = string;
         while let Some(start) = rest.find('\\') {
             let (plain, escape) = rest.split_at(start);
-            mended.push_str(plain);
+            repaired.push_str(plain);
             let is_first = escape.len() == string.len();
             let length = match half(escape, &FIRST_HALVES) {
                 Some(_) if half(&escape[ESCAPE..], &SECOND_HALVES).is_some() => 2 * ESCAPE,
@@ -78,18 +78,18 @@ impl Surrogates {
                     match (first_half, self.first_half) {
                         (Some(_), _) if escape.len() == ESCAPE => self.first_half = first_half,
                         (None, Some(held)) if is_first => {
-                            _ = write!(mended, "\\u{held:x}{}", &escape[..ESCAPE]);
+                            _ = write!(repaired, "\\u{held:x}{}", &escape[..ESCAPE]);
                         }
-                        _ => mended.push(char::REPLACEMENT_CHARACTER),
+                        _ => repaired.push(char::REPLACEMENT_CHARACTER),
                     }
                     rest = &escape[ESCAPE..];
                     continue;
                 }
             };
-            mended.push_str(&escape[..length]);
+            repaired.push_str(&escape[..length]);
             rest = &escape[length..];
         }
-        mended.push_str(rest);
+        repaired.push_str(rest);
     }
 }
 
@@ -126,10 +126,10 @@ mod tests {
                 r#"{"data": "\ude00", "metadata": {"a": ["}\ude00"]}, "b": "�"}"#,
             ),
         ] {
-            assert_eq!(Surrogates::default().mend(json), expected);
+            assert_eq!(Surrogates::default().repair(json), expected);
         }
         for json in [r#""\\ud83d \" \u00e9 \ud83d\ude00""#, r#""\é\ud8é" "cut \ud83d"#, r#"]"\"#] {
-            assert_eq!(Surrogates::default().mend(json), json);
+            assert_eq!(Surrogates::default().repair(json), json);
         }
     }
 }

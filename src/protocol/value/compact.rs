@@ -14,7 +14,7 @@ pub(super) fn compact(raw: Box<RawValue>) -> serde_json::Result<Box<RawValue>> {
         at += 1;
         match byte {
             b'"' => at = end_of_string(bytes, at),
-            b'{' | b'[' if depth == JSON_DEPTH => return Err(super::too_deep()),
+            b'{' | b'[' if depth == JSON_DEPTH => return Err(too_deep()),
             b'{' | b'[' => depth += 1,
             b'}' | b']' => depth -= 1,
             b' ' | b'\t' | b'\r' | b'\n' => {
@@ -41,4 +41,8 @@ fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
         at += 1;
     }
     at
+}
+
+pub(super) fn too_deep<E: serde::ser::Error>() -> E {
+    E::custom(format_args!("nested deeper than {JSON_DEPTH} levels"))
 }

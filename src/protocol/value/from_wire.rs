@@ -4,7 +4,8 @@ use prost::encoding::WireType::{LengthDelimited, SixtyFourBit, Varint};
 use prost::encoding::decode_varint;
 use serde::ser::{Error, Serialize, SerializeSeq, Serializer};
 
-use super::{canonical, field, too_deep};
+use super::compact::too_deep;
+use super::{canonical, field};
 use crate::protocol::limits::JSON_DEPTH;
 use crate::protocol::protobuf::{Field, fields};
 

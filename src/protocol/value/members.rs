@@ -39,7 +39,7 @@ impl<'a> Members<'a> {
     pub(crate) fn into_struct(self) -> Struct {
         let members: Vec<_> = self.0.iter().map(|(key, value)| format!("\"{key}\":{value}")).collect();
         let text = RawValue::from_string(format!("{{{}}}", members.join(",")));
-        Struct::admitted(text.expect("keys and values are JSON text"))
+        Struct::from_checked(text.expect("keys and values are JSON text"))
     }
 
     /// Of repeated keys, the last counts.

@@ -1,26 +1,14 @@
 //! Merges two objects, and keeps every value's text and the order of the keys.
 
-use std::iter;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-use serde_json::value::RawValue;
-
-use super::{Forms, Struct};
+use super::{Forms, Layer, Struct};
 
 /// An object of fewer bytes is merged at once.
-const SMALL: usize = 1024;
+const EAGER_MERGE_SIZE: usize = 1024;
 
 /// How many objects may wait to be merged in one pass.
 const LAYERS: usize = 256;
-
-/// A deferred merge. Each chunk of a stream may add a key, and must not cost a pass over all the keys so far.
-#[derive(Clone)]
-pub(super) struct Layer {
-    older: Struct,
-    newer: Struct,
-    depth: usize,
-}
 
 impl Struct {
     /// These members, with those of `newer` added or put in their place.
@@ -30,22 +18,10 @@ impl Struct {
             return self.clone();
         }
         let layer = Layer { older: self.clone(), newer: newer.clone(), depth };
-        if depth >= LAYERS || (depth == 1 && self.as_str().len() < SMALL) {
-            return Self::admitted(layer.merge());
+        if depth >= LAYERS || (depth == 1 && self.as_str().len() < EAGER_MERGE_SIZE) {
+            return Self::from_checked(layer.merge());
         }
         Self(Arc::new(Forms { layer: Some(layer.into()), ..Forms::default() }))
-    }
-}
-
-impl Layer {
-    pub(super) fn merge(&self) -> Box<RawValue> {
-        let layers: Vec<_> = iter::successors(Some(self), |layer| layer.older.0.layer.as_deref()).collect();
-        let oldest = layers.last().map(|layer| &layer.older);
-        let mut members = IndexMap::<String, &RawValue>::new();
-        for object in oldest.into_iter().chain(layers.iter().rev().map(|layer| &layer.newer)) {
-            members.extend(serde_json::from_str::<IndexMap<_, _>>(object.as_str()).unwrap_or_default());
-        }
-        serde_json::value::to_raw_value(&members).expect("the keys are strings")
     }
 }
 

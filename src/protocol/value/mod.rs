@@ -4,6 +4,8 @@
 
 mod canonical;
 mod compact;
+mod field;
+mod file_parts;
 mod from_wire;
 mod members;
 mod merge;
@@ -17,16 +19,16 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use bytes::{Buf, BufMut};
+use indexmap::IndexMap;
 use prost::DecodeError;
 use prost::encoding::{DecodeContext, WireType, decode_varint, encode_key, encode_varint, skip_field};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::limits::JSON_DEPTH;
 use from_wire::Encoded;
 pub(super) use members::Members;
-pub(crate) use stored_file::{Digest, StoredFile};
+pub(crate) use stored_file::{FileDigest, StoredFile};
 
 /// Any JSON value (`google.protobuf.Value`).
 pub type Value = Json<false>;
@@ -46,7 +48,7 @@ struct Forms {
     text: OnceLock<Box<RawValue>>,
     wire: OnceLock<Vec<u8>>,
     /// A pending merge, from which the text is made when it is first needed.
-    layer: Option<Box<merge::Layer>>,
+    layer: Option<Box<Layer>>,
     /// Set if this value is not user data, but a reference to a stored file.
     file: Option<Box<StoredFile>>,
     /// See [`Value::into_bare`].
@@ -57,21 +59,6 @@ struct Forms {
 /// whitespace.
 const BARE_MARK: char = ' ';
 const FILE_MARK: char = '\t';
-
-/// The field numbers of `google/protobuf/struct.proto`.
-mod field {
-    pub const NULL: u32 = 1;
-    pub const NUMBER: u32 = 2;
-    pub const STRING: u32 = 3;
-    pub const BOOL: u32 = 4;
-    pub const STRUCT: u32 = 5;
-    pub const LIST: u32 = 6;
-    /// Of a `Struct` or a `ListValue`.
-    pub const ENTRY: u32 = 1;
-    /// Of a `Struct`'s entry.
-    pub const KEY: u32 = 1;
-    pub const MEMBER: u32 = 2;
-}
 
 impl<const IS_OBJECT: bool> Json<IS_OBJECT> {
     /// The JSON of `value`. Fails if it nests too deeply, or if a [`Struct`] would not be an object.
@@ -98,7 +85,7 @@ impl<const IS_OBJECT: bool> Json<IS_OBJECT> {
         if IS_OBJECT && !raw.get().starts_with('{') {
             return Err(serde_json::Error::custom("expected an object"));
         }
-        compact::compact(raw).map(Self::admitted)
+        compact::compact(raw).map(Self::from_checked)
     }
 
     fn raw(&self) -> &RawValue {
@@ -211,6 +198,23 @@ impl<const IS_OBJECT: bool> prost::Message for Json<IS_OBJECT> {
     }
 }
 
-fn too_deep<E: serde::ser::Error>() -> E {
-    E::custom(format_args!("nested deeper than {JSON_DEPTH} levels"))
+/// A deferred merge. Each chunk of a stream may add a key, and must not cost a pass over all the keys so far.
+#[derive(Clone)]
+struct Layer {
+    older: Struct,
+    newer: Struct,
+    depth: usize,
+}
+
+impl Layer {
+    fn merge(&self) -> Box<RawValue> {
+        let layers: Vec<_> =
+            std::iter::successors(Some(self), |layer| layer.older.0.layer.as_deref()).collect();
+        let oldest = layers.last().map(|layer| &layer.older);
+        let mut members = IndexMap::<String, &RawValue>::new();
+        for object in oldest.into_iter().chain(layers.iter().rev().map(|layer| &layer.newer)) {
+            members.extend(serde_json::from_str::<IndexMap<_, _>>(object.as_str()).unwrap_or_default());
+        }
+        serde_json::value::to_raw_value(&members).expect("the keys are strings")
+    }
 }

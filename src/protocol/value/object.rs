@@ -24,18 +24,18 @@ impl Value {
 
     /// The same JSON as a [`Struct`], if it is an object.
     pub(crate) fn into_object(self) -> Option<Struct> {
-        self.is_object().then(|| Struct::admitted(self.into_text()))
+        self.is_object().then(|| Struct::from_checked(self.into_text()))
     }
 }
 
 impl From<Struct> for Value {
     fn from(object: Struct) -> Self {
-        Self::admitted(object.into_text())
+        Self::from_checked(object.into_text())
     }
 }
 
 impl<const IS_OBJECT: bool> Json<IS_OBJECT> {
-    pub(super) fn admitted(text: Box<RawValue>) -> Self {
+    pub(super) fn from_checked(text: Box<RawValue>) -> Self {
         Self(Arc::new(Forms { text: text.into(), ..Forms::default() }))
     }
 

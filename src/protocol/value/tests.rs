@@ -7,6 +7,7 @@ use prost_types::value::Kind;
 use serde_json::json;
 
 use super::*;
+use crate::protocol::limits::JSON_DEPTH;
 
 fn any_json() -> impl Strategy<Value = serde_json::Value> {
     let scalar = prop_oneof![

@@ -51,8 +51,8 @@ async fn copy_and_verify(from: &Storage, to: &Storage, head: &Head) -> Result<Co
 
 /// Returns a digest of the events.
 async fn copy_log(from: &Storage, to: &Storage, head: &Head) -> Result<blake3::Hash> {
-    let room = from.budget.work_room(&Default::default());
-    let mut log = StoredLog::new(from, head.id, 0, Detail::Whole, room.clone());
+    let reservation = from.budget.reservation_for_work(&Default::default());
+    let mut log = StoredLog::new(from, head.id, 0, Detail::Whole, reservation.clone());
     let (mut encoder, mut fold, mut digest) = (Encoder::new(0), Fold::default(), blake3::Hasher::new());
     let (mut events, mut size) = (Vec::new(), 0);
     while log.position() < head.position {
@@ -65,7 +65,7 @@ async fn copy_log(from: &Storage, to: &Storage, head: &Head) -> Result<blake3::H
             append(from, to, head, &mut encoder, &fold, std::mem::take(&mut events)).await?;
         }
         log.kept = fold.size().memory + size.min(crate::protocol::limits::MESSAGE_SIZE);
-        room.resize(log.kept).await.map_err(StoreError::from)?;
+        reservation.resize(log.kept).await.map_err(StoreError::from)?;
         for part in event.parts_mut().into_iter().flatten() {
             bring_file(from, to, head, part).await?;
         }
@@ -132,7 +132,8 @@ async fn append(
 
 /// A digest of the copy's events, and how many files it has. Each of those is read and checked too.
 async fn read_back(to: &Storage, head: &Head) -> Result<(blake3::Hash, usize)> {
-    let mut log = StoredLog::new(to, head.id, 0, Detail::Whole, to.budget.work_room(&Default::default()));
+    let mut log =
+        StoredLog::new(to, head.id, 0, Detail::Whole, to.budget.reservation_for_work(&Default::default()));
     let (mut digest, mut files) = (blake3::Hasher::new(), HashSet::new());
     while log.position() < head.position {
         let event = log.next().await?.ok_or("its copy ends early")?;

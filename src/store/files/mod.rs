@@ -24,7 +24,7 @@ use saving::{Saving, Written};
 use upload::{InProgress, Upload};
 
 use super::{Attachment, FileKey, Object, ObjectId, Result, Store, StoreError};
-use crate::protocol::{Digest, StoredFile};
+use crate::protocol::{FileDigest, StoredFile};
 use crate::task::{Owner, TaskId};
 
 /// A file is usually read right after it was written: to be sent to its agent, or to its client.
@@ -42,7 +42,7 @@ pub(crate) struct Files {
     buckets: Buckets,
     in_progress: InProgress,
     saving: Saving,
-    recent: Mutex<Cache<Digest, Bytes, ByLength>>,
+    recent: Mutex<Cache<FileDigest, Bytes, ByLength>>,
 }
 
 #[derive(Clone, Copy)]
@@ -60,8 +60,8 @@ pub(super) struct Saved {
 
 struct ByLength;
 
-impl Weighter<Digest, Bytes> for ByLength {
-    fn weight(&self, _: &Digest, bytes: &Bytes) -> u64 {
+impl Weighter<FileDigest, Bytes> for ByLength {
+    fn weight(&self, _: &FileDigest, bytes: &Bytes) -> u64 {
         bytes.len() as u64
     }
 }
@@ -238,7 +238,7 @@ impl Files {
     }
 }
 
-fn key_of(owner: &Owner, digest: Digest) -> FileKey {
+fn key_of(owner: &Owner, digest: FileDigest) -> FileKey {
     owner.uuid_for("file", &digest)
 }
 

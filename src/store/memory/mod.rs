@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 
 use super::outbox::Wakeups;
 use super::{CursorId, DeadLetter, DocumentKind, Head, LetterId, ObjectId, RetryKey, Row};
-use crate::protocol::Digest;
+use crate::protocol::FileDigest;
 use crate::task::{Millis, TaskId};
 
 /// In bytes.
@@ -54,7 +54,7 @@ struct Stored {
     head: Head,
     log: Vec<Row>,
     summary: Option<Vec<u8>>,
-    files: HashMap<Digest, ObjectId>,
+    files: HashMap<FileDigest, ObjectId>,
     weight: usize,
     retry_keys: Vec<RetryKey>,
     hooks: BTreeMap<String, CursorId>,

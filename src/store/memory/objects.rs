@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::{Memory, State};
-use crate::protocol::Digest;
+use crate::protocol::FileDigest;
 use crate::store::*;
 use crate::task::TaskId;
 
@@ -74,7 +74,7 @@ impl Objects for Memory {
         Ok(())
     }
 
-    async fn of_task(&self, task: TaskId, digest: Digest) -> Result<Option<Object>> {
+    async fn of_task(&self, task: TaskId, digest: FileDigest) -> Result<Option<Object>> {
         let state = self.state.lock();
         let id = state.tasks.get(&task).and_then(|stored| stored.files.get(&digest));
         Ok(id.map(|id| state.objects.live[id].object.clone()))

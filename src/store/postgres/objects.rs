@@ -7,7 +7,7 @@ use tokio_postgres::Row;
 use super::Node;
 use super::columns::Columns;
 use super::statement::refusal;
-use crate::protocol::Digest;
+use crate::protocol::FileDigest;
 use crate::store::{Attachment, FileKey, Object, ObjectId, Objects, Result, StoreError, integer};
 use crate::task::TaskId;
 
@@ -65,7 +65,7 @@ impl Objects for Node {
         why.flatten().map_or(Ok(()), |why| Err(refusal(&why, None)))
     }
 
-    async fn of_task(&self, task: TaskId, digest: Digest) -> Result<Option<Object>> {
+    async fn of_task(&self, task: TaskId, digest: FileDigest) -> Result<Option<Object>> {
         let sql = "SELECT * FROM objects WHERE id = (SELECT object FROM attachments WHERE task = $1 AND digest = $2)";
         self.reads.one(sql, &[&task.0, &&digest[..]], object).await
     }

@@ -3,7 +3,7 @@
 use bytes::{Buf, Bytes};
 use prost::encoding::{decode_varint, encode_varint};
 
-use crate::protocol::{Digest, StoredFile};
+use crate::protocol::{FileDigest, StoredFile};
 use crate::store::{Result, StoreError};
 use crate::task::Position;
 
@@ -59,7 +59,7 @@ impl Header {
             return Ok(Some((header, Records::Here(row))));
         }
         let size = number(&mut row)? as usize;
-        let digest = Digest::try_from(&row[..]).map_err(|_| damaged())?;
+        let digest = FileDigest::try_from(&row[..]).map_err(|_| damaged())?;
         Ok(Some((header, Records::InFile(StoredFile::saved(digest, size, None)))))
     }
 }

@@ -9,7 +9,7 @@ use super::committer::Batch;
 use super::space::Purpose;
 use super::sql::{Sql, value};
 use super::{Sqlite, log};
-use crate::protocol::Digest;
+use crate::protocol::FileDigest;
 use crate::store::{self, Attachment, FileKey, Object, ObjectId, Objects, StoreError, integer};
 use crate::task::TaskId;
 
@@ -67,7 +67,7 @@ impl Objects for Sqlite {
         self.writer.write(attach).await?
     }
 
-    async fn of_task(&self, task: TaskId, digest: Digest) -> store::Result<Option<Object>> {
+    async fn of_task(&self, task: TaskId, digest: FileDigest) -> store::Result<Option<Object>> {
         let sql = "SELECT id, bucket, pieces, encrypted FROM attachments CROSS JOIN objects ON id = object WHERE task = ? AND digest = ?";
         self.readers.read(move |db| db.one(sql, (task, digest), object)).await
     }

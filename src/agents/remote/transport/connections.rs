@@ -13,7 +13,7 @@ use super::decompress::{ReplyBody, decompressed};
 use super::evidence::Evidence;
 use crate::agents::Cause;
 use crate::agents::credentials::{Authorizer, AwsSigner, FixedHeaders};
-use crate::net::{self, Connector, Pool, PooledBody, Proxy, Resolver, Tls};
+use crate::net::{self, ClientPool, Connector, PooledBody, Proxy, Resolver, Tls};
 use crate::task::Session;
 
 const REDIRECTS: usize = 5;
@@ -37,8 +37,8 @@ pub struct ConnectionSettings {
 }
 
 pub struct Connections {
-    http: Pool<Full<Bytes>>,
-    pub(super) grpc: Arc<Pool<tonic::body::Body>>,
+    http: ClientPool<Full<Bytes>>,
+    pub(super) grpc: Arc<ClientPool<tonic::body::Body>>,
     pub connector: Connector,
     pub fixed: FixedHeaders,
     pub authorizer: Option<Arc<Authorizer>>,
@@ -61,9 +61,11 @@ impl Connections {
         } = settings;
         let connector = Connector::with_resolver(settings.resolver, settings.tls, settings.proxy);
         // Some hand-written servers look for "Content-Length" in exactly that spelling.
-        let http = Pool::new(net::streaming_client().http1_title_case_headers(true), connector.clone());
-        let grpc =
-            Pool::new(net::client().http2_only(true).pool_idle_timeout(GRPC_IDLE_TIMEOUT), connector.clone());
+        let http = ClientPool::new(net::streaming_client().http1_title_case_headers(true), connector.clone());
+        let grpc = ClientPool::new(
+            net::client().http2_only(true).pool_idle_timeout(GRPC_IDLE_TIMEOUT),
+            connector.clone(),
+        );
         Self {
             http,
             grpc: grpc.into(),

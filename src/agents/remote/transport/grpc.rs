@@ -22,7 +22,7 @@ use super::evidence::{ErrorReply, Evidence, ReplyCode};
 use super::metered::Metered;
 use super::route::{Results, Route};
 use crate::agents::{Call, Notes};
-use crate::net::{Pool, PooledBody};
+use crate::net::{ClientPool, PooledBody};
 use crate::protocol::a2a_service_client::A2aServiceClient;
 use crate::protocol::v03::{self, a2a_service_client::A2aServiceClient as LegacyClient};
 use crate::protocol::{
@@ -155,7 +155,7 @@ fn many<T: Send + 'static>(
 /// The pooled client, with its failures recorded before tonic sees them: tonic would report a failed
 /// connection, a proxy's 502 and the agent's own UNAVAILABLE alike.
 #[derive(Clone)]
-pub(super) struct Channel(Arc<Pool<tonic::body::Body>>, Notes);
+pub(super) struct Channel(Arc<ClientPool<tonic::body::Body>>, Notes);
 
 impl tower::Service<http::Request<tonic::body::Body>> for Channel {
     type Response = http::Response<MapFrame<Metered<PooledBody>, fn(Frame<Bytes>) -> Frame<Bytes>>>;

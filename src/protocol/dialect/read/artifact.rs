@@ -6,7 +6,7 @@ use serde::de::MapAccess;
 use uuid::Uuid;
 
 use super::message::AnyMessage;
-use super::shape::{self, Object};
+use super::shape::{self, AsObject};
 use crate::protocol::Artifact;
 use crate::protocol::json::fields::{self, Fields};
 
@@ -78,11 +78,11 @@ impl ArtifactIds {
 }
 
 /// A task's artifacts. 0.1 servers list each chunk by itself, so chunks are joined here.
-pub(super) fn joined<const PROTO: bool>(entries: Vec<Object<AnyArtifact<PROTO>>>) -> Vec<Artifact> {
+pub(super) fn joined<const PROTO: bool>(entries: Vec<AsObject<AnyArtifact<PROTO>>>) -> Vec<Artifact> {
     let (mut ids, mut places) = (ArtifactIds::default(), HashMap::<String, usize>::new());
-    let has_chunks = entries.iter().any(|Object(entry)| entry.append);
+    let has_chunks = entries.iter().any(|AsObject(entry)| entry.append);
     let mut artifacts = Vec::<Artifact>::with_capacity(entries.len());
-    for Object(entry) in entries {
+    for AsObject(entry) in entries {
         let append = entry.append;
         let artifact = entry.into_artifact(&mut ids);
         if append && let Some(&place) = places.get(&artifact.artifact_id) {

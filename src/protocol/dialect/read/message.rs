@@ -3,7 +3,7 @@
 use serde::de::MapAccess;
 
 use super::part::AnyPart;
-use super::shape::{self, Object, Shape};
+use super::shape::{self, AsObject, Shape};
 use crate::protocol::json::fields::{Fields, Scalar};
 use crate::protocol::{Error, Message, Result, Role};
 
@@ -11,24 +11,24 @@ use crate::protocol::{Error, Message, Result, Role};
 pub(super) struct AnyMessage<const PROTO: bool> {
     /// All but the parts.
     pub message: Message,
-    pub parts: Vec<Object<AnyPart<PROTO>>>,
+    pub parts: Vec<AsObject<AnyPart<PROTO>>>,
     /// The object's `kind` member.
-    pub kind: Option<Kind>,
+    pub kind: Option<ObjectKind>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum ObjectKind {
     Task,
     Message,
     StatusUpdate,
     ArtifactUpdate,
 }
 
-const KINDS: [(&str, Kind); 4] = [
-    ("task", Kind::Task),
-    ("message", Kind::Message),
-    ("statusupdate", Kind::StatusUpdate),
-    ("artifactupdate", Kind::ArtifactUpdate),
+const KINDS: [(&str, ObjectKind); 4] = [
+    ("task", ObjectKind::Task),
+    ("message", ObjectKind::Message),
+    ("statusupdate", ObjectKind::StatusUpdate),
+    ("artifactupdate", ObjectKind::ArtifactUpdate),
 ];
 
 impl<const PROTO: bool> Fields for AnyMessage<PROTO> {
@@ -56,22 +56,22 @@ impl<const PROTO: bool> Fields for AnyMessage<PROTO> {
 
 impl<const PROTO: bool> AnyMessage<PROTO> {
     pub(super) fn saying(text: String) -> Self {
-        Self { parts: vec![Object(AnyPart::text(text))], ..Self::default() }
+        Self { parts: vec![AsObject(AnyPart::text(text))], ..Self::default() }
     }
 
     /// Reads 0.3 ProtoJSON's list of parts, python-a2a's single part, or bare text.
     pub(super) fn read_content<'de, A: MapAccess<'de>>(&mut self, map: &mut A) -> Result<(), A::Error> {
         self.parts = match map.next_value()? {
             Some(Shape::Many(parts)) => parts,
-            Some(Shape::One(part)) => vec![Object(part)],
-            Some(Shape::Text(text)) => vec![Object(AnyPart::text(text))],
+            Some(Shape::One(part)) => vec![AsObject(part)],
+            Some(Shape::Text(text)) => vec![AsObject(AnyPart::text(text))],
             None => Vec::new(),
         };
         Ok(())
     }
 
     pub(super) fn into_clients_message(self) -> Result<Message> {
-        let part = |(index, Object(part)): (usize, Object<AnyPart<PROTO>>)| match &part.foreign_tag {
+        let part = |(index, AsObject(part)): (usize, AsObject<AnyPart<PROTO>>)| match &part.foreign_tag {
             Some(tag) => Err(Error::invalid(
                 format!("message.parts[{index}]"),
                 format_args!("{tag:?} is not a kind of part: use text, file or data"),
@@ -87,7 +87,7 @@ impl<const PROTO: bool> AnyMessage<PROTO> {
     /// Any role but the user's, such as `assistant` or none, is the agent's.
     pub(super) fn into_agents_message(self) -> Message {
         let role = if self.message.role() == Role::User { Role::User } else { Role::Agent };
-        let parts = self.parts.into_iter().map(|Object(part)| part.into_agents_part()).collect();
+        let parts = self.parts.into_iter().map(|AsObject(part)| part.into_agents_part()).collect();
         Message { role: role.into(), parts, ..self.message }
     }
 }

@@ -33,7 +33,7 @@ impl<const PROTO: bool> Fields for AnyPart<PROTO> {
                 }
             }
             "file" => {
-                if let Some(File(file)) = shape::object(map)? {
+                if let Some(LegacyFile(file)) = shape::object(map)? {
                     self.choose::<A>(file.content)?;
                     (self.part.filename, self.part.media_type) = (file.filename, file.media_type);
                 }
@@ -108,9 +108,9 @@ fn users_data(text: &str) -> serde_json::Result<Value> {
 
 /// The `file` member of a legacy part, as the 1.0 part that it means.
 #[derive(Default)]
-struct File(Part);
+struct LegacyFile(Part);
 
-impl Fields for File {
+impl Fields for LegacyFile {
     fn read_field<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<bool, A::Error> {
         let key = match key {
             "name" => "filename",

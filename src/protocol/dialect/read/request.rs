@@ -4,7 +4,7 @@ use serde::de::MapAccess;
 use uuid::Uuid;
 
 use super::message::AnyMessage;
-use super::shape::{self, Object};
+use super::shape::{self, AsObject};
 use super::webhook::WebhookParams;
 use crate::protocol::dialect::DEFAULT_WEBHOOK;
 use crate::protocol::json::fields::{self, Fields};
@@ -17,7 +17,7 @@ pub(crate) fn request(dialect: Dialect, operation: Operation, params: &str) -> R
         let read = if dialect == Dialect::V03Proto { send::<true> } else { send::<false> };
         read(dialect, params).map(|(send, dialect)| (request(send), dialect))
     };
-    let webhook = || json::read(params).map(|Object::<WebhookParams>(params)| params);
+    let webhook = || json::read(params).map(|AsObject::<WebhookParams>(params)| params);
     let list = |task_id| {
         let list = ListTaskPushNotificationConfigsRequest { task_id, ..Default::default() };
         Request::ListTaskPushNotificationConfigs(list)
@@ -66,7 +66,7 @@ fn about_task<T: Fields>(params: &str, id_of: fn(&mut T) -> &mut String) -> Resu
         }
     }
 
-    let Object(AboutTask(id, mut request)) = json::read(params)?;
+    let AsObject(AboutTask(id, mut request)) = json::read(params)?;
     *id_of(&mut request) = id;
     Ok(request)
 }
@@ -120,7 +120,7 @@ impl Fields for Configuration {
 }
 
 fn send<const PROTO: bool>(mut dialect: Dialect, params: &str) -> Result<(SendMessageRequest, Dialect)> {
-    let (text, Object::<SendParams<PROTO>>(params)) = (params, json::read(params)?);
+    let (text, AsObject::<SendParams<PROTO>>(params)) = (params, json::read(params)?);
     if PROTO && params.message.as_ref().is_some_and(|message| message.kind.is_some()) {
         // The JavaScript SDK 0.3.7 has JSON-RPC's shapes on the HTTP+JSON routes, and reads only those.
         return send::<false>(Dialect::V03, text);
@@ -136,7 +136,7 @@ fn send<const PROTO: bool>(mut dialect: Dialect, params: &str) -> Result<(SendMe
     // A message with `kind` claims to follow the specification, so it gets no defaults.
     let is_informal = !PROTO && any.kind.is_none();
     let needs_id = is_informal && message.message_id.is_empty();
-    if dialect == Dialect::V03 && (needs_id || !any.parts.iter().any(|Object(part)| part.has_kind)) {
+    if dialect == Dialect::V03 && (needs_id || !any.parts.iter().any(|AsObject(part)| part.has_kind)) {
         dialect = Dialect::Plain;
     }
     if needs_id {

@@ -5,16 +5,16 @@ use std::mem::take;
 use serde::de::MapAccess;
 
 use super::artifact::{self, AnyArtifact, ArtifactIds};
-use super::message::{AnyMessage, Kind};
-use super::shape::{self, Object, Shape};
+use super::message::{AnyMessage, ObjectKind};
+use super::shape::{self, AsObject, Shape};
 use super::status::{self, nearest_state};
 use crate::protocol::json::fields::{self, Fields, Scalar};
 use crate::protocol::*;
 
 pub(crate) fn update(dialect: Dialect, text: &str, ids: &mut ArtifactIds) -> Result<Option<Update>> {
     fn read<const PROTO: bool>(text: &str, ids: &mut ArtifactIds) -> Result<Option<Update>> {
-        let result = json::read::<Option<Object<Box<AnyResult<PROTO>>>>>(text)?;
-        Ok(result.and_then(|Object(result)| result.into_update(None, ids)))
+        let result = json::read::<Option<AsObject<Box<AnyResult<PROTO>>>>>(text)?;
+        Ok(result.and_then(|AsObject(result)| result.into_update(None, ids)))
     }
     if dialect == Dialect::V03Proto { read::<true>(text, ids) } else { read::<false>(text, ids) }
 }
@@ -23,9 +23,9 @@ pub(crate) fn update(dialect: Dialect, text: &str, ids: &mut ArtifactIds) -> Res
 pub(crate) fn json_rpc_update(text: &str, ids: &mut ArtifactIds) -> Result<Option<Update>> {
     #[derive(serde::Deserialize)]
     struct Envelope {
-        result: Option<Object<Box<AnyResult<false>>>>,
+        result: Option<AsObject<Box<AnyResult<false>>>>,
     }
-    Ok(json::read::<Envelope>(text)?.result.and_then(|Object(result)| result.into_update(None, ids)))
+    Ok(json::read::<Envelope>(text)?.result.and_then(|AsObject(result)| result.into_update(None, ids)))
 }
 
 /// The members of all four kinds.
@@ -33,14 +33,14 @@ pub(crate) fn json_rpc_update(text: &str, ids: &mut ArtifactIds) -> Result<Optio
 struct AnyResult<const PROTO: bool> {
     /// A message's members, among them `kind`, `taskId`, `contextId` and `metadata`.
     common: AnyMessage<PROTO>,
-    wrapped: Option<(Kind, Box<Self>)>,
+    wrapped: Option<(ObjectKind, Box<Self>)>,
     /// A `message` member that is plain text. It does not count as an answer by itself, since errors look the same.
     note: Option<String>,
     id: String,
     status: Option<TaskStatus>,
     has_final: bool,
-    artifacts: Vec<Object<AnyArtifact<PROTO>>>,
-    history: Vec<Object<AnyMessage<PROTO>>>,
+    artifacts: Vec<AsObject<AnyArtifact<PROTO>>>,
+    history: Vec<AsObject<AnyMessage<PROTO>>>,
     artifact: Option<AnyArtifact<PROTO>>,
     append: bool,
     last_chunk: bool,
@@ -49,10 +49,10 @@ struct AnyResult<const PROTO: bool> {
 impl<const PROTO: bool> Fields for AnyResult<PROTO> {
     fn read_field<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<bool, A::Error> {
         match key {
-            "task" => self.read_wrapped(Kind::Task, map)?,
-            "message" | "msg" => self.read_wrapped(Kind::Message, map)?,
-            "statusUpdate" | "status_update" => self.read_wrapped(Kind::StatusUpdate, map)?,
-            "artifactUpdate" | "artifact_update" => self.read_wrapped(Kind::ArtifactUpdate, map)?,
+            "task" => self.read_wrapped(ObjectKind::Task, map)?,
+            "message" | "msg" => self.read_wrapped(ObjectKind::Message, map)?,
+            "statusUpdate" | "status_update" => self.read_wrapped(ObjectKind::StatusUpdate, map)?,
+            "artifactUpdate" | "artifact_update" => self.read_wrapped(ObjectKind::ArtifactUpdate, map)?,
             "id" => shape::id(&mut self.id, map)?,
             "sessionId" | "session_id" if self.common.message.context_id.is_empty() => {
                 shape::id(&mut self.common.message.context_id, map)?;
@@ -75,29 +75,39 @@ impl<const PROTO: bool> Fields for AnyResult<PROTO> {
 }
 
 impl<const PROTO: bool> AnyResult<PROTO> {
-    fn read_wrapped<'de, A: MapAccess<'de>>(&mut self, kind: Kind, map: &mut A) -> Result<(), A::Error> {
+    fn read_wrapped<'de, A: MapAccess<'de>>(
+        &mut self,
+        kind: ObjectKind,
+        map: &mut A,
+    ) -> Result<(), A::Error> {
         match map.next_value()? {
             // A message beside a task or an event only comments on it.
-            Some(Shape::One(inner)) if kind != Kind::Message || self.wrapped.is_none() => {
+            Some(Shape::One(inner)) if kind != ObjectKind::Message || self.wrapped.is_none() => {
                 self.wrapped = Some((kind, inner));
             }
-            Some(Shape::Text(text)) if kind == Kind::Message && !text.is_empty() => self.note = Some(text),
+            Some(Shape::Text(text)) if kind == ObjectKind::Message && !text.is_empty() => {
+                self.note = Some(text)
+            }
             _ => {}
         }
         Ok(())
     }
 
-    fn into_update(mut self: Box<Self>, wrapper: Option<Kind>, ids: &mut ArtifactIds) -> Option<Update> {
+    fn into_update(
+        mut self: Box<Self>,
+        wrapper: Option<ObjectKind>,
+        ids: &mut ArtifactIds,
+    ) -> Option<Update> {
         let has_id = !self.id.is_empty() || !self.common.message.task_id.is_empty();
         let is_flat = (has_id && self.status.is_some()) || !self.artifacts.is_empty();
         let beside = match self.wrapped.take() {
-            Some((Kind::Message, message)) if is_flat => Some(message.common),
+            Some((ObjectKind::Message, message)) if is_flat => Some(message.common),
             Some((kind, inner)) => return inner.into_update(Some(kind), ids),
             None => self.note.take().map(AnyMessage::saying),
         };
         let kind = wrapper.or(self.common.kind).or_else(|| self.kind_by_shape())?;
         let mut message = self.common.into_agents_message();
-        if kind == Kind::Message {
+        if kind == ObjectKind::Message {
             return Some(Update::Message(message));
         }
         let task_id = Some(take(&mut message.task_id)).filter(|id| !id.is_empty()).unwrap_or(self.id);
@@ -110,10 +120,10 @@ impl<const PROTO: bool> AnyResult<PROTO> {
             status.message = words.find(|it| it.role() == Role::Agent && !it.parts.is_empty());
         }
         Some(match kind {
-            Kind::StatusUpdate => {
+            ObjectKind::StatusUpdate => {
                 Update::StatusUpdate(TaskStatusUpdateEvent { task_id, context_id, status, metadata })
             }
-            Kind::ArtifactUpdate => {
+            ObjectKind::ArtifactUpdate => {
                 let mut artifact = self.artifact?;
                 artifact.append |= self.append;
                 let (append, last_chunk) = (artifact.append, artifact.last_chunk || self.last_chunk);
@@ -122,25 +132,25 @@ impl<const PROTO: bool> AnyResult<PROTO> {
                     TaskArtifactUpdateEvent { task_id, context_id, artifact, append, last_chunk, metadata };
                 Update::ArtifactUpdate(event)
             }
-            Kind::Task | Kind::Message => {
-                let history = self.history.into_iter().map(|Object(it)| it.into_agents_message()).collect();
+            ObjectKind::Task | ObjectKind::Message => {
+                let history = self.history.into_iter().map(|AsObject(it)| it.into_agents_message()).collect();
                 let artifacts = artifact::joined(self.artifacts);
                 Update::Task(Task { id: task_id, context_id, status, artifacts, history, metadata })
             }
         })
     }
 
-    fn kind_by_shape(&self) -> Option<Kind> {
+    fn kind_by_shape(&self) -> Option<ObjectKind> {
         let has_parts = !self.common.parts.is_empty();
         let is_event = self.has_final || (self.id.is_empty() && !self.common.message.task_id.is_empty());
         if self.artifact.is_some() {
-            Some(Kind::ArtifactUpdate)
+            Some(ObjectKind::ArtifactUpdate)
         } else if !self.artifacts.is_empty() {
-            Some(Kind::Task)
+            Some(ObjectKind::Task)
         } else if self.status.is_none() || (has_parts && self.id.is_empty() && !is_event) {
-            (has_parts || !self.common.message.message_id.is_empty()).then_some(Kind::Message)
+            (has_parts || !self.common.message.message_id.is_empty()).then_some(ObjectKind::Message)
         } else {
-            Some(if is_event { Kind::StatusUpdate } else { Kind::Task })
+            Some(if is_event { ObjectKind::StatusUpdate } else { ObjectKind::Task })
         }
     }
 }

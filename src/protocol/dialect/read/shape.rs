@@ -8,9 +8,9 @@ use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor}
 use crate::protocol::json::fields::{self, Fields, Scalar};
 
 /// An object that is read through its [`Fields`].
-pub(super) struct Object<T>(pub T);
+pub(super) struct AsObject<T>(pub T);
 
-impl<'de, T: Fields> Deserialize<'de> for Object<T> {
+impl<'de, T: Fields> Deserialize<'de> for AsObject<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         fields::read_object(deserializer).map(Self)
     }
@@ -20,7 +20,7 @@ impl<'de, T: Fields> Deserialize<'de> for Object<T> {
 pub(super) enum Shape<T> {
     Text(String),
     One(T),
-    Many(Vec<Object<T>>),
+    Many(Vec<AsObject<T>>),
 }
 
 impl<'de, T: Fields> Deserialize<'de> for Shape<T> {
@@ -49,7 +49,7 @@ impl<'de, T: Fields> Deserialize<'de> for Shape<T> {
 }
 
 pub(super) fn object<'de, T: Fields, A: MapAccess<'de>>(map: &mut A) -> Result<Option<T>, A::Error> {
-    Ok(map.next_value::<Option<Object<T>>>()?.map(|Object(object)| object))
+    Ok(map.next_value::<Option<AsObject<T>>>()?.map(|AsObject(object)| object))
 }
 
 /// Reads a value where `null` means the default.

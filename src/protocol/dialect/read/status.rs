@@ -17,7 +17,7 @@ impl<const PROTO: bool> Fields for AnyStatus<PROTO> {
                 let state = map.next_value::<Option<Scalar>>()?.map(|Scalar(name)| nearest_state(&name));
                 self.0.set_state(state.unwrap_or_default());
             }
-            "message" | "update" => self.0.message = read_words::<PROTO, A>(map)?,
+            "message" | "update" => self.0.message = read_status_message::<PROTO, A>(map)?,
             _ => return self.0.read_field(key, map),
         }
         Ok(true)
@@ -37,9 +37,9 @@ pub(super) fn read<'de, const PROTO: bool, A: MapAccess<'de>>(
 
 /// A status message, which may also be `{"error": …}`.
 #[derive(Default)]
-struct Words<const PROTO: bool>(AnyMessage<PROTO>);
+struct StatusMessage<const PROTO: bool>(AnyMessage<PROTO>);
 
-impl<const PROTO: bool> Fields for Words<PROTO> {
+impl<const PROTO: bool> Fields for StatusMessage<PROTO> {
     fn read_field<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<bool, A::Error> {
         match key {
             "error" | "message" if self.0.parts.is_empty() => self.0.read_content(map).map(|()| true),
@@ -48,9 +48,11 @@ impl<const PROTO: bool> Fields for Words<PROTO> {
     }
 }
 
-fn read_words<'de, const PROTO: bool, A: MapAccess<'de>>(map: &mut A) -> Result<Option<Message>, A::Error> {
-    let message = match map.next_value::<Option<Shape<Words<PROTO>>>>()? {
-        Some(Shape::One(Words(message))) => message,
+fn read_status_message<'de, const PROTO: bool, A: MapAccess<'de>>(
+    map: &mut A,
+) -> Result<Option<Message>, A::Error> {
+    let message = match map.next_value::<Option<Shape<StatusMessage<PROTO>>>>()? {
+        Some(Shape::One(StatusMessage(message))) => message,
         Some(Shape::Text(text)) if !text.is_empty() => AnyMessage::saying(text),
         Some(Shape::Many(messages)) => {
             let parts = messages.into_iter().flat_map(|words| words.0.0.parts).collect();
@@ -61,7 +63,7 @@ fn read_words<'de, const PROTO: bool, A: MapAccess<'de>>(map: &mut A) -> Result<
     Ok(Some(message.into_agents_message()).filter(|message| !message.is_blank()))
 }
 
-const STATES: [(TaskState, &[&str]); 9] = [
+const STATE_SPELLINGS: [(TaskState, &[&str]); 9] = [
     (TaskState::Working, &["working"]),
     (TaskState::Completed, &["completed", "complete", "succeeded", "success", "done"]),
     (TaskState::Submitted, &["submitted", "pending", "queued"]),
@@ -78,7 +80,7 @@ pub(super) fn nearest_state(name: &str) -> TaskState {
     const PREFIX: &str = "TASK_STATE_";
     let has_prefix = name.get(..PREFIX.len()).is_some_and(|start| start.eq_ignore_ascii_case(PREFIX));
     let name = if has_prefix { &name[PREFIX.len()..] } else { name };
-    let named = STATES.iter().find(|(_, words)| words.iter().any(|word| shape::spells(name, word)));
+    let named = STATE_SPELLINGS.iter().find(|(_, words)| words.iter().any(|word| shape::spells(name, word)));
     let numbered = || TaskState::try_from(name.parse::<i32>().ok()?).ok();
     named.map(|(state, _)| *state).or_else(numbered).unwrap_or(TaskState::Working)
 }

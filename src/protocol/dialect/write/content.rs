@@ -2,12 +2,12 @@
 
 use serde::ser::SerializeMap;
 
-use super::{Form, Members, Optional};
+use super::{Form, LegacyObject, Optional};
 use crate::protocol::dialect::wrapping;
 use crate::protocol::json::fields::Base64;
 use crate::protocol::{Artifact, Content, Message, Part, Role};
 
-impl Members for Part {
+impl LegacyObject for Part {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         let tag = match &self.content {
             Some(Content::Text(_)) | None => "text",
@@ -21,7 +21,7 @@ impl Members for Part {
         let mut marked = None;
         match &self.content {
             Some(Content::Text(_)) | None => map.serialize_entry(tag, self.as_text().unwrap_or_default())?,
-            Some(Content::Raw(_) | Content::Url(_)) => map.serialize_entry(tag, &form.of(&File(self)))?,
+            Some(Content::Raw(_) | Content::Url(_)) => map.serialize_entry(tag, &form.of(&FileView(self)))?,
             Some(Content::Data(data)) if data.is_bare() => map.serialize_entry(tag, data)?,
             Some(Content::Data(data)) => match wrapping::wrap(data, self.metadata.as_ref()) {
                 Some((wrapper, metadata)) => {
@@ -39,9 +39,9 @@ impl Members for Part {
     }
 }
 
-struct File<'a>(&'a Part);
+struct FileView<'a>(&'a Part);
 
-impl Members for File<'_> {
+impl LegacyObject for FileView<'_> {
     fn write<M: SerializeMap>(&self, map: &mut M, _: Form) -> Result<(), M::Error> {
         map.unless_empty("name", &self.0.filename)?;
         map.unless_empty("mimeType", &self.0.media_type)?;
@@ -53,7 +53,7 @@ impl Members for File<'_> {
     }
 }
 
-impl Members for Message {
+impl LegacyObject for Message {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         form.write_kind(map, "message")?;
         map.serialize_entry("messageId", &self.message_id)?;
@@ -69,7 +69,7 @@ impl Members for Message {
     }
 }
 
-impl Members for Artifact {
+impl LegacyObject for Artifact {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         if form.is_v01() {
             map.serialize_entry("index", &form.index)?;

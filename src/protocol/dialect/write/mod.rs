@@ -57,11 +57,11 @@ impl Form {
 }
 
 /// A value that is an object in the legacy dialects.
-trait Members {
+trait LegacyObject {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error>;
 }
 
-impl<T: Members> Serialize for View<'_, T> {
+impl<T: LegacyObject> Serialize for View<'_, T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         self.value.write(&mut map, self.form)?;
@@ -69,7 +69,7 @@ impl<T: Members> Serialize for View<'_, T> {
     }
 }
 
-impl<T: Members> Serialize for View<'_, [T]> {
+impl<T: LegacyObject> Serialize for View<'_, [T]> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let items = self.value.iter().enumerate();
         serializer.collect_seq(items.map(|(index, item)| self.form.of(item).at(index)))

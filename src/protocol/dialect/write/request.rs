@@ -2,10 +2,10 @@
 
 use serde::ser::SerializeMap;
 
-use super::{Form, Members, Optional};
+use super::{Form, LegacyObject, Optional};
 use crate::protocol::*;
 
-impl Members for Request {
+impl LegacyObject for Request {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         match self {
             Self::SendMessage(send) | Self::SendStreamingMessage(send) => return send.write(map, form),
@@ -24,7 +24,7 @@ impl Members for Request {
     }
 }
 
-impl Members for SendMessageRequest {
+impl LegacyObject for SendMessageRequest {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         let default = SendMessageConfiguration::default();
         let configuration = self.configuration.as_ref().unwrap_or(&default);
@@ -41,7 +41,7 @@ impl Members for SendMessageRequest {
     }
 }
 
-impl Members for SendMessageConfiguration {
+impl LegacyObject for SendMessageConfiguration {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         let webhook = self.task_push_notification_config.clone().map(v03::PushNotificationConfig::from);
         map.optional("historyLength", self.history_length)?;

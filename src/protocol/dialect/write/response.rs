@@ -2,7 +2,7 @@
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::{Form, Members, View};
+use super::{Form, LegacyObject, View};
 use crate::protocol::send_message_response::Payload;
 use crate::protocol::*;
 
@@ -35,7 +35,7 @@ const REPEATED_FILE_SIZE: usize = 1 << 20;
 /// A task that can also be read as a message.
 struct PlainAnswer<'a>(&'a Task);
 
-impl Members for PlainAnswer<'_> {
+impl LegacyObject for PlainAnswer<'_> {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         let task = self.0;
         let mut parts: Vec<_> = task.artifacts.iter().flat_map(|artifact| &artifact.parts).collect();
@@ -52,7 +52,7 @@ impl Members for PlainAnswer<'_> {
     }
 }
 
-impl Members for TaskPushNotificationConfig {
+impl LegacyObject for TaskPushNotificationConfig {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         map.serialize_entry(if form.is_v01() { "id" } else { "taskId" }, &self.task_id)?;
         map.serialize_entry("pushNotificationConfig", &v03::PushNotificationConfig::from(self.clone()))

@@ -2,10 +2,10 @@
 
 use serde::ser::SerializeMap;
 
-use super::{Form, Members, Optional};
+use super::{Form, LegacyObject, Optional};
 use crate::protocol::*;
 
-impl Members for TaskStatus {
+impl LegacyObject for TaskStatus {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         let state = match self.state() {
             TaskState::Unspecified => "unknown",
@@ -32,7 +32,7 @@ fn write_status<M: SerializeMap>(
     map.serialize_entry("status", &form.of(status.unwrap_or(&TaskStatus::default())))
 }
 
-impl Members for Task {
+impl LegacyObject for Task {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         form.write_kind(map, "task")?;
         map.serialize_entry("id", &self.id)?;
@@ -52,7 +52,7 @@ fn write_ids<M: SerializeMap>(map: &mut M, form: Form, task: &str, context: &str
     map.serialize_entry("contextId", context)
 }
 
-impl Members for TaskStatusUpdateEvent {
+impl LegacyObject for TaskStatusUpdateEvent {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         form.write_kind(map, "status-update")?;
         write_ids(map, form, &self.task_id, &self.context_id)?;
@@ -62,7 +62,7 @@ impl Members for TaskStatusUpdateEvent {
     }
 }
 
-impl Members for TaskArtifactUpdateEvent {
+impl LegacyObject for TaskArtifactUpdateEvent {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         form.write_kind(map, "artifact-update")?;
         write_ids(map, form, &self.task_id, &self.context_id)?;
@@ -79,7 +79,7 @@ impl Members for TaskArtifactUpdateEvent {
 /// An artifact with its event's flags inside, as in 0.1.
 struct Chunk<'a>(&'a TaskArtifactUpdateEvent);
 
-impl Members for Chunk<'_> {
+impl LegacyObject for Chunk<'_> {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         self.0.artifact.iter().try_for_each(|artifact| artifact.write(map, form))?;
         write_chunk_flags(map, self.0)
@@ -91,7 +91,7 @@ fn write_chunk_flags<M: SerializeMap>(map: &mut M, event: &TaskArtifactUpdateEve
     map.serialize_entry("lastChunk", &event.last_chunk)
 }
 
-impl Members for Update {
+impl LegacyObject for Update {
     fn write<M: SerializeMap>(&self, map: &mut M, form: Form) -> Result<(), M::Error> {
         match self {
             Self::Task(task) => task.write(map, form),

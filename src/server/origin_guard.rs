@@ -16,12 +16,12 @@ use crate::access::Access;
 use crate::{admin, bindings};
 
 /// What a listener can serve.
-pub(super) trait Routes:
+pub(super) trait HttpService:
     Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send + 'static
 {
 }
 
-impl<S> Routes for S where
+impl<S> HttpService for S where
     S: Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send>
         + Clone
         + Send
@@ -30,10 +30,10 @@ impl<S> Routes for S where
 }
 
 /// Wraps the clients' routes. It refuses unknown hosts and origins, and adds CORS headers for allowed origins.
-pub(super) fn clients(access: Arc<Access>, routes: Router) -> impl Routes {
+pub(super) fn clients(access: Arc<Access>, routes: Router) -> impl HttpService {
     service_fn(move |request: Request<Incoming>| {
         let (head, body) = request.into_parts();
-        match access.rules().site.check(&head) {
+        match access.rules().host_policy.check(&head) {
             Err(error) => Either::Left(ok(bindings::refuse(&head.headers, &error))),
             // A CORS preflight, which a browser sends without credentials.
             Ok(cors @ Some(_)) if head.method == Method::OPTIONS => {
@@ -48,10 +48,10 @@ pub(super) fn clients(access: Arc<Access>, routes: Router) -> impl Routes {
 }
 
 /// Wraps the admin routes, and refuses unknown hosts and origins. Each route authenticates the operator itself.
-pub(super) fn operators(access: Arc<Access>, routes: Router) -> impl Routes {
+pub(super) fn operators(access: Arc<Access>, routes: Router) -> impl HttpService {
     service_fn(move |request: Request<Incoming>| {
         let (head, body) = request.into_parts();
-        match access.rules().admin.site.check(&head) {
+        match access.rules().admin.host_policy.check(&head) {
             Ok(_) => Either::Right(routes.clone().oneshot(Request::from_parts(head, body))),
             Err(error) => {
                 admin::audit_refusal(&head);

@@ -12,16 +12,16 @@ use crate::protocol::{Error, ErrorKind, limits};
 
 /// A request, reply or read of up to this size is not counted, and so is never refused or delayed. An open stream
 /// uses about as much memory anyway.
-pub(crate) const SMALL: usize = 64 << 10;
+pub(crate) const UNCOUNTED_SIZE: usize = 64 << 10;
 
-const RETRY_AFTER: Duration = Duration::from_secs(1);
+const FULL_RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// A number of bytes that concurrent work shares. Clones share their state.
 #[derive(Clone, Default)]
-pub(crate) struct Pool(pub(super) Arc<PoolState>);
+pub(crate) struct MemoryBudget(pub(super) Arc<BudgetState>);
 
-pub(super) struct PoolState {
-    pub usage: Mutex<Usage>,
+pub(super) struct BudgetState {
+    pub usage: Mutex<BytesInUse>,
     /// The limit for replies and reads. A request is checked against the limit in the rules that admitted it.
     pub limit: AtomicUsize,
     pub freed: Notify,
@@ -36,12 +36,12 @@ pub(super) struct PoolState {
 }
 
 #[derive(Default)]
-pub(super) struct Usage {
+pub(super) struct BytesInUse {
     pub total: usize,
     by_caller: HashMap<Arc<str>, usize>,
 }
 
-impl Default for PoolState {
+impl Default for BudgetState {
     fn default() -> Self {
         Self {
             usage: Mutex::default(),
@@ -54,7 +54,7 @@ impl Default for PoolState {
     }
 }
 
-impl Pool {
+impl MemoryBudget {
     pub(crate) fn set_limit(&self, bytes: usize) {
         self.0.limit.store(bytes, Relaxed);
         self.0.freed.notify_waiters();
@@ -71,10 +71,10 @@ impl Pool {
     }
 }
 
-impl Usage {
+impl BytesInUse {
     /// Whether a holder of `own` bytes may grow to `wanted`. A named caller may use only half of the limit, so that
     /// it cannot shut out the others.
-    pub(super) fn has_room(&self, caller: &str, own: usize, wanted: usize, limit: usize) -> bool {
+    pub(super) fn can_grow(&self, caller: &str, own: usize, wanted: usize, limit: usize) -> bool {
         // The only holder always fits, whatever its size, so that a retry can always succeed.
         let fits = |held: usize, limit| held == own || held - own + wanted <= limit;
         let callers = self.by_caller.get(caller).copied().unwrap_or(0);
@@ -90,5 +90,5 @@ impl Usage {
 pub(super) fn full() -> Error {
     let message =
         "the gateway's memory for large requests and answers (limits.in_flight) is in use; try again";
-    Error { retry_after: Some(RETRY_AFTER), ..Error::new(ErrorKind::Unavailable, message) }
+    Error { retry_after: Some(FULL_RETRY_AFTER), ..Error::new(ErrorKind::Unavailable, message) }
 }

@@ -8,15 +8,15 @@ use http::HeaderValue;
 use crate::protocol::{Error, ErrorKind, Result};
 
 /// How many bytes are decompressed between checks of the limits.
-const STEP: u64 = 64 << 10;
+const DECOMPRESS_STEP: u64 = 64 << 10;
 
 #[derive(Clone, Copy)]
-pub(super) enum Coding {
+pub(super) enum Compression {
     Gzip,
     Deflate,
 }
 
-impl Coding {
+impl Compression {
     /// Reads the value of `Content-Encoding` or `grpc-encoding`. `None` means no compression.
     pub(super) fn named(name: Option<&HeaderValue>) -> Result<Option<Self>> {
         let Some(name) = name else { return Ok(None) };
@@ -33,18 +33,18 @@ impl Coding {
 
     /// Appends the decompressed bytes to `out`. `admit` is given the length after each step, and can stop it with
     /// an error.
-    pub(super) fn expand(
+    pub(super) fn decompress(
         self,
-        mut packed: &[u8],
+        mut compressed: &[u8],
         out: &mut Vec<u8>,
         mut admit: impl FnMut(usize) -> Result<()>,
     ) -> Result<()> {
         let (name, mut reader): (_, Box<dyn Read>) = match self {
-            Self::Gzip => ("gzip", Box::new(GzDecoder::new(&mut packed))),
-            Self::Deflate => ("deflate", Box::new(ZlibDecoder::new(&mut packed))),
+            Self::Gzip => ("gzip", Box::new(GzDecoder::new(&mut compressed))),
+            Self::Deflate => ("deflate", Box::new(ZlibDecoder::new(&mut compressed))),
         };
         let broken = |error| Error::new(ErrorKind::Parse, format!("the body is not valid {name}: {error}"));
-        while reader.by_ref().take(STEP).read_to_end(out).map_err(broken)? > 0 {
+        while reader.by_ref().take(DECOMPRESS_STEP).read_to_end(out).map_err(broken)? > 0 {
             admit(out.len())?;
         }
         drop(reader);
@@ -52,6 +52,6 @@ impl Coding {
         let more = || {
             Error::new(ErrorKind::Parse, format!("the body goes on after its {name} stream: send only one"))
         };
-        if packed.is_empty() { Ok(()) } else { Err(more()) }
+        if compressed.is_empty() { Ok(()) } else { Err(more()) }
     }
 }

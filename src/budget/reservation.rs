@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::timeout;
 
-use super::pool::{Pool, SMALL, full};
+use super::memory_budget::{MemoryBudget, UNCOUNTED_SIZE, full};
 use crate::protocol::Error;
 
 /// How many copies of content are in memory at once: as it arrived, decoded, in its task, and encoded again.
@@ -21,7 +21,7 @@ const COPIES: usize = 4;
 const HUGE_FRACTION: usize = 64;
 
 /// How long a client's read waits for memory.
-const ROOM_TIMEOUT: Duration = Duration::from_secs(60);
+const RESERVATION_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The memory reserved for one piece of work, measured in bytes of content.
 ///
@@ -29,24 +29,24 @@ const ROOM_TIMEOUT: Duration = Duration::from_secs(60);
 /// reservation, which is released when the last clone is dropped. The default value belongs to no budget, and
 /// always succeeds.
 #[derive(Clone, Default)]
-pub(crate) struct Room(Option<Arc<Held>>);
+pub(crate) struct Reservation(Option<Arc<ReservationInner>>);
 
-struct Held {
-    pool: Pool,
+struct ReservationInner {
+    budget: MemoryBudget,
     caller: Arc<str>,
-    pace: Pace,
-    state: Mutex<State>,
+    released_by: ReleasedBy,
+    state: Mutex<ReservedBytes>,
 }
 
 /// Who determines how soon a reservation is released.
 #[derive(Clone, Copy, PartialEq)]
-enum Pace {
+enum ReleasedBy {
     Client,
     Gateway,
 }
 
 #[derive(Default)]
-struct State {
+struct ReservedBytes {
     bytes: usize,
     /// The largest earlier value of `bytes`.
     most: usize,
@@ -56,27 +56,27 @@ struct State {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct NoRoom;
+pub(crate) struct ReservationTimeout;
 
-impl Pool {
+impl MemoryBudget {
     /// A reservation for content that a client or a webhook's receiver reads at its own pace. Its `resize` can time
     /// out.
-    pub(crate) fn room(&self, caller: &Arc<str>) -> Room {
-        self.room_at(Pace::Client, caller)
+    pub(crate) fn reservation(&self, caller: &Arc<str>) -> Reservation {
+        self.new_reservation(ReleasedBy::Client, caller)
     }
 
     /// A reservation for work that finishes without any client. It waits without a time-out.
-    pub(crate) fn work_room(&self, caller: &Arc<str>) -> Room {
-        self.room_at(Pace::Gateway, caller)
+    pub(crate) fn reservation_for_work(&self, caller: &Arc<str>) -> Reservation {
+        self.new_reservation(ReleasedBy::Gateway, caller)
     }
 
-    fn room_at(&self, pace: Pace, caller: &Arc<str>) -> Room {
-        let (pool, caller) = (self.clone(), caller.clone());
-        Room(Some(Arc::new(Held { pool, caller, pace, state: Mutex::default() })))
+    fn new_reservation(&self, released_by: ReleasedBy, caller: &Arc<str>) -> Reservation {
+        let (budget, caller) = (self.clone(), caller.clone());
+        Reservation(Some(Arc::new(ReservationInner { budget, caller, released_by, state: Mutex::default() })))
     }
 }
 
-impl Room {
+impl Reservation {
     /// Whether it holds enough to count.
     pub(crate) fn is_large(&self) -> bool {
         self.large_size() > 0
@@ -84,7 +84,11 @@ impl Room {
 
     /// How many bytes it holds, or 0 if they are too few to count.
     pub(crate) fn large_size(&self) -> usize {
-        self.0.as_ref().map(|held| held.state.lock().bytes).filter(|bytes| *bytes > SMALL).unwrap_or(0)
+        self.0
+            .as_ref()
+            .map(|held| held.state.lock().bytes)
+            .filter(|bytes| *bytes > UNCOUNTED_SIZE)
+            .unwrap_or(0)
     }
 
     pub(crate) fn try_add(&self, bytes: usize) -> bool {
@@ -105,14 +109,14 @@ impl Room {
         self.try_change(|_| bytes)
     }
 
-    pub(crate) async fn resize(&self, bytes: usize) -> Result<(), NoRoom> {
+    pub(crate) async fn resize(&self, bytes: usize) -> Result<(), ReservationTimeout> {
         if self.try_resize(bytes) {
             return Ok(());
         }
         // Boxed, so that this rare path does not add to the size of every reader's future.
         let change = Box::pin(self.change(|_| bytes));
-        if self.0.as_ref().is_some_and(|held| held.pace == Pace::Client) {
-            return Box::pin(timeout(ROOM_TIMEOUT, change)).await.map_err(|_| NoRoom);
+        if self.0.as_ref().is_some_and(|held| held.released_by == ReleasedBy::Client) {
+            return Box::pin(timeout(RESERVATION_TIMEOUT, change)).await.map_err(|_| ReservationTimeout);
         }
         change.await;
         Ok(())
@@ -123,7 +127,7 @@ impl Room {
         // Created outside the loop, so that it keeps its position in the semaphore's queue.
         let mut overdraft = pin!(held.take_overdraft());
         loop {
-            let freed = held.pool.0.freed.notified();
+            let freed = held.budget.0.freed.notified();
             if self.try_change(&change) {
                 return;
             }
@@ -132,7 +136,7 @@ impl Room {
                 permit = &mut overdraft => {
                     held.apply(&mut held.state.lock(), &change, permit);
                     // Another call on this reservation may be waiting, and can now use the overdraft too.
-                    return held.pool.0.freed.notify_waiters();
+                    return held.budget.0.freed.notify_waiters();
                 }
             }
         }
@@ -143,14 +147,16 @@ impl Room {
     }
 }
 
-impl Held {
+impl ReservationInner {
     async fn take_overdraft(&self) -> Option<OwnedSemaphorePermit> {
-        let pool = &self.pool.0;
-        let is_newcomer = self.state.lock().most * COPIES <= pool.limit.load(Relaxed) / HUGE_FRACTION;
-        let (overdraft, _turn) = match self.pace {
-            Pace::Client => (&pool.overdraft_for_clients, None),
-            Pace::Gateway if is_newcomer => (&pool.overdraft_for_work, pool.newcomers.acquire().await.ok()),
-            Pace::Gateway => (&pool.overdraft_for_work, None),
+        let budget = &self.budget.0;
+        let is_newcomer = self.state.lock().most * COPIES <= budget.limit.load(Relaxed) / HUGE_FRACTION;
+        let (overdraft, _turn) = match self.released_by {
+            ReleasedBy::Client => (&budget.overdraft_for_clients, None),
+            ReleasedBy::Gateway if is_newcomer => {
+                (&budget.overdraft_for_work, budget.newcomers.acquire().await.ok())
+            }
+            ReleasedBy::Gateway => (&budget.overdraft_for_work, None),
         };
         overdraft.clone().acquire_owned().await.ok()
     }
@@ -159,18 +165,18 @@ impl Held {
     /// overdraft until the budget covers it again.
     fn apply(
         &self,
-        state: &mut State,
+        state: &mut ReservedBytes,
         change: impl Fn(usize) -> usize,
         overdraft: Option<OwnedSemaphorePermit>,
     ) -> bool {
-        let (bytes, limit) = (change(state.bytes), self.pool.0.limit.load(Relaxed));
+        let (bytes, limit) = (change(state.bytes), self.budget.0.limit.load(Relaxed));
         state.most = state.most.max(state.bytes);
-        let wanted = if bytes > SMALL { (bytes * COPIES).min(limit / 2) } else { 0 };
+        let wanted = if bytes > UNCOUNTED_SIZE { (bytes * COPIES).min(limit / 2) } else { 0 };
         if wanted < state.counted {
-            self.pool.give_back(&self.caller, state.counted - wanted);
+            self.budget.give_back(&self.caller, state.counted - wanted);
         }
         if wanted <= state.counted || self.take(state.counted, wanted, limit) {
-            *state = State { bytes, most: state.most, counted: wanted, overdraft: None };
+            *state = ReservedBytes { bytes, most: state.most, counted: wanted, overdraft: None };
             return true;
         }
         state.overdraft = overdraft.or(state.overdraft.take());
@@ -181,8 +187,8 @@ impl Held {
     }
 
     fn take(&self, own: usize, wanted: usize, limit: usize) -> bool {
-        let mut usage = self.pool.0.usage.lock();
-        let fits = usage.has_room(&self.caller, own, wanted, limit)
+        let mut usage = self.budget.0.usage.lock();
+        let fits = usage.can_grow(&self.caller, own, wanted, limit)
             && (wanted <= limit / HUGE_FRACTION || usage.total - own + wanted <= limit / 2);
         if fits {
             usage.take(&self.caller, wanted - own);
@@ -191,20 +197,20 @@ impl Held {
     }
 }
 
-impl Drop for Held {
+impl Drop for ReservationInner {
     fn drop(&mut self) {
         self.apply(&mut self.state.lock(), |_| 0, None);
     }
 }
 
-impl fmt::Debug for Room {
+impl fmt::Debug for Reservation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_tuple("Room").field(&self.0.as_ref().map(|held| held.state.lock().bytes)).finish()
+        f.debug_tuple("Reservation").field(&self.0.as_ref().map(|held| held.state.lock().bytes)).finish()
     }
 }
 
-impl From<NoRoom> for Error {
-    fn from(_: NoRoom) -> Self {
+impl From<ReservationTimeout> for Error {
+    fn from(_: ReservationTimeout) -> Self {
         full()
     }
 }
@@ -219,31 +225,31 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn work_that_grows_bit_by_bit_always_ends_and_stays_near_the_limit() {
-        let pool = Pool::default();
-        pool.set_limit(40 * MIB);
+        let budget = MemoryBudget::default();
+        budget.set_limit(40 * MIB);
         let grow = async |caller: &str| {
-            let (room, mut most) = (pool.room(&caller.into()), 0);
+            let (reservation, mut most) = (budget.reservation(&caller.into()), 0);
             for _ in 0..5 {
-                room.add(MIB).await;
-                most = most.max(pool.0.usage.lock().total);
+                reservation.add(MIB).await;
+                most = most.max(budget.0.usage.lock().total);
                 tokio::time::sleep(Duration::from_millis(1)).await;
             }
             most
         };
         let peaks = join_all(["", "ann", "bob"].repeat(20).into_iter().map(grow)).await;
         assert!(peaks.into_iter().all(|peak| peak <= 40 * MIB));
-        assert_eq!(pool.0.usage.lock().total, 0);
+        assert_eq!(budget.0.usage.lock().total, 0);
     }
 
     #[tokio::test(start_paused = true)]
     async fn slow_readers_of_huge_answers_hold_up_only_other_such_readers() {
-        let (pool, nobody) = (Pool::default(), Arc::from(""));
-        let rooms = [(); 3].map(|()| pool.room(&nobody));
+        let (budget, nobody) = (MemoryBudget::default(), Arc::from(""));
+        let rooms = [(); 3].map(|()| budget.reservation(&nobody));
         assert_eq!((rooms[0].resize(64 * MIB).await, rooms[1].resize(64 * MIB).await), (Ok(()), Ok(())));
         assert!(rooms[2].try_resize(MIB));
-        assert!(pool.expect(&Default::default(), "", 32 * MIB, 256 * MIB).is_ok());
-        assert_eq!(pool.work_room(&nobody).resize(64 * MIB).await, Ok(()));
-        assert_eq!(rooms[2].resize(2 * MIB).await, Err(NoRoom));
+        assert!(budget.expect(&Default::default(), "", 32 * MIB, 256 * MIB).is_ok());
+        assert_eq!(budget.reservation_for_work(&nobody).resize(64 * MIB).await, Ok(()));
+        assert_eq!(rooms[2].resize(2 * MIB).await, Err(ReservationTimeout));
         rooms[1].remove(64 * MIB);
         assert_eq!(rooms[2].resize(2 * MIB).await, Ok(()));
     }

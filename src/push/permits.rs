@@ -3,25 +3,29 @@
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// The size of each of the two semaphores. Together they stay well under the usual limit of 1,024 open files.
-const POOL: usize = 256;
+const PERMITS: usize = 256;
 
-pub(super) struct Slots {
+pub(super) struct DeliveryPermits {
     shared: Semaphore,
     /// For when `shared` is used up. A receiver can hold only one of these permits, and never for a retry.
     reserved: Semaphore,
 }
 
-pub(super) type Slot<'a> = [Option<SemaphorePermit<'a>>; 2];
+pub(super) type DeliveryPermit<'a> = [Option<SemaphorePermit<'a>>; 2];
 
-impl Slots {
+impl DeliveryPermits {
     pub(super) fn new() -> Self {
-        Self { shared: Semaphore::new(POOL), reserved: Semaphore::new(POOL) }
+        Self { shared: Semaphore::new(PERMITS), reserved: Semaphore::new(PERMITS) }
     }
 
     /// Waits for a permit. `reserve_claim` is the receiver's own semaphore, whose one permit limits its use of
     /// `reserved`.
-    pub(super) async fn take<'a>(&'a self, ticket: &'a Semaphore, is_retry: bool) -> Slot<'a> {
-        let reserved = async { [ticket.acquire().await.ok(), self.reserved.acquire().await.ok()] };
+    pub(super) async fn take<'a>(
+        &'a self,
+        reserve_claim: &'a Semaphore,
+        is_retry: bool,
+    ) -> DeliveryPermit<'a> {
+        let reserved = async { [reserve_claim.acquire().await.ok(), self.reserved.acquire().await.ok()] };
         tokio::select! {
             biased;
             shared = self.shared.acquire() => [shared.ok(), None],
@@ -38,9 +42,9 @@ mod tests {
 
     #[test]
     fn a_receiver_that_takes_all_it_can_leaves_room_for_another() {
-        let (slots, greedy, other) = (Slots::new(), Semaphore::new(1), Semaphore::new(1));
+        let (slots, greedy, other) = (DeliveryPermits::new(), Semaphore::new(1), Semaphore::new(1));
         let held: Vec<_> = std::iter::from_fn(|| slots.take(&greedy, false).now_or_never()).collect();
-        assert_eq!(held.len(), POOL + 1);
+        assert_eq!(held.len(), PERMITS + 1);
         assert!(slots.take(&other, true).now_or_never().is_none());
         assert!(slots.take(&other, false).now_or_never().is_some());
     }

@@ -6,55 +6,63 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::pool::{Pool, SMALL, full};
+use super::memory_budget::{MemoryBudget, UNCOUNTED_SIZE, full};
 use crate::protocol::{Request, Result};
 
 /// The memory that a part or another list entry takes once decoded, however small it was on the wire.
-const ENTRY: usize = 256;
+const LIST_ENTRY_SIZE: usize = 256;
 
 /// The memory that one request holds. It is released when the last clone is dropped.
 #[derive(Clone, Default)]
-pub(crate) struct Share(Option<Arc<Held>>);
+pub(crate) struct RequestMemory(Option<Arc<RequestMemoryInner>>);
 
-struct Held {
-    pool: Pool,
+struct RequestMemoryInner {
+    budget: MemoryBudget,
     caller: Arc<str>,
     bytes: AtomicUsize,
 }
 
-impl Pool {
+impl MemoryBudget {
     /// Fails early if `bytes` would not fit now. It reserves nothing.
-    pub(crate) fn expect(&self, share: &Share, caller: &str, bytes: usize, limit: usize) -> Result<()> {
-        let fits = bytes <= SMALL || self.0.usage.lock().has_room(caller, share.bytes(), bytes, limit);
+    pub(crate) fn expect(
+        &self,
+        memory: &RequestMemory,
+        caller: &str,
+        bytes: usize,
+        limit: usize,
+    ) -> Result<()> {
+        let fits =
+            bytes <= UNCOUNTED_SIZE || self.0.usage.lock().can_grow(caller, memory.bytes(), bytes, limit);
         if fits { Ok(()) } else { Err(full()) }
     }
 
     /// Grows `memory` to `bytes`, or fails if the budget is full.
     pub(crate) fn cover(
         &self,
-        share: &mut Share,
+        memory: &mut RequestMemory,
         caller: &Arc<str>,
         bytes: usize,
         limit: usize,
     ) -> Result<()> {
-        let own = share.bytes();
-        if bytes <= SMALL.max(own) {
+        let own = memory.bytes();
+        if bytes <= UNCOUNTED_SIZE.max(own) {
             return Ok(());
         }
         let mut usage = self.0.usage.lock();
-        if !usage.has_room(caller, own, bytes, limit) {
+        if !usage.can_grow(caller, own, bytes, limit) {
             return Err(full());
         }
         usage.take(caller, bytes - own);
-        let empty = || Arc::new(Held { pool: self.clone(), caller: caller.clone(), bytes: 0.into() });
-        share.0.get_or_insert_with(empty).bytes.store(bytes, Relaxed);
+        let empty =
+            || Arc::new(RequestMemoryInner { budget: self.clone(), caller: caller.clone(), bytes: 0.into() });
+        memory.0.get_or_insert_with(empty).bytes.store(bytes, Relaxed);
         Ok(())
     }
 
     /// Grows `memory` for the list entries of a request that has just been decoded.
     pub(crate) fn cover_lists(
         &self,
-        share: &mut Share,
+        memory: &mut RequestMemory,
         caller: &Arc<str>,
         request: &Request,
         limit: usize,
@@ -64,11 +72,11 @@ impl Pool {
         };
         let entries = send.message.as_ref().map_or(0, |it| it.parts.len() + it.extensions.len())
             + send.configuration.as_ref().map_or(0, |it| it.accepted_output_modes.len());
-        self.cover(share, caller, share.bytes() + entries * ENTRY, limit)
+        self.cover(memory, caller, memory.bytes() + entries * LIST_ENTRY_SIZE, limit)
     }
 }
 
-impl Share {
+impl RequestMemory {
     fn bytes(&self) -> usize {
         self.0.as_ref().map_or(0, |held| held.bytes.load(Relaxed))
     }
@@ -83,8 +91,8 @@ impl Share {
     }
 }
 
-impl Drop for Held {
+impl Drop for RequestMemoryInner {
     fn drop(&mut self) {
-        self.pool.give_back(&self.caller, *self.bytes.get_mut());
+        self.budget.give_back(&self.caller, *self.bytes.get_mut());
     }
 }

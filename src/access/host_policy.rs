@@ -17,7 +17,7 @@ const EXPOSED: &str = "a2a-extensions, x-a2a-extensions, a2a-outcome, a2a-replay
 
 /// The host names and origins that one listener accepts.
 #[derive(Clone, Default)]
-pub(crate) struct Site {
+pub(crate) struct HostPolicy {
     public_url: Option<Url>,
     /// The host in `public_grpc_url`.
     grpc_host: Option<String>,
@@ -27,7 +27,7 @@ pub(crate) struct Site {
     cors: Cors,
 }
 
-impl Site {
+impl HostPolicy {
     pub(crate) fn new(is_loopback: bool, public_url: Option<&Url>) -> Self {
         let checks_host = is_loopback || public_url.is_some();
         Self { public_url: public_url.cloned(), is_loopback, checks_host, ..Self::default() }
@@ -130,9 +130,9 @@ mod tests {
     fn off_loopback_a_public_url_keeps_foreign_names_from_an_open_gateway() {
         let url = "https://agents.example".parse().unwrap();
         let takes = |url, needs_credentials, host| {
-            let site = Site::new(false, url).with_grpc("dns:///grpc.example:443");
+            let host_policy = HostPolicy::new(false, url).with_grpc("dns:///grpc.example:443");
             let (head, ()) = http::Request::get("/").header(HOST, host).body(()).unwrap().into_parts();
-            site.for_clients(Cors::default(), needs_credentials).check(&head).is_ok()
+            host_policy.for_clients(Cors::default(), needs_credentials).check(&head).is_ok()
         };
         for host in ["agents.example", "grpc.example:443", "192.0.2.1:8080", "[2001:db8::1]:8080"] {
             assert!(takes(Some(&url), false, host), "{host}");
@@ -143,15 +143,15 @@ mod tests {
 
     #[test]
     fn hosts_and_origins_must_be_the_gateways_own() {
-        let site = Site::new(true, Some(&"https://agents.example/a2a".parse().unwrap()));
+        let host_policy = HostPolicy::new(true, Some(&"https://agents.example/a2a".parse().unwrap()));
         for host in ["127.0.0.1:8080", "LOCALHOST", "[::1]", "[::1]:9", "agents.example:443"] {
-            assert!(site.is_own_host(host), "{host}");
+            assert!(host_policy.is_own_host(host), "{host}");
         }
         for host in ["", "other.example", "localhost.other.example", "127.0.0.1.other.example:80", "0.0.0.0"]
         {
-            assert!(!site.is_own_host(host), "{host}");
+            assert!(!host_policy.is_own_host(host), "{host}");
         }
-        let is_own = |origin| site.is_own_origin(origin, Some("localhost:8080"));
+        let is_own = |origin| host_policy.is_own_origin(origin, Some("localhost:8080"));
         assert!(["http://localhost:8080", "https://agents.example"].into_iter().all(is_own));
         assert!(!["null", "http://localhost:3000", "https://other.example"].into_iter().any(is_own));
     }

@@ -14,7 +14,7 @@ use crate::agents::{Agent, AgentError, Call, Remote, Reply};
 use crate::protocol::{AgentCard, SendMessageRequest, Task, Update};
 
 /// How long the server may be unreachable, as during a restart, before a command gives up.
-const OUTAGE: Duration = Duration::from_secs(30);
+const OUTAGE_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What the server calls a task and its context. Each is empty until it is known.
 #[derive(Clone, Default)]
@@ -36,22 +36,22 @@ impl Ids {
 
 /// The remote server as an [`Agent`]. It does not implement `cancel`: an engine cancels a task that it gives up on,
 /// and the command must leave the server's task running.
-pub(super) struct Proxy {
+pub(super) struct ServerAgent {
     remote: Remote,
     pub ids: Arc<Mutex<Ids>>,
     /// An existing task. It is returned as the answer to the next message, which is not sent.
     pub adopted: Mutex<Option<Task>>,
-    away_since: Mutex<Option<Instant>>,
+    unreachable_since: Mutex<Option<Instant>>,
 }
 
-impl Proxy {
+impl ServerAgent {
     pub(super) fn new(remote: Remote, ids: Ids) -> Self {
-        Self { remote, ids: Arc::new(ids.into()), adopted: None.into(), away_since: None.into() }
+        Self { remote, ids: Arc::new(ids.into()), adopted: None.into(), unreachable_since: None.into() }
     }
 }
 
 #[async_trait]
-impl Agent for Proxy {
+impl Agent for ServerAgent {
     /// An empty card, so that only the server validates a message.
     async fn card(&self) -> Result<Arc<AgentCard>, AgentError> {
         Ok(Arc::default())
@@ -79,7 +79,7 @@ impl Agent for Proxy {
 
     async fn get_task(&self, id: String, call: Call) -> Result<Task, AgentError> {
         let outcome = self.remote.get_task(id, call).await;
-        let mut away_since = self.away_since.lock();
+        let mut unreachable_since = self.unreachable_since.lock();
         match &outcome {
             Err(
                 error @ (AgentError::Undelivered { .. }
@@ -87,15 +87,15 @@ impl Agent for Proxy {
                 | AgentError::Failed(_)
                 | AgentError::Broken(_)),
             ) => {
-                if away_since.is_none() {
-                    note(format_args!("lost the server; trying again for {} s", OUTAGE.as_secs()));
+                if unreachable_since.is_none() {
+                    note(format_args!("lost the server; trying again for {} s", OUTAGE_TIMEOUT.as_secs()));
                 }
-                if away_since.get_or_insert_with(Instant::now).elapsed() >= OUTAGE {
-                    let reason = format!("gave up after {} s: {error}", OUTAGE.as_secs());
+                if unreachable_since.get_or_insert_with(Instant::now).elapsed() >= OUTAGE_TIMEOUT {
+                    let reason = format!("gave up after {} s: {error}", OUTAGE_TIMEOUT.as_secs());
                     return Err(AgentError::Invalid(reason.into()));
                 }
             }
-            _ => *away_since = None,
+            _ => *unreachable_since = None,
         }
         outcome
     }

@@ -1,6 +1,6 @@
 //! Groups the parts that are chunks of one file.
 
-use crate::protocol::{Content, Digest, Part, PartsOf};
+use crate::protocol::{Content, FileDigest, Part, PartsOf};
 
 /// How many bytes the part has, if it is a file.
 pub(super) fn size_of(part: &Part) -> Option<usize> {
@@ -45,13 +45,13 @@ pub(super) fn join(parts: &mut Vec<Part>, of: PartsOf) {
 }
 
 /// A hash that identifies a file within its task.
-pub(super) fn digest(chunks: &[Part]) -> Digest {
+pub(super) fn digest(chunks: &[Part]) -> FileDigest {
     let mut hasher = blake3::Hasher::new();
     for chunk in chunks {
         let content = match (&chunk.content, chunk.as_stored_file()) {
             (_, Some(file)) => file.digest,
             (Some(Content::Raw(bytes)), _) => blake3::hash(bytes).into(),
-            _ => Digest::default(),
+            _ => FileDigest::default(),
         };
         for label in [&chunk.filename, &chunk.media_type] {
             hasher.update(&(label.len() as u64).to_le_bytes()).update(label.as_bytes());

@@ -11,25 +11,25 @@ use rmcp::model::{CancelledNotification, RequestId};
 use rmcp::{RoleServer, service::RequestContext};
 use uuid::Uuid;
 
-use crate::access::Pass;
+use crate::access::Admission;
 use crate::bindings::bridge::Bridge;
-use crate::bindings::cards::Listing;
+use crate::bindings::listing::Listing;
 use crate::bindings::{Service, context};
 use crate::files::InlineFiles;
 use crate::protocol::{Error, Result, text};
 use crate::store::{Listener, Notice};
 use crate::telemetry::Api;
 
-const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
+const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
 
 /// Below the minute after which the TypeScript clients give up.
 const DEFAULT_WAIT: Duration = Duration::from_secs(45);
-const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
+const MAX_TOOL_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 /// Files up to this size are inlined. As base64 they fit in the 1 MiB that the Python client accepts in one event.
 const INLINE_FILES: InlineFiles = InlineFiles { media_types: "", size: 512 << 10 };
 
-pub(super) struct Exchange {
+pub(super) struct McpRequest {
     pub bridge: Bridge,
     /// The one agent that the path names, if it does.
     pub agent: Option<Arc<Listing>>,
@@ -38,16 +38,21 @@ pub(super) struct Exchange {
     opens_session: AtomicBool,
 }
 
-impl Exchange {
-    pub(super) fn new(service: &Arc<Service>, head: &Parts, pass: Pass, agent: Option<&str>) -> Result<Self> {
+impl McpRequest {
+    pub(super) fn new(
+        service: &Arc<Service>,
+        head: &Parts,
+        admission: Admission,
+        agent: Option<&str>,
+    ) -> Result<Self> {
         let agent = agent.map(|name| service.agent(Some(name))).transpose()?;
-        agent.iter().try_for_each(|agent| service.authorize(&pass, agent))?;
+        agent.iter().try_for_each(|agent| service.authorize(&admission, agent))?;
         let wait = context::parameter(head, "wait").map_or(Ok(DEFAULT_WAIT), |wait| text::duration(&wait));
         let wait = wait.map_err(|problem| Error::invalid("wait", problem))?;
-        if wait > LONGEST_WAIT {
+        if wait > MAX_TOOL_WAIT {
             return Err(Error::invalid("wait", "must be 24h or less"));
         }
-        let bridge = Bridge::new(service, head, pass, Api::Mcp, INLINE_FILES)?;
+        let bridge = Bridge::new(service, head, admission, Api::Mcp, INLINE_FILES)?;
         Ok(Self { bridge, agent, wait, opens_session: AtomicBool::new(false) })
     }
 
@@ -76,7 +81,7 @@ impl Exchange {
     /// request ids apart from those of the caller's other clients.
     pub(super) fn name_new_session(&self, response: &mut HeaderMap) {
         if self.opens_session.load(Relaxed) {
-            response.extend(HeaderValue::try_from(Uuid::new_v4().to_string()).map(|id| (SESSION, id)));
+            response.extend(HeaderValue::try_from(Uuid::new_v4().to_string()).map(|id| (SESSION_HEADER, id)));
         }
     }
 
@@ -95,7 +100,7 @@ impl Exchange {
 
     /// `None` without a session, since the id could then be that of another client's request.
     fn cancel_notice(&self, request: &RequestId) -> Option<Notice> {
-        let session = context::text(&self.bridge.headers, &SESSION)?;
+        let session = context::text(&self.bridge.headers, &SESSION_HEADER)?;
         Some(
             self.bridge
                 .hasher("mcp cancel")

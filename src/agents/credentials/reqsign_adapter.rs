@@ -13,38 +13,42 @@ use reqsign_command_execute_tokio::TokioCommandExecute;
 use reqsign_core::{Context, Error, FileRead, HttpSend, StaticEnv};
 
 use super::crypto::Crypto;
-use super::provider::{Answer, Provider};
-use super::source::Failure;
+use super::provider::{ProviderClient, ProviderResponse};
+use super::source::ProviderError;
 use crate::net::{Proxy, Tls};
 
 /// The time limit for an external program that prints credentials.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub(super) struct Library {
-    provider: Provider,
+pub(super) struct ReqsignAdapter {
+    provider: ProviderClient,
     environment: StaticEnv,
-    moved: Arc<[Moved]>,
+    url_overrides: Arc<[UrlOverride]>,
 }
 
 /// A URL prefix that is hard-coded in reqsign, and the configured one that replaces it.
-pub(super) type Moved = (&'static str, String);
+pub(super) type UrlOverride = (&'static str, String);
 
 /// Sends reqsign's HTTP requests during one fetch.
 #[derive(Clone)]
-struct Requests {
-    provider: Provider,
-    moved: Arc<[Moved]>,
+struct HttpAdapter {
+    provider: ProviderClient,
+    url_overrides: Arc<[UrlOverride]>,
     /// Set if the latest request failed. reqsign's own errors either omit the provider's reason, or quote it with
     /// its secrets.
-    failure: Arc<Mutex<Option<Failure>>>,
+    failure: Arc<Mutex<Option<ProviderError>>>,
 }
 
 #[derive(Debug)]
-struct Files;
+struct FileAdapter;
 
-impl Library {
+impl ReqsignAdapter {
     /// `settings` override the environment variables of the same names. An empty value counts as unset.
-    pub(super) fn new(settings: HashMap<&str, String>, moved: Vec<Moved>, proxy: &Proxy) -> Self {
+    pub(super) fn new(
+        settings: HashMap<&str, String>,
+        url_overrides: Vec<UrlOverride>,
+        proxy: &Proxy,
+    ) -> Self {
         let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             name.into_string().ok().zip(value.into_string().ok())
         };
@@ -52,19 +56,26 @@ impl Library {
         let mut envs: HashMap<_, _> = std::env::vars_os().filter_map(text).chain(settings).collect();
         envs.retain(|_, value| !value.is_empty());
         let environment = StaticEnv { home_dir: std::env::home_dir(), envs };
-        Self { provider: Provider::new(Tls::system(), proxy), environment, moved: moved.into() }
+        Self {
+            provider: ProviderClient::new(Tls::system(), proxy),
+            environment,
+            url_overrides: url_overrides.into(),
+        }
     }
 
     /// `work` gives `None` if it finds no credentials.
-    pub(super) async fn run<T, F>(&self, work: impl FnOnce(Context) -> F) -> Result<T, Failure>
+    pub(super) async fn run<T, F>(&self, work: impl FnOnce(Context) -> F) -> Result<T, ProviderError>
     where
         F: Future<Output = Result<Option<T>, Error>>,
     {
-        let requests =
-            Requests { provider: self.provider.clone(), moved: self.moved.clone(), failure: Arc::default() };
+        let requests = HttpAdapter {
+            provider: self.provider.clone(),
+            url_overrides: self.url_overrides.clone(),
+            failure: Arc::default(),
+        };
         let context = Context::new()
             .with_env(self.environment.clone())
-            .with_file_read(Files)
+            .with_file_read(FileAdapter)
             .with_command_execute(TokioCommandExecute.with_timeout(COMMAND_TIMEOUT))
             .with_http_send(requests.clone())
             .with_crypto(Crypto);
@@ -73,37 +84,38 @@ impl Library {
         match (outcome, failure) {
             (Ok(Some(found)), _) => Ok(found),
             // STS reports overload in the body of a 400, which is a temporary failure.
-            (Err(error), Some(Failure::Refused { why, .. })) if error.is_retryable() => {
-                Err(Failure::Away { why, retry_after: None })
+            (Err(error), Some(ProviderError::Refused { why, .. })) if error.is_retryable() => {
+                Err(ProviderError::Unavailable { why, retry_after: None })
             }
             (_, Some(failure)) => Err(failure),
-            (Ok(None), None) => Err(Failure::refused("none were found")),
-            (Err(error), None) => Err(Failure::refused(error.to_string())),
+            (Ok(None), None) => Err(ProviderError::refused("none were found")),
+            (Err(error), None) => Err(ProviderError::refused(error.to_string())),
         }
     }
 }
 
-impl HttpSend for Requests {
+impl HttpSend for HttpAdapter {
     async fn http_send(&self, mut request: Request<Bytes>) -> Result<Response<Bytes>, Error> {
         let url = request.uri().to_string();
-        if let Some(moved) =
-            self.moved.iter().find_map(|(from, to)| Some(format!("{to}{}", url.strip_prefix(from)?)))
+        if let Some(url_overrides) =
+            self.url_overrides.iter().find_map(|(from, to)| Some(format!("{to}{}", url.strip_prefix(from)?)))
         {
-            *request.uri_mut() = moved.parse()?;
+            *request.uri_mut() = url_overrides.parse()?;
         }
         let answer = self.provider.send(request).await;
-        *self.failure.lock() = answer.as_ref().map_or_else(|failure| Some(failure.clone()), Answer::failure);
+        *self.failure.lock() =
+            answer.as_ref().map_or_else(|failure| Some(failure.clone()), ProviderResponse::failure);
         answer.map(|answer| answer.response).map_err(|_| Error::unexpected("the provider cannot be reached"))
     }
 }
 
-impl fmt::Debug for Requests {
+impl fmt::Debug for HttpAdapter {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("Requests")
     }
 }
 
-impl FileRead for Files {
+impl FileRead for FileAdapter {
     /// reqsign recognizes a missing file by the error's source, so keep that.
     async fn file_read(&self, path: &str) -> Result<Vec<u8>, Error> {
         let unreadable = |why: &dyn fmt::Display| Error::config_invalid(format!("cannot read {path}: {why}"));
