@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from harness.processes import PATIENCE, TOOLS, Process, prepare_environment, python
+from rig.browser import watched_page
 from rig.gateway import Gateway
 from rig.receivers import Collector, Receiver
 
@@ -29,13 +30,19 @@ def collector():
 
 
 @pytest.fixture(scope="session")
-def agents(collector):
-    """`echo` plays `agents/script.py`. Nothing listens at `away`."""
-    program = [*python("operations", "rig.tracing"), collector.url]
-    with Process(program) as agent, socket.socket() as closed:
+def agent_urls(collector):
+    """The agents of `agents/python_1_0.py`, by binding. They play `agents/script.py`."""
+    with Process([*python("operations", "rig.tracing"), collector.url]) as agent:
+        yield json.loads(agent.expect(r"^(\{.*\})$"))
+
+
+@pytest.fixture(scope="session")
+def agents(agent_urls):
+    """`echo` speaks JSON-RPC. Nothing listens at `away`."""
+    with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         away = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        yield {"echo": json.loads(agent.expect(r"^(\{.*\})$"))["jsonrpc"], "away": away}
+        yield {"echo": agent_urls["jsonrpc"], "away": away}
 
 
 @pytest.fixture
@@ -56,3 +63,12 @@ def browser():
     with sync_playwright() as playwright:
         quiet = ["--disable-gpu", "--disable-quic", "--disable-sync"]
         yield playwright.chromium.launch(executable_path=TOOLS / "servers/browser", args=quiet)
+
+
+@pytest.fixture
+def page(browser, request):
+    """Set SCREENSHOTS to a folder to keep each test's last view."""
+    with watched_page(browser) as page:
+        yield page
+        if folder := os.environ.get("SCREENSHOTS"):
+            page.screenshot(path=f"{folder}/{request.node.name}.png", full_page=True)

@@ -1,5 +1,6 @@
 """A gateway as its operator and its clients reach it."""
 
+import ssl
 import uuid
 
 import httpx
@@ -10,18 +11,24 @@ from harness.processes import PATIENCE, Process
 
 ADMIN_TOKEN = "the-operators-token"
 
+# Shared, since each client would otherwise take a while to load the system's certificates.
+TLS_CONTEXT = ssl.create_default_context()
+
 
 class Gateway(Process):
     """Serves `agents`, a map from name to URL. Its log goes to the file `self.log`."""
 
-    def __init__(self, folder, agents, settings="", admin_port=0, **environment):
+    def __init__(
+        self, folder, agents, settings="", port=0, admin_port=0, store=None, **environment
+    ):
         config, self.log = folder / "gateway.toml", folder / "gateway.log"
         lines = ['[push]\nallow = ["127.0.0.1"]', settings]
         lines += [f'[agents.{name}]\nurl = "{url}"' for name, url in agents.items()]
         config.write_text("\n".join(lines))
         variables = [f"{name}={value}" for name, value in environment.items()]
-        ports = ["--listen", "127.0.0.1:0", "--admin-listen", f"127.0.0.1:{admin_port}"]
-        serve = [BINARY, "serve", "--config", config, "--store", folder / "gateway.db", *ports]
+        ports = ["--listen", f"127.0.0.1:{port}", "--admin-listen", f"127.0.0.1:{admin_port}"]
+        store = store or folder / "gateway.db"
+        serve = [BINARY, "serve", "--config", config, "--store", store, *ports]
         super().__init__(["sh", "-c", 'exec env "$@" 2>"$0"', self.log, *variables, *serve])
 
     def __enter__(self):
@@ -31,9 +38,8 @@ class Gateway(Process):
         except BaseException:
             self.__exit__()
             raise
-        self.client = httpx.Client(base_url=self.url, timeout=PATIENCE)
-        token = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
-        self.admin = httpx.Client(base_url=self.admin_url, timeout=PATIENCE, headers=token)
+        self.client = http_client(self.url)
+        self.admin = http_client(self.admin_url, Authorization=f"Bearer {ADMIN_TOKEN}")
         return self
 
     def __exit__(self, *_):
@@ -59,6 +65,10 @@ class Gateway(Process):
             if sample.name == name and labels.items() <= sample.labels.items()
         ]
         return sum(values) if values else None
+
+
+def http_client(url, **headers):
+    return httpx.Client(base_url=url, timeout=PATIENCE, headers=headers, verify=TLS_CONTEXT)
 
 
 def message(*parts):
