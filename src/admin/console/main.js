@@ -1,69 +1,93 @@
-// The frame around the pages: navigation, routing by the URL's fragment, and the theme.
+// Starts the console: finds out who has signed in, and shows the page that the URL's fragment names.
 
-import { h, icon } from "./lib/dom.js";
-import agents from "./pages/agents.js";
-import deadLetters from "./pages/dead-letters.js";
-import overview from "./pages/overview.js";
-import playground from "./pages/playground.js";
-import task from "./pages/task.js";
-import tasks from "./pages/tasks.js";
+import { apiEvents } from "./lib/api.js";
+import { h } from "./lib/dom.js";
+import { currentPlace, setTitle, showPlace, takeLinkedToken } from "./lib/place.js";
+import { poll } from "./lib/poll.js";
+import { forgetToken, hasToken, refreshOperator, signIn } from "./lib/session.js";
+import signInForm from "./pages/sign-in.js";
+import { sections } from "./sections.js";
+import { ignoreRepeatedPresses } from "./views/actions.js";
+import { closeDialogs } from "./views/dialogs.js";
+import { clearOutcome } from "./views/outcome.js";
+import { clearSidebar, followShortcut, showSidebar } from "./views/sidebar.js";
+import { applyChosenTheme } from "./views/theme.js";
+import { empty, heading } from "./views/widgets.js";
 
-// A page takes `{id, query, signal}` and returns its elements. `signal` aborts when the page is left.
-const SECTIONS = [
-  { path: "", title: "Overview", page: overview, shape: "M3 12h4l3-8 4 16 3-8h4" },
-  { path: "agents", title: "Agents", page: agents, shape: "M5 8h14v11H5zM12 4v4M9.5 13v1M14.5 13v1M2 13h3m14 0h3" },
-  { path: "tasks", title: "Tasks", page: tasks, detail: task, shape: "M9 6h12M9 12h12M9 18h12M4 6h.1M4 12h.1M4 18h.1" },
-  { path: "dead-letters", title: "Dead letters", page: deadLetters, shape: "M3 5h18v14H3zM3 6l9 7 9-7" },
-  { path: "playground", title: "Playground", page: playground, shape: "M7 4l13 8-13 8z" },
-];
-const THEMES = ["auto", "light", "dark"];
+/** Asking who has signed in also notices an outage or an expired token, on pages that poll nothing themselves. */
+const SESSION_CHECK_SECONDS = 5;
 
 const main = document.querySelector("main");
-const links = SECTIONS.map(({ path, title, shape }, index) =>
-  h("a", { href: `#/${path}`, "aria-keyshortcuts": index + 1 }, icon(shape), title, h("kbd", { "aria-hidden": "true" }, index + 1)),
-);
-let visit;
 
-function route() {
-  // A sign-in link. The token leaves the address bar and the history at once.
-  const [, token] = location.hash.match(/^#token=([\w.~+/=-]+)$/) ?? [];
-  if (token) {
-    sessionStorage.token = token;
-    history.replaceState(null, "", "#/");
-  }
-  const [, path, id, query] = location.hash.match(/^#?\/?([^/?]*)\/?([^?]*)\??(.*)$/);
-  const section = SECTIONS.find((section) => section.path === path) ?? SECTIONS[0];
-  const isFirst = !visit;
+/** Aborts when the token is refused or replaced. */
+let session = new AbortController();
+
+/** Aborts when the page is left. It is null while no page is shown. */
+let visit = null;
+
+function leavePage() {
   visit?.abort();
+  visit = null;
+  closeDialogs();
+  clearOutcome();
+}
+
+function notAllowed({ title }) {
+  return [heading(title), h("div.panel", null, empty("Not for your role", "This page needs a role that you do not have."))];
+}
+
+function showPage() {
+  const isFirstPage = !visit;
+  leavePage();
   visit = new AbortController();
-  links.forEach((link, index) => (link.ariaCurrent = SECTIONS[index] === section ? "page" : null));
-  document.title = `${section.title} · a2a-gateway`;
+  const { signal } = visit;
+  const { section: path, id, query } = currentPlace();
+  const section = sections.find((candidate) => candidate.path === path) ?? sections[0];
   const page = (id && section.detail) || section.page;
-  main.replaceChildren(...page({ id, query: new URLSearchParams(query), signal: visit.signal }));
-  scrollTo(0, 0);
-  if (!isFirst) main.focus({ preventScroll: true });
+
+  showSidebar(sections.filter(({ isAllowed }) => isAllowed()), section);
+  setTitle(section.title);
+  if (!isFirstPage) main.focus({ preventScroll: true });
+  showPlace(main, signal, (memory) => (section.isAllowed() ? page({ id, query, signal, memory }) : notAllowed(section)));
 }
 
-function shortcut(event) {
-  const isTyping = event.target.closest("input, textarea, select, dialog");
-  if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-  const field = event.key === "/" && main.querySelector("[data-shortcut]");
-  if (field) {
-    event.preventDefault();
-    field.focus();
-  }
-  links[Number(event.key) - 1]?.click();
+function endSession() {
+  session.abort();
+  leavePage();
 }
 
-function setTheme(theme) {
-  document.documentElement.dataset.theme = localStorage.theme = theme;
-  const button = document.querySelector("#theme");
-  button.replaceChildren(icon("M12 3a9 9 0 1 0 9 9 7 7 0 0 1-9-9z"), `Theme: ${theme}`);
-  button.onclick = () => setTheme(THEMES[(THEMES.indexOf(theme) + 1) % THEMES.length]);
+function startSession(token) {
+  endSession();
+  if (token) signIn(token);
+  session = new AbortController();
+  const { signal } = session;
+  poll(signal, SESSION_CHECK_SECONDS, async () => {
+    const hasChanged = await refreshOperator(signal);
+    if (hasChanged || !visit) showPage();
+  });
 }
 
-document.querySelector("nav").append(...links);
-addEventListener("hashchange", route);
-addEventListener("keydown", shortcut);
-setTheme(THEMES.includes(localStorage.theme) ? localStorage.theme : "auto");
-route();
+function askForToken({ detail: login }) {
+  // Several requests may be refused together.
+  if (session.signal.aborted) return;
+  endSession();
+  clearSidebar();
+  setTitle("Sign in");
+  main.replaceChildren(signInForm({ wasRefused: hasToken(), login, onToken: startSession }));
+  main.querySelector("input").focus();
+  forgetToken();
+}
+
+function followFragment() {
+  const token = takeLinkedToken();
+  if (token) startSession(token);
+  else if (visit) showPage();
+}
+
+history.scrollRestoration = "manual";
+applyChosenTheme();
+ignoreRepeatedPresses();
+addEventListener("keydown", followShortcut);
+addEventListener("hashchange", followFragment);
+apiEvents.addEventListener("unauthenticated", askForToken);
+startSession(takeLinkedToken());

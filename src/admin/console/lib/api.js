@@ -1,9 +1,17 @@
-// The admin API. Its paths are relative, so the console also works under a proxy's prefix.
+// Requests to the admin API. Its paths are relative, so the console also works under a proxy's prefix.
+//
+// A browser has six HTTP/1.1 connections to a host for all its tabs together. So no request follows a stream, and
+// each has a time-out.
 
-import { askForToken } from "../views/dialogs.js";
 import { search } from "./dom.js";
 
-/** An error that the API answered with, as opposed to no answer. */
+const READ_TIMEOUT_SECONDS = 8;
+const CHANGE_TIMEOUT_SECONDS = 30;
+
+/** For a request whose body or answer may have many megabytes. */
+export const TRANSFER_TIMEOUT_SECONDS = 120;
+
+/** An error that the API answered with. `code` is the HTTP status. */
 export class Refusal extends Error {
   constructor({ code, message }) {
     super(message);
@@ -11,77 +19,70 @@ export class Refusal extends Error {
   }
 }
 
-let asking;
+/** The gateway could not be reached, or did not answer in time. A change may have been made all the same. */
+export class NoAnswer extends Error {
+  constructor(method) {
+    const doubt = method === "GET" ? "" : " The outcome is unknown, so check before you try again.";
+    super(`The gateway does not answer.${doubt}`);
+  }
+}
 
-async function request(path, { query = {}, method = "GET", body, signal } = {}) {
-  for (;;) {
-    const token = sessionStorage.token;
-    const headers = { "X-Requested-With": "console", ...(token && { Authorization: `Bearer ${token}` }) };
-    const response = await fetch(`api/${path}${search(query)}`, { method, headers, body, signal });
-    if (response.ok) return response;
-    if (response.status !== 401) {
-      const answer = await response.json().catch(() => ({}));
-      throw new Refusal(answer.error ?? { code: response.status, message: `HTTP ${response.status}` });
-    }
-    if (token !== sessionStorage.token) continue;
-    // Requests that are refused together share one question.
-    asking ??= askForToken({ wasWrong: Boolean(token), login: response.headers.get("A2A-Admin-Login") }).then((typed) => {
-      sessionStorage.token = typed;
-      asking = null;
+export const isRefusal = (error, code) => error instanceof Refusal && error.code === code;
+
+/** Gets the event `unauthenticated` for each 401. Its `detail` is the path of the company's login, if there is one. */
+export const apiEvents = new EventTarget();
+
+/** A header is a string of bytes, so a token's letters are sent as their UTF-8. */
+function authorization() {
+  const { token } = sessionStorage;
+  return token && { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
+}
+
+async function errorOf(response, method) {
+  const { error } = await response.json().catch(() => ({}));
+  if (error?.message) return new Refusal({ code: response.status, message: error.message });
+  const isFromProxy = [502, 503, 504].includes(response.status);
+  return isFromProxy ? new NoAnswer(method) : new Refusal({ code: response.status, message: `HTTP ${response.status}` });
+}
+
+/** The time-out also covers `readBody`, since an answer can stall halfway. */
+async function request(path, options = {}, readBody) {
+  const { method = "GET", query = {}, headers, json, body = JSON.stringify(json), signal } = options;
+  const { timeoutSeconds = method === "GET" ? READ_TIMEOUT_SECONDS : CHANGE_TIMEOUT_SECONDS } = options;
+  const deadline = new AbortController();
+  const timer = setTimeout(() => deadline.abort(), timeoutSeconds * 1000);
+  try {
+    const response = await fetch(`api/${path}${search(query)}`, {
+      method,
+      body,
+      headers: { "X-Requested-With": "console", ...authorization(), ...headers },
+      // Otherwise a browser makes equal requests of several tabs wait for each other.
+      cache: "no-store",
+      signal: AbortSignal.any([deadline.signal, signal].filter(Boolean)),
     });
-    await asking;
-  }
-}
-
-export async function call(path, options) {
-  return (await request(path, options)).json();
-}
-
-/** Keeps a number's own digits where a double would change them, as it does to 64-bit ids. */
-function exactly(_key, value, context) {
-  const isChanged = typeof value === "number" && context && String(value) !== context.source;
-  return isChanged ? JSON.rawJSON(context.source) : value;
-}
-
-/** The items of an answer that comes as lines of JSON. */
-export async function* stream(path, options) {
-  const reader = (await request(path, options)).body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  for (let read = await reader.read(); !read.done; read = await reader.read()) {
-    const lines = read.value.split("\n");
-    lines[0] = rest + lines[0];
-    rest = lines.pop();
-    for (const line of lines) {
-      const item = JSON.parse(line, exactly);
-      if (item.error) throw new Refusal(item.error);
-      yield item;
+    if (response.ok) return await readBody(response);
+    const error = await errorOf(response, method);
+    if (response.status === 401) {
+      apiEvents.dispatchEvent(new CustomEvent("unauthenticated", { detail: response.headers.get("A2A-Admin-Login") }));
     }
+    throw error;
+  } catch (error) {
+    signal?.throwIfAborted();
+    throw error instanceof Refusal ? error : new NoAnswer(method);
+  } finally {
+    clearTimeout(timer);
   }
 }
 
-export const pause = (seconds) => new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+/** Gives the answer's JSON. The options are `method`, `query`, `headers`, `json` or `body`, `signal` and `timeoutSeconds`. */
+export function call(path, options) {
+  return request(path, options, (response) => response.json());
+}
 
-/**
- * Runs `refresh` now and then again and again, until the page is left or it returns "done".
- * What the operator's role does not allow is asked for only once, and `onDenied` gets the reason.
- */
-export async function poll(signal, seconds, refresh, onDenied) {
-  const outage = document.querySelector("#outage");
-  for (let isFirst = true; !signal.aborted; isFirst = false) {
-    try {
-      if (isFirst || !document.hidden) {
-        const outcome = await refresh();
-        outage.hidden = true;
-        if (outcome === "done") return;
-      }
-    } catch (error) {
-      if (signal.aborted) return;
-      const isDenied = error instanceof Refusal && error.code === 403;
-      if (isDenied && onDenied) return onDenied(error.message);
-      outage.textContent = error instanceof Refusal ? error.message : "The gateway does not answer. Trying again…";
-      outage.hidden = false;
-      if (isDenied) return;
-    }
-    await pause(seconds);
-  }
+export function callForText(path, options) {
+  return request(path, options, (response) => response.text());
+}
+
+export function callForBlob(path, options) {
+  return request(path, { timeoutSeconds: TRANSFER_TIMEOUT_SECONDS, ...options }, (response) => response.blob());
 }

@@ -1,14 +1,14 @@
 // Elements are built, never parsed, so that a string can only ever be text.
 
 const isShown = (value) => value !== null && value !== undefined && value !== false;
-const nodes = (children) => children.flat(Infinity).filter(isShown);
+const shownNodes = (children) => children.flat(Infinity).filter(isShown);
 
 function build(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes ?? {})) {
     if (typeof value === "function") element[name] = value;
     else if (isShown(value)) element.setAttribute(name, value === true ? "" : value);
   }
-  for (const child of nodes(children)) element.append(child);
+  for (const child of shownNodes(children)) element.append(child);
   return element;
 }
 
@@ -26,19 +26,39 @@ export function icon(shape) {
   return svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: shape }));
 }
 
-/** Replaces an element's content if that changes it, and keeps the keyboard's place in it. */
+/** What identifies a link or a button among its neighbours, also after it has been built anew. */
+export const controlName = (control) => control.getAttribute("href") ?? control.ariaLabel ?? control.textContent;
+
+export function focusControl(container, name) {
+  const controls = [...container.querySelectorAll("a, button, summary")];
+  controls.find((control) => controlName(control) === name)?.focus({ preventScroll: true });
+}
+
+/** Replaces an element's content, and keeps the keyboard's place in it. */
+export function replaceContent(element, ...children) {
+  const focused = element.querySelector(":focus");
+  element.replaceChildren();
+  build(element, null, children);
+  if (focused) focusControl(element, controlName(focused));
+}
+
+const lastFilled = new WeakMap();
+
+/**
+ * Like `replaceContent`, but does nothing if the content looks as it did the last time. So a poll leaves selected
+ * text and opened folds alone. The earlier elements then stay with their handlers, which must not hold stale data.
+ */
 export function fill(element, ...children) {
-  const next = build(element.cloneNode(), null, children);
-  if (next.isEqualNode(element)) return;
-  const stops = () => [...element.querySelectorAll("a, button")];
-  const focused = stops().find((stop) => stop === document.activeElement);
-  element.replaceChildren(...next.childNodes);
-  const name = (stop) => stop.href ?? stop.ariaLabel ?? stop.textContent;
-  if (focused) stops().find((stop) => name(stop) === name(focused))?.focus({ preventScroll: true });
+  const markup = JSON.stringify(shownNodes(children).map((node) => node.outerHTML ?? node.textContent ?? node));
+  const last = lastFilled.get(element);
+  if (last?.markup === markup && last.firstChild === element.firstChild) return;
+  replaceContent(element, children);
+  lastFilled.set(element, { markup, firstChild: element.firstChild });
 }
 
 /** A query string of the parameters that have a value, with its `?`. */
 export function search(parameters) {
-  const query = String(new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)));
+  const given = Object.entries(parameters).filter(([, value]) => (value ?? "") !== "");
+  const query = String(new URLSearchParams(given));
   return query && `?${query}`;
 }

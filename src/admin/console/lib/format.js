@@ -1,23 +1,44 @@
 // Numbers, times and the protocol's names, as people read them.
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
-export const count = (number) => compact.format(number);
+export const exact = (number) => number.toLocaleString("en");
 
-export const plural = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+/** Exact while that is short, and then like "1.23M". */
+export const count = (number) => (number < 100_000 ? exact(number) : compact.format(number));
+
+export const plural = (number, noun) => `${exact(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** A percentage that is "0%" only for none, and "100%" only for all. */
+export function share(part, whole) {
+  if (!whole) return "–";
+  const percent = (100 * part) / whole;
+  if (part > 0 && percent < 0.1) return "<0.1%";
+  if (part < whole && percent > 99.9) return ">99.9%";
+  return `${exact(Number(percent.toFixed(1)))}%`;
+}
 
 export function duration(seconds) {
   if (seconds === null || seconds === undefined) return "–";
-  if (seconds < 1) return `${count(seconds * 1000)} ms`;
-  if (seconds < 120) return `${count(seconds)} s`;
-  return seconds < 7200 ? `${count(seconds / 60)} min` : `${count(seconds / 3600)} h`;
+  if (seconds < 0.9995) return `${threeDigits.format(seconds * 1000)} ms`;
+  if (seconds < 120) return `${threeDigits.format(seconds)} s`;
+  if (seconds < 2 * 3600) return `${threeDigits.format(seconds / 60)} min`;
+  if (seconds < 48 * 3600) return `${threeDigits.format(seconds / 3600)} h`;
+  return `${threeDigits.format(seconds / 86_400)} days`;
 }
 
 export function size(bytes) {
-  return bytes < 1000 ? `${bytes} B` : bytes < 1e6 ? `${count(bytes / 1e3)} kB` : `${count(bytes / 1e6)} MB`;
+  if (bytes < 1000) return `${bytes} B`;
+  return bytes < 999_500 ? `${threeDigits.format(bytes / 1e3)} kB` : `${threeDigits.format(bytes / 1e6)} MB`;
 }
 
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+
+const dateAndTime = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
+
+/** In the browser's time zone, like "31 Jan 2026, 09:12:44". */
+export const dateTime = (time) => dateAndTime.format(new Date(time));
 
 export function ago(time) {
   const minutes = Math.floor((Date.now() - new Date(time)) / 60_000);

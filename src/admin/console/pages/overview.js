@@ -1,6 +1,7 @@
 // How the gateway is doing, at a glance.
 
-import { call, poll } from "../lib/api.js";
+import { call } from "../lib/api.js";
+import { poll } from "../lib/poll.js";
 import { fill, h } from "../lib/dom.js";
 import { count, duration } from "../lib/format.js";
 import { chart } from "../views/chart.js";
@@ -68,7 +69,7 @@ export default function overview({ query, signal }) {
   poll(signal, 2, async () => {
     const traffic = await call("traffic", { query: { seconds }, signal });
     fill(figures, tiles(traffic));
-    charts.forEach((chart) => chart.show(traffic));
+    charts.forEach((chart) => chart.show(traffic.slices, "", "now"));
   }, () => [figures, ...charts.map((chart) => chart.element)].forEach((element) => element.remove()));
   poll(signal, 5, async () => {
     const { agents, version, nodes } = await call("agents", { signal });

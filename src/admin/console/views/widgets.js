@@ -1,16 +1,17 @@
 // Small pieces that several pages share.
 
-import { h, icon, search } from "../lib/dom.js";
-import { ago, callerName, causeOf, count, shortId, stateOf } from "../lib/format.js";
+import { h, search } from "../lib/dom.js";
+import { ago, callerName, causeOf, count, dateTime, shortId, stateOf } from "../lib/format.js";
 
 const HEALTH = { up: ["Up", "good"], degraded: ["Degraded", "warn"], down: ["Down", "bad"], unknown: ["Checking", "plain"] };
 
 export const badge = (text, tone) => h(`span.badge.${tone}`, null, text);
 export const stateBadge = (state) => badge(stateOf(state).name, stateOf(state).tone);
-export const healthBadge = (health) => badge(...HEALTH[health]);
+export const healthBadge = (health) => badge(...(HEALTH[health] ?? HEALTH.unknown));
 export const chip = (text) => h("span.chip", null, text);
-export const when = (time) => h("time", { datetime: time, title: new Date(time).toLocaleString() }, ago(time));
+export const when = (time) => h("time", { datetime: time, title: dateTime(time) }, ago(time));
 export const taskLink = (id, text = shortId(id)) => h("a.mono", { href: `#/tasks/${id}`, title: id }, text);
+export const agentLink = (name) => h("a", { href: `#/agents/${encodeURIComponent(name)}`, title: name }, name);
 export const empty = (title, ...advice) => h("div.empty", null, h("strong", null, title), h("p", null, advice));
 
 export function heading(title, subtitle, ...actions) {
@@ -22,11 +23,15 @@ export function panel(title, content, aside) {
   return h("section.panel", { "aria-label": title }, h("header", null, h("h2", null, title), aside), content);
 }
 
-export function table(columns, rows) {
+/** A table around a `tbody`. Where it is too wide it scrolls sideways, by keyboard too. */
+export function tableFrame(columns, body) {
   const head = h("tr", null, columns.map((name) => h("th", { scope: "col" }, name)));
-  const body = rows.map((cells) => h("tr", null, cells.map((cell) => h("td", null, cell))));
-  return h("div.scroll", null, h("table", null, h("thead", null, head), h("tbody", null, body)));
+  return h("div.scroll", { tabindex: 0 }, h("table", null, h("thead", null, head), body));
 }
+
+export const tableRow = (cells) => h("tr", null, cells.map((cell) => h("td", null, cell)));
+
+export const table = (columns, rows) => tableFrame(columns, h("tbody", null, rows.map(tableRow)));
 
 /** Pairs of a name and a value. Those with no value are left out. */
 export function facts(pairs) {
@@ -43,18 +48,6 @@ export function offer(select, choices, chosen) {
   select.replaceChildren(...choices.map(([value, text]) => h("option", { value }, text)));
   select.selectedIndex = Math.max(0, choices.findIndex(([value]) => value === chosen));
   return select;
-}
-
-/** Browsers offer the clipboard only over HTTPS and on localhost. */
-export function copyButton(what, text) {
-  const onclick = async ({ currentTarget: button }) => {
-    await navigator.clipboard.writeText(text);
-    button.classList.add("done");
-    setTimeout(() => button.classList.remove("done"), 1200);
-  };
-  const label = `Copy ${what}`;
-  const shape = icon("M9 9h11v11H9zM5 15H4V4h11v1");
-  return navigator.clipboard && h("button.quiet.copy", { type: "button", "aria-label": label, title: label, onclick }, shape);
 }
 
 export function taskTable(tasks, { isBrief = false } = {}) {
