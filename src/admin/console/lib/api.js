@@ -32,6 +32,16 @@ export const isRefusal = (error, code) => error instanceof Refusal && error.code
 /** Gets the event `unauthenticated` for each 401. Its `detail` is the path of the company's login, if there is one. */
 export const apiEvents = new EventTarget();
 
+/** The end of the work that `postponingSignIn` runs. */
+let postponement = null;
+
+/** Runs `work`, which shows something that the sign-in form must not replace. A read that gets a 401 waits for it. */
+export function postponingSignIn(work) {
+  const result = work();
+  postponement = result.catch(() => {});
+  return result;
+}
+
 /** A header is a string of bytes, so a token's letters are sent as their UTF-8. */
 function authorization() {
   const { token } = sessionStorage;
@@ -63,6 +73,7 @@ async function request(path, options = {}, readBody) {
     if (response.ok) return await readBody(response);
     const error = await errorOf(response, method);
     if (response.status === 401) {
+      if (method === "GET") await postponement;
       apiEvents.dispatchEvent(new CustomEvent("unauthenticated", { detail: response.headers.get("A2A-Admin-Login") }));
     }
     throw error;

@@ -1,7 +1,16 @@
 // The shell commands that send a message the way a client would, by the agent's card.
 
+/** As a message's `taskId`, this is left for the shell to fill in. */
+export const TASK_ID_VARIABLE = "$TASK_ID";
+
 const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 const command = (...lines) => lines.flat().join(" \\\n  ");
+
+/** Within a text its quotes would have backslashes, so only the message's own member is replaced. */
+function body(value) {
+  const quoted = quote(JSON.stringify(value));
+  return `-d ${quoted.replace(`"taskId":"${TASK_ID_VARIABLE}"`, () => `"taskId":"'"${TASK_ID_VARIABLE}"'"`)}`;
+}
 
 function credentials(card) {
   const schemes = Object.values(card.securitySchemes ?? {});
@@ -15,7 +24,6 @@ function credentials(card) {
 export function commands(card, message) {
   const interfaces = (card.supportedInterfaces ?? []).filter((offer) => offer.protocolVersion === "1.0");
   const isSecure = interfaces.some(({ url }) => url.startsWith("https:") || url.endsWith(":443"));
-  const body = (value) => `-d ${quote(JSON.stringify(value))}`;
   const curl = (url, value) =>
     command(`curl -N ${quote(url)}`, "-H 'Content-Type: application/json'", "-H 'A2A-Version: 1.0'", credentials(card), body(value));
   const writers = {

@@ -1,74 +1,88 @@
-// Each agent: its health and skills, and what it speaks beside what its clients get.
+// All agents by name, with their health.
 
-import { call, poll } from "../lib/api.js";
-import { fill, h, icon, search } from "../lib/dom.js";
-import { chip, facts, heading, healthBadge } from "../views/widgets.js";
+import { call } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { exact, plural } from "../lib/format.js";
+import { replaceQuery } from "../lib/place.js";
+import { poll } from "../lib/poll.js";
+import { mayForAll, mayForSome } from "../lib/session.js";
+import { actionButton } from "../views/actions.js";
+import { registerAgent } from "../views/agent/changes.js";
+import { problemNotice, statusBadges } from "../views/agent/status.js";
+import { liveList } from "../views/live-list.js";
+import { pagedList } from "../views/paged-list.js";
+import { searchField } from "../views/search-field.js";
+import { agentLink, empty, heading, panel } from "../views/widgets.js";
 
-const BINDINGS = new Map([["JSONRPC", "JSON-RPC"], ["GRPC", "gRPC"]]);
+const PAGE_SIZE = 50;
+const UNHEALTHY_POLL_SECONDS = 5;
+const UNHEALTHY_NAMES_SHOWN = 20;
 
-function side(title, card, address) {
-  const interfaces = card.supportedInterfaces ?? [];
-  const distinct = (values) => [...new Set(values.filter(Boolean))];
-  const chips = (values) => values.length > 0 && h("div.chips", null, values.map(chip));
-  const { streaming, pushNotifications } = card.capabilities ?? {};
-  return h(
-    "div.side",
-    null,
-    h("h3", null, title),
-    facts([
-      ["Bindings", chips(distinct(interfaces.map(({ protocolBinding: name }) => BINDINGS.get(name) ?? name)))],
-      ["Versions", chips(distinct(interfaces.map((offer) => offer.protocolVersion)))],
-      ["Features", chips(distinct([streaming && "Streaming", pushNotifications && "Webhooks"]))],
-      ["Security", chips(Object.keys(card.securitySchemes ?? {}))],
-      address,
-    ]),
-  );
-}
-
-function skill({ name, description, tags = [] }) {
-  return h("li", null, h("strong", null, name), h("p.muted", null, description), h("div.chips", null, tags.map(chip)));
-}
-
-function replica({ endpoint, speaks, problem }) {
-  return h("div", null, speaks ?? endpoint, problem && h("p.notice.warn", null, problem));
-}
-
-function details({ replicas, ownCard, card }) {
-  // A lone replica's problem is the agent's, and is shown as that.
-  const route = replicas.length > 1 ? replicas.map(replica) : (replicas[0]?.speaks ?? "In this process");
-  const interfaces = card.supportedInterfaces ?? [];
-  const url = (interfaces.find(({ protocolBinding }) => protocolBinding !== "GRPC") ?? interfaces[0])?.url;
-  return [
-    h(
-      "div.sides",
-      null,
-      side("The agent speaks", ownCard, ["Called", route]),
-      icon("M4 12h16m-6-6 6 6-6 6"),
-      side("Clients get", card, ["Address", h("span.mono", null, url)]),
-    ),
-    h("ul.skills", { "aria-label": "Skills" }, (card.skills ?? []).map(skill)),
+function summary({ source, addresses, queuedMessages }) {
+  const inUse = addresses.filter(({ former }) => !former);
+  const openTasks = addresses.reduce((sum, address) => sum + address.openTasks, 0);
+  const facts = [
+    source === "file" ? "From the settings file" : "Registered",
+    inUse.length === 1 && inUse[0].url,
+    inUse.length > 1 && `${inUse.length} addresses`,
+    openTasks > 0 && plural(openTasks, "open task"),
+    queuedMessages > 0 && plural(queuedMessages, "queued message"),
   ];
+  return facts.filter(Boolean).join(" · ");
 }
 
-function agentPanel(agent) {
-  const { name, health, problem, card } = agent;
-  const link = (selector, page, text) => h(selector, { href: `#/${page}${search({ agent: name })}` }, text);
-  return h(
-    "section.panel.agent",
-    { "aria-label": name },
-    h(
-      "header",
-      null,
-      h("div", null, h("div.row", null, h("h2", null, name), healthBadge(health)), h("p.muted", null, card?.description)),
-      h("div.row", null, link("a.button", "tasks", "Tasks"), link("a.button", "playground", "Try it")),
-    ),
-    problem && h("p.notice.bad", null, problem),
-    card && details(agent),
-  );
+function agentRow(agent) {
+  const title = h("header", null, h("h3", null, agentLink(agent.name)), statusBadges(agent));
+  return h("article.agent-row", { "aria-label": agent.name }, title, h("small", null, summary(agent)), problemNotice(agent));
 }
 
-export default function agents({ signal }) {
-  const list = h("div.stack");
-  poll(signal, 3, async () => fill(list, (await call("agents", { signal })).agents.map(agentPanel)));
-  return [heading("Agents", "Whatever an agent speaks, its clients choose their own binding and version."), list];
+/** Where there are several pages, the agents that need attention may be on any of them. */
+function unhealthyAgents(signal) {
+  const notice = h("p.notice.warn.unhealthy-agents", { hidden: true });
+  poll(signal, UNHEALTHY_POLL_SECONDS, async () => {
+    const { unhealthyAgents: names } = await call("traffic", { query: { seconds: 60 }, signal });
+    const links = names.slice(0, UNHEALTHY_NAMES_SHOWN).map(agentLink);
+    const more = names.length - links.length;
+    fill(notice, "Recent calls have failed at:", links, more > 0 && `and ${exact(more)} more`);
+    notice.hidden = names.length === 0;
+  });
+  return notice;
+}
+
+export default function agents({ query, signal, memory }) {
+  let words = query.get("q") ?? "";
+  const total = h("small", { role: "status" });
+  const attention = h("div.attention");
+  const list = liveList({
+    key: ({ name }) => name,
+    row: agentRow,
+    whenEmpty: empty("No agents found", "A search matches the beginnings of words in names, descriptions and skills."),
+  });
+
+  async function fetchPage(pageToken, requestSignal) {
+    const parameters = { q: words, cards: false, pageSize: PAGE_SIZE, pageToken };
+    const { agents: items, nextPageToken, totalSize } = await call("agents", { query: parameters, signal: requestSignal });
+    return { items, nextPageToken, totalSize };
+  }
+
+  function onShown({ totalSize }) {
+    total.textContent = plural(totalSize, "agent");
+    const hasSeveralPages = totalSize > PAGE_SIZE;
+    if (hasSeveralPages && !attention.firstChild && mayForAll("viewer")) attention.append(unhealthyAgents(signal));
+  }
+
+  function onSearch(text) {
+    words = text;
+    replaceQuery({ q: words });
+    pages.showFirstPage();
+  }
+
+  const pages = pagedList({ list, fetchPage, onShown, signal, memory });
+  const register = mayForSome("operator") && actionButton("Register an agent", registerAgent, { style: "primary" });
+  return [
+    heading("Agents", "Whatever an agent speaks, its clients choose their own binding and version.", register),
+    h("div.filters", null, searchField("Search", { value: words, placeholder: "A name, a skill or a tag", signal, onSearch })),
+    attention,
+    panel("All agents", pages.element, h("div.row", null, list.news, total)),
+  ];
 }

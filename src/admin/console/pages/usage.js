@@ -1,0 +1,115 @@
+// What callers have used, against their quotas.
+
+import { call, callForBlob } from "../lib/api.js";
+import { fill, h, search } from "../lib/dom.js";
+import { callerName, duration, exact, plural, size } from "../lib/format.js";
+import { restartablePoll } from "../lib/restartable-poll.js";
+import { saveFile } from "../lib/save.js";
+import { mayForAll } from "../lib/session.js";
+import { actionButton } from "../views/actions.js";
+import { NAMES_IN_CHART, usageCharts } from "../views/usage/charts.js";
+import { BREAKDOWNS, usageFilters } from "../views/usage/filters.js";
+import { quotaCard, quotasOfLine } from "../views/usage/quotas.js";
+import { problemOf, spanQuery } from "../views/usage/span.js";
+import { agentLink, empty, heading, panel, table } from "../views/widgets.js";
+
+const POLL_SECONDS = 30;
+const LINES_SHOWN = 100;
+
+const COUNTS = [
+  ["Messages", "messages"],
+  ["Completed", "completed"],
+  ["Failed", "failed"],
+  ["Rejected", "rejected"],
+  ["Canceled", "canceled"],
+  ["Interrupted", "interrupted"],
+];
+
+function nameOf(by, name) {
+  return by === "group" ? name || "(no group)" : callerName(name);
+}
+
+function nameCell(by, name) {
+  if (by === "agent") return agentLink(name);
+  const hasTasks = by !== "group" && name;
+  return hasTasks ? h("a", { href: `#/tasks${search({ [by]: name })}` }, name) : nameOf(by, name);
+}
+
+function usageTable({ by, lines, totalSize, quotas }) {
+  if (lines.length === 0) return empty("No usage", "No message fits these days and this name.");
+  const meters = lines.map((line) => quotasOfLine(quotas, by, line[by]));
+  const hasQuotas = meters.some((ofLine) => ofLine.length > 0);
+  const columns = [BREAKDOWNS.get(by), ...(hasQuotas ? ["Quota"] : []), ...COUNTS.map(([title]) => title), "Time", "In", "Out"];
+  const cells = (line, index) => [
+    nameCell(by, line[by]),
+    ...(hasQuotas ? [meters[index]] : []),
+    ...COUNTS.map(([, figure]) => exact(line[figure])),
+    duration(line.seconds),
+    size(line.bytesIn),
+    size(line.bytesOut),
+  ];
+  const notes = [
+    totalSize > lines.length && `These are the ${lines.length} with the most messages. Search for another, or export all. `,
+    by === "group" && "A caller counts for each of its groups, so the lines can add up to more than the whole.",
+  ];
+  return [h("div.figures", null, table(columns, lines.map(cells))), notes.some(Boolean) && h("p.footnote", null, notes)];
+}
+
+async function fetchQuotas({ by, words }, signal) {
+  if (!mayForAll("viewer")) return [];
+  const isAboutCallers = by === "caller" || by === "user";
+  const { quotas } = await call("quotas", { query: { q: isAboutCallers ? words : "" }, signal });
+  return quotas;
+}
+
+async function fetchReport(filter, signal) {
+  const { by, span, words } = filter;
+  const usage = (parameters) => call("usage", { query: { ...spanQuery(span), ...parameters }, signal });
+  const [sums, total, busiest, quotas] = await Promise.all([
+    usage({ by, q: words, top: LINES_SHOWN }),
+    usage({ by: "all", daily: true }),
+    usage({ by, q: words, top: NAMES_IN_CHART, daily: true }),
+    fetchQuotas(filter, signal),
+  ]);
+  return { by, span, lines: sums.usage, totalSize: sums.totalSize, totalByDay: total.usage, busiestByDay: busiest.usage, quotas };
+}
+
+export default function usagePage({ query, signal }) {
+  const charts = usageCharts(nameOf);
+  const [lines, total, quotaCards] = [h("div"), h("small", { role: "status" }), h("div.quotas")];
+  const quotasPanel = panel("Quotas", quotaCards, h("small", null, "Today and this month, whatever the span"));
+  const results = h("div.stack", { hidden: true }, charts.element, quotasPanel, panel("Totals", lines, total));
+  const spanProblem = h("p.notice.bad", { role: "alert", hidden: true });
+
+  function show(report) {
+    charts.show(report);
+    fill(lines, usageTable(report));
+    fill(quotaCards, report.quotas.map(quotaCard));
+    total.textContent = plural(report.totalSize, report.by);
+    quotasPanel.hidden = report.quotas.length === 0;
+  }
+
+  const refresh = restartablePoll(signal, POLL_SECONDS, async (requestSignal) => {
+    const filter = filters.read();
+    const problem = problemOf(filter.span);
+    spanProblem.textContent = problem;
+    spanProblem.hidden = !problem;
+    if (!problem) show(await fetchReport(filter, requestSignal));
+    results.hidden = Boolean(problem);
+  });
+
+  async function exportCsv({ daily }) {
+    const { by, span, words } = filters.read();
+    if (problemOf(span)) throw new Error(problemOf(span));
+    const csv = await callForBlob("usage", { query: { ...spanQuery(span), by, q: words, daily, format: "csv" } });
+    saveFile(`usage-by-${by}${daily ? "-and-day" : ""}-${span.from}-to-${span.to}.csv`, csv);
+  }
+
+  const filters = usageFilters(query, signal, refresh);
+  const exports = [
+    actionButton("Export CSV", () => exportCsv({ daily: false })),
+    actionButton("Export CSV by day", () => exportCsv({ daily: true })),
+  ];
+  refresh();
+  return [heading("Usage", "Messages, and how their turns ended. Days are in UTC.", exports), filters.element, spanProblem, results];
+}

@@ -1,0 +1,20 @@
+// An agent's health, and whatever else holds its messages back.
+
+import { h } from "../../lib/dom.js";
+import { badge, healthBadge } from "../widgets.js";
+
+/** An agent is as healthy as its best replica, so the others need a badge of their own. */
+function replicasBadge({ health, replicas = [] }) {
+  const unhealthy = replicas.filter((replica) => replica.health !== "up").length;
+  return health === "up" && unhealthy > 0 && badge(`${unhealthy} of ${replicas.length} replicas unhealthy`, "warn");
+}
+
+export function statusBadges(agent) {
+  const health = agent.disabled ? badge("Disabled", "bad") : healthBadge(agent.health);
+  return h("div.row.wrap.status", null, health, agent.paused && badge("Paused", "warn"), replicasBadge(agent));
+}
+
+/** The whole reason why an agent, or one of its replicas, is degraded or down. */
+export function problemNotice({ health, problem }, ...prefix) {
+  return problem && h(`p.notice.text.${health === "down" ? "bad" : "warn"}`, null, prefix, problem);
+}
