@@ -1,6 +1,5 @@
 """The README's commands, as written, but on free ports."""
 
-import os
 import re
 import shlex
 import subprocess
@@ -22,14 +21,9 @@ def serving(command, store):
 
 
 def output(command, url):
-    path = f"{BINARY.parent}{os.pathsep}{os.environ['PATH']}"
-    return subprocess.check_output(
-        command.replace("http://127.0.0.1:8080", url),
-        shell=True,
-        env=os.environ | {"PATH": path},
-        text=True,
-        timeout=PATIENCE,
-    )
+    command = re.sub("^a2a-gateway", shlex.quote(str(BINARY)), command)
+    command = command.replace("http://127.0.0.1:8080", url)
+    return subprocess.check_output(command, shell=True, text=True, timeout=PATIENCE)
 
 
 def test_the_test_command_is_the_one_that_ci_runs():
