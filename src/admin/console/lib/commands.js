@@ -3,7 +3,7 @@
 /** As a message's `taskId`, this is left for the shell to fill in. */
 export const TASK_ID_VARIABLE = "$TASK_ID";
 
-const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+export const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 const command = (...lines) => lines.flat().join(" \\\n  ");
 
 /** Within a text its quotes would have backslashes, so only the message's own member is replaced. */
@@ -12,7 +12,8 @@ function body(value) {
   return `-d ${quoted.replace(`"taskId":"${TASK_ID_VARIABLE}"`, () => `"taskId":"'"${TASK_ID_VARIABLE}"'"`)}`;
 }
 
-function credentials(card) {
+/** The arguments by which a caller authenticates. */
+export function credentials(card) {
   const schemes = Object.values(card.securitySchemes ?? {});
   if (schemes.length === 0) return [];
   const isMutualTls = schemes.every((scheme) => scheme.mtlsSecurityScheme);
@@ -20,17 +21,22 @@ function credentials(card) {
   return [isMutualTls ? "--cert client.pem --key client.key" : '-H "Authorization: Bearer $A2A_TOKEN"'];
 }
 
+/** A POST of `value` as JSON. `header` is one more header, or null. */
+export function curl(card, url, header, value) {
+  const headers = ["Content-Type: application/json", header].filter(Boolean).map((line) => `-H ${quote(line)}`);
+  return command(`curl -N ${quote(url)}`, headers, credentials(card), body(value));
+}
+
 /** A `{title, text}` for each binding that the card offers. */
 export function commands(card, message) {
   const interfaces = (card.supportedInterfaces ?? []).filter((offer) => offer.protocolVersion === "1.0");
   const isSecure = interfaces.some(({ url }) => url.startsWith("https:") || url.endsWith(":443"));
-  const curl = (url, value) =>
-    command(`curl -N ${quote(url)}`, "-H 'Content-Type: application/json'", "-H 'A2A-Version: 1.0'", credentials(card), body(value));
+  const post = (url, value) => curl(card, url, "A2A-Version: 1.0", value);
   const writers = {
-    "HTTP+JSON": ({ url }) => ({ title: "curl · HTTP+JSON", text: curl(`${url}/message:stream`, { message }) }),
+    "HTTP+JSON": ({ url }) => ({ title: "curl · HTTP+JSON", text: post(`${url}/message:stream`, { message }) }),
     JSONRPC: ({ url }) => ({
       title: "curl · JSON-RPC",
-      text: curl(url, { jsonrpc: "2.0", id: 1, method: "SendStreamingMessage", params: { message } }),
+      text: post(url, { jsonrpc: "2.0", id: 1, method: "SendStreamingMessage", params: { message } }),
     }),
     GRPC: ({ url, tenant }) => ({
       title: "grpcurl",

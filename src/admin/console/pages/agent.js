@@ -8,13 +8,13 @@ import { setTitle } from "../lib/place.js";
 import { restartablePoll } from "../lib/restartable-poll.js";
 import { may } from "../lib/session.js";
 import { actionButton } from "../views/actions.js";
-import { cardSummary } from "../views/agent/card.js";
-import { agentPath, editAgent, pauseAgent, removeAgent, resumeAgent, setWeights } from "../views/agent/changes.js";
-import { waysToConnect } from "../views/agent/connect.js";
-import { replicaComparison } from "../views/agent/replicas.js";
-import { addressesOf } from "../views/agent/settings.js";
-import { problemNotice, statusBadges } from "../views/agent/status.js";
 import { empty, heading, panel } from "../views/widgets.js";
+import { cardSummary } from "./agent/card.js";
+import { agentPath, editAgent, pauseAgent, removeAgent, resumeAgent, setWeights } from "./agent/changes.js";
+import { waysToConnect } from "./agent/connect.js";
+import { replicaComparison } from "./agent/replicas.js";
+import { addressesOf } from "./agent/settings.js";
+import { problemNotice, statusBadges } from "./agent/status.js";
 
 const POLL_SECONDS = 2;
 

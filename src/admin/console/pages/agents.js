@@ -7,12 +7,12 @@ import { replaceQuery } from "../lib/place.js";
 import { poll } from "../lib/poll.js";
 import { mayForAll, mayForSome } from "../lib/session.js";
 import { actionButton } from "../views/actions.js";
-import { registerAgent } from "../views/agent/changes.js";
-import { problemNotice, statusBadges } from "../views/agent/status.js";
 import { liveList } from "../views/live-list.js";
 import { pagedList } from "../views/paged-list.js";
 import { searchField } from "../views/search-field.js";
 import { agentLink, empty, heading, panel } from "../views/widgets.js";
+import { registerAgent } from "./agent/changes.js";
+import { problemNotice, statusBadges } from "./agent/status.js";
 
 const PAGE_SIZE = 50;
 const UNHEALTHY_POLL_SECONDS = 5;

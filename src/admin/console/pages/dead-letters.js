@@ -5,12 +5,12 @@ import { fill, h } from "../lib/dom.js";
 import { causeOf, count, exact, plural } from "../lib/format.js";
 import { may } from "../lib/session.js";
 import { actionButton } from "../views/actions.js";
-import { confirmAndReplay } from "../views/dead-letters/bulk-replay.js";
-import { letterRow } from "../views/dead-letters/letter.js";
-import { allLetters } from "../views/dead-letters/replay.js";
 import { liveList } from "../views/live-list.js";
 import { pagedList } from "../views/paged-list.js";
 import { ALL_TIME, causeList, empty, heading, panel } from "../views/widgets.js";
+import { confirmAndReplay } from "./dead-letters/bulk-replay.js";
+import { letterRow } from "./dead-letters/letter.js";
+import { allLetters } from "./dead-letters/replay.js";
 
 const PAGE_SIZE = 50;
 const CAUSES_SHOWN = 30;

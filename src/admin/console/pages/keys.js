@@ -7,11 +7,11 @@ import { replaceQuery } from "../lib/place.js";
 import { actionButton } from "../views/actions.js";
 import { openDialog } from "../views/dialogs.js";
 import { liveTable } from "../views/live-list.js";
-import { createKey } from "../views/new-key.js";
 import { showOutcome } from "../views/outcome.js";
 import { pagedList } from "../views/paged-list.js";
 import { searchField } from "../views/search-field.js";
 import { badge, chip, empty, heading, panel } from "../views/widgets.js";
+import { createKey } from "./keys/create.js";
 
 const PAGE_SIZE = 50;
 

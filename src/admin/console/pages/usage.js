@@ -7,11 +7,11 @@ import { restartablePoll } from "../lib/restartable-poll.js";
 import { saveFile } from "../lib/save.js";
 import { mayForAll } from "../lib/session.js";
 import { actionButton } from "../views/actions.js";
-import { NAMES_IN_CHART, usageCharts } from "../views/usage/charts.js";
-import { BREAKDOWNS, usageFilters } from "../views/usage/filters.js";
-import { quotaCard, quotasOfLine } from "../views/usage/quotas.js";
-import { problemOf, spanQuery } from "../views/usage/span.js";
 import { agentLink, empty, heading, panel, table } from "../views/widgets.js";
+import { NAMES_IN_CHART, usageCharts } from "./usage/charts.js";
+import { BREAKDOWNS, usageFilters } from "./usage/filters.js";
+import { quotaCard, quotasOfLine } from "./usage/quotas.js";
+import { problemOf, spanQuery } from "./usage/span.js";
 
 const POLL_SECONDS = 30;
 const LINES_SHOWN = 100;

@@ -1,7 +1,7 @@
 // An agent's health, and whatever else holds its messages back.
 
 import { h } from "../../lib/dom.js";
-import { badge, healthBadge } from "../widgets.js";
+import { badge, healthBadge } from "../../views/widgets.js";
 
 /** An agent is as healthy as its best replica, so the others need a badge of their own. */
 function replicasBadge({ health, replicas = [] }) {

@@ -2,7 +2,7 @@
 
 import { h } from "../../lib/dom.js";
 import { duration, exact, share } from "../../lib/format.js";
-import { badge, healthBadge, table } from "../widgets.js";
+import { badge, healthBadge, table } from "../../views/widgets.js";
 import { problemNotice } from "./status.js";
 
 const COLUMNS = ["Address", "Health", "Weight", "Open tasks", "Turns", "Failed", "Rejected", "Canceled", "Median", "95%", "99%"];

@@ -1,6 +1,6 @@
 // The fields in which an agent's settings are written.
 
-import { codeArea, entriesOf, hintedField, textInput } from "../form.js";
+import { codeArea, entriesOf, hintedField, textInput } from "../../views/form.js";
 import { addressFields } from "./address-fields.js";
 import { SECRET, addressesOf, urlSetting } from "./settings.js";
 

@@ -2,7 +2,7 @@
 
 import { h, replaceContent } from "../../lib/dom.js";
 import { count } from "../../lib/format.js";
-import { chart } from "../chart.js";
+import { chart } from "../../views/chart.js";
 import { daysIn } from "./span.js";
 
 /** Red is left for failures. */

@@ -2,8 +2,8 @@
 
 import { h } from "../../lib/dom.js";
 import { replaceQuery } from "../../lib/place.js";
-import { searchField } from "../search-field.js";
-import { field, offer } from "../widgets.js";
+import { searchField } from "../../views/search-field.js";
+import { field, offer } from "../../views/widgets.js";
 import { DEFAULT_SPAN, NAMED_SPANS, namedSpan } from "./span.js";
 
 export const BREAKDOWNS = new Map([

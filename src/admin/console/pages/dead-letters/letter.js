@@ -4,11 +4,11 @@ import { call } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { callerName, causeOf } from "../../lib/format.js";
 import { may } from "../../lib/session.js";
-import { actionButton } from "../actions.js";
-import { confirm } from "../dialogs.js";
-import { folded } from "../folded.js";
-import { showOutcome } from "../outcome.js";
-import { agentLink, badge, chip, taskLink, when } from "../widgets.js";
+import { actionButton } from "../../views/actions.js";
+import { confirm } from "../../views/dialogs.js";
+import { folded } from "../../views/folded.js";
+import { showOutcome } from "../../views/outcome.js";
+import { agentLink, badge, chip, taskLink, when } from "../../views/widgets.js";
 import { isWebhookLetter, replayLetter } from "./replay.js";
 
 const TONES = { replayed: "good", waiting: "warn", failed: "bad" };

@@ -2,9 +2,9 @@
 
 import { h } from "../../lib/dom.js";
 import { exact, plural } from "../../lib/format.js";
-import { confirm, openDialog } from "../dialogs.js";
-import { showOutcome } from "../outcome.js";
-import { taskLink } from "../widgets.js";
+import { confirm, openDialog } from "../../views/dialogs.js";
+import { showOutcome } from "../../views/outcome.js";
+import { taskLink } from "../../views/widgets.js";
 import { isWebhookLetter, replayInOrder } from "./replay.js";
 
 const PROBLEMS_SHOWN = 100;

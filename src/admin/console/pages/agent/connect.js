@@ -2,8 +2,8 @@
 
 import { commands, credentials, curl } from "../../lib/commands.js";
 import { h } from "../../lib/dom.js";
-import { copyable, snippet } from "../copy.js";
-import { facts } from "../widgets.js";
+import { copyable, snippet } from "../../views/copy.js";
+import { facts } from "../../views/widgets.js";
 
 /** The gateway's own MCP tools. An agent of such a name is the tool `agent.NAME`. */
 const RESERVED_TOOLS = ["get_task", "cancel_task", "find_agents"];

@@ -1,12 +1,12 @@
 // Creating a key, and showing it for the only time.
 
-import { call, postponingSignIn } from "../lib/api.js";
-import { quote } from "../lib/commands.js";
-import { h } from "../lib/dom.js";
-import { hasToken } from "../lib/session.js";
-import { snippet } from "./copy.js";
-import { openDialog } from "./dialogs.js";
-import { entriesOf, hintedField, textInput } from "./form.js";
+import { call, postponingSignIn } from "../../lib/api.js";
+import { quote } from "../../lib/commands.js";
+import { h } from "../../lib/dom.js";
+import { hasToken } from "../../lib/session.js";
+import { snippet } from "../../views/copy.js";
+import { openDialog } from "../../views/dialogs.js";
+import { entriesOf, hintedField, textInput } from "../../views/form.js";
 
 /** What changes for callers and operators when a gateway gets its first credential. */
 function firstKeyWarning({ admitsStrangers }) {

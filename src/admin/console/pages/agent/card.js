@@ -2,8 +2,8 @@
 
 import { h, icon } from "../../lib/dom.js";
 import { exact } from "../../lib/format.js";
-import { folded } from "../folded.js";
-import { chip, facts } from "../widgets.js";
+import { folded } from "../../views/folded.js";
+import { chip, facts } from "../../views/widgets.js";
 
 const BINDING_NAMES = new Map([
   ["JSONRPC", "JSON-RPC"],

@@ -2,8 +2,8 @@
 
 import { h } from "../../lib/dom.js";
 import { share } from "../../lib/format.js";
-import { textInput } from "../form.js";
-import { field } from "../widgets.js";
+import { textInput } from "../../views/form.js";
+import { field } from "../../views/widgets.js";
 
 const DEFAULT_WEIGHT = 1;
 
