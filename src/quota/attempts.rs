@@ -1,6 +1,7 @@
-//! Lets the copies of a message be counted one after another.
+//! Makes concurrent copies of one message be counted one after another.
 //!
-//! Otherwise the first could take the last of a quota, and the second be refused before the store shows it as a retry.
+//! Otherwise the first could use the last of a quota, and the second be refused before the store shows that it is a
+//! retry.
 
 use std::collections::HashSet;
 
@@ -18,11 +19,11 @@ pub(crate) struct Attempts {
     one_has_ended: Notify,
 }
 
-/// It ends when it is dropped.
+/// Holds a key's lock until it is dropped.
 pub(crate) struct Attempt<'a>(&'a Attempts, Key);
 
 impl Attempts {
-    /// Waits for another attempt with this key to end. A message that no quota counts needs none.
+    /// Waits until no other attempt holds this key. A message that no quota applies to needs no lock.
     pub(crate) async fn begin(&self, key: Key, accounts: &[Account]) -> Option<Attempt<'_>> {
         if accounts.is_empty() {
             return None;

@@ -1,4 +1,4 @@
-//! Rates, for any number of accounts in bounded memory.
+//! Rate limits for any number of accounts, in bounded memory.
 
 use std::convert::Infallible;
 use std::num::NonZeroU32;
@@ -12,7 +12,7 @@ use tokio::time::Instant;
 
 use crate::protocol::{Error, ErrorKind};
 
-/// Beyond this many, the least active account is forgotten, which only gives it its burst back.
+/// The most accounts that are tracked. An evicted one only gets its full burst back.
 const ACCOUNTS: usize = 50_000;
 
 /// One request every `interval`, of which `burst` can be saved up.
@@ -27,7 +27,7 @@ impl Rate {
         Self { interval: Duration::from_secs(60) / count.get(), burst: count.get() }
     }
 
-    /// A second's worth can be saved up.
+    /// A rate whose burst is one second's worth of requests.
     pub(crate) fn per_second(count: f64) -> Self {
         Self { interval: Duration::from_secs_f64(count.recip()), burst: count.ceil() as u32 }
     }
@@ -37,13 +37,14 @@ impl Rate {
         Self { interval: self.interval.saturating_mul(nodes), burst: self.burst.div_ceil(nodes) }
     }
 
-    /// How long an account must wait if what it has spent is paid off at `paid_at`.
+    /// How long an account must wait, if its past requests are used up at its rate by `paid_at`.
     fn wait(self, paid_at: Instant, now: Instant) -> Duration {
         (paid_at - now).saturating_sub(self.interval.saturating_mul(self.burst - 1))
     }
 }
 
-/// The generic cell rate algorithm: an account's whole state is the time at which it is paid off.
+/// The generic cell rate algorithm (GCRA). An account's whole state is the time at which its full burst is
+/// available again.
 pub(crate) struct Limiter(Cache<Arc<str>, Arc<Mutex<Instant>>>);
 
 impl Limiter {
@@ -64,7 +65,7 @@ impl Limiter {
         Ok(())
     }
 
-    /// For a request that was counted and then refused.
+    /// Undoes [`take`](Self::take), for a request that was refused afterwards.
     pub(super) fn give_back(&self, account: &Arc<str>, rate: Rate) {
         self.0.get(account).inspect(|paid_at| *paid_at.lock() -= rate.interval);
     }

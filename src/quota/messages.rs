@@ -1,7 +1,8 @@
 //! Counts messages against the quotas for a day or a month.
 //!
-//! The store has the counts. A node takes a small *lot* of messages from one at a time, so that most messages cost no
-//! write. So a quota is never exceeded, and what other nodes hold, or a crashed one held, is all that it can fall short.
+//! The counts are in the store. A node takes a small *allotment* of messages from a count at a time, so that most
+//! messages need no write. A quota is therefore never exceeded. It can fall short only by what other nodes hold, or
+//! a crashed one held.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,14 +20,14 @@ use crate::protocol::{Error, ErrorKind, Result};
 use crate::store::{Counter, DAY, Day, Store};
 use crate::task::{Millis, elapsed};
 
-/// The lots of all nodes together are at most this part of a quota.
+/// The allotments of all nodes together are at most the quota divided by this.
 const LOTS_IN_A_QUOTA: i64 = 200;
 const LARGEST_LOT: i64 = 1000;
 
-/// How long a node believes that a quota is used up. Another may give some back.
+/// How long a node assumes that a quota is still used up. Another node may return some of it.
 const EMPTY_FOR: Duration = Duration::from_secs(1);
 
-/// How long a node keeps a lot that nobody uses.
+/// How long a node keeps an unused allotment.
 const IDLE_FOR: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
@@ -80,12 +81,12 @@ impl MessageCounts {
         Ok(())
     }
 
-    /// For a message that was charged, on any node, and has turned out to be a retry or to have had no effect.
+    /// Refunds a message that was charged on any node, and then turned out to be a retry or to have had no effect.
     pub(crate) fn refund(&self, accounts: &[Account], at: Millis) {
         limits(accounts, at).for_each(|(_, key, _)| self.with_lot(&key, |lot| lot.left += 1));
     }
 
-    /// Gives back the lots that are idle, and what refunds have added to the others.
+    /// Returns idle allotments to the store, and whatever refunds have added to the others.
     pub(crate) async fn give_back_surplus(&self, store: &dyn Store) {
         let mut surplus = Vec::new();
         self.0.lock().retain(|key, lot| {
@@ -137,7 +138,7 @@ impl MessageCounts {
 }
 
 impl Lot {
-    /// `None` if only the store can tell.
+    /// Whether a message could be taken. `None` if the store must be asked.
     fn take_one(&mut self) -> Option<bool> {
         if self.left > 0 {
             self.left -= 1;
@@ -166,7 +167,7 @@ impl Period {
     }
 }
 
-/// Stands for the counts that a message is charged to. `None` if there are none.
+/// A hash of the counters that a message is charged to. `None` if there are none.
 pub(crate) fn digest_of_counts(accounts: &[Account]) -> Option<u64> {
     let digests = limits(accounts, 0).map(|(_, key, _)| key.counter().id.as_u64_pair().0);
     digests.reduce(u64::wrapping_add)
@@ -183,7 +184,7 @@ fn limits(accounts: &[Account], at: Millis) -> impl Iterator<Item = (&Account, K
     })
 }
 
-/// It is not tried again, since a call that failed may have gone through, and a quota must not grow.
+/// A failure is not retried, since the call may have taken effect, and returning twice would raise the quota.
 async fn give_back(store: &dyn Store, amounts: Vec<(Counter, i64)>) {
     for some in amounts.chunks(32) {
         join_all(some.iter().map(|&(counter, amount)| store.counts().take(counter, -amount, 0))).await;

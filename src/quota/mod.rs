@@ -40,8 +40,8 @@ pub(crate) struct Quotas {
 }
 
 impl Quotas {
-    /// Counts a request against `accounts`, having been `counted` against others. If one refuses it, it counts against
-    /// none, so one caller's refused requests cannot use up its group's rate.
+    /// Counts a request against `accounts`. `counted` has those that it was already counted against. If one account
+    /// refuses it, it counts against none, so one caller's refused requests cannot use up its group's rate.
     pub(crate) fn count_request(
         &self,
         counted: &[Account],
@@ -64,7 +64,7 @@ impl Quotas {
 /// The account's limit, its name in the limiter, and this node's share.
 fn rate_of(account: &Account, nodes: usize) -> Option<(f64, Arc<str>, Rate)> {
     let limit = account.quota.settings.requests_per_second?;
-    // With the rate in its name, since a debt is a time and means nothing at another rate.
+    // The name includes the rate, since the limiter's state is a time that is meaningful only at that rate.
     let name = format!("{} {}", limit.to_bits(), account.name).into();
     Some((limit, name, Rate::per_second(limit).shared_by(nodes)))
 }

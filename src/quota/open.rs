@@ -1,4 +1,4 @@
-//! Counts what callers and agents have going at once, and refuses what is over their limits.
+//! Counts the open tasks and streams of callers and agents, and refuses those over their limits.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -21,7 +21,7 @@ enum Counter {
 #[derive(Clone, Default)]
 pub(crate) struct OpenCounts(Arc<Mutex<HashMap<Counter, usize>>>);
 
-/// One of something that is counted, until it is dropped.
+/// Counts one open task or stream until it is dropped.
 pub(crate) struct Permit {
     counts: OpenCounts,
     counter: Counter,
@@ -97,7 +97,7 @@ impl OpenCounts {
         (count <= share(limit, nodes)).then_some(permit).ok_or_else(|| over_limit(limit, "open streams"))
     }
 
-    /// Also returns the count with this one.
+    /// Increments a counter, and also returns its new value.
     fn add(&self, counter: Counter) -> (Permit, usize) {
         let count = *self.0.lock().entry(counter.clone()).and_modify(|count| *count += 1).or_insert(1);
         (Permit { counts: self.clone(), counter }, count)

@@ -32,7 +32,7 @@ pub(super) struct Quota {
 /// What one quota counts together: all of its callers, or with `each` one of them.
 pub(crate) struct Account {
     pub(super) quota: Arc<Quota>,
-    /// It stays the same when the limits change, and so do the counts.
+    /// It does not depend on the limits, so changing those keeps the counts.
     pub(super) name: Arc<str>,
 }
 
@@ -61,7 +61,7 @@ impl QuotaRules {
 
     pub(crate) fn of_caller(&self, name: &str, held: &Entitlements) -> Vec<Account> {
         let account = |quota: &Arc<Quota>| Account {
-            // No name has a line break.
+            // A newline is a safe separator, since no name contains one.
             name: if quota.settings.each {
                 format!("{}\n{name}", quota.name).into()
             } else {
@@ -69,7 +69,8 @@ impl QuotaRules {
             },
             quota: quota.clone(),
         };
-        // Unlike in `allow`, `*` has anonymous callers too, or a caller could escape its quota by dropping its key.
+        // Unlike in `allow`, `*` includes anonymous callers. Otherwise a caller could escape its quota by omitting
+        // its key.
         let is_for_all =
             |callers: &CallerPattern| matches!(callers, CallerPattern::Prefix(it) if it.is_empty());
         let applies = |quota: &&Arc<Quota>| {
@@ -78,7 +79,7 @@ impl QuotaRules {
         self.0.iter().filter(applies).map(account).collect()
     }
 
-    /// Those of a delegated call's user that are not among its caller's.
+    /// The accounts of a delegated call's user that are not also its caller's.
     pub(crate) fn of_user(&self, lineage: Option<&Lineage>, of_caller: &[Account]) -> Vec<Account> {
         let Some(Lineage { user, .. }) = lineage.and_then(Lineage::as_child) else { return Vec::new() };
         let mut accounts = self.of_caller(&user.name, &user.entitlements);

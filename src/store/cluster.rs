@@ -1,19 +1,21 @@
-//! What a store that several gateways share adds: leases, wake-ups and mail between nodes.
+//! What a store that several gateways share adds: leases, wake-ups, and requests from one node to another.
 
 use async_trait::async_trait;
 
 use super::{Notice, Result};
 use crate::task::{Position, TaskId};
 
-/// Every active task is leased to one node. An append takes the lease if its head is active and gives it up if
-/// not; it is [fenced](super::StoreError::Fenced) while another node holds it.
+/// Coordinates the nodes that share a store.
+///
+/// Every active task is leased to one node. An append takes the lease if its head is active, and releases it if
+/// not. It is [fenced](super::StoreError::Fenced) while another node holds the lease.
 #[async_trait]
 pub(crate) trait Cluster: Send + Sync {
     /// Whether this node may run the task: it is not active, or this node holds or has now taken its lease.
     async fn acquire(&self, task: TaskId) -> Result<bool>;
 
-    /// Takes over some active tasks that no live node holds. Empty when there are none. It may also name tasks
-    /// that this node holds already. Webhooks that it takes over show in the [outbox](super::Outbox).
+    /// Takes over some active tasks that no live node holds, and returns them. The list may also include tasks that
+    /// this node already holds. Webhooks that it takes over appear in the [outbox](super::Outbox).
     async fn adopt(&self) -> Result<Vec<TaskId>>;
 
     /// Gives up this node's lease, so that another can take it at once.
@@ -22,33 +24,34 @@ pub(crate) trait Cluster: Send + Sync {
     /// Gives up every lease, and leaves the cluster for good.
     async fn leave(&self) -> Result<()>;
 
-    /// Passes `request` to the node that holds the task, and waits for its answer. `None` as soon as that node
-    /// no longer holds it. A request that was given up on, or whose future was dropped, is not kept for long.
+    /// Passes `request` to the node that holds the task, and waits for its answer. It returns `None` as soon as
+    /// that node no longer holds the task. An abandoned request is removed after a short time.
     async fn forward(&self, task: TaskId, request: Vec<u8>) -> Result<Option<Vec<u8>>>;
 
     async fn answer(&self, ticket: Ticket, answer: Vec<u8>) -> Result<()>;
 
-    /// Signals the notice to every other node that is connected to the store.
+    /// Sends the notice to every other node that is connected to the store.
     async fn broadcast(&self, notice: Notice);
 
-    /// The next thing that other nodes want this one to know. It has one caller, and is safe to cancel.
+    /// Waits for the next signal from another node. Only one task may call this. It is safe to cancel.
     async fn signal(&self) -> Signal;
 
-    /// Where the logs of these tasks end, less perhaps this node's own latest increments. A task that is gone is left out.
+    /// Where the logs of these tasks end, possibly without this node's own latest increments. Erased tasks are left
+    /// out.
     async fn positions(&self, tasks: &[TaskId]) -> Result<Vec<(TaskId, Position)>>;
 
     /// How many nodes were alive a moment ago; at least one.
     fn nodes(&self) -> usize;
 }
 
-/// Names one forwarded request.
+/// Identifies one forwarded request. It is the column `requests.ticket`.
 pub(crate) type Ticket = i64;
 
 #[derive(Debug)]
 pub(crate) enum Signal {
-    /// These logs now reach this far. Only a hint: one may be lost.
+    /// These logs have grown to these positions. It is only a hint, and may be lost.
     Grown(Vec<(TaskId, Position)>),
-    /// A request for a task that this node holds. Each is signalled once, even if its notification was lost.
+    /// A request for a task that this node holds. Each is signaled once, even if its notification was lost.
     Asked {
         ticket: Ticket,
         task: TaskId,

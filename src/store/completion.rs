@@ -6,7 +6,8 @@ use super::{Result, StoreError};
 
 /// The callback runs exactly once, and must not block. A store may run it before `extend` has returned.
 ///
-/// For a success it runs on the async runtime, so it may spawn. If it is dropped, it reports that the store is unavailable.
+/// On success it runs on the async runtime, so it may spawn. Dropping it unused reports that the store is
+/// unavailable.
 pub(crate) struct Completion(Option<Box<dyn FnOnce(Result<()>) + Send>>);
 
 impl Completion {

@@ -1,4 +1,4 @@
-//! What a store counts beside tasks, and keeps after they are gone: each day's usage, and what quotas have given out.
+//! The counts that outlive tasks: each day's usage, and how much of each quota has been handed out.
 
 use std::ops::{AddAssign, RangeInclusive};
 use std::sync::Arc;
@@ -16,11 +16,11 @@ pub(crate) const DAY: Millis = 24 * 3600 * 1000;
 
 #[async_trait]
 pub(crate) trait Counts: Send + Sync {
-    /// Adds to these rows, which are distinct. A row that this `batch` was the last to add to is left as it is, so a
-    /// call whose outcome is unknown can be repeated.
+    /// Adds to the totals of these rows, which must be distinct. A row that this `batch` was the last to change is
+    /// skipped, so a call whose outcome is unknown can be retried.
     async fn add_usage(&self, batch: Uuid, rows: Vec<UsageRow>) -> Result<()>;
 
-    /// One for each agent and each value of `by`, and for each day too if `is_daily`. In any order.
+    /// The sums for each agent and each value of `by`, and for each day too if `is_daily`, in any order.
     async fn usage(
         &self,
         days: RangeInclusive<Day>,
@@ -28,20 +28,21 @@ pub(crate) trait Counts: Send + Sync {
         is_daily: bool,
     ) -> Result<Vec<UsageSum>>;
 
-    /// For a copy of a store: by [key](UsageRow::key).
+    /// A page of all rows by [key](UsageRow::key), for copying a store.
     async fn usage_rows(&self, after: Uuid, limit: usize) -> Result<Vec<UsageRow>>;
 
-    /// Raises a counter by `wanted`, but not past `limit`, and gives by how much. A negative number gives back.
+    /// Raises a counter by `wanted`, but not past `limit`, and returns the amount granted. A negative `wanted`
+    /// lowers it.
     async fn take(&self, counter: Counter, wanted: i64, limit: i64) -> Result<i64>;
 
-    /// For a copy of a store.
+    /// All counters, for copying a store.
     async fn counters(&self) -> Result<Vec<(Counter, i64)>>;
 
-    /// Removes some of the usage that is too old, and of the counters whose period is over. Returns whether it found any.
+    /// Removes some expired usage, and some counters whose period is over. Returns whether it found any.
     async fn forget_old(&self, today: Day) -> Result<bool>;
 }
 
-/// How long usage is kept. A year can so be compared with the one before.
+/// How many days usage is kept: enough to compare a year with the one before.
 pub(super) const USAGE_DAYS: Day = 800;
 
 /// How many rows of each table one call of [`Counts::forget_old`] removes.
@@ -49,18 +50,18 @@ pub(super) const FORGOTTEN_AT_ONCE: i64 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Counter {
-    /// A digest of what it counts.
+    /// A hash of what it counts.
     pub id: Uuid,
-    /// The first day that is not in its period.
+    /// The first day after its period.
     pub ends: Day,
 }
 
-/// Whom some usage is counted for.
+/// The agent, caller, user and groups that some usage is counted for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Consumer {
     pub owner: Owner,
     pub user: Arc<str>,
-    /// Those of the caller and of the user, as a JSON list.
+    /// The groups of the caller and of the user, as a JSON list.
     pub groups: Arc<str>,
 }
 
@@ -81,7 +82,7 @@ pub(crate) enum UsageColumn {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct UsageSum {
-    /// Zero if it is for all the days.
+    /// Zero if the sum covers all the days.
     pub day: Day,
     pub agent: String,
     /// The value of the column.
@@ -89,7 +90,7 @@ pub(crate) struct UsageSum {
     pub totals: Totals,
 }
 
-/// The order is that of the stores' columns.
+/// The figures of a usage row, in the order of the stores' columns.
 #[derive(Clone, Copy)]
 pub(crate) enum Total {
     Messages,
@@ -103,7 +104,7 @@ pub(crate) enum Total {
     BytesOut,
 }
 
-/// By [`Total`].
+/// One value for each [`Total`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Totals(pub(super) [i64; Total::BytesOut as usize + 1]);
 
@@ -133,7 +134,8 @@ impl AddAssign for Totals {
 }
 
 impl UsageRow {
-    /// It begins with the day, so a range of days is a range of keys. The rest is a digest, since names can be long.
+    /// The key begins with the day, so a range of days is a range of keys. The rest is a hash, since names can be
+    /// long.
     pub(super) fn key(&self) -> Uuid {
         let Consumer { owner, user, groups } = &self.consumer;
         let digest = owner.uuid_for("usage", format!("{user}\n{groups}").as_bytes());
@@ -141,12 +143,12 @@ impl UsageRow {
     }
 }
 
-/// No row of that day or a later one has a lower key.
+/// The lowest possible key for that day.
 pub(super) fn first_key(day: Day) -> Uuid {
     Uuid::from_u128((day.clamp(0, u32::MAX.into()) as u128) << 96)
 }
 
-/// What [`Counts::take`] gives of a counter that stands at `used`.
+/// How much [`Counts::take`] grants from a counter whose value is `used`.
 pub(super) fn granted(used: i64, wanted: i64, limit: i64) -> i64 {
     wanted.min((limit - used).max(0)).max(-used)
 }

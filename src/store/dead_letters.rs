@@ -10,7 +10,7 @@ pub(crate) trait DeadLetters: Send + Sync {
     /// The newest letters whose ids are under `below`.
     async fn page(&self, filter: LetterFilter, below: LetterId, limit: usize) -> Result<Vec<DeadLetter>>;
 
-    /// Counts by span of time, agent and kind, in that order. Spans start at multiples of `span`.
+    /// Counts the letters by time span, agent and kind, sorted in that order. Spans start at multiples of `span`.
     async fn groups(&self, filter: LetterFilter, span: Millis) -> Result<Vec<LetterGroup>>;
 
     async fn letter(&self, id: LetterId) -> Result<Option<DeadLetter>>;
@@ -18,10 +18,10 @@ pub(crate) trait DeadLetters: Send + Sync {
     /// Whether the task itself, as opposed to one of its webhooks, has a letter.
     async fn exists_for(&self, task: TaskId) -> Result<bool>;
 
-    /// Removes a letter, and says whether it was there. A webhook's letter puts the webhook back to work.
+    /// Removes a letter, and returns whether it existed. Removing a webhook's letter resumes that webhook.
     async fn remove(&self, id: LetterId, backlog: Backlog) -> Result<bool>;
 
-    /// Adds another store's letter under its own id, to a task that is here already.
+    /// Adds another store's letter with its original id. Its task must exist here.
     async fn import(&self, letter: DeadLetter) -> Result<()>;
 }
 
@@ -35,7 +35,7 @@ pub(crate) struct DeadLetter {
     pub task: TaskId,
     pub owner: Owner,
     pub failure: Failure,
-    /// The id of the webhook that was given up. `None` if the task itself failed.
+    /// The id of the undeliverable webhook. `None` if the task itself failed.
     pub webhook: Option<String>,
 }
 

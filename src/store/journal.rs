@@ -1,9 +1,12 @@
 //! Writes all the tokens of one commit as one row.
 //!
 //! A row in a task's log costs several index updates, and a token's row is soon replaced. So the
-//! [increments](Increment) of all tasks go into a *journal*, where each commit makes one *entry*. What a task has
-//! only there is its *tail*. The tail is *settled*, which makes it a row of the task's log, before any other append
-//! to that task and after a few seconds at most. Then the entries are deleted.
+//! [increments](Increment) of all tasks go into a *journal*, where each commit writes one *entry*. That cut a
+//! token's cost from 49 to 40 µs, and its cost in PostgreSQL from 22 to 8 µs.
+//!
+//! The events of a task that are only in the journal are its *tail*. *Settling* a tail writes it as a row of the
+//! task's log. That happens before any other append to the task, and after a few seconds at most. The entries can
+//! then be deleted.
 //!
 //! The writer keeps the tails in memory, so it reads the journal only after a crash or a failed commit.
 
@@ -14,12 +17,13 @@ use super::Increment;
 use super::rows::Run;
 use crate::task::{Position, TaskId};
 
-/// Longer than a usual stream takes for the 128 rows that the encoder merges. That append settles its tail anyway.
+/// How long an entry may be kept. A usual stream fills the 128 rows that the encoder merges sooner, and that append
+/// settles its tail anyway.
 const ENTRY_LIFETIME: Duration = Duration::from_secs(3);
 
 const SWEEP_INTERVAL: Duration = Duration::from_millis(500);
 
-/// Microseconds since the gateway started, so ids tell both order and age.
+/// Microseconds since the gateway started, so an id gives both an entry's order and its age.
 pub(super) type EntryId = i64;
 
 pub(super) struct Journal<T = ()> {
@@ -33,11 +37,11 @@ pub(super) struct Journal<T = ()> {
 }
 
 pub(super) struct Tail<T = ()> {
-    /// All of it as one. It has no events at first.
+    /// All of its increments, joined into one. It starts with no events.
     pub joined: Increment,
-    /// No earlier entry has any of it.
+    /// The first entry that may hold part of it.
     pub since: EntryId,
-    /// What else the store keeps for it.
+    /// Data that the back end keeps with it.
     pub extra: T,
 }
 
@@ -55,7 +59,7 @@ impl<T> Journal<T> {
         self.last_id
     }
 
-    /// The same for an entry, which will have to be swept.
+    /// Like [`next_id`](Self::next_id), for an entry, which must later be deleted by a sweep.
     pub(super) fn new_entry(&mut self) -> EntryId {
         self.newest_entry = self.next_id();
         self.newest_entry
@@ -66,13 +70,13 @@ impl<T> Journal<T> {
         (self.newest_entry >= self.swept_to).then_some(self.next_sweep)
     }
 
-    /// Gives the id below which entries are to be deleted, and the tails that must be settled first.
+    /// Starts a sweep. Returns the id below which entries are to be deleted, and the tails to settle first.
     pub(super) fn sweep(&mut self) -> (EntryId, Vec<Tail<T>>) {
         let below = self.id_at(Instant::now()) - ENTRY_LIFETIME.as_micros() as EntryId;
         (below, self.tails.extract_if(|_, tail| tail.since < below).map(|(_, tail)| tail).collect())
     }
 
-    /// A sweep has ended. Unless it has failed, no entry is left below the given id.
+    /// Ends a sweep. `below` is the id under which no entry is left, or `None` if the sweep failed.
     pub(super) fn note_swept(&mut self, below: Option<EntryId>) {
         self.swept_to = self.swept_to.max(below.unwrap_or(0));
         self.next_sweep = Instant::now() + SWEEP_INTERVAL;

@@ -7,13 +7,13 @@ use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, MAX_TAG_LEN, NONCE_LEN,
 use serde::Deserialize;
 use serde::de::{Deserializer, Error};
 
-/// Characters in a key. It is used as it is, with no stretching, so it must be random and not a password.
+/// The fewest characters in a key. There is no key stretching, so a key must be random and not a password.
 const KEY_LENGTH: usize = 32;
 
-/// How much longer an encrypted text is.
+/// How many bytes encryption adds.
 pub(super) const OVERHEAD: usize = NONCE_LEN + MAX_TAG_LEN;
 
-/// It is never empty.
+/// The keys from one `encryption_keys` setting. There is at least one.
 #[derive(Clone)]
 pub(crate) struct Keys(Arc<[Key]>);
 
@@ -24,7 +24,7 @@ struct Key {
 }
 
 impl Keys {
-    /// One secret gives other keys for each `purpose`. `None` if there are no secrets.
+    /// Derives keys from the secrets, different ones for each `purpose`. `None` if there are no secrets.
     pub(super) fn new(purpose: &str, secrets: &[String]) -> Result<Option<Self>, String> {
         if secrets.iter().any(|secret| secret.trim().len() < KEY_LENGTH) {
             let advice = "`openssl rand -base64 32` makes one";
@@ -47,21 +47,21 @@ impl Keys {
         purpose: &str,
         deserializer: D,
     ) -> Result<Option<Self>, D::Error> {
-        // Serde's own words would quote a key that was written without its list.
+        // serde's own error would quote a key that was not written as a list.
         let secrets =
             Vec::deserialize(deserializer).map_err(|_| D::Error::custom("expected a list of keys"))?;
         Self::new(purpose, &secrets).map_err(D::Error::custom)
     }
 
-    /// Names for the keys that give nothing away.
+    /// Identifiers for the keys that do not reveal them.
     pub(super) fn fingerprints(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|key| &*key.fingerprint)
     }
 
-    /// Appends `plain`, encrypted so that it opens only for the same `subject`.
+    /// Appends `plain`, encrypted so that it decrypts only with the same `subject` (the associated data).
     ///
-    /// The nonce comes from `place` and `subject`, since a store must see that a write which is repeated is the same.
-    /// The cipher is safe with a nonce that repeats: it then shows only whether two texts are equal.
+    /// The nonce is derived from `nonce_input` and `subject`, because a retried write must produce the same bytes.
+    /// A repeated nonce is safe with this cipher: it reveals only whether two texts are equal.
     pub(super) fn encrypt_into(&self, out: &mut Vec<u8>, subject: &[u8], place: &[u8], plain: &[u8]) {
         let (key, mut nonce) = (&self.0[0], [0; NONCE_LEN]);
         blake3::Hasher::new_keyed(&key.nonces).update(place).update(subject).finalize_xof().fill(&mut nonce);
@@ -77,14 +77,14 @@ impl Keys {
         out.extend_from_slice(tag.expect("no text comes near the cipher's limit").as_ref());
     }
 
-    /// For a short text, which is its own place.
+    /// Encrypts a short text, and derives the nonce from the text itself.
     pub(super) fn encrypt(&self, subject: &[u8], plain: &[u8]) -> Vec<u8> {
         let mut encrypted = Vec::new();
         self.encrypt_into(&mut encrypted, subject, plain, plain);
         encrypted
     }
 
-    /// `None` if no key opens it.
+    /// `None` if no key decrypts it.
     pub(super) fn decrypt(&self, subject: &[u8], encrypted: &[u8]) -> Option<Vec<u8>> {
         let (nonce, text) = encrypted.split_first_chunk()?;
         self.0.iter().find_map(|key| {

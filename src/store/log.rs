@@ -7,7 +7,7 @@ use super::{Detail, Result, Row, Storage};
 use crate::budget::Reservation;
 use crate::task::{Event, Position, TaskId};
 
-/// A reader that waits for more events keeps no more than this for the sake of their differences.
+/// The most decoder state that a reader keeps at the end of the log, to decode later differences.
 const KEPT_WHILE_WAITING: usize = 16 << 10;
 
 pub(crate) struct StoredLog {
@@ -17,7 +17,7 @@ pub(crate) struct StoredLog {
     decoder: Decoder,
     rows: VecDeque<Row>,
     reservation: Reservation,
-    /// Bytes that the caller keeps of what it has read. They count with the next row.
+    /// The bytes that the caller keeps of what it has read. They are reserved together with the next row.
     pub kept: usize,
 }
 
@@ -33,7 +33,7 @@ impl StoredLog {
         Self { storage, task, detail, decoder, rows: VecDeque::new(), reservation, kept: 0 }
     }
 
-    /// Another reader of the same log, in the same room.
+    /// Another reader of the same log, which shares this one's reservation.
     pub(crate) fn restarted(&self, after: Position, detail: Detail) -> Self {
         Self::new(&self.storage, self.task, after, detail, self.reservation.clone())
     }
@@ -47,12 +47,12 @@ impl StoredLog {
         &self.reservation
     }
 
-    /// Of the last event that was handed out.
+    /// The position of the last event that was returned.
     pub(crate) fn position(&self) -> Position {
         self.decoder.position()
     }
 
-    /// Goes on after `position`, for a reader that has had the events up to there from elsewhere.
+    /// Continues after `position`, for a reader that got the events up to there from elsewhere.
     pub(crate) fn skip_to(&mut self, position: Position) {
         if position != self.position() {
             (self.decoder, self.rows) = (Decoder::new(position, self.detail), VecDeque::new());
@@ -82,7 +82,7 @@ impl StoredLog {
     async fn open_row(&mut self) -> Result<()> {
         let (row, held) = (&self.rows[0], self.kept.max(self.decoder.size()));
         if !self.reservation.try_resize(held + row.size()) {
-            // A row of format 1 may be very large, so it is not held during the wait.
+            // A row of format 1 may be very large, so drop it while waiting for memory, and read it again.
             let size = held + row.size();
             self.rows.clear();
             return Ok(self.reservation.resize(size).await?);

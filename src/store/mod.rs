@@ -67,7 +67,7 @@ pub(crate) enum Location {
     Postgres(Box<Address>),
 }
 
-/// Call [`Encryption::record_key`] before writing to it.
+/// Opens the store, with encryption if there are keys. Call [`Encryption::record_key`] before writing to it.
 pub(crate) async fn open(location: &Location, encryption: &Encryption) -> Result<Arc<dyn Store>, OpenError> {
     let store = open_as_it_is(location).await?;
     let refusal = match store.document(DocumentKind::UnfinishedCopy, "").await {
@@ -80,7 +80,7 @@ pub(crate) async fn open(location: &Location, encryption: &Encryption) -> Result
             Err(refusal) => OpenError::new(location, refusal),
         },
     };
-    // Or the others would count this node, and leave it a share of their limits.
+    // Leave the cluster, or the other nodes would count this one and reserve it a share of their limits.
     if let Some(cluster) = store.cluster() {
         _ = cluster.leave().await;
     }
@@ -118,7 +118,7 @@ impl OpenError {
     }
 }
 
-/// Without a password.
+/// Never shows a password.
 impl std::fmt::Display for Location {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
@@ -129,12 +129,21 @@ impl std::fmt::Display for Location {
     }
 }
 
-/// A count as a database takes it.
+/// Converts a count to a database integer, saturating.
 fn integer(count: impl TryInto<i64>) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
 }
 
-/// Every write returns only once it is durable, and reads see nothing that is not.
+/// A database for tasks: their logs, the indexes that find them, and what is kept beside them.
+///
+/// Every back end guarantees the following, and `contract/` tests it:
+///
+/// - A write returns only once it is durable, and reads see only durable writes.
+/// - An append takes effect completely or not at all.
+/// - An append that does not start where its log ends fails as [`Fenced`](StoreError::Fenced).
+/// - After [`Unavailable`](StoreError::Unavailable) the outcome of a write is unknown.
+///
+/// Most code writes through [`Storage`](super::Storage), which also saves the files that an append refers to.
 #[async_trait]
 pub(crate) trait Store: Send + Sync + 'static {
     /// Adds to a task's log, or starts one. All of the append takes effect, or none of it.
@@ -142,17 +151,18 @@ pub(crate) trait Store: Send + Sync + 'static {
 
     /// Adds to the log of an active task that this gateway runs. It is fenced as an append is.
     ///
-    /// It reports by a call, so that a token's readers can be told without a turn of its runner in between.
+    /// It reports through a callback, so that a token's readers can be woken without first waking the task's
+    /// runner.
     fn extend(&self, increment: Arc<Increment>, done: Completion);
 
     async fn head(&self, task: TaskId) -> Result<Option<Head>>;
 
-    /// The next few of the rows that end past `after`: at least one, if there is one.
+    /// The next few rows that end after the position `after`. It returns at least one if any exists.
     async fn read(&self, task: TaskId, after: Position, detail: Detail) -> Result<Vec<Row>> {
         Ok(self.read_many(vec![(task, after)], detail).await?.pop().unwrap_or_default())
     }
 
-    /// The same for several logs in turn, of which the answer may cover only the first few.
+    /// Like [`read`](Self::read) for several logs, in order. The result may cover only the first few.
     async fn read_many(&self, logs: Vec<(TaskId, Position)>, detail: Detail) -> Result<Vec<Vec<Row>>>;
 
     /// The latest summary of each of these tasks. A task with a short log has none.
@@ -161,13 +171,14 @@ pub(crate) trait Store: Send + Sync + 'static {
     /// Every caller's tasks, in the order of [`list`](Self::list).
     async fn search(&self, query: SearchQuery) -> Result<Page>;
 
-    /// Every task, by id.
+    /// A page of all task ids, in order.
     async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>>;
 
     /// An owner's listed tasks, by `(updated, id)` from the highest down.
     async fn list(&self, query: ListQuery) -> Result<Page>;
 
-    /// What the owner's tasks for one [user](Head::user), listed or not, say about a context. `None` if there are none.
+    /// What the owner's tasks for one [user](Head::user), listed or not, show about a context. `None` if it has no
+    /// such task.
     async fn context(
         &self,
         owner: &Owner,
@@ -187,24 +198,25 @@ pub(crate) trait Store: Send + Sync + 'static {
     /// The task that holds a retry key.
     async fn claimed(&self, key: RetryKey) -> Result<Option<TaskId>>;
 
-    /// The retry key that a task claimed when it was created. Another task may hold it by now.
+    /// The retry key that a task claimed when it was created. Another task may have taken it since.
     async fn retry_key(&self, task: TaskId) -> Result<Option<RetryKey>>;
 
-    /// The tasks that need a runner, for a gateway that starts.
+    /// The tasks that need a runner, which a gateway resumes when it starts.
     async fn active_tasks(&self) -> Result<Vec<TaskId>>;
 
     /// Removes up to `limit` of the selected tasks, with their retry keys, webhooks and dead letters.
     ///
-    /// Unless they are only idle, their descendants are removed instead for as long as there are any. So an erasure that
-    /// is cut short leaves no task that a second one would miss.
+    /// Except for [`Selection::Idle`], a task's descendants are removed before the task itself. So if an erasure is
+    /// interrupted, repeating it still finds every task.
     async fn erase(&self, selection: Selection, limit: usize) -> Result<Vec<Head>>;
 
-    /// Removes some more of what large tasks have left behind when they were erased. Returns whether any is left.
+    /// Removes more of the data that large erased tasks have left behind. Returns whether any is left.
     async fn finish_erasing(&self) -> Result<bool> {
         Ok(false)
     }
 
-    /// Drops the copies of erased content that the store has made for its own recovery, if it can.
+    /// Drops copies of erased content that the store keeps for crash recovery, such as its write-ahead log, if it
+    /// can.
     async fn drop_old_copies(&self) {}
 
     /// The name of every agent that has tasks here.
@@ -228,10 +240,10 @@ pub(crate) trait Store: Send + Sync + 'static {
 
     async fn put_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<()>;
 
-    /// Stores it unless there is one. Returns the one that is there afterwards.
+    /// Stores a document unless one of that name exists. Returns the stored content either way.
     async fn add_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<Vec<u8>>;
 
-    /// With their names.
+    /// All documents of a kind, with their names.
     async fn documents(&self, kind: DocumentKind) -> Result<Vec<(String, Vec<u8>)>>;
 
     fn entries(&self) -> &dyn Entries;
@@ -246,7 +258,7 @@ pub(crate) trait Store: Send + Sync + 'static {
 
     fn counts(&self) -> &dyn Counts;
 
-    /// The keys that its files are to be encrypted with.
+    /// The keys with which its files must be encrypted.
     fn keys(&self) -> Option<&keys::Keys> {
         None
     }
@@ -264,7 +276,7 @@ pub(crate) trait Store: Send + Sync + 'static {
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum StoreError {
-    /// The store cannot be used now. A write may or may not have taken effect.
+    /// The store cannot be used now. The outcome of a write is unknown.
     #[error("the store is unavailable: {0}")]
     Unavailable(String),
     /// The log does not end where the append starts: another writer got there first, or it was erased.
@@ -275,18 +287,19 @@ pub(crate) enum StoreError {
     Claimed(TaskId),
     #[error(transparent)]
     Tree(TreeRefusal),
-    /// The object was deleted before a task was given it, so its file has to be written again.
+    /// The file's object was deleted before it was attached to a task, so the file must be written again.
     #[error("a file was deleted while it was being stored")]
     ObjectGone,
     #[error("the memory for large reads is in use")]
     NoRoom,
-    /// What was stored cannot be decoded, so trying again does not help. It never quotes the content.
+    /// Stored data cannot be decoded, so a retry does not help. The text never quotes the content.
     #[error("the store is damaged: {0}")]
     Damaged(String),
 }
 
 impl StoreError {
-    /// Another node may have been given a new key first, so the task waits for a gateway that has it.
+    /// The error for data that no key decrypts. It counts as temporary, since another node may have been given a
+    /// new key first.
     fn no_key() -> Self {
         Self::Unavailable(
             "something in it is damaged, or encrypted with a key that is not in `encryption_keys`".into(),
@@ -300,7 +313,7 @@ impl From<ReservationTimeout> for StoreError {
     }
 }
 
-/// Clients learn that the store is away or damaged. Only the log says why.
+/// Clients learn only that the store is unavailable or damaged. The cause goes to the log.
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
         tracing::warn!(%error, "a request was refused");

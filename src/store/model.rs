@@ -13,7 +13,7 @@ use crate::protocol::{NotificationFormat, TaskPushNotificationConfig, TaskState}
 pub(crate) use crate::task::retry::RetryKey;
 use crate::task::{Event, Failure, Lineage, Link, Millis, Owner, Position, TaskId, TaskRecord};
 
-/// What is indexed of a task. All of it follows from the log.
+/// The indexed fields of a task, by which it is found without reading its log. All of them follow from the log.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Head {
     pub id: TaskId,
@@ -24,16 +24,16 @@ pub(crate) struct Head {
     pub state: TaskState,
     /// The time of the status.
     pub updated: Millis,
-    /// Whether ListTasks shows it. An exchange of bare messages, or a refused one, is no task to its client.
+    /// Whether ListTasks shows it. An exchange of bare messages, or a refused message, is not a task to its client.
     pub listed: bool,
     /// Whether it needs a runner. One that has ended or waits for input does not.
     pub active: bool,
     pub link: Link,
-    /// The arrival time of its oldest message that later messages of the context must wait for.
+    /// The arrival time of its oldest queued message, which later messages of the context must wait for.
     pub queued_since: Option<Millis>,
     /// The arrival time of its latest follow-up, which renews its retention. Zero if it has had none.
     pub renewed: Millis,
-    /// A store takes it from the task's first append.
+    /// A store reads this only from the task's first append.
     pub lineage: Option<Arc<Lineage>>,
     /// Whether no more tasks may be opened below it.
     pub delegation_closed: bool,
@@ -60,6 +60,7 @@ impl From<&TaskRecord> for Head {
     }
 }
 
+/// One atomic write to a task: new events, its new head, and whatever must be stored together with them.
 #[derive(Clone, Debug)]
 pub(crate) struct Append {
     /// The task as it is after `events`.
@@ -68,30 +69,32 @@ pub(crate) struct Append {
     pub events: Arc<[Event]>,
     /// The same events as they are stored.
     pub row: NewRow,
-    /// The files that they refer to, which the task keeps from here on.
+    /// The files that the events refer to, which the task keeps from now on.
     pub files: Vec<Attachment>,
-    /// Takes a retry key for the first of `events`.
+    /// Claims a retry key for the first of `events`.
     pub claim: Option<Claim>,
-    /// Registers a webhook that is told of `events` and all later ones, or changes the one with its id.
+    /// Registers a webhook for `events` and all later ones, or replaces the one with its id.
     pub webhook: Option<Box<Webhook>>,
     /// Gives the task a dead letter, in place of any that it has. Those of its webhooks stay.
     pub failure: Option<Failure>,
     /// Removes the dead letter of this earlier attempt at the same message.
     pub supersedes: Option<TaskId>,
-    /// For a child's first append, which then fails with a [`TreeRefusal`](super::TreeRefusal) if the parent is gone, an
-    /// ancestor's delegation is closed, or the root has had this many descendants. A held retry key is reported first.
+    /// Set on a child's first append. The append then fails with a [`TreeRefusal`](super::TreeRefusal) if the
+    /// parent is gone, an ancestor's delegation is closed, or the root has had this many descendants. A claimed
+    /// retry key is reported before those.
     pub tree_limit: Option<usize>,
-    /// Leaves a [`Cascade`](super::Cascade), if the task has any descendant.
+    /// Whether to record a [`Cascade`](super::Cascade), if the task has any descendant.
     pub cascades: bool,
 }
 
-/// More of a running task's answer. Of the task's head it changes only the position, and perhaps the time.
+/// A write that only adds to a running task's answer. In the head it changes only the position, and perhaps the
+/// time.
 ///
-/// It is a kind of write of its own because tokens are most of all writes, and a store can [batch](super::journal) them.
+/// It is separate from an append because most writes are tokens, and a store can [batch](super::journal) those.
 #[derive(Clone, Debug)]
 pub(crate) struct Increment {
     pub task: TaskId,
-    /// Webhooks are told of each.
+    /// Each of these events is one that webhooks are notified of.
     pub events: Run,
     /// The time of the last status among them.
     pub updated: Option<Millis>,
@@ -100,7 +103,7 @@ pub(crate) struct Increment {
 #[derive(Clone, Debug)]
 pub(crate) struct NewRow {
     pub bytes: Bytes,
-    /// It has the events of the rows past this position too, and those are removed.
+    /// If set, this row also holds the events of the rows after this position, and replaces those rows.
     pub replaces_after: Option<Position>,
     /// Takes the place of the task's summary.
     pub summary: Option<Vec<u8>>,
@@ -109,10 +112,10 @@ pub(crate) struct NewRow {
 /// Some of a task's events, as [`rows`](super::rows) encodes them.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Row {
-    /// Of its last event.
+    /// The position of its last event.
     pub position: Position,
     pub bytes: Bytes,
-    /// Only format 1 kept these apart.
+    /// The artifacts of a row of format 1, which stored them separately.
     pub artifacts: Option<Bytes>,
 }
 
@@ -143,7 +146,8 @@ impl Append {
         self.head.position - self.events.len() as Position
     }
 
-    /// When the encoder merges the rows of a running stream, all that is new in the append is one more token.
+    /// Whether it should be committed without delay. An append that merges a running stream's rows need not be,
+    /// since it adds only one token.
     pub(super) fn is_urgent(&self) -> bool {
         !(self.head.active && self.row.replaces_after.is_some())
     }
@@ -165,7 +169,7 @@ pub(crate) struct Claim {
     pub replaces: Replaces,
 }
 
-/// Which holder of a retry key may be put aside. Any other makes the append fail.
+/// Which holder of a retry key a claim may replace. Any other holder makes the append fail.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Replaces {
     Nothing,
@@ -179,7 +183,7 @@ impl Claim {
         self.blocker(holder).map_or(Ok(()), |holder| Err(StoreError::Claimed(holder)))
     }
 
-    /// The key's present `holder`, unless that may be put aside.
+    /// The key's current `holder`, unless this claim may replace it.
     pub(crate) fn blocker(&self, holder: Option<TaskId>) -> Option<TaskId> {
         holder.filter(|&holder| ![Replaces::Anything, Replaces::Attempt(holder)].contains(&self.replaces))
     }
@@ -198,7 +202,7 @@ pub(crate) struct ListQuery {
     pub owner: Owner,
     pub context_id: Option<String>,
     pub state: Option<TaskState>,
-    /// Also the exchanges that no client knows as a task.
+    /// Whether to include the tasks that are not [listed](Head::listed).
     pub with_unlisted: bool,
     /// Inclusive.
     pub updated_since: Option<Millis>,
@@ -208,7 +212,7 @@ pub(crate) struct ListQuery {
 }
 
 impl ListQuery {
-    /// Every task of the page sorts under this.
+    /// Every task of the page sorts below this.
     pub(super) fn upper_bound(&self) -> (Millis, TaskId) {
         self.below.unwrap_or((Millis::MAX, TaskId(Uuid::max())))
     }
@@ -248,17 +252,19 @@ pub(crate) struct OpenTasks {
 pub(super) const OPEN_STATES: [TaskState; 4] =
     [TaskState::Submitted, TaskState::Working, TaskState::InputRequired, TaskState::AuthRequired];
 
+/// What a context's stored tasks tell a new message: the agent's ids for the context, and what to wait for.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Context {
     /// The link of the most recently updated task that knows the agent's id of the context.
     pub link: Option<Link>,
-    /// Only when no task knows it yet: the lowest id among the active tasks, which may be about to.
+    /// Set only if no task knows the agent's id yet: the active task with the lowest id, which may be about to
+    /// learn it.
     pub first_active: Option<TaskId>,
-    /// The last of the queued messages that are ahead of the place that was asked about.
+    /// The last queued message that is ahead of the position in the query.
     pub queued_ahead: Option<QueuePlace>,
 }
 
-/// A message's place among the queued messages of its context: its arrival time, and its task.
+/// A message's position in its context's queue: its arrival time, and its task.
 pub(crate) type QueuePlace = (Millis, TaskId);
 
 /// Behind every queued message.
@@ -273,7 +279,7 @@ pub(crate) enum DocumentKind {
     Retention = 2,
     /// See [`Storage::secret`](super::Storage::secret).
     Secret = 3,
-    /// Written to find out whether the store takes writes.
+    /// Written to test whether the store accepts writes.
     Probe = 4,
     /// Not empty while the store is the target of a copy that has not finished.
     UnfinishedCopy = 5,
@@ -296,7 +302,7 @@ pub(crate) enum Selection {
 }
 
 impl Selection {
-    /// Whether an operator has asked for it, so that its tasks may be running.
+    /// Whether an operator asked for the erasure, in which case the tasks may be running.
     pub(super) fn is_on_request(&self) -> bool {
         !matches!(self, Self::Idle { .. })
     }
@@ -308,10 +314,10 @@ pub(crate) struct Webhook {
     pub config: TaskPushNotificationConfig,
     #[serde(flatten)]
     pub format: NotificationFormat,
-    /// The config's token and authentication, if a [`Vault`](super::Vault) has taken them out and encrypted them.
+    /// The config's token and authentication, if a [`Vault`](super::Vault) has removed and encrypted them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sealed: Option<String>,
-    /// The agent's address on the gateway as the client saw it, with which links in notifications begin.
+    /// The agent's address on the gateway as the client saw it, which is the base of links in notifications.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_url: Option<String>,
 }

@@ -1,6 +1,6 @@
-//! Lets one request tell another that is under way, on this node or on any other, that something has happened.
+//! Lets one request signal another that is in progress, on this node or any other.
 //!
-//! Nothing is stored: a notice reaches only those who listen for it at that moment.
+//! Nothing is stored: a notice reaches only those who are listening for it at that moment.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-/// A digest of what has happened, and to whose request.
+/// A hash of the event and of the request that it concerns.
 pub(crate) type Notice = [u8; 32];
 
 /// This node's listeners. Clones share their contents.
@@ -44,7 +44,7 @@ impl Notices {
 }
 
 impl Listener {
-    /// Returns once the notice has come, be that before this is called.
+    /// Returns once the notice has arrived, even if that was before this call.
     pub(crate) async fn heard(&self) {
         self.heard.cancelled().await;
     }
@@ -53,7 +53,7 @@ impl Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         let mut all = self.notices.0.lock();
-        // After a delivery, any entry is that of later listeners.
+        // After a delivery, any entry for the notice belongs to later listeners.
         if let Some(waiting) = all.get_mut(&self.notice).filter(|_| !self.heard.is_cancelled()) {
             waiting.listeners -= 1;
             if waiting.listeners == 0 {

@@ -16,10 +16,10 @@ use super::Result;
 use crate::protocol::FileDigest;
 use crate::task::TaskId;
 
-/// Never used twice, so an object that is being deleted cannot be mistaken for a new one with the same bytes.
+/// Ids are never reused, so an object that is being deleted cannot be mistaken for a new one with the same bytes.
 pub(crate) type ObjectId = Uuid;
 
-/// The same for the same bytes of the same owner.
+/// Identifies a file's content for one owner, so that equal files share an object.
 pub(crate) type FileKey = Uuid;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,7 +27,7 @@ pub(crate) struct Object {
     pub id: ObjectId,
     /// The URL of the folder or bucket that has its pieces. `None` if the store itself has them.
     pub bucket: Option<String>,
-    /// It has no more than this many.
+    /// An upper bound on its number of pieces.
     pub pieces: u32,
     pub is_encrypted: bool,
 }
@@ -42,32 +42,32 @@ pub(crate) struct Attachment {
 
 #[async_trait]
 pub(crate) trait Objects: Send + Sync {
-    /// The newest that is in use.
+    /// The newest object with this key that is in use.
     async fn find(&self, key: FileKey) -> Result<Option<Object>>;
 
     /// Records a new object as unfinished.
     async fn record(&self, object: Object) -> Result<()>;
 
-    /// Records that an unfinished object has more pieces. It never brings back one whose first pieces were removed.
+    /// Records that an unfinished object has more pieces. It fails if the object has been removed.
     async fn extend(&self, id: ObjectId, pieces: u32) -> Result<()>;
 
-    /// For an unfinished object whose pieces the store has.
+    /// Stores a piece of an unfinished object that is not in a bucket.
     async fn put_piece(&self, id: ObjectId, number: u32, bytes: Bytes) -> Result<()>;
 
     async fn piece(&self, id: ObjectId, number: u32) -> Result<Option<Bytes>>;
 
-    /// Gives a task a file, as an append does.
+    /// Attaches a file to a task, as an append does.
     async fn attach(&self, task: TaskId, file: Attachment) -> Result<()>;
 
     async fn of_task(&self, task: TaskId, digest: FileDigest) -> Result<Option<Object>>;
 
-    /// Those that this gateway recorded, or one that is gone.
+    /// The unfinished objects that were recorded by this gateway, or by one that is no longer running.
     async fn unfinished(&self) -> Result<Vec<ObjectId>>;
 
-    /// It has no effect on one that is in use.
+    /// Marks an unfinished object as unused. It has no effect on one that is in use.
     async fn abandon(&self, id: ObjectId) -> Result<()>;
 
-    /// By id.
+    /// A page of the unused objects, by id.
     async fn unused(&self, after: ObjectId, limit: usize) -> Result<Vec<Object>>;
 
     /// Removes a few pieces of an unused object, or its record once it has none. Returns whether it is gone.

@@ -1,4 +1,4 @@
-//! Webhooks as their sender sees them: cursors into task logs, each either caught up or due.
+//! The outbox for webhook delivery. Each webhook is a cursor into its task's log, and is either caught up or due.
 
 use std::collections::HashSet;
 
@@ -9,15 +9,15 @@ use tokio::sync::Notify;
 use super::{Append, Result, Webhook};
 use crate::task::{Event, Millis, Position, TaskId};
 
-/// The due time of a webhook that has news and no failure behind it. It goes ahead of every retry.
+/// The due time of a webhook that has a new notification and no failure. It sorts ahead of every retry.
 pub(crate) const AT_ONCE: Millis = 0;
 
-/// Webhooks that have something to deliver, in one queue for each receiver.
+/// The webhooks that have something to deliver, in one queue for each receiver.
 ///
-/// In a cluster each is leased to one node, and to the others it is as if it were gone.
+/// In a cluster each webhook is leased to one node, and the other nodes do not see it.
 #[async_trait]
 pub(crate) trait Outbox: Send + Sync {
-    /// Waits until webhooks have become due, and names their receivers. There is one listener.
+    /// Waits until webhooks have become due, and returns their receivers. Only one task may call this.
     async fn woken(&self) -> HashSet<String>;
 
     /// Every receiver whose queue is not empty.
@@ -29,13 +29,13 @@ pub(crate) trait Outbox: Send + Sync {
     /// `None` once its webhook has been changed or deleted.
     async fn cursor(&self, id: CursorId) -> Result<Option<Cursor>>;
 
-    /// Notes that all up to `delivered` is done, and what comes next. A cursor that is gone is left so.
+    /// Records delivery up to `delivered`, and what comes next. It does nothing if the cursor is gone.
     async fn advance(&self, id: CursorId, delivered: Position, next: Next) -> Result<()>;
 
-    /// All of a task's, on any node, by the ids of their webhooks.
+    /// All of a task's cursors, whichever node holds them, sorted by webhook id.
     async fn export(&self, task: TaskId) -> Result<Vec<(Cursor, Standing)>>;
 
-    /// Adds one that another store has exported, to a task that is here already.
+    /// Adds a cursor that another store has exported. Its task must exist here.
     async fn import(&self, cursor: Cursor, standing: Standing) -> Result<()>;
 }
 
@@ -56,7 +56,7 @@ impl Standing {
     }
 }
 
-/// Never used twice: a webhook that is changed gets a new one, which fences a sender of the old.
+/// Ids are never reused. A changed webhook gets a new one, so a delivery for the old one cannot advance it.
 pub(crate) type CursorId = i64;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,7 +70,7 @@ pub(crate) struct Cursor {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Next {
-    /// Due at this time if the log goes on, and otherwise with its next notification.
+    /// Due at this time if the log has more events, and otherwise at its next notification.
     Continue(Millis),
     Retry {
         at: Millis,

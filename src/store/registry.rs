@@ -1,4 +1,5 @@
-//! The entries that operators change while gateways run. Each gateway follows them as a log of changes.
+//! The registry: the agents, keys and addresses that operators change at run time. Each gateway follows it as a log
+//! of changes.
 
 use async_trait::async_trait;
 
@@ -15,7 +16,8 @@ pub(crate) enum EntryKind {
     Address = 3,
 }
 
-/// An entry is never deleted, or a gateway that reads only the changes would miss that. Its content says if it is gone.
+/// One agent, key or address. An entry is never deleted, since a gateway that reads only changes would miss that.
+/// Its content records a removal instead.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Entry {
     pub kind: EntryKind,
@@ -28,7 +30,8 @@ pub(crate) trait Entries: Send + Sync {
     /// The entries whose last change came after this one, oldest change first.
     async fn changes(&self, after: Version, limit: usize) -> Result<Vec<(Version, Entry)>>;
 
-    /// Adds or replaces an entry, and gives its version. `None` if any of its kind has changed after `last_seen`.
+    /// Adds or replaces an entry, and returns its version. `None` if any entry of its kind has changed since
+    /// `last_seen`.
     async fn put(&self, entry: Entry, last_seen: Option<Version>) -> Result<Option<Version>>;
 }
 

@@ -23,13 +23,13 @@ const LARGEST_ROW: usize = 256 << 10;
 /// How many of one append's files are written at once.
 const FILES_AT_ONCE: usize = 8;
 
-/// An object that an append means to share can lose its last task meanwhile. The next attempt writes a new one.
+/// An existing object that an append reuses may be deleted meanwhile. The retry then writes a new one.
 const ATTEMPTS_WITH_FILES: usize = 5;
 
-/// In hex digits.
+/// The length of the store's id, in hex digits.
 const ID_LENGTH: usize = 16;
 
-/// Clones share their contents.
+/// A [`Store`] together with its files, the memory budget and this node's notices. Clones share their state.
 #[derive(Clone)]
 pub(crate) struct Storage(Arc<StorageState>);
 
@@ -90,7 +90,8 @@ impl Storage {
     }
 
     pub(crate) fn extend(&self, increment: Arc<Increment>, done: impl FnOnce(Result<()>) + Send + 'static) {
-        // Only this, since the store's own writer must not come to hold the last reference to the store.
+        // Clone only this. The callback runs in the store's writer, which must never hold the last reference to the
+        // store.
         let writes = self.writes.clone();
         self.store.extend(increment, Completion::new(move |result| done(writes.note(result))));
     }
@@ -105,7 +106,8 @@ impl Storage {
         self.files.remove_unused().await
     }
 
-    /// Fails while writes do. A gateway that is not ready gets no more writes to try, so this makes one.
+    /// Fails while writes are failing. A gateway that is not ready gets no requests, so this makes a test write to
+    /// notice recovery.
     pub(crate) async fn check_writes(&self) -> Result<()> {
         if self.writes.has_failed.load(Relaxed) {
             self.store.put_document(DocumentKind::Probe, "", vec![0; LARGEST_ROW]).await?;

@@ -5,39 +5,39 @@ use async_trait::async_trait;
 use super::{Head, Page, Result, SearchQuery};
 use crate::task::{Lineage, Position, TaskId};
 
-/// A store also takes part in three ways outside this trait:
+/// Queries on trees of delegated tasks. A store also supports trees in three ways outside this trait:
 ///
-/// - A child's first [append](super::Append::tree_limit) is refused if its tree has no place for it. That is atomic, so
-///   once an ancestor's cancel is stored, every task that will ever be below it is already there.
-/// - An append that [cascades](super::Append::cascades) leaves a [`Cascade`].
-/// - [Erasing](super::Store::erase) takes a task's descendants before the task.
+/// - A child's first [append](super::Append::tree_limit) is refused if its tree is closed or full. That check is
+///   atomic, so once an ancestor's cancel is stored, no new task can appear below it.
+/// - An append that [cascades](super::Append::cascades) records a [`Cascade`].
+/// - [Erasing](super::Store::erase) removes a task's descendants before the task.
 #[async_trait]
 pub(crate) trait Trees: Send + Sync {
-    /// The tasks at any depth below the one that `path` leads to, whether or not that is still kept. By id.
+    /// The tasks at any depth below the one at `path`, sorted by id, even if that one has been erased.
     async fn descendants(&self, path: &TreePath) -> Result<Vec<Head>>;
 
     /// The user's roots and all tasks below them, in the order of a search. It reads all of them to find a page.
     async fn of_user(&self, query: UserQuery) -> Result<Page>;
 
-    /// Whether the task was erased on request before its agent had ended it. Its id is kept for this, since that agent may
+    /// Whether the task was erased on request before its agent had ended it. Its id is kept, since that agent may
     /// still be calling others.
     async fn was_erased_unfinished(&self, task: TaskId) -> Result<bool>;
 
-    /// Those that have not ended, on whichever node they began.
+    /// The cascades that have not finished, whichever node began them.
     async fn cascades(&self) -> Result<Vec<Cascade>>;
 
     async fn end_cascade(&self, cascade: &Cascade) -> Result<()>;
 
-    /// For a copy of a store.
+    /// For copying a store.
     async fn import_cascade(&self, cascade: &Cascade) -> Result<()>;
 }
 
-/// The ids of a line of tasks from a root down, as one string of bytes. A child is indexed by the path to its parent,
+/// The ids of the tasks from a root down to one task, concatenated. A child is indexed by the path to its parent,
 /// so all descendants of a task are one range of that index.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct TreePath(pub(super) Vec<u8>);
 
-/// A note that the open descendants of a task have yet to be canceled.
+/// A record that the open descendants of a task still have to be canceled.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Cascade {
     pub path: TreePath,
@@ -53,7 +53,7 @@ pub(crate) struct UserQuery {
     pub search: SearchQuery,
 }
 
-/// Why a tree has no place for a new task.
+/// Why a new task cannot join a tree.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum TreeRefusal {
     #[error("the parent task has been erased")]
@@ -76,7 +76,7 @@ impl TreePath {
         lineage.parent().map(|_| Self::of(lineage.ancestors.iter().map(|ancestor| ancestor.task)))
     }
 
-    /// Sorts after every path that begins with this one, since no task's id begins with that byte.
+    /// Sorts after every path that begins with this one, since no task id begins with 0xFF.
     pub(super) fn range_end(&self) -> Self {
         Self([&self.0[..], &[0xFF]].concat())
     }
@@ -115,7 +115,7 @@ impl Head {
         TreePath::to(self.id, self.lineage.as_deref())
     }
 
-    /// Whether its agent may be working on it, or may not have noticed that it should not.
+    /// Whether its agent may still be working on it, perhaps without having noticed that it was cut short.
     pub(crate) fn is_unfinished(&self) -> bool {
         !self.state.is_terminal() || self.delegation_closed
     }

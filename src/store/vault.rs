@@ -1,4 +1,4 @@
-//! Encrypts webhooks' credentials alone, for a gateway that does not [encrypt all content](super::encryption).
+//! Encrypts only webhooks' credentials, for a gateway that does not [encrypt all content](super::encryption).
 
 use std::borrow::Cow;
 
@@ -9,8 +9,8 @@ use super::Webhook;
 use super::keys::Keys;
 use crate::protocol::{AuthenticationInfo, TaskPushNotificationConfig};
 
-/// With no keys, credentials are left as they came. They are bound to the webhook's URL, so that whoever can write to
-/// the store cannot redirect them.
+/// Encrypts and decrypts webhooks' credentials. With no keys they stay in clear text. They are bound to the
+/// webhook's URL, so that someone who can write to the store cannot redirect them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Vault(Option<Keys>);
 
@@ -31,7 +31,7 @@ impl Vault {
         webhook
     }
 
-    /// The config as its client gave it.
+    /// The config with its credentials decrypted.
     pub(crate) fn open<'a>(
         &self,
         webhook: &'a Webhook,

@@ -8,11 +8,11 @@ use crate::protocol::{Content, MessageOutcome, Part, TaskState};
 use crate::store::{Consumer, Total, Totals};
 use crate::task::{ClientMessage, Event, Millis, Stage, TaskRecord};
 
-/// Lives as long as a task's runner.
+/// Adds up one task's usage. It lives as long as the task's runner.
 pub(crate) struct Meter {
     /// When the message arrived that the agent is working on.
     turn_began: Option<Millis>,
-    /// Of the agent's output since the last count. Tokens are so added up without a lock.
+    /// The bytes of the agent's output since the last count. Summing them here spares each token a lock.
     bytes_out: usize,
 }
 
@@ -22,7 +22,7 @@ impl Meter {
         Self { turn_began: running.map(|entry| entry.sent.at), bytes_out: 0 }
     }
 
-    /// `events` have just brought the task to `record`. A message counts once it may have reached the agent.
+    /// Counts `events`, after which the task is `record`. A message counts once it may have reached the agent.
     pub(crate) fn count(
         &mut self,
         usage: &Usage,

@@ -33,9 +33,9 @@ pub(crate) struct Usage {
 
 #[derive(Default)]
 struct Writing {
-    /// Those that the store has yet to confirm. Each is repeated under its own id.
+    /// The batches that the store has not acknowledged yet. Each is retried under the same id.
     batches: Vec<(Uuid, Vec<UsageRow>)>,
-    /// The last day on which the store had nothing old left.
+    /// The last day on which the store had no expired usage left.
     cleaned_on: Day,
 }
 

@@ -49,7 +49,7 @@ impl FromStr for Breakdown {
 }
 
 impl Report {
-    /// What a member of several groups has used counts for each. The line with no name has those who are in none.
+    /// The usage of a member of several groups counts for each. The line with no name is for those in no group.
     pub(crate) fn new(by: Breakdown, is_daily: bool, sums: impl Iterator<Item = UsageSum>) -> Self {
         let mut lines = BTreeMap::<_, Totals>::new();
         for UsageSum { day, name, totals, .. } in sums {
@@ -102,8 +102,8 @@ impl Report {
     }
 }
 
-/// A spreadsheet takes a cell that begins with one of these for a formula. One that splits lines at `;` or at tabs may
-/// begin a cell in the middle of the text.
+/// Prevents formula injection: a spreadsheet treats a cell that begins with `=`, `+`, `-` or `@` as a formula. One
+/// that splits lines at `;` or at tabs may also begin a cell in the middle of the text.
 fn as_plain_text(text: &str) -> String {
     let (mut plain, mut may_begin_cell) = (String::new(), true);
     for letter in text.chars() {

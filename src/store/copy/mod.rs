@@ -65,7 +65,8 @@ impl Copy {
         if is_taken {
             return Err(format!("the target {to} holds tasks already; it was left untouched").into());
         }
-        // It would run a retry again whose key has not been copied yet. A file is locked by its gateway.
+        // A running gateway would run a retry again if its key had not been copied yet. For SQLite, the file's lock
+        // prevents this.
         if let Location::Postgres(address) = to
             && Postgres::has_gateways(address).await.map_err(|cause| OpenError::new(to, cause))?
         {
@@ -94,7 +95,8 @@ impl Copy {
     pub(crate) async fn run(self, on_task: impl Fn()) -> Result<Copied> {
         let (from, to, mut copied) = (&*self.from.store, &*self.to.store, Copied::default());
         to.put_document(DocumentKind::UnfinishedCopy, "", b"unfinished".to_vec()).await?;
-        // Read first, since a running gateway may end one after its tasks have been copied.
+        // Read the cascades before the tasks too, since a running gateway may finish one after its tasks were
+        // copied.
         let cascades = from.trees().cascades().await?;
         let mut after = TaskId(Uuid::nil());
         while let ids @ [.., last] = &from.task_ids(after, PAGE).await?[..] {
@@ -121,13 +123,13 @@ impl Copy {
         self.to.finish_erasing().await?;
         to.put_document(DocumentKind::UnfinishedCopy, "", Vec::new()).await?;
         if let Some(cluster) = to.cluster() {
-            // So that the first gateway takes the open tasks at once.
+            // Leave, so that the first gateway can take over the open tasks at once.
             cluster.leave().await?;
         }
         Ok(copied)
     }
 
-    /// Asks the source itself, and not its snapshot.
+    /// Whether the live source, as opposed to its snapshot, still has the task.
     async fn still_has(&self, task: TaskId) -> Result<bool> {
         match &self.source {
             Location::File(path) => Ok(sqlite::has_task(path, task)?),
@@ -152,7 +154,7 @@ async fn open_source(from: &Location, to: &Location) -> Result<(Arc<dyn Store>, 
         Location::Memory => Err("it must be a file or a postgres:// URL".into()),
         Location::Postgres(address) => Ok((Arc::new(Postgres::open_to_read(address).await?), None)),
         Location::File(path) => {
-            // Beside a store, since the system's temporary folder may be small or in memory.
+            // Put the snapshot beside a store file, since the system's temporary folder may be small or in memory.
             let beside = if let Location::File(target) = to { target } else { path };
             let folder = beside.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
             let mut builder = tempfile::Builder::new();
@@ -167,7 +169,7 @@ async fn open_source(from: &Location, to: &Location) -> Result<(Arc<dyn Store>, 
     }
 }
 
-/// In the order of their changes. An entry that changes meanwhile comes again, and is replaced.
+/// Copies the registry in the order of its changes. An entry that changes meanwhile appears again, and is replaced.
 async fn copy_entries(from: &dyn Store, to: &dyn Store) -> Result<()> {
     let mut after = 0;
     while let changes @ [.., (last, _)] = &from.entries().changes(after, PAGE).await?[..] {

@@ -61,7 +61,7 @@ async fn copy_log(from: &Storage, to: &Storage, head: &Head) -> Result<blake3::H
         let has_fetched =
             event.parts().iter().filter_map(Part::as_stored_file).any(|file| file.source.is_some());
         if has_fetched && !events.is_empty() {
-            // Only a task that exists can be given a file by itself.
+            // A fetched file can be attached only to a task that exists, so write the earlier events first.
             append(from, to, head, &mut encoder, &fold, std::mem::take(&mut events)).await?;
         }
         log.kept = fold.size().memory + size.min(crate::protocol::limits::MESSAGE_SIZE);
@@ -80,7 +80,7 @@ async fn copy_log(from: &Storage, to: &Storage, head: &Head) -> Result<blake3::H
     Ok(digest.finalize())
 }
 
-/// Makes the part's file one that the target will write an object of its own for.
+/// Copies the part's file, or loads it so that the append writes it to the target.
 async fn bring_file(from: &Storage, to: &Storage, head: &Head, part: &mut Part) -> Result<()> {
     let Some(file) = part.as_stored_file() else {
         part.set_file_aside();
@@ -88,7 +88,7 @@ async fn bring_file(from: &Storage, to: &Storage, head: &Head, part: &mut Part) 
     };
     let brought = match file.source {
         None => StoredFile::new(from.files.load(head.id, file).await?),
-        // It may be too large to hold.
+        // A fetched file may be too large for memory, so stream it.
         Some(_) => {
             to.files
                 .save_stream(&head.owner, head.id, from.files.read(head.id, file, 0..file.size).await?)

@@ -19,7 +19,7 @@ use super::keys::Keys;
 use super::{DocumentKind, Store, StoreError};
 use store::Encrypted;
 
-/// The setting `encryption_keys`. With none, nothing stands in front of the store.
+/// The setting `encryption_keys`. With no keys, the store is not wrapped.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Encryption(pub(super) Option<Keys>);
 
@@ -34,7 +34,7 @@ pub(super) enum Refusal {
 }
 
 impl Encryption {
-    /// Fails unless these are all the keys that the store has been written with.
+    /// Wraps the store for decryption. It fails if the store was written with a key that is missing here.
     pub(super) async fn for_reading(&self, store: Arc<dyn Store>) -> Result<Arc<dyn Store>, Refusal> {
         let is_here = |name: &str| self.0.iter().flat_map(Keys::fingerprints).any(|it| it == name);
         if let Some((missing, _)) =
@@ -54,7 +54,8 @@ impl Encryption {
         Ok(store)
     }
 
-    /// Comes before the first write, so that the store is never opened without the first key again.
+    /// Records the first key's fingerprint. Call this before the first write, so that the store is never opened
+    /// without that key again.
     pub(crate) async fn record_key(&self, store: &dyn Store) -> Result<(), StoreError> {
         if let Some(first) = self.0.iter().flat_map(Keys::fingerprints).next()
             && store.document(DocumentKind::Key, first).await?.is_none()

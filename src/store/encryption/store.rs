@@ -10,7 +10,8 @@ use crate::store::rows::frames;
 use crate::store::*;
 use crate::task::{Millis, Owner, Position, TaskId};
 
-/// A node answers a request by its ticket, which the asking node does not know.
+/// The encryption subject of forwarded requests and their answers. It cannot be the request's id, which the asking
+/// node does not know at this level.
 const MAIL: &[u8] = b"mail";
 
 pub(super) struct Encrypted {
@@ -23,7 +24,8 @@ impl Encrypted {
         Self { inner, keys }
     }
 
-    /// The others hold no content, and some are read before the keys are checked.
+    /// Encrypts cards and the secret. The other documents hold no content, and some are read before the keys are
+    /// checked.
     fn encrypt_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Vec<u8> {
         match kind {
             DocumentKind::Card | DocumentKind::Secret => self.keys.encrypt_bytes(name.as_bytes(), &content),
@@ -236,7 +238,8 @@ impl Entries for Encrypted {
     }
 
     async fn put(&self, mut entry: Entry, last_seen: Option<Version>) -> Result<Option<Version>> {
-        // A key is stored as its hash, and a node that is yet to get the encryption key must still let its caller in.
+        // API keys stay unencrypted. They are only hashes, and a node that lacks the encryption key must still
+        // accept their callers.
         if entry.kind != EntryKind::Key {
             entry.content = self.keys.encrypt_bytes(entry.name.as_bytes(), &entry.content);
         }
@@ -347,7 +350,7 @@ impl Cluster for Encrypted {
         self.inner_cluster().answer(ticket, self.keys.encrypt_bytes(MAIL, &answer)).await
     }
 
-    /// A request that no key opens is answered as any other that cannot be read.
+    /// A request that cannot be decrypted becomes empty, and is then answered like any unreadable one.
     async fn signal(&self) -> Signal {
         let mut signal = self.inner_cluster().signal().await;
         if let Signal::Asked { request, .. } = &mut signal {

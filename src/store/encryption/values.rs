@@ -7,10 +7,11 @@ use crate::store::keys::Keys;
 use crate::store::{DeadLetter, Head, Page, Result, StoreError, Webhook};
 use crate::task::{Link, Session, TaskId};
 
-/// An encrypted value begins with this, which tells it from one that was stored before there were keys.
+/// The prefix of an encrypted value, which tells it from one that was stored before there were keys.
 const MARK: &str = "(encrypted)";
 
-/// A session passes from one task of a context to the next, and a webhook's reason is written without its task.
+/// Fixed encryption subjects for values that cannot be bound to a task: a session passes from one task of a context
+/// to the next, and a webhook's failure reason is written without its task.
 const SESSION: &[u8] = b"session";
 const REASON: &[u8] = b"reason";
 
@@ -56,7 +57,7 @@ impl Keys {
         *reason = self.encrypt_text(REASON, reason);
     }
 
-    /// An agent's own words may begin with the mark, so a reason that does not open is given as it is.
+    /// An agent's own message may begin with the prefix, so a reason that does not decrypt is returned unchanged.
     pub(super) fn decrypt_letter(&self, mut letter: DeadLetter) -> DeadLetter {
         if let Some(reason) = self.decrypt_text(REASON, &letter.failure.reason) {
             letter.failure.reason = reason;
@@ -64,8 +65,8 @@ impl Keys {
         letter
     }
 
-    /// Its id and its receiver stay readable, since the store goes by them. To a gateway without the key it is one
-    /// whose credentials are locked, so that gateway does not call it.
+    /// The id and the receiver stay readable, since the store indexes them. To a gateway without the key, the
+    /// webhook has credentials that it cannot decrypt, so that gateway does not call it.
     pub(super) fn encrypt_webhook(&self, task: TaskId, webhook: &Webhook) -> Webhook {
         let whole = serde_json::to_string(webhook).expect("a webhook can be written as JSON");
         Webhook {

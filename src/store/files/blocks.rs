@@ -11,7 +11,8 @@ use crate::store::{Object, ObjectId, Result, StoreError};
 const PIECE_IN_STORE: usize = 256 << 10;
 const PIECE_IN_BUCKET: usize = 4 << 20;
 
-/// The most that a reader of a file holds at once. It divides a piece in a bucket, and is part of the format too.
+/// The size of a block, and so the most that a reader holds at once. It divides the size of a piece in a bucket,
+/// and is part of the format too.
 pub(crate) const READ_AT_ONCE: usize = 1 << 20;
 
 /// Where some bytes of a file are stored.
@@ -19,7 +20,7 @@ pub(super) struct Block {
     pub piece: u32,
     /// What has to be read of the piece.
     pub stored: Range<usize>,
-    /// For an encrypted block: what it is bound to, and which of its bytes are wanted.
+    /// For an encrypted block: its encryption subject, and which of its decrypted bytes are wanted.
     encrypted: Option<(Vec<u8>, Range<usize>)>,
 }
 
@@ -67,7 +68,7 @@ impl Block {
     }
 }
 
-/// So that no block can stand in for another.
+/// Binds a block to its object and offset, so that it cannot be swapped for another.
 fn subject(object: ObjectId, start: usize) -> Vec<u8> {
     [&object.as_bytes()[..], &(start as u64).to_le_bytes()].concat()
 }

@@ -22,24 +22,25 @@ use crate::store::{Object, ObjectId, Result, StoreError};
 
 const CHOICES: &str = "a folder, or an s3://, gs:// or az:// URL";
 
-/// A client that waits should soon hear that the bucket is away. A running task tries again by itself.
+/// Few retries, so that a waiting client soon learns that the bucket is unavailable. A running task retries by
+/// itself.
 const RETRIES: usize = 2;
 const RETRY_TIME: Duration = Duration::from_secs(3);
 
-/// Each takes a file descriptor.
+/// Limited, since each request uses a file descriptor.
 const REQUESTS_AT_ONCE: usize = 64;
 
 #[derive(Clone)]
 pub(crate) struct Bucket {
-    /// Each object records it, so it holds no credentials.
+    /// It is recorded with each object, so it must not contain credentials.
     pub url: String,
     client: Arc<dyn ObjectStore>,
     prefix: Key,
     folder: Option<PathBuf>,
 }
 
-/// The bucket that new files go into, and those of earlier settings: objects stay where they were written. The
-/// default has files go into the store.
+/// The bucket for new files, and those from earlier settings, since objects stay where they were written. By
+/// default files go into the store.
 #[derive(Default)]
 pub(crate) struct Buckets {
     pub(super) chosen: Option<Bucket>,
@@ -136,7 +137,7 @@ impl Bucket {
         self.found(self.client.get_range(&self.key(id, number), range).await)
     }
 
-    /// Pieces are deleted from the first on.
+    /// Checking the first piece is enough, since deletion starts there.
     pub(super) async fn has(&self, id: ObjectId) -> Result<bool> {
         Ok(self.found(self.client.head(&self.key(id, 0)).await)?.is_some())
     }
@@ -145,7 +146,7 @@ impl Bucket {
     pub(super) async fn delete(&self, object: &Object) -> Result<()> {
         for key in (0..object.pieces).map(|number| self.key(object.id, number)) {
             if let Some(folder) = &self.folder {
-                // A crash in the middle of a write leaves this temporary file, which the library will not name.
+                // A crash during a write leaves this temporary file, which `object_store` does not let us address.
                 let _ = tokio::fs::remove_file(folder.join(format!("{key}#1"))).await;
             }
             match self.client.delete(&key).await {

@@ -27,11 +27,11 @@ use super::{Attachment, FileKey, Object, ObjectId, Result, Store, StoreError};
 use crate::protocol::{FileDigest, StoredFile};
 use crate::task::{Owner, TaskId};
 
-/// A file is usually read right after it was written: to be sent to its agent, or to its client.
+/// The size of the cache of recent files. A file is usually read right after it was written, to be sent on.
 const RECENT_SIZE: u64 = 16 << 20;
 const LARGEST_RECENT: usize = 4 << 20;
 
-/// How much of a file that arrives bit by bit is gathered before it is written. It is a multiple of either piece.
+/// How much of a streamed file is buffered before it is written. It is a multiple of both piece sizes.
 const GATHERED: usize = 4 << 20;
 
 /// How many unused objects are looked up, and how many of them are deleted, at once.
@@ -47,12 +47,12 @@ pub(crate) struct Files {
 
 #[derive(Clone, Copy)]
 pub(super) enum Place {
-    /// Where the settings put files.
+    /// The configured bucket, or the store if there is none.
     Chosen,
     Store,
 }
 
-/// An object that is ready to be given to a task.
+/// A written object that is ready to be attached to a task.
 pub(super) struct Saved {
     pub attachment: Attachment,
     written: Arc<OnceCell<Written>>,
@@ -91,7 +91,7 @@ impl Files {
         Ok(Saved { attachment: Attachment { digest, key, object }, written })
     }
 
-    /// The store has refused these, since an object is gone.
+    /// Cleans up after an append that the store refused because one of these objects is gone.
     pub(super) async fn give_up(&self, saved: Vec<Saved>) {
         for Saved { attachment, written } in saved {
             self.saving.forget(attachment.key);
@@ -101,11 +101,12 @@ impl Files {
         }
     }
 
-    /// A record can outlive its bytes, as when a store is restored or a bucket retired. A new copy is safe then.
+    /// An existing object with this key whose bytes are still there. A record can outlive its bytes, as when a
+    /// store is restored or a bucket is retired.
     async fn find_reusable(&self, key: FileKey) -> Result<Option<ObjectId>> {
         let Some(object) = self.store.objects().find(key).await? else { return Ok(None) };
         let is_there = match (&object.bucket, &self.buckets.chosen) {
-            // A new task must not keep a copy in clear alive.
+            // Do not reuse an unencrypted object in an encrypted store, which would keep it from expiring.
             _ if object.is_encrypted != self.store.keys().is_some() => false,
             (None, _) => true,
             (Some(url), Some(chosen)) if *url == chosen.url => chosen.has(object.id).await?,
@@ -114,7 +115,7 @@ impl Files {
         Ok(is_there.then_some(object.id))
     }
 
-    /// Gives a task a file that is too large to hold.
+    /// Streams a file that is too large for memory into an object, and attaches it to a task.
     pub(crate) async fn save_stream<E: From<StoreError>>(
         &self,
         owner: &Owner,
@@ -153,7 +154,7 @@ impl Files {
         Ok(StoredFile::saved(digest, hasher.count() as usize, None))
     }
 
-    /// The store has the file now.
+    /// Releases a file's bytes once it is stored, and caches them if they are small.
     pub(super) fn note_stored(&self, file: &StoredFile) {
         if let Some(bytes) = file.take_unsaved().filter(|bytes| bytes.len() <= LARGEST_RECENT) {
             self.recent.lock().insert(file.digest, bytes);
@@ -200,7 +201,8 @@ impl Files {
         Ok(stream::iter(object.blocks(file.size, range)).then(read).boxed())
     }
 
-    /// Deletes the objects that no task has or is about to get. One that fails does not keep the others.
+    /// Deletes the objects that no task has or is about to get. A failure does not stop the others from being
+    /// deleted.
     pub(super) async fn remove_unused(&self) -> Result<()> {
         let objects = self.store.objects();
         for id in objects.unfinished().await? {

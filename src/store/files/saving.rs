@@ -18,7 +18,8 @@ pub(super) enum Written {
 }
 
 impl Saving {
-    /// Whoever comes first fills the cell. It lasts until the last of them has given the file to its task.
+    /// The cell for this key, which the first caller fills. It lives until the last caller has attached the file to
+    /// its task.
     pub(super) fn join(&self, key: FileKey) -> Arc<OnceCell<Written>> {
         let mut cells = self.0.lock();
         if cells.len() == cells.capacity() {

@@ -14,10 +14,10 @@ use crate::store::{Object, ObjectId, Result, Store};
 /// Pieces that are written together share a commit.
 const WRITTEN_AT_ONCE: usize = 1 << 20;
 
-/// The objects that this gateway is writing. Any other that it has recorded and not finished was given up.
+/// The objects that this gateway is writing now. Any other unfinished object of this gateway's was abandoned.
 pub(super) type InProgress = Arc<Mutex<HashSet<ObjectId>>>;
 
-/// Until it is dropped, its object is safe from being abandoned.
+/// An object that is being written. It is not cleaned up as abandoned until this is dropped.
 pub(super) struct Upload {
     pub object: Object,
     store: Arc<dyn Store>,
@@ -40,7 +40,7 @@ impl Upload {
         Self { guard: Arc::new(Guard(in_progress.clone(), object.id)), object, store, bucket, written: 0 }
     }
 
-    /// Only the last call may bring less than whole pieces.
+    /// Writes more of the object. Except in the last call, `bytes` must be whole pieces.
     pub(super) async fn write(&mut self, mut bytes: Bytes) -> Result<()> {
         let piece_size = self.object.piece_size();
         self.object.pieces = self.written + bytes.len().div_ceil(piece_size) as u32;
@@ -63,16 +63,17 @@ impl Upload {
         let Some(bucket) = self.bucket.clone() else {
             return self.store.objects().put_piece(id, number, piece).await;
         };
-        // A request that was dropped could still arrive after the object had been deleted.
+        // Spawned with the guard, since a canceled request could otherwise arrive after the object had been
+        // deleted.
         let guard = self.guard.clone();
         let put = tokio::spawn(async move { (bucket.put(id, number, piece).await, guard).0 });
         put.await.map_err(|error| crate::store::StoreError::Unavailable(error.to_string()))?
     }
 
-    /// For when another gateway took this one for gone, and may have removed the record before the last pieces
-    /// arrived. With a record they are deleted too.
+    /// Records the object again so that it is cleaned up. Another gateway may have taken this one for dead, and
+    /// removed the record before the last pieces arrived.
     pub(super) async fn give_up(&self) {
-        // It fails if the record is still there, and then nothing is left behind either.
+        // This fails if the record still exists, in which case the object is cleaned up anyway.
         let _ = self.store.objects().record(self.object.clone()).await;
     }
 }

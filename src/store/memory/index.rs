@@ -24,7 +24,7 @@ pub(super) struct Owned {
     pub contexts: HashMap<String, Timeline>,
 }
 
-/// What the tasks of one timeline have in common.
+/// The fields that all tasks of one timeline share.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Shelf {
     pub state: TaskState,
@@ -39,7 +39,7 @@ impl Shelf {
 }
 
 impl Index {
-    /// Moves a task from where it was to where it is. `None` is outside the store.
+    /// Updates the indexes for a task whose head changes. `None` means that it is not in the store.
     pub(super) fn shift(&mut self, from: Option<&Head>, to: Option<&Head>) {
         let place = |head: &Head| (Shelf::of(head), head.updated);
         let Some(Head { owner, context_id, id, .. }) = from.or(to) else { return };
@@ -83,7 +83,7 @@ impl Index {
         }
     }
 
-    /// The nearest comes first.
+    /// The queued messages ahead of a position in their context, nearest first.
     pub(super) fn queued_ahead(
         &self,
         owner: &Owner,
@@ -94,7 +94,7 @@ impl Index {
         ahead.take_while(move |it| it.0 == *owner && it.1 == context_id).map(|it| it.2)
     }
 
-    /// The tasks that are not active, in the order in which they make room.
+    /// The tasks that are not active, in the order in which they are evicted.
     pub(super) fn evictable(&self) -> impl Iterator<Item = TaskId> {
         self.evictable.iter().flatten().map(|&(_, id)| id)
     }

@@ -42,7 +42,7 @@ struct State {
     counts: counts::CountTables,
     objects: objects::ObjectTable,
     hooks: HashMap<CursorId, webhooks::Hook>,
-    /// The hooks that are due, by receiver.
+    /// The webhooks that are due, by receiver.
     queues: BTreeMap<String, BTreeSet<(Millis, CursorId)>>,
     letters: BTreeMap<LetterId, DeadLetter>,
     last_cursor: CursorId,

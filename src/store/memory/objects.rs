@@ -121,7 +121,7 @@ impl State {
         }
     }
 
-    /// One of the object's tasks is gone.
+    /// Notes that one of the object's tasks is gone.
     pub(super) fn detach(&mut self, id: ObjectId) {
         if let Some(live) = self.objects.live.get_mut(&id) {
             live.tasks -= 1;
@@ -131,7 +131,7 @@ impl State {
         }
     }
 
-    /// Its pieces go at once, since a task may have been evicted to make room.
+    /// Frees its pieces at once, since its task may have been evicted to free memory.
     fn make_unused(&mut self, id: ObjectId) {
         let Some(Live { object, key, pieces, .. }) = self.objects.live.remove(&id) else { return };
         if let Some(key) = key.filter(|key| self.objects.by_key.get(key) == Some(&id)) {

@@ -10,7 +10,7 @@ use super::{Memory, State, Stored};
 use crate::store::*;
 use crate::task::{Millis, Owner, Position, TaskId};
 
-/// What a task takes beside its events: its head, and its entries in the indexes.
+/// The bytes that a task takes apart from its events: its head, and its entries in the indexes.
 const TASK_WEIGHT: usize = 1536;
 const ROW_WEIGHT: usize = 128;
 
@@ -234,7 +234,8 @@ impl State {
         let overhead = if after == 0 { TASK_WEIGHT } else { 0 };
         let weight =
             overhead + ROW_WEIGHT + append.row.bytes.len() + append.row.summary.as_ref().map_or(0, Vec::len);
-        // Running tasks get some slack and may always end, or a full store would stay full.
+        // Running tasks may exceed the capacity a little, and may always end. Otherwise a full store would stay
+        // full.
         let slack = match (after, append.head.active) {
             (0, _) => 0,
             (_, true) => self.slack_for_running_tasks(),
@@ -309,7 +310,8 @@ impl State {
         self.capacity / 4
     }
 
-    /// Evicts others so that `task` can grow by `weight`, which may pass the capacity by `slack` if none is left.
+    /// Evicts other tasks so that `task` can grow by `weight`. If none can be evicted, the capacity may be exceeded
+    /// by `slack`.
     pub(super) fn make_room(&mut self, task: Option<TaskId>, weight: usize, slack: usize) -> Result<()> {
         while self.weight + weight > self.capacity {
             let Some(oldest) = self.index.evictable().find(|&id| Some(id) != task) else { break };
@@ -398,7 +400,8 @@ impl State {
         }
     }
 
-    /// Whether a notification, or a follow-up or dead letter from `since` on keeps the task from expiring.
+    /// Whether the task is kept from expiring by a pending notification, or by a follow-up or dead letter from
+    /// `since` on.
     fn is_held(&self, stored: &Stored, since: Millis) -> bool {
         stored.head.renewed >= since
             || stored.hooks.values().any(|id| self.hooks[id].due.is_some())

@@ -12,7 +12,7 @@ use crate::task::{Failure, FailureKind, Millis, Position, TaskId};
 pub(super) struct Hook {
     pub cursor: Cursor,
     pub due: Option<Millis>,
-    /// Set while it is given up.
+    /// Its dead letter, once delivery has been given up.
     pub letter: Option<LetterId>,
     receiver: String,
 }
@@ -102,7 +102,7 @@ impl State {
         ids.into_iter().for_each(|id| self.wake(id));
     }
 
-    /// Puts a webhook that was given up back to work.
+    /// Resumes a webhook whose delivery was given up.
     pub(super) fn revive(&mut self, task: TaskId, webhook: &str, backlog: Backlog) {
         let stored = &self.tasks[&task];
         let id = stored.hooks[webhook];

@@ -21,7 +21,7 @@ impl Address {
     /// `rest` is what follows `://`. The path of a certificate is relative to `folder`.
     pub(crate) fn parse(rest: &str, folder: &Path) -> Result<Self, String> {
         let (server, query) = rest.split_once('?').unwrap_or((rest, ""));
-        // Part of the password would be taken for a host or a user, and then be shown.
+        // Otherwise part of the password would be parsed as a host or a user, and then be shown in messages.
         if server.matches('@').count() > 1 || query.contains('@') {
             return Err("in a database URL's password and parameters, write @ as %40 and ? as %3F".into());
         }
@@ -42,7 +42,7 @@ impl Address {
         if hosts.iter().any(|config| config.get_hosts().is_empty()) {
             return Err("the database URL names no host, as in postgres://user:password@host/database".into());
         }
-        // libpq's default, `prefer`, hands the password and every task to whoever answers at that address.
+        // libpq's default, `prefer`, would give the password and every task to whoever answers at that address.
         let default = if hosts.iter().all(is_on_this_machine) { "prefer" } else { "verify-full" };
         let (mode, trust) = match (mode, roots.as_deref()) {
             (None | Some("verify-full"), Some("system")) => security("verify-full", None)?,
@@ -50,7 +50,7 @@ impl Address {
             (mode, roots) => security(mode.unwrap_or(default), roots.map(|file| folder.join(file)))?,
         };
         for config in &mut hosts {
-            // Of several hosts, the primary.
+            // With several hosts, this selects the primary.
             config.ssl_mode(mode).target_session_attrs(TargetSessionAttrs::ReadWrite);
         }
         Ok(Self { hosts, trust })

@@ -72,7 +72,7 @@ impl Columns for Row {
     }
 }
 
-/// The parser's own message may quote a user's words, and this one is logged.
+/// This error is logged, so it leaves out the parser's message, which may quote a user's text.
 fn damaged(column: &str) -> StoreError {
     StoreError::Damaged(format!("the column `{column}` of a row cannot be decoded"))
 }

@@ -15,8 +15,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Address, NodeId};
 
-/// Statements are planned once for each session, perhaps while the tables are empty, so the planner is left only
-/// the index scans that they were written for. The server gives up on one a little before we do.
+/// The settings of each session. Statements are planned once, perhaps while the tables are empty, so the planner is
+/// restricted to the index scans that they were written for. The server's time-out is a little shorter than the
+/// gateway's.
 const SETTINGS: &str = "
     SET search_path = a2a_gateway;
     SET default_transaction_isolation = 'read committed';
@@ -30,11 +31,11 @@ const SETTINGS: &str = "
     SET a2a_gateway.format = 2;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
-/// How long a host has to itself before the next is tried too. The driver's own time-out ends with the TCP handshake,
-/// so it would wait for ever on a server that is frozen.
+/// How long one host is tried before the next is tried as well. The driver's own time-out covers only the TCP
+/// handshake, so it would wait forever on a frozen server.
 const HEAD_START: Duration = Duration::from_secs(1);
 
-/// For each of a name's addresses, so that the next is tried before the call that needs the connection times out.
+/// The time-out for each of a host's addresses, short enough to try the next before the waiting call times out.
 const CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub(super) type Params<'a> = [&'a (dyn ToSql + Sync)];
@@ -49,7 +50,7 @@ impl Connector {
     pub(super) fn new(address: &Address, node: NodeId) -> std::io::Result<Self> {
         let (mut hosts, mut tls) = (address.hosts.clone(), address.trust.client_config()?);
         for config in &mut hosts {
-            // By this name the other nodes find the sessions of one that has lapsed.
+            // Other nodes use this name to find the sessions of a node whose lease has expired.
             config.application_name(format!("a2a-gateway {node}"));
             if config.get_connect_timeout().is_none() {
                 config.connect_timeout(CONNECT_TIMEOUT);
@@ -59,15 +60,15 @@ impl Connector {
         Ok(Self { hosts, tls: MakeRustlsConnect::new(tls) })
     }
 
-    /// `hear` gets the payload of each notification.
+    /// `on_notification` gets the payload of each notification.
     pub(super) async fn connect(&self, hear: impl Fn(&str) + Send + 'static) -> Result<Connection, Error> {
         let connection = self.open(hear).await?;
         connection.client.batch_execute(SETTINGS).await?;
         Ok(connection)
     }
 
-    /// Whether each connection has a session to itself. A pooler that shares them would lose our settings and
-    /// notifications, and leave those settings to other programs.
+    /// Whether each connection has its own server session. A pooler that shares sessions would lose the gateway's
+    /// settings and notifications, and leak those settings to other programs.
     pub(super) async fn has_own_sessions(&self) -> Result<bool, Error> {
         self.open(|_| {}).await?.keeps_session_from(&self.open(|_| {}).await?).await
     }
@@ -124,13 +125,14 @@ impl Connection {
         self.client.query(&statement, params).await.inspect(|_| *self.answered.lock() = Instant::now())
     }
 
-    /// Poolers hand out either the session that was last free, or the next in turn.
+    /// Whether this connection keeps one session that `other` does not get. It catches both kinds of pooler: those
+    /// that hand out the session last freed, and those that rotate.
     pub(super) async fn keeps_session_from(&self, other: &Self) -> Result<bool, Error> {
         let first = self.session().await?;
         Ok(self.session().await? == first && other.session().await? != first)
     }
 
-    /// Asked with no prepared statement, which a pooler might not pass on.
+    /// The session's process id. It uses no prepared statement, which a pooler might not support.
     async fn session(&self) -> Result<i32, Error> {
         self.client.query_typed_one("SELECT pg_backend_pid()", &[]).await?.try_get(0)
     }

@@ -15,7 +15,7 @@ use crate::store::{
     Consumer, Counter, Counts, Day, Result, Totals, UsageColumn, UsageRow, UsageSum, integer,
 };
 
-/// In the order of the keys, so that two nodes cannot wait for each other's rows.
+/// Rows are written in key order, so that two nodes cannot deadlock.
 const ADD: &str = "INSERT INTO usage AS u SELECT *, $1::uuid FROM unnest(
     $2::uuid[], $3::int8[], $4::bytea[], $5::bytea[], $6::bytea[], $7::bytea[],
     $8::int8[], $9::int8[], $10::int8[], $11::int8[], $12::int8[], $13::int8[], $14::int8[], $15::int8[], $16::int8[])

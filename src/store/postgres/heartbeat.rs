@@ -1,4 +1,5 @@
-//! Keeping this node's leases, on a connection that no load can crowd out. The same one hears the other nodes.
+//! Renews this node's leases, on a dedicated connection so that load cannot delay it. That connection also receives
+//! the other nodes' notifications.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,10 +15,11 @@ use super::pool::in_time;
 
 const BEAT: Duration = Duration::from_secs(1);
 
-/// The pause before a database that is away is tried again.
+/// The delay before an unavailable database is tried again.
 const RECONNECT: Duration = Duration::from_millis(250);
 
-/// A lease lasts 6 s. With a beat to notice and a moment to adopt, a dead node's work moves within 8 s.
+/// A lease lasts 6 s. With one heartbeat to notice its expiry and time to adopt, a dead node's work moves within 8
+/// s.
 const HEARTBEAT: &str = "SELECT renew_leases($1, lease => '6 s', steady => '3 s')";
 
 pub(super) struct Heartbeat {
@@ -42,7 +44,7 @@ impl Heartbeat {
             match (&outcome, is_failing) {
                 (Err(error), false) => {
                     tracing::error!(%error, "lost the database; new work is refused");
-                    // Each would otherwise cost a request its time-out.
+                    // Each dead connection would otherwise cost some request its whole time-out.
                     self.node.pool.close_all();
                     self.node.reads.close_all();
                 }
@@ -65,7 +67,8 @@ impl Heartbeat {
             self.node.alive.store(row.try_get::<_, i64>(0)? as usize, Relaxed);
         }
         if is_new {
-            // NOTIFY fails while another program has let the server's queue fill up, and leases must outlast that.
+            // Ignore a failure. NOTIFY fails while another program has let the server's queue fill up, and leases
+            // must survive that.
             let _ = self.node.announce_on(&connection, &News::Joined).await;
         }
         self.connection = Some(connection);

@@ -12,20 +12,20 @@ use super::pool::CALL_TIMEOUT;
 use crate::store::{Cluster, Notice, Outbox, Result, Signal, Ticket};
 use crate::task::{Position, TaskId};
 
-/// It locks nothing, and so waits for nobody, while a live node holds the task.
+/// While a live node holds the task this takes no lock, so it never waits for that node.
 const ACQUIRE: &str = "WITH taken AS (
         UPDATE tasks t SET node = $1
         WHERE id = $2 AND node <> $1 AND (SELECT status FROM gateways WHERE id = t.node) IS DISTINCT FROM 'alive'
         RETURNING id)
     SELECT EXISTS (SELECT FROM taken) OR coalesce((SELECT node FROM tasks WHERE id = $2), $1) = $1";
 
-/// A few at a time, so that the nodes share what one has left.
+/// Adopts a few tasks at a time, so that the other nodes get a share of a dead node's.
 const ADOPT: &str = "UPDATE tasks SET node = $1 WHERE id = ANY (ARRAY(
         SELECT t.id FROM gateways n, LATERAL (SELECT id FROM tasks WHERE node = n.id LIMIT 64 FOR UPDATE SKIP LOCKED) t
         WHERE n.status <> 'alive' AND n.id <> $1 LIMIT 64))
     RETURNING id";
 
-/// This node's own tails are left out, since its listeners have heard of them.
+/// This node's own tails are left out, since its readers have already been told of them.
 const POSITIONS: &str = "SELECT id, log_end(id, nullif(tail_node, $2), tail_since, position) AS position
     FROM tasks WHERE id = ANY ($1)";
 
@@ -41,7 +41,7 @@ impl Cluster for Node {
     }
 
     async fn adopt(&self) -> Result<Vec<TaskId>> {
-        // By now the server has finished with the call that failed, or given it up.
+        // After this time the server has either finished the failed call or canceled it.
         if self.last_failure.lock().take_if(|failed| failed.elapsed() > CALL_TIMEOUT).is_some() {
             return self.holdings().await;
         }
@@ -50,7 +50,7 @@ impl Cluster for Node {
     }
 
     async fn release(&self, task: TaskId) -> Result<()> {
-        // If the next node had to do this, all of our tails would be invalid.
+        // If the next node had to settle it, that would invalidate all of this node's tails.
         self.settle_tail(task).await?;
         let sql = "UPDATE tasks SET node = 0 WHERE id = $2 AND node = $1";
         self.pool.query(sql, &[&self.id, &task.0]).await.map(drop)
@@ -58,7 +58,7 @@ impl Cluster for Node {
 
     async fn leave(&self) -> Result<()> {
         self.pool.query("UPDATE gateways SET status = 'left' WHERE id = $1", &[&self.id]).await?;
-        // The other nodes would see to this, but there may be none.
+        // Another node would do this too, but there may be none.
         self.pool.query("SELECT trim_journal($1)", &[&self.id]).await.map(drop)
     }
 
@@ -98,7 +98,8 @@ impl Node {
         self.pool.query("SELECT settle_own_task($1, $2, $3)", &[&self.id, &stamp, &task.0]).await.map(drop)
     }
 
-    /// A call whose answer was lost may have leased a task or a webhook to this node without its knowing.
+    /// All tasks that are leased to this node, and wakes its webhooks. A call whose answer was lost may have leased
+    /// some without this node's knowledge.
     async fn holdings(&self) -> Result<Vec<TaskId>> {
         self.receivers().await?.into_iter().for_each(|receiver| self.wakeups.add(receiver));
         self.pool.all("SELECT id FROM tasks WHERE node = $1", &[&self.id], columns::id).await

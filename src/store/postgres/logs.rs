@@ -77,7 +77,7 @@ impl Node {
         position: Position,
         size: i32,
     ) -> Result<Bytes> {
-        // For the whole row, so that only a few are in memory before the budget has counted them.
+        // Held for the whole row, so that only a few large rows are in memory before the budget has counted them.
         let (mut bytes, _turn) = (Vec::new(), self.bulk.acquire().await);
         for start in (1..=size).step_by(READ_SIZE) {
             let slice =

@@ -13,10 +13,10 @@ use super::news::News;
 use crate::store::{Cluster, Result, Signal, Ticket};
 use crate::task::TaskId;
 
-/// How often the table is looked at when no notification comes.
+/// How often the table is polled if no notification comes.
 const POLL: Duration = Duration::from_millis(500);
 
-/// After this a request is made anew, in case it or its answer was lost on the way.
+/// After this time the caller gets no answer and forwards its request again, in case that or the answer was lost.
 const REPEAT: Duration = Duration::from_secs(5);
 
 const POST: &str = "INSERT INTO requests (ticket, node, task, request)
@@ -49,7 +49,7 @@ impl Mail {
 }
 
 impl Node {
-    /// What a caller that hangs up leaves in the table is cleared by the heartbeat.
+    /// Forwards a request and waits for its answer. If this future is dropped, the heartbeat removes the row.
     pub(super) async fn ask_holder(&self, task: TaskId, request: &[u8]) -> Result<Option<Vec<u8>>> {
         let (ticket, mut answered) = (fastrand::i64(..), self.mail.answered.subscribe());
         let Some(holder) = self.pool.one(POST, &[&ticket, &task.0, &request, &self.id], Row::value).await?

@@ -48,18 +48,18 @@ use heartbeat::Heartbeat;
 use pool::{LastFailure, Pool, PoolSize};
 use writer::Writer;
 
-/// The heartbeat has a connection besides these, and so does a vacuum while it runs.
+/// The sizes of the pools. The heartbeat has one more connection, and so does a vacuum while it runs.
 const FOR_READS: PoolSize = PoolSize { connections: 3, depth: 64 };
 const FOR_APPENDS: PoolSize = PoolSize { connections: 1, depth: 1 };
 const FOR_THE_REST: PoolSize = PoolSize { connections: 5, depth: 1 };
 
-/// How many of the last may carry large or slow statements.
+/// How many connections of the general pool may carry large or slow statements.
 const BULK: usize = 3;
 
 /// How long a gateway that starts waits for its first connection.
 const FIRST_CONTACT: Duration = Duration::from_secs(10);
 
-/// Drawn at each start.
+/// A node's id, chosen at random at each start.
 type NodeId = i64;
 
 #[derive(Debug, thiserror::Error)]
@@ -84,7 +84,7 @@ pub(crate) enum Refusal {
     Certificates(#[from] std::io::Error),
 }
 
-/// The driver tells the kind of an error only in words.
+/// Advice for a TLS error. The driver shows an error's kind only in its message.
 fn advice(error: &tokio_postgres::Error) -> &'static str {
     match error.to_string().contains("TLS") {
         true => "; name the server's CA in `sslrootcert`, or on a private network choose a weaker `sslmode`",
@@ -109,7 +109,7 @@ struct Node {
     last_failure: LastFailure,
     /// How many nodes the last heartbeat counted.
     alive: AtomicUsize,
-    /// Asks for a heartbeat now.
+    /// Triggers a heartbeat now, to count the nodes again.
     recount: Notify,
     journal: Mutex<Journal>,
     wakeups: Wakeups,
@@ -151,7 +151,7 @@ impl Postgres {
         }
     }
 
-    /// It changes nothing, whatever the format.
+    /// Whether the database has tasks. It changes nothing, and works on any format.
     pub(super) async fn has_tasks(address: &Address) -> Result<bool, Refusal> {
         Ok(schema::inspect(&first_contact(&Node::new(address)?.1).await?.client).await?.1)
     }
@@ -183,7 +183,7 @@ impl Node {
         let (connector, last_failure) = (Connector::new(address, id)?, LastFailure::default());
         let node = Self {
             id,
-            // A read that fails has changed no lease.
+            // Failed reads are not recorded, since they cannot have changed a lease.
             reads: Pool::new(connector.clone(), FOR_READS, LastFailure::default()),
             pool: Pool::new(connector.clone(), FOR_THE_REST, last_failure.clone()),
             bulk: Semaphore::new(BULK),
@@ -237,7 +237,7 @@ impl Store for Postgres {
     }
 
     async fn list(&self, query: ListQuery) -> Result<Page> {
-        // A filter by time makes the count slow.
+        // A filter by time makes the count slow, so keep that off the pool for quick reads.
         queries::list(if query.updated_since.is_some() { self.pool() } else { self.reads() }, &query).await
     }
 

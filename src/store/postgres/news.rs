@@ -1,6 +1,7 @@
-//! Notifications between nodes. Each but a notice only hastens what a regular look at the tables would find.
+//! LISTEN/NOTIFY messages between nodes. Except for notices, they only speed up what polling would find anyway.
 //!
-//! They are sent apart from the writes that they tell of, since commits that notify take turns across the server.
+//! They are sent separately from the writes that they announce, since PostgreSQL serializes all commits that
+//! notify.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -21,7 +22,7 @@ const NOTIFY: &str = "SELECT pg_notify('a2a_gateway', $1)";
 /// As many logs as fit the 8,000 bytes of a notification.
 const LOGS_AT_ONCE: usize = 120;
 
-/// Lets growth collect under load. News after a quiet spell is not held up.
+/// The delay after each announcement, which batches them under load. The first after a quiet period is not delayed.
 const PAUSE: Duration = Duration::from_millis(1);
 
 #[derive(Serialize, Deserialize)]
@@ -95,7 +96,7 @@ impl Node {
         serde_json::json!([self.id, news]).to_string()
     }
 
-    /// News of a kind that this version does not know is passed over.
+    /// Handles a notification. A kind that this version does not know is ignored.
     pub(super) fn hear(&self, payload: &str) {
         match serde_json::from_str::<(NodeId, News)>(payload) {
             Ok((sender, _)) if sender == self.id => {}

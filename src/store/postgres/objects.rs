@@ -14,7 +14,7 @@ use crate::task::TaskId;
 const RECORD: &str = "INSERT INTO objects AS o VALUES ($1, NULL, $2, $3, $4, $5)
     ON CONFLICT (id) DO UPDATE SET pieces = $3 WHERE o.writer IS NOT NULL RETURNING id";
 
-/// The lock keeps the object from being removed before its piece can be seen.
+/// The lock keeps the object from being removed before this piece is visible.
 const PUT_PIECE: &str = "INSERT INTO pieces
     SELECT id, $2, $3 FROM (SELECT id FROM objects WHERE id = $1 AND writer IS NOT NULL FOR SHARE) unfinished
     ON CONFLICT (object, number) DO UPDATE SET bytes = $3 RETURNING object";
@@ -25,7 +25,7 @@ const UNFINISHED: &str = "SELECT id FROM objects o WHERE key IS NULL AND writer 
 #[async_trait]
 impl Objects for Node {
     async fn find(&self, key: FileKey) -> Result<Option<Object>> {
-        // Sorted apart from the search, so that the index of keys is the only one that it can use.
+        // The search is materialized before sorting, so that the planner can use only the index on `key`.
         let sql = "WITH found AS MATERIALIZED (SELECT * FROM objects WHERE key = $1)
             SELECT * FROM found ORDER BY id DESC LIMIT 1";
         self.reads.one(sql, &[&key], object).await

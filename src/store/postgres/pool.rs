@@ -1,7 +1,7 @@
-//! Connections that are made as needed, and calls on them that never wait for long without progress.
+//! A pool of connections that are opened as needed, with a time-out for calls that make no progress.
 //!
-//! Pool libraries lend a connection to one caller at a time, so with a distant database they allow only a few
-//! reads for each round trip. Here a connection may carry several statements, which the driver pipelines.
+//! Pool libraries lend a connection to one caller at a time, so with a distant database they allow only a few reads
+//! for each round trip. Here a connection may carry several statements, which the driver pipelines.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -17,13 +17,13 @@ use super::connection::{Connection, Connector, Params};
 use crate::net;
 use crate::store::{Result, StoreError};
 
-/// How long a call waits while nothing is answered: for a connection, and then on it.
+/// How long a call waits without any statement being answered, first for a connection and then for its result.
 pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// How often a statement is run that keeps losing races with other nodes.
+/// How many times a statement is tried if it keeps conflicting with other nodes.
 const ATTEMPTS: usize = 4;
 
-/// When a call last failed. It may have taken effect all the same, or be about to.
+/// When a call last failed with an unknown outcome.
 pub(super) type LastFailure = Arc<Mutex<Option<Instant>>>;
 
 #[derive(Clone, Copy)]
@@ -38,7 +38,7 @@ pub(super) struct Pool {
     size: PoolSize,
     open: Arc<Open>,
     places: Semaphore,
-    /// Handshakes are costly, and many at once would keep a busy machine from finishing any.
+    /// Allows one handshake at a time. They are costly, and on a busy machine many at once would all time out.
     handshake: Arc<Semaphore>,
     answered: Mutex<Instant>,
     last_failure: LastFailure,
@@ -53,7 +53,7 @@ struct Open {
 
 /// Why a statement failed.
 pub(super) enum Failure {
-    /// The server refused this statement, and may well take another.
+    /// The server refused this statement, but the connection is fine.
     Statement(StoreError),
     Server(StoreError),
 }
@@ -99,7 +99,7 @@ impl Pool {
             Err(late) => late,
         };
         *self.last_failure.lock() = Some(Instant::now());
-        // It may lead to a server that is frozen, gone, or no longer the primary.
+        // Drop the connection, since its server may be frozen, gone, or no longer the primary.
         self.open.connections.lock().retain(|other| !Arc::ptr_eq(other, connection));
         Err(Failure::Server(failure))
     }
@@ -128,7 +128,7 @@ impl Pool {
         self.query(sql, params).await?.first().map(read).transpose()
     }
 
-    /// Takes the first connection to have room or to be made.
+    /// Waits for a connection with spare capacity, or for a new one, whichever comes first.
     async fn borrow(&self) -> Result<Loan<'_>, Error> {
         let _place = self.places.acquire().await.ok();
         loop {
@@ -148,12 +148,12 @@ impl Pool {
         let mut connections = self.open.connections.lock();
         connections.retain(|connection| !connection.client.is_closed());
         let in_flight = |connection: &&Arc<Connection>| Arc::strong_count(connection) - 1;
-        // While the pool can grow, a slow statement should not have others wait behind it.
+        // While the pool can grow, prefer a new connection to queueing behind a possibly slow statement.
         let depth = if connections.len() < self.size.connections { 1 } else { self.size.depth };
         connections.iter().min_by_key(in_flight).filter(|connection| in_flight(connection) < depth).cloned()
     }
 
-    /// A handshake that has begun goes on without its caller.
+    /// Opens another connection. The handshake continues even if this future is dropped.
     async fn grow(&self) -> Result<(), Error> {
         let turn = self.handshake.clone().acquire_owned().await;
         if self.open.connections.lock().len() >= self.size.connections {
@@ -171,9 +171,10 @@ impl Pool {
     }
 }
 
-/// It ends even if its caller hangs up. The driver then skips the answer.
+/// One statement's use of a connection. It also ends if the call is dropped, and the driver then discards the
+/// result.
 struct Loan<'a> {
-    // Fields drop in this order, so whoever is woken finds the room.
+    // Fields drop in this order, so a woken caller finds the connection free.
     connection: Arc<Connection>,
     _notice: Notice<'a>,
     _place: Option<SemaphorePermit<'a>>,
@@ -187,7 +188,8 @@ impl Drop for Notice<'_> {
     }
 }
 
-/// Gives up once neither this call nor any that it may be waiting behind has been `answered` for a while.
+/// Runs `call`, and times out if no statement has been `answered` for [`STATEMENT_TIMEOUT`]. So waiting behind
+/// statements that make progress is not a failure.
 async fn while_answering<T>(answered: &Mutex<Instant>, call: impl Future<Output = T>) -> Result<T> {
     let (mut call, mut since) = (pin!(call), Instant::now());
     loop {
@@ -202,7 +204,8 @@ async fn while_answering<T>(answered: &Mutex<Instant>, call: impl Future<Output 
     }
 }
 
-/// Bad data, a broken constraint, an exceeded limit, an error in a trigger, or a lock that was not to be had.
+/// Whether the SQLSTATE class blames the statement: bad data, a broken constraint, an exceeded limit, an error in a
+/// trigger, or an unavailable lock.
 fn is_about_statement(error: &Error) -> bool {
     error.code().is_some_and(|code| ["22", "23", "40", "54", "55", "P0", "XX"].contains(&&code.code()[..2]))
 }
@@ -221,7 +224,8 @@ async fn run(connection: &Connection, sql: &'static str, params: &Params<'_>) ->
     connection.query(sql, params).await
 }
 
-/// Two nodes started a task of one id. The loser's statement was undone, and will see the winner's next time.
+/// Whether the statement conflicted with another node's, as when both start a task with one id. It was rolled back,
+/// and will see the other's result when retried.
 fn lost_a_race(error: &Error) -> bool {
     matches!(error.code(), Some(&SqlState::UNIQUE_VIOLATION | &SqlState::T_R_DEADLOCK_DETECTED))
 }

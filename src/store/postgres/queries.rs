@@ -57,7 +57,8 @@ const LATEST_LINK: &str = "SELECT agent_task, agent_context, endpoint, session F
 const ACTIVE_FIRST: &str = "SELECT id, node IS NOT NULL AS active FROM tasks
     WHERE context = $1 AND coalesce(for_user, caller) = $2 ORDER BY 2 DESC, 1 LIMIT 1";
 
-/// The same two for a caller's other users. Very many of those may use one context id, so they have an index of their own.
+/// The two queries above, for a user other than the caller. Very many users may share one context id, so these use
+/// their own index.
 const LATEST_LINK_FOR_USER: &str = "SELECT agent_task, agent_context, endpoint, session FROM tasks
     WHERE for_user = $2 AND context = $1 AND agent_context <> '' ORDER BY updated DESC, id DESC LIMIT 1";
 
@@ -75,7 +76,7 @@ const ERASE_CALLER: &str = heads!(
     LIMIT $2), $2)) t"
 );
 
-/// Every node expires tasks, and each passes over those that another has in hand.
+/// Every node expires tasks, and skips those that another has locked.
 const ERASE_IDLE: &str = heads!(
     "erase_tasks(ARRAY(
     SELECT t.id FROM (SELECT DISTINCT state FROM totals WHERE agent = $1 AND tasks > 0) s, LATERAL (
@@ -129,7 +130,7 @@ pub(super) async fn context(
     };
     let (key, user) = (context_key(owner, context_id), user.as_bytes());
     let place = |row: &Row| Ok((row.value()?, row.task("id")?));
-    // First, so that a message which stops being queued meanwhile has left its link behind.
+    // Query this first, so that a message which leaves the queue meanwhile has already stored its link.
     let queued_ahead = pool.one(QUEUED_AHEAD, &[&key, &user, &arrival, &task.0], place).await?;
     if let link @ Some(_) = pool.one(latest_link, &[&key, &user], Row::link).await? {
         return Ok(Some(Context { link, first_active: None, queued_ahead }));

@@ -1,4 +1,4 @@
-//! Bringing the schema up to date, whichever nodes do so at the same moment.
+//! Migrates the schema. Several nodes may do so at the same time.
 
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
@@ -43,7 +43,8 @@ const PREPARE: &str = "
         END IF;
     END $$;";
 
-/// All of it is one message and so one transaction, which the server finishes without us.
+/// The migration is sent as one message, so it is one transaction, which the server finishes even if this node
+/// dies.
 pub(super) async fn migrate(client: &Client) -> Result<(), Refusal> {
     let step = |(version, migration)| {
         format!(

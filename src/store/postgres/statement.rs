@@ -16,7 +16,8 @@ use crate::store::{
 };
 use crate::task::TaskId;
 
-/// After the node, the stamp and whether the write comes alone: one array for each field of a `file`, and then of an `addition`.
+/// `$1` is the node, `$2` the stamp, and `$3` whether the write is alone. Then comes one array for each field of a
+/// `file`, and of an `addition`.
 const APPEND_ROWS: &str = "SELECT *, NULL::int8 AS epoch FROM append_rows($1, $2, $3,
     ARRAY(SELECT ROW(f.*)::file FROM unnest(?::bytea[], ?::uuid[], ?::uuid[]) f),
     ARRAY(SELECT ROW(a.*)::addition FROM unnest(
@@ -30,31 +31,32 @@ const APPEND_ROWS: &str = "SELECT *, NULL::int8 AS epoch FROM append_rows($1, $2
         ?::int8[], ?::int8[], ?::text[],
         ?::bytea[], ?::bytea[], ?::bytea[], ?::int8[], ?::bool[], ?::bool[]) a))";
 
-/// The same with the epoch, the entry, and one array for each field of an `increment`.
+/// The same three parameters, then the epoch, the journal entry, and one array for each field of an `increment`.
 const EXTEND_LOGS: &str = "SELECT * FROM extend_logs($1, $2, $3, ?, ?, ?, ?,
     ARRAY(SELECT ROW(i.*)::increment FROM unnest(
         ?::int4[], ?::int8[], ?::uuid[], ?::int8[], ?::int8[], ?::int8[], ?::bytea[]) i))";
 
-/// Each half costs the database time even with empty arrays, so a statement has only those that it needs.
+/// Each of the two functions takes time even with empty arrays, so a statement calls only those that it needs.
 static APPENDS: LazyLock<String> = LazyLock::new(|| numbered(APPEND_ROWS));
 static INCREMENTS: LazyLock<String> = LazyLock::new(|| numbered(EXTEND_LOGS));
 static BOTH: LazyLock<String> = LazyLock::new(|| numbered(&format!("{EXTEND_LOGS} UNION ALL {APPEND_ROWS}")));
 
 type Parameters<'a> = Vec<Box<dyn ToSql + Send + Sync + 'a>>;
 
-/// Writes are known by their *item* numbers. The appends have the first.
+/// A group of writes as one SQL statement. Each write has an *item* number, and the appends are numbered first.
 #[derive(Default)]
 pub(super) struct Statement<'a> {
-    /// Its one write may have files, and waits for its task's lock.
+    /// Whether it has a single write, which may then have files and may wait for its task's lock.
     pub is_alone: bool,
-    /// In the order of locks.
+    /// Sorted in the order in which their locks must be taken.
     pub appends: Vec<&'a Append>,
-    /// These go straight into their logs.
+    /// The increments that are written directly to their logs, not to the journal.
     pub increments: Vec<(usize, &'a Increment)>,
     pub settled: Vec<Tail>,
-    /// The journal's epoch as it was last heard.
+    /// The journal's epoch as this node last saw it.
     pub epoch: Option<i64>,
-    /// When it was made, and the id of the entry that has `in_entry`. It ends no tail that has begun since.
+    /// The statement's time, which is also the id of the entry that holds `in_entry`. The statement never ends a
+    /// tail that began later.
     pub stamp: EntryId,
     pub in_entry: Vec<(usize, &'a Increment)>,
 }
@@ -64,12 +66,12 @@ pub(super) enum Outcome {
     Done(Result<()>),
     /// It is stored, and the task's next increments can go into the journal.
     BeganTail,
-    /// It had no effect.
+    /// It had no effect, and must be retried in a statement of its own.
     TryAlone,
 }
 
 impl Statement<'_> {
-    /// Gives the outcome of each item, and the journal's epoch if the statement has looked at that.
+    /// Returns the outcome of each item, and the journal's epoch if the statement read it.
     pub(super) async fn run(&self, pool: &Pool, node: &Node) -> Result<(Vec<Outcome>, Option<i64>), Failure> {
         let mut columns: Parameters = vec![Box::new(node.id), Box::new(self.stamp), Box::new(self.is_alone)];
         let increments = self.increments.len() + self.in_entry.len();

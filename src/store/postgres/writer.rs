@@ -1,10 +1,12 @@
 //! Sends each group of small writes to the database in one statement, so that they share one sync.
 //!
-//! A write that could hold up the others goes alone, on another connection: one that is large, has files, finds
-//! its task locked, or was in a group that the database refused.
+//! A write that could delay the others is sent alone, on another connection: one that is large, has files, finds
+//! its task locked, or was in a group that the database refused. Tokens bypass the journal if their task has a
+//! webhook, or if they come as statuses.
 //!
-//! The database can settle any tail by itself, so forgetting one here is always safe, and only slower. What is not safe
-//! is for the database to end a tail that is still remembered here. `migrations/002/journal.sql` says what prevents that.
+//! The database can settle any tail by itself, so forgetting one here is always safe, and only slower. The unsafe
+//! case is the database ending a tail that is still remembered here. `migrations/002/journal.sql` explains what
+//! prevents that.
 
 use std::sync::Arc;
 
@@ -22,7 +24,7 @@ use crate::store::rows::LARGEST_MERGED;
 use crate::store::{Append, Completion, Increment, Result, StoreError};
 use crate::task::TaskId;
 
-/// They bound how long the first write of a statement waits for the last.
+/// These limits bound how long the first write of a statement waits for the last.
 pub(super) const GROUP: Bounds = Bounds { writes: 256, bytes: 512 << 10 };
 
 enum LogWrite {
@@ -69,7 +71,7 @@ fn result_of(outcome: Outcome) -> Option<Result<()>> {
 
 pub(super) struct Writer {
     node: Arc<Node>,
-    /// Its own, so that reads never keep it waiting.
+    /// A dedicated pool, so that reads never delay the writer.
     pool: Pool,
     groups: Groups<Job>,
     /// The epoch of this node's journal. Another node changes it when it settles a tail, which invalidates those in memory.
@@ -81,7 +83,7 @@ impl Writer {
         Self { node, pool, groups, epoch: None }
     }
 
-    /// A sweep comes between two groups, so that it never settles a tail to which an entry in flight is adding.
+    /// Sweeps run between groups, so that one never settles a tail that an entry in flight is adding to.
     pub(super) async fn run(mut self) {
         loop {
             let sweep_due = self.node.journal.lock().sweep_due();
@@ -92,14 +94,16 @@ impl Writer {
                 group = self.groups.next() => self.commit(group).await,
             };
             if let Err(Failure::Server(error)) = outcome {
-                // Those that are waiting fail too, or each group would add a time-out to their wait.
+                // Fail the waiting writes too. Otherwise each group would wait for its own time-out, one after
+                // another.
                 self.groups.take_all().into_iter().for_each(|job| job.done.report(Err(error.clone())));
             }
         }
     }
 
     async fn commit(&mut self, mut group: Vec<Job>) -> Result<(), Failure> {
-        // Appends come first, in the order of locks. One that claims a key is a task's first, and has no row to wait for.
+        // Appends come first, in lock order. One that claims a key is a task's first, so it has no row lock to wait
+        // for.
         group.sort_by_key(|job| match &job.write {
             LogWrite::Append(append) => (false, append.claim.map(|claim| claim.key), Some(append.head.id)),
             LogWrite::Increment(_) => (true, None, None),
@@ -134,7 +138,7 @@ impl Writer {
         result.map(drop)
     }
 
-    /// Adds to the tails what the statement will add to them.
+    /// Builds the statement for a group, and updates the tails in memory as if it had succeeded.
     fn plan<'a>(&self, group: &'a [Job]) -> Statement<'a> {
         let (mut journal, mut statement) = (self.node.journal.lock(), Statement::default());
         for (item, Job { write, .. }) in group.iter().enumerate() {
@@ -161,10 +165,11 @@ impl Writer {
     async fn run_statement(&mut self, statement: &Statement<'_>) -> Result<Vec<Outcome>, Failure> {
         let (outcomes, epoch) = statement.run(&self.pool, &self.node).await?;
         if epoch.is_some() && epoch != self.epoch {
-            // Another node has ended some of the tails, and there is no telling which. The database passes over those.
+            // Another node has ended some of the tails, and it is unknown which. Settle them all: the database
+            // skips those that have ended.
             self.epoch = epoch;
             let mut tails = std::mem::take(&mut self.node.journal.lock().tails);
-            // These have an increment that was refused with its entry.
+            // Forget these tails instead, since each includes an increment that was refused.
             statement.in_entry.iter().for_each(|(_, increment)| _ = tails.remove(&increment.task));
             let _ = self.settle(tails.into_values().collect()).await;
         }

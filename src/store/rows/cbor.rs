@@ -14,6 +14,6 @@ pub(super) fn append(bytes: Vec<u8>, value: &impl Serialize) -> Vec<u8> {
 }
 
 pub(crate) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
-    // The parser's own message may quote a user's words, and this one is logged.
+    // This error is logged, so it leaves out the parser's message, which may quote a user's text.
     cbor4ii::serde::from_slice(bytes).map_err(|_| damaged())
 }

@@ -13,9 +13,10 @@ use crate::task::{ArtifactChange, Event, Position};
 
 pub(in crate::store) struct Decoder {
     detail: Detail,
-    /// The last event that was handed out. Those up to it are read only for the sake of later differences.
+    /// The position of the last event that was returned. Events up to it are decoded only because later differences
+    /// depend on them.
     position: Position,
-    /// The slots have taken the events after `start`, up to `end`.
+    /// The slots reflect the events after `start`, up to `end`.
     start: Position,
     end: Position,
     slots: Vec<Option<Slot>>,
@@ -27,15 +28,15 @@ enum Unread {
     Records(Bytes),
     /// A row of format 1.
     Events(VecDeque<Event>),
-    /// So many artifacts, which the reader does not want.
+    /// This many artifact events, whose content the reader does not want.
     Artifacts(Position),
 }
 
 pub(in crate::store) enum Opening {
     Done,
-    /// The row needs earlier ones, so rows have to be read again after [`Decoder::reads_after`].
+    /// The row depends on earlier ones, so rows must be read again from [`Decoder::reads_after`].
     GoBack,
-    /// It is to be opened again, with the bytes of this file.
+    /// The row must be opened again, with the bytes of this file.
     NeedsFile(StoredFile),
 }
 
@@ -60,7 +61,7 @@ impl Decoder {
         self.slots.iter().flatten().map(Slot::size).sum()
     }
 
-    /// Goes on with `row`, once the one before has no more events.
+    /// Starts on `row`. The previous row must have no more events.
     pub(in crate::store) fn open(&mut self, row: &Row, file: Option<Bytes>) -> Result<Opening> {
         let Some((header, records)) = Header::read(row.bytes.clone())? else {
             return self.open_format_1(row).map(|()| Opening::Done);
@@ -87,7 +88,7 @@ impl Decoder {
             (Records::Here(records), _) | (_, Some(records)) => records,
             (Records::InFile(file), None) => return Ok(Opening::NeedsFile(file)),
         };
-        // The row may have replaced some that were read before.
+        // Skip the records that were already read from rows that this one has replaced.
         let mut rest = &records[..];
         (after..self.end).try_for_each(|_| Record::read(&mut rest).map(drop))?;
         records.advance(records.len() - rest.len());
@@ -103,7 +104,7 @@ impl Decoder {
                 Unread::Records(records) if !records.is_empty() => {
                     let mut rest = &records[..];
                     let event = take(&mut self.slots, &Record::read(&mut rest)?, self.detail, is_wanted)?;
-                    // An empty slice lets go of the row, which may be large.
+                    // An empty slice releases the row, which may be large.
                     *records = records.slice_ref(rest);
                     event
                 }
@@ -126,7 +127,7 @@ impl Decoder {
         Ok(Some(event))
     }
 
-    /// Such a row has its events with null in place of each artifact, and those artifacts apart.
+    /// A row of format 1 has its events with null in place of each artifact, and the artifacts separately.
     fn open_format_1(&mut self, row: &Row) -> Result<()> {
         let outline: Vec<Option<Event>> = cbor::decode(&row.bytes)?;
         let artifacts: Option<Vec<Box<ArtifactChange>>> =
@@ -141,7 +142,7 @@ impl Decoder {
     }
 }
 
-/// Brings the record's slot up to date, and gives its event if that `is_wanted`.
+/// Applies the record to its slot, and returns its event if that `is_wanted`.
 fn take(
     slots: &mut Vec<Option<Slot>>,
     record: &Record,

@@ -10,27 +10,32 @@ use crate::task::{Event, Fold, Position};
 const MERGED_ROWS: usize = 128;
 const MERGED_SIZE: usize = 16 << 10;
 
-/// At the end of a turn that is worth it from this many rows on.
+/// At the end of a turn, rows are merged only if there are at least this many.
 const FEWEST_MERGED_ROWS: usize = 4;
 
-/// A larger row is worth a place of its own in the log.
+/// A larger row is written as an append, not as an increment.
 const LARGEST_INCREMENT: usize = 1 << 10;
 
 /// A larger row is never replaced.
 pub(in crate::store) const LARGEST_MERGED: usize = 64 << 10;
 
-/// How far a reader may have to go back for a difference: this many bytes, or twice the text that it keeps.
+/// The furthest that a reader may have to go back to decode a difference: this many bytes, or twice the text that
+/// the difference reuses.
 const LOOK_BACK: usize = 64 << 10;
 
 /// How much a log grows before it gets a new summary. A shorter one is read as quickly as a summary.
 const SUMMARY_INTERVAL: usize = 4 << 10;
 
-/// It starts afresh with each runner, so what it writes never depends on what an earlier one wrote.
+/// Encodes one task's events as rows. Each runner starts a new one, so its output never depends on an earlier
+/// runner's.
+///
+/// For each write, call [`records`](Self::records), and pass the result to
+/// [`take_as_increment`](Self::take_as_increment). If that returns false, pass it to [`row`](Self::row).
 pub(crate) struct Encoder {
     position: Position,
     /// In the order of their last use.
     chains: Vec<Chain>,
-    /// The rows that the next may replace, as one, and how many they are.
+    /// The rows that the next may replace, joined into one run, and their number.
     replaceable: Option<(Run, usize)>,
     written: usize,
     unsummarized: usize,
@@ -57,7 +62,7 @@ struct ChainStart {
 impl Encoder {
     /// For a log that ends at `position`.
     pub(crate) fn new(position: Position) -> Self {
-        // Many short turns make a long log too.
+        // Estimate the size of the existing log, so that a task of many short turns gets a summary too.
         let unsummarized = position as usize * 128;
         Self { position, chains: Vec::new(), replaceable: None, written: 0, unsummarized }
     }
@@ -70,8 +75,9 @@ impl Encoder {
     /// Whether `run` may be stored as an [increment](crate::store::Increment). If not, it must become a
     /// [`row`](Self::row).
     ///
-    /// A store may join consecutive increments, so the first of the rows that one will replace is never an increment.
-    /// Nor, then, is a runner's first write. That append ends whatever tail a store remembers from the runner before.
+    /// A store may join consecutive increments, so the first of the rows that a merge will replace is never an
+    /// increment. It follows that a runner's first write is an append, which ends any tail that the store remembers
+    /// from an earlier runner.
     pub(crate) fn take_as_increment(&mut self, run: &Run) -> bool {
         let fits = |(earlier, count): &&mut (Run, usize)| {
             run.size() <= LARGEST_INCREMENT
@@ -84,13 +90,14 @@ impl Encoder {
         true
     }
 
-    /// `task` is as the events leave it. If it `is_idle`, no further events are expected for now.
+    /// Makes the row for an append. `task` is the task after these events, and `is_idle` means that no more are
+    /// expected for now.
     pub(crate) fn row(&mut self, run: &Run, task: &Fold, is_idle: bool) -> NewRow {
         let (mut all, earlier_rows) = self.replaceable.take().unwrap_or((Run::empty_at(run.after), 0));
         let (count, size) = (earlier_rows + 1, all.size() + run.size());
         let is_complete = is_idle || count >= MERGED_ROWS || size >= MERGED_SIZE;
         let merges = is_complete && count >= FEWEST_MERGED_ROWS && size <= LARGEST_MERGED;
-        // The first row has the task's retry key, and stays.
+        // The first row holds the task's retry key, so it is never replaced.
         let can_be_replaced = !is_complete && run.after > 0;
         if merges || can_be_replaced {
             all.add(run);
@@ -103,13 +110,14 @@ impl Encoder {
         if can_be_replaced {
             self.replaceable = Some((all, count));
         } else if merges && !is_idle && size < MERGED_SIZE {
-            // It goes into the next one too, since small rows leave the database's pages half empty.
+            // The merged row is still small, so merge it again later. Small rows leave the database's pages half
+            // empty.
             self.replaceable = Some((all, 1));
         }
         row
     }
 
-    /// The events end up unchanged: see [`Split::of`].
+    /// Encodes events as records. They are borrowed mutably but left unchanged: see [`Split::of`].
     pub(crate) fn records(&mut self, events: &mut [Event]) -> Run {
         let (after, has_only_artifacts) =
             (self.position, events.iter().all(|it| matches!(it, Event::Artifact(_))));
@@ -143,7 +151,8 @@ impl Encoder {
         self.chains.push(Chain { last: Some(next.into_last_record()), ..chain });
     }
 
-    /// A new artifact gets a free slot, or else that of the one which has been still for longest.
+    /// Removes the chain for this artifact, or makes one. A new artifact gets a free slot, or else the least
+    /// recently used one.
     fn take_chain(&mut self, artifact_id: Option<&str>, start: ChainStart) -> Chain {
         if let Some(index) = self.chains.iter().position(|chain| chain.artifact_id.as_deref() == artifact_id)
         {
@@ -160,14 +169,15 @@ impl Encoder {
         Chain { slot, artifact_id: artifact_id.map(str::to_owned), last: None, start }
     }
 
-    /// A turn that had summaries on its way ends with one, so that a listing reads none of its rows.
+    /// A new summary, if the log has grown enough. A long turn also ends with one, so that listing the task reads
+    /// none of its rows.
     fn summary(&mut self, task: &Fold, is_idle: bool) -> Option<Vec<u8>> {
         let saved = if is_idle { self.unsummarized.max(self.written) } else { self.unsummarized };
         if saved < SUMMARY_INTERVAL {
             return None;
         }
         let summary = cbor::encode(&task.summary()?, 1024);
-        // One that is nearly as long as the log would save nothing.
+        // A summary of more than half the size of those rows would save too little.
         (2 * summary.len() <= saved).then(|| {
             self.unsummarized = 0;
             summary

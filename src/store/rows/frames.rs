@@ -43,7 +43,7 @@ pub(in crate::store) fn decrypt_row(keys: &Keys, task: TaskId, row: Bytes) -> Re
     Ok(plain.into())
 }
 
-/// The position makes equal tokens look different.
+/// The position goes into the nonce, so that equal tokens encrypt differently.
 fn add_frame(out: &mut Vec<u8>, keys: &Keys, task: TaskId, end: Position, records: &[u8]) {
     encode_varint((records.len() + OVERHEAD) as u64, out);
     keys.encrypt_into(out, task.0.as_bytes(), &end.to_le_bytes(), records);

@@ -1,4 +1,4 @@
-//! What a row says of itself before its records.
+//! A row's header, which comes before its records.
 
 use bytes::{Buf, Bytes};
 use prost::encoding::{decode_varint, encode_varint};
@@ -16,7 +16,7 @@ const ENCRYPTED: u8 = 4;
 #[derive(Clone, Copy)]
 pub(in crate::store) struct Header {
     pub events: Position,
-    /// How many events before the row a reader has to start, to have all that its differences refer to.
+    /// How many events before the row a reader must start, to have everything that its differences refer to.
     pub look_back: Position,
     pub has_only_artifacts: bool,
     /// Whether the records are in [encrypted frames](super::frames).
@@ -36,7 +36,8 @@ impl Header {
         encode_varint(self.look_back, out);
     }
 
-    /// For a row that ends at `end`: the position before its first event, and that after which a reader has to start.
+    /// For a row that ends at `end`: the position before its first event, and the position after which a reader
+    /// must start.
     pub(super) fn positions(self, end: Position) -> Result<(Position, Position)> {
         let after = end.checked_sub(self.events).ok_or_else(damaged)?;
         Ok((after, after.checked_sub(self.look_back).ok_or_else(damaged)?))
@@ -64,7 +65,7 @@ impl Header {
     }
 }
 
-/// A row that only names the file with the records of `row`, and that file.
+/// Moves a row's records to a file. Returns a small row that refers to the file, and the file.
 pub(in crate::store) fn move_to_file(row: Bytes) -> Result<(Bytes, StoredFile)> {
     let Some((header, Records::Here(records))) = Header::read(row)? else { return Err(damaged()) };
     let (mut small, file) = (Vec::new(), StoredFile::new(records));

@@ -1,10 +1,12 @@
 //! How a task's events become the rows that a store keeps. No I/O.
 //!
-//! A row is a [header](header) and then one record for each event. An artifact, a status or a message is written
-//! as a [difference](slots) from the last one like it, so a token takes its text and two bytes, and a text that
-//! repeats the one before takes what is new. Small rows are later [replaced by one](encoder) with the same records.
+//! A row is a [header](header) followed by one record for each event. An artifact, a status or a message is written
+//! as a [difference](slots) from the previous one of its kind. So a token takes its text and two bytes, and a text
+//! that repeats the previous one takes only what is new. A token that comes as a status with its own message id
+//! takes about 35 bytes, of which 16 are the UUID. Small rows are later [replaced by one](encoder) with the same
+//! records. The records of a row over 256 KiB are stored as a file, always in the store and never in a bucket.
 //!
-//! Format 1 wrote a row as two CBOR arrays. Those are read as they are, so an upgrade rewrites no log.
+//! Format 1 wrote a row as two CBOR arrays. Those are still read, so an upgrade rewrites no log.
 
 pub(super) mod cbor;
 mod decoder;
@@ -24,7 +26,7 @@ pub(crate) use run::Run;
 
 use crate::task::Summary;
 
-/// `None` for one that cannot be read, since the log has all that it had.
+/// `None` if it cannot be decoded. That is not an error, since a summary only repeats what is in the log.
 pub(crate) fn read_summary(bytes: &[u8]) -> Option<Summary> {
     cbor::decode(bytes).ok()
 }

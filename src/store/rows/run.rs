@@ -11,7 +11,7 @@ pub(crate) struct Run {
     /// It has the events after this position, up to `end`.
     pub after: Position,
     pub end: Position,
-    /// Where a reader has to start, to have all that its differences refer to.
+    /// The position after which a reader must start, to have everything that its differences refer to.
     pub(super) base: Position,
     pub(super) has_only_artifacts: bool,
     pub(super) is_encrypted: bool,
@@ -30,7 +30,7 @@ impl Run {
         }
     }
 
-    /// Takes back a row that [`to_row`](Self::to_row) has made.
+    /// The inverse of [`to_row`](Self::to_row).
     pub(in crate::store) fn of_row(row: Bytes, end: Position) -> Result<Self> {
         let Some((header, Records::Here(records))) = Header::read(row)? else { return Err(damaged()) };
         let (after, base) = header.positions(end)?;
@@ -46,7 +46,7 @@ impl Run {
         self.records.len()
     }
 
-    /// `next` must begin where this ends, and come from the same gateway.
+    /// Appends `next`, which must begin where this ends and come from the same gateway.
     pub(in crate::store) fn add(&mut self, next: &Self) {
         (self.end, self.base) = (next.end, self.base.min(next.base));
         self.has_only_artifacts &= next.has_only_artifacts;

@@ -21,7 +21,7 @@ use crate::protocol::{Content, Message};
 use crate::store::Result;
 use crate::task::{Event, exact_uuid};
 
-/// Slots below this are for artifacts.
+/// The slot for statuses and messages. Lower slots are for artifacts.
 pub(super) const MESSAGES: u8 = 6;
 
 /// For the other events, which are always written whole.
@@ -32,16 +32,16 @@ const WHOLE_FRAME: u8 = 8;
 const PATCHED_FRAME: u8 = 16;
 const KEEPS_TEXT: u8 = 32;
 
-/// A shorter common beginning is not worth a record that depends on another.
+/// A shorter common prefix is not worth making a record depend on another.
 const SHORTEST_KEPT: usize = 16;
 
-/// A writer keeps only a digest of a longer text, so that a running task does not hold it twice.
+/// For a longer text the writer keeps only a hash, so that a running task does not hold it twice.
 const LONGEST_COPIED: usize = 256 << 10;
 
 /// CBOR's mark for a string of 16 bytes. No event begins with it.
 const UUID_MARK: u8 = 0x50;
 
-/// An event as it is written.
+/// An event split into its frame and its text.
 pub(super) struct Split<'a> {
     frame: Vec<u8>,
     text: &'a str,
@@ -75,7 +75,7 @@ pub(super) struct Record<'a> {
 }
 
 impl<'a> Split<'a> {
-    /// Leaves the event as it was. Its text and id are taken out only for a moment, which spares a copy of it.
+    /// Splits an event. Its text and id are removed temporarily and put back, which avoids copying it.
     pub(super) fn of(event: &'a mut Event) -> Self {
         let mut frame = Vec::with_capacity(256);
         let text = text_of(event).map(std::mem::take);
@@ -96,7 +96,7 @@ impl<'a> Split<'a> {
         Self { frame, text }
     }
 
-    /// How many bytes at the start of its text are also at the start of that of `earlier`.
+    /// The length of the prefix that its text shares with that of `earlier`, or 0 if that is too short to use.
     pub(super) fn kept_of(&self, earlier: &LastRecord) -> usize {
         let ours = self.text.as_bytes();
         let common = match &earlier.text {
@@ -117,7 +117,8 @@ impl<'a> Split<'a> {
         LastRecord { frame: self.frame, text }
     }
 
-    /// Appends its record. `earlier` comes with the bytes that are kept of its text. Returns whether a reader will need it.
+    /// Appends its record. `earlier` is the slot's last record, with the length of the shared prefix. Returns
+    /// whether the new record depends on that one.
     pub(super) fn write(&self, out: &mut Vec<u8>, slot: u8, earlier: Option<(&LastRecord, usize)>) -> bool {
         let (start, kept) = (out.len(), earlier.map_or(0, |(_, kept)| kept));
         out.push(slot | if kept > 0 { KEEPS_TEXT } else { 0 });
@@ -145,7 +146,7 @@ impl Slot {
         self.frame.len() + self.text.len()
     }
 
-    /// Takes the next record for this slot. `None` if that depends on one which the reader has not seen.
+    /// The slot after applying `record`. `None` if the record depends on one that the reader has not seen.
     pub(super) fn after(earlier: Option<Self>, record: &Record) -> Result<Option<Self>> {
         let is_whole = record.flags & (WHOLE_FRAME | KEEPS_TEXT) == WHOLE_FRAME;
         let Some(mut slot) = earlier.or(is_whole.then(Self::default)) else { return Ok(None) };
@@ -221,7 +222,8 @@ fn text_of(event: &mut Event) -> Option<&mut String> {
     }
 }
 
-/// For each run of bytes that differ: how many equal ones come before it, and the run. `None` if that saves little.
+/// Encodes each run of differing bytes as the number of equal bytes before it, and the run. `None` if the lengths
+/// differ or a patch saves little.
 fn patch(old: &[u8], new: &[u8]) -> Option<Vec<u8>> {
     let (mut patch, mut done) = (Vec::new(), 0);
     if old.len() != new.len() || old == new {
@@ -229,7 +231,7 @@ fn patch(old: &[u8], new: &[u8]) -> Option<Vec<u8>> {
     }
     while let Some(equal) = (done..new.len()).position(|at| old[at] != new[at]) {
         let start = done + equal;
-        // A run goes on over an equal byte or two, since starting another costs as much.
+        // A run continues over one or two equal bytes, since starting another would cost as much.
         let is_end = |&at: &usize| (at..new.len()).take(3).all(|at| old[at] == new[at]);
         done = (start..new.len()).find(is_end).unwrap_or(new.len());
         encode_varint(equal as u64, &mut patch);

@@ -11,7 +11,7 @@ use super::{log, queries};
 use crate::store::{self, Append, Increment, RetryKey, StoreError, integer};
 use crate::task::{Lineage, Position, TaskId};
 
-/// What goes into `appends`.
+/// A new row of the table `appends`.
 struct Addition<'a> {
     task: TaskId,
     position: Position,
@@ -85,7 +85,7 @@ impl Batch<'_> {
         Ok(Ok(()))
     }
 
-    /// For one that is known to begin where the log ends.
+    /// Writes an increment as a row of its log. The caller has checked that it begins where the log ends.
     pub(super) fn append_increment(&mut self, Increment { task, events, updated }: &Increment) -> Result<()> {
         if events.is_empty() {
             return Ok(());
@@ -100,7 +100,7 @@ impl Batch<'_> {
         )
     }
 
-    /// The default if there is no such task. It leaves out the task's tail.
+    /// The task's state after its last append, without its tail. It is the default if there is no such task.
     pub(super) fn tip(&self, task: TaskId) -> Result<Tip> {
         if let Some(tip) = self.unindexed.tips.get(&task) {
             return Ok(tip.clone());
@@ -119,14 +119,16 @@ impl Batch<'_> {
         self.stale.note_append(task, &place.context, retry_key);
         let (id, mut previous) = (self.unindexed.newest + 1, tip.end.last);
         if let Some(kept) = replaces_after {
-            // Not left to the next indexing, since a read that has just begun must not be led to a removed append.
+            // Update the segments now and not at the next indexing, or a read that has just begun could be led to a
+            // removed append.
             let mut stretches = log::Stretches::default();
             previous = log::cut_back(self.db, task, previous, kept)?;
             previous.inspect(|previous| stretches.add(kept, *previous));
             stretches.add(position, id);
             stretches.save(self.db, task)?;
         }
-        // A removed append may have moved the task.
+        // Write the fields even if they are unchanged, since a removed append may have been the one that changed
+        // them.
         let moved = (tip.place.as_deref() != Some(&place) || replaces_after.is_some()).then_some(&place);
         let turn = retry_key.map(|_| integer(tip.end.position + 1));
         let row = (id, task, previous, integer(position), retry_key, turn, moved, bytes, lineage);

@@ -1,4 +1,5 @@
-//! The writer's thread: it commits each group of writes in one transaction, and tends the file in between.
+//! The writer's thread. It commits each group of writes in one transaction, and in between it indexes, sweeps the
+//! journal and checkpoints.
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
@@ -18,18 +19,19 @@ use super::writer::{Job, Order};
 use crate::store::outbox::Wakeups;
 use crate::store::{Result, StoreError};
 
-/// It bounds how long a read waits for others before they share one indexing.
+/// The most commands handled together. It bounds how long a read waits for the indexing that they share.
 const ORDERS_AT_ONCE: usize = 1024;
 
-/// A pause this long is used to index the backlog, so that the next read need not wait for that.
+/// After this long with no command the backlog is indexed, so that the next read need not wait for that.
 const LULL: Duration = Duration::from_millis(100);
 
-/// Readers that always overlap keep the write-ahead log from starting over. Past this size we wait for them.
+/// Constantly overlapping readers keep the write-ahead log from being reset. Past this size, the writer waits for
+/// them.
 const LOG_LIMIT: u64 = 64 << 20;
 
 const LOG_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The open transaction. A write that refuses does so before it changes anything, so none needs a savepoint.
+/// The open transaction. A write that is refused has changed nothing yet, so no savepoints are needed.
 pub(super) struct Batch<'a> {
     pub db: &'a Connection,
     pub shelves: &'a mut Shelves,
@@ -37,10 +39,10 @@ pub(super) struct Batch<'a> {
     pub journal: &'a mut Journal,
     pub entry: Option<NewEntry>,
     pub stale: &'a Stale,
-    /// For `stale` to hear after the commit.
+    /// Applied to `stale` after the commit.
     pub tail_changes: Vec<TailChange>,
     pub space: &'a mut Space,
-    /// Whether it has indexed the backlog. It then leaves none, so that no topic stays stale.
+    /// Whether it has indexed the backlog. If so, it indexes again before the commit, so that no topic stays stale.
     pub has_caught_up: bool,
     /// Receivers to wake after the commit.
     pub woken: Vec<String>,
@@ -48,7 +50,7 @@ pub(super) struct Batch<'a> {
 }
 
 pub(super) struct Committer {
-    // The writer's connection closes last, which folds the write-ahead log into the file.
+    // Fields drop in this order. The writer's connection must close last, which checkpoints the write-ahead log.
     readers: Readers,
     file: StoreFile,
     wakeups: Arc<Wakeups>,
@@ -126,8 +128,8 @@ impl Committer {
         let commit = self.transact(true, |batch| jobs.iter_mut().try_for_each(|job| job.change.apply(batch)));
         let is_locked = |error: &rusqlite::Error| error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy);
         let may_be_one_jobs_fault = jobs.len() > 1 && commit.as_ref().is_err_and(|error| !is_locked(error));
-        // One job must not fail the others. But if even the recovery from its failure cannot be committed, each of them
-        // would repeat that recovery in vain.
+        // Retry the jobs one by one, so that one cannot fail the others. But not if even an empty transaction
+        // fails, since each job would then repeat the recovery in vain.
         if may_be_one_jobs_fault && self.transact(true, |_| Ok(())).is_ok() {
             return jobs.chunks_mut(1).for_each(|job| self.write(job));
         }
@@ -138,13 +140,14 @@ impl Committer {
         }
     }
 
-    /// Indexes the backlog and the tails with these `topics`, and then starts `reads`. It needs no sync: what a power
-    /// cut undoes is done again.
+    /// Indexes the backlog and the tails with these `topics`, and then starts `reads`. It needs no sync, since
+    /// indexing that a power cut loses is redone.
     fn index(&mut self, reads: Vec<readers::Job>, topics: &[TopicHash]) {
         if self.index_and_read(Vec::new(), topics).is_ok() {
             return reads.into_iter().for_each(|read| self.readers.start(read));
         }
-        // A full disk takes no commit, so the reads go on inside the transaction, which stays in memory.
+        // Nothing can be committed on a full disk, so run the reads inside the transaction, and keep that in
+        // memory.
         let _ = self.file.db.pragma_update(None, "cache_spill", false);
         let _ = self.index_and_read(reads, topics);
         let _ = self.file.db.pragma_update(None, "cache_spill", true);
@@ -181,7 +184,7 @@ impl Committer {
             // This fails only if the error has ended the transaction already.
             let _ = self.file.db.run("ROLLBACK", []);
             (self.shelves, self.unindexed, self.journal.tails) = Default::default();
-            // On a full disk the log cannot grow, but once it is folded into the file its space is used again.
+            // On a full disk the write-ahead log cannot grow, but after a checkpoint its space is reused.
             self.checkpoint("PASSIVE");
         })
     }
@@ -249,7 +252,7 @@ impl Committer {
         }
     }
 
-    /// Nothing is lost if this fails: the log keeps what it has, and a later checkpoint takes it.
+    /// Nothing is lost if this fails: the data stays in the write-ahead log until a later checkpoint.
     fn checkpoint(&self, mode: &str) {
         if let Err(error) = self.file.db.execute_batch(&format!("PRAGMA wal_checkpoint({mode})")) {
             tracing::debug!(%error, "cannot fold the write-ahead log into the store");

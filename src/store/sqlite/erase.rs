@@ -13,7 +13,7 @@ use super::{log, queries};
 use crate::store::{Head, RetryKey, Selection, integer};
 use crate::task::TaskId;
 
-/// About how many bytes one write removes. All other writes wait for it, and the write-ahead log needs as much.
+/// About how many bytes one write removes. All other writes wait for it, and the write-ahead log grows by as much.
 pub(super) const ERASED_SIZE: usize = 1 << 20;
 
 /// What removing a row costs beside its content.
@@ -38,7 +38,8 @@ impl Batch<'_> {
             }
             Selection::Idle { agent, before } => self.db.all(IDLE, (agent, before, most), value),
         }?;
-        // The journal may hold tokens of these tasks, which must go too. It has none of a task that has expired.
+        // The journal may hold tokens of these tasks, which must be erased too. It never holds those of an expired
+        // task.
         if !selected.is_empty() && selection.is_on_request() {
             self.empty_journal()?;
             self.catch_up()?;
@@ -74,7 +75,8 @@ impl Batch<'_> {
         self.remove_content(task, last, &mut { ERASED_SIZE }).map(|()| true)
     }
 
-    /// Removes the log from `last` backwards, and then the files. What is past the `allowance` is noted for later.
+    /// Removes the log from `last` backwards, and then the files. What exceeds `allowance` is recorded in `erased`
+    /// for later.
     fn remove_content(&self, task: TaskId, mut last: Option<AppendId>, allowance: &mut usize) -> Result<()> {
         let link = "SELECT previous, retry_key, length(outline) + coalesce(length(artifacts), 0) FROM appends WHERE id = ?";
         while let Some(id) = last.filter(|_| *allowance > 0) {

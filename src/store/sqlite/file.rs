@@ -1,4 +1,4 @@
-//! Opening the file: making it ours alone, refusing one that is not, and bringing its schema up to date.
+//! Opens the database file: locks it, refuses one that is not a gateway's store, and migrates its schema.
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io;
@@ -16,9 +16,9 @@ const MIGRATIONS: [&str; 2] = [include_str!("migrations/001.sql"), include_str!(
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"A2AG");
 
-/// `synchronous` and `fullfsync` make a commit survive a power cut, and `secure_delete` overwrites what is
-/// erased. Pages of 8 KiB halve the system calls for large parts; larger ones make each retry key dear. The
-/// write-ahead log is folded into the file at 4 MiB, and cut back if it grew past 32 MiB.
+/// `synchronous` and `fullfsync` make a commit survive a power cut, and `secure_delete` overwrites what is erased.
+/// Pages of 8 KiB halve the system calls for large parts, and larger pages would make each retry key expensive to
+/// write. The write-ahead log is checkpointed at 4 MiB, and truncated if it grew past 32 MiB.
 const WRITER_SETTINGS: &str = "
     PRAGMA page_size = 8192;
     PRAGMA journal_mode = WAL;
@@ -76,7 +76,8 @@ impl StoreFile {
             create_private(path)?;
         }
         let path = fs::canonicalize(path)?;
-        // On some systems a lock on the database itself would collide with SQLite's, and stop backups.
+        // Lock a separate file. On some systems a lock on the database itself would conflict with SQLite's, and
+        // block backups.
         let lock = create_private(&beside(&path, "-lock"))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Refusal::InUse,
@@ -89,7 +90,8 @@ impl StoreFile {
         db.set_db_config(KEEP_LOG_ON_CLOSE, false)?;
         db.execute_batch(WRITER_SETTINGS)?;
         migrate(&mut db, version)?;
-        // A gateway that was killed may have written a commit and not synced it. Nobody is told of it before it is.
+        // A gateway that was killed may have written a commit without syncing it. Sync it before anyone can read
+        // it.
         create_private(&beside(&path, "-wal"))?.sync_all()?;
         Ok(Self { db, path, _lock: lock })
     }
@@ -107,7 +109,7 @@ pub(in crate::store) fn snapshot(path: &Path, copy: &Path) -> Result<(), Refusal
     Ok(db.execute("VACUUM INTO ?", [copy.to_string_lossy()]).map(drop)?)
 }
 
-/// It changes nothing, whatever the format. Blocks.
+/// Whether the file has tasks. It changes nothing, works on any format, and blocks.
 pub(in crate::store) fn has_tasks(path: &Path) -> Result<bool, Refusal> {
     if !path.exists() {
         return Ok(false);

@@ -1,7 +1,7 @@
-//! Brings the tables that find tasks up to date with `appends`, from which all of them follow.
+//! Updates the index tables from `appends`, from which all of them are derived.
 //!
-//! A statement with triggers says `OR FAIL`. Otherwise SQLite would copy each page that it changes, to be able to undo
-//! that statement alone, and here any error undoes the whole transaction.
+//! Statements that fire triggers use `OR FAIL`. Otherwise SQLite would copy each page that they change, so as to
+//! roll back that one statement, and here any error rolls back the whole transaction.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ use crate::task::{Lineage, Link, Millis, Session, TaskId};
 
 pub(super) const OTHER_IN_CONTEXT: &str = "SELECT id FROM tasks WHERE context = ? LIMIT 1";
 
-/// What a task is found by.
+/// The fields of a task that the indexes hold. They are stored in the column `appends.place`.
 #[derive(Clone, PartialEq)]
 pub(super) struct Place {
     pub shelf: ShelfId,
@@ -120,7 +120,8 @@ struct Change {
 }
 
 impl Batch<'_> {
-    /// Indexes the whole backlog. It reads it from the file, so it is also all the recovery that a crash needs.
+    /// Indexes the whole backlog. It reads the backlog from the file, so this also recovers the indexes after a
+    /// crash.
     pub(super) fn catch_up(&mut self) -> Result<()> {
         self.has_caught_up = true;
         if self.unindexed.is_empty() {
@@ -193,7 +194,7 @@ impl Batch<'_> {
             .map(drop)
     }
 
-    /// Counts a new task in its context if it is not the first there, and says whether it did.
+    /// Counts a new task in `context_counts`, unless it is the context's first. Returns whether it did.
     fn join_context(&self, context: &str, shelf: ShelfId) -> Result<bool> {
         let Some(other) = self.db.one(OTHER_IN_CONTEXT, [context], value::<TaskId>)? else {
             return Ok(false);

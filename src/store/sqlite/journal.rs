@@ -54,7 +54,7 @@ impl Batch<'_> {
                 return Ok(Err(StoreError::Fenced));
             };
             if tip.hooked {
-                // Its webhooks would have each increment settled anyway.
+                // Skip the journal, since notifying the task's webhooks would settle each increment anyway.
                 self.append_increment(increment)?;
                 self.catch_up()?;
                 return self.mark_due(*task).map(Ok);
@@ -124,7 +124,7 @@ impl Batch<'_> {
                         place.insert(Tail::new(increment.task, self.tip(increment.task)?.end.position, 0, ()))
                     }
                 };
-                // Any other was settled before, or its task was erased.
+                // Any other increment was settled earlier, or belongs to an erased task.
                 if tail.is_followed_by(&increment) {
                     tail.add(&increment);
                 }
@@ -132,7 +132,7 @@ impl Batch<'_> {
         }
         self.tail_changes.push(TailChange::AllEnded);
         tails.values().try_for_each(|tail| self.append_increment(&tail.joined))?;
-        // Deleting nothing would still need the file's lock.
+        // Even a `DELETE` that removes nothing would take the file's write lock.
         if tails.is_empty() { Ok(()) } else { self.empty_journal() }
     }
 

@@ -1,7 +1,8 @@
-//! Where a task's events are.
+//! Finds a task's rows in the table `appends`.
 //!
-//! Appends of all tasks go to the end of one table, so a commit writes few pages however many tasks it serves.
-//! Each names the one before it in its task, and `stretches` says where to enter that chain.
+//! The appends of all tasks go to the end of that one table, so a commit writes few pages however many tasks it
+//! serves. Each append points to its task's previous one. To avoid walking that whole chain, a log is divided into
+//! *segments* of 64 positions, and the table `stretches` holds the last append of each.
 
 use rusqlite::{Connection, Result};
 
@@ -9,7 +10,7 @@ use super::sql::{Sql, pair, value};
 use crate::store::{Detail, READ_SIZE, RetryKey, Row, integer};
 use crate::task::{Position, TaskId};
 
-/// The positions in a stretch, and so the most appends that a reader passes over to reach its own.
+/// The positions in a segment, and so the most appends that a reader skips to reach its own.
 const STRETCH: Position = 64;
 
 pub(super) const END: &str =
@@ -27,13 +28,13 @@ pub(super) struct End {
     pub last: Option<AppendId>,
 }
 
-/// The default if there is no such task.
+/// Where a task's log ends. It is the default if there is no such task.
 pub(super) fn end(db: &Connection, task: TaskId) -> Result<End> {
     let end = db.one(END, [task], pair::<u32, _>)?;
     Ok(end.map(|(position, last)| End { position: position.into(), last }).unwrap_or_default())
 }
 
-/// The ends of the stretches that a run of appends has added to.
+/// The new last append of each segment that some appends have added to.
 #[derive(Default)]
 pub(super) struct Stretches(Vec<(Position, AppendId)>);
 
@@ -62,7 +63,7 @@ pub(super) fn read_many(
     logs.iter().map_while(read).collect()
 }
 
-/// Adds to `weight` what it reads, and stops once that is enough.
+/// Reads rows and adds their size to `weight`, until that reaches [`READ_SIZE`].
 fn read(
     db: &Connection,
     task: TaskId,

@@ -38,7 +38,7 @@ use sql::{Sql, value};
 use stale::{Stale, Topic, TopicHash};
 
 pub(super) struct Sqlite {
-    // Fields drop in this order. The writer closes last, which folds the write-ahead log into the file.
+    // Fields drop in this order. The writer must close last, which checkpoints the write-ahead log into the file.
     readers: readers::Readers,
     writer: writer::Writer,
     wakeups: Arc<Wakeups>,
@@ -46,7 +46,7 @@ pub(super) struct Sqlite {
 }
 
 impl Sqlite {
-    /// Blocks.
+    /// This blocks.
     pub(super) fn open(path: &Path) -> Result<Self, Refusal> {
         let file = file::StoreFile::open(path)?;
         let readers = readers::Readers::open(&file.path)?;
@@ -55,7 +55,7 @@ impl Sqlite {
         Ok(Self { readers, writer: writer::Writer::start(committer)?, wakeups, stale })
     }
 
-    /// Runs a query that needs the indexes. `lag` is what [`Stale::check`] has said of its topics.
+    /// Runs a query that needs the indexes. `lag` is the result of [`Stale::check`] for its topics.
     async fn find<T: Send + 'static>(
         &self,
         lag: Option<Vec<TopicHash>>,
@@ -198,7 +198,7 @@ impl Store for Sqlite {
             .space
             .spend(content.len(), space::Purpose::NewWork)
         {
-            // A short one, such as an agent's retention, is needed on a full disk too.
+            // A small document, such as an agent's retention, is written even if the disk is full.
             Err(full) if content.len() > 1024 => Ok(Err(full)),
             _ => batch.db.run(sql, (kind as i64, &name, &content)).map(|_| Ok(())),
         };

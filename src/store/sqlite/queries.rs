@@ -35,7 +35,7 @@ pub(super) const COUNT_SINCE: &str = "SELECT count(*) FROM tasks WHERE shelf = ?
 pub(super) const COUNT_IN_CONTEXT_SINCE: &str =
     "SELECT count(*) FROM tasks INDEXED BY tasks_by_context WHERE context = ? AND shelf = ? AND updated >= ?";
 
-/// The newest task that each of an owner's shelves has in a context, and whether it knows the agent's id.
+/// The newest task in a context for each of an owner's classes, with the agent's context id if it has one.
 pub(super) const LATEST_IN_CONTEXT: &str = "SELECT t.updated, t.id, t.agent_context
     FROM shelves s CROSS JOIN tasks t ON t.id = (SELECT id FROM tasks INDEXED BY tasks_by_context
         WHERE context = ?3 AND shelf = s.id AND coalesce(user, ?2) = ?4 ORDER BY updated DESC, id DESC LIMIT 1)
@@ -45,7 +45,8 @@ pub(super) const FIRST_ACTIVE_IN_CONTEXT: &str = "SELECT min(t.id)
     FROM shelves s CROSS JOIN tasks t INDEXED BY tasks_by_context ON t.context = ?3 AND t.shelf = s.id
     WHERE s.agent = ?1 AND s.caller = ?2 AND s.active AND coalesce(t.user, ?2) = ?4";
 
-/// The same two for a caller's other users. Very many of those may use one context id, so they have an index of their own.
+/// The two queries above, for a user other than the caller. Very many users may share one context id, so these use
+/// their own index.
 pub(super) const LATEST_LINKED_FOR_USER: &str = "SELECT t.id
     FROM tasks t INDEXED BY tasks_by_user CROSS JOIN shelves s ON s.id = t.shelf
     WHERE s.agent = ?1 AND s.caller = ?2 AND t.context = ?3 AND t.user = ?4 AND t.agent_context <> ''
@@ -141,7 +142,7 @@ pub(super) fn open_tasks(db: &Connection, agents: &[String]) -> Result<Vec<OpenT
     Ok(found)
 }
 
-/// How many of a shelf's `size` tasks match. Only a filter by time makes us count them one by one.
+/// How many of a class's `size` tasks match. Only a filter by time needs to count them one by one.
 fn count(db: &Connection, query: &ListQuery, shelf: ShelfId, size: i64) -> Result<i64> {
     let count_in = |context, since| db.one(COUNT_IN_CONTEXT_SINCE, (context, shelf, since), value);
     let count = match (&query.context_id, query.updated_since) {

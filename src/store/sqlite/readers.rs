@@ -17,7 +17,7 @@ use crate::store::{Result, StoreError};
 /// Enough that a long read does not hold up the short ones.
 const CONNECTIONS: usize = 4;
 
-/// A query, with the way to its answer. It is run inside a transaction.
+/// A query that sends its own result. It runs inside a transaction.
 pub(super) type Job = Box<dyn FnOnce(&Connection) + Send>;
 
 #[derive(Clone)]
@@ -71,14 +71,15 @@ impl Readers {
     }
 }
 
-/// Goes from one read to the next by itself, since a busy runtime would be slow to hand the connection on.
+/// Runs waiting reads until none is left. The thread keeps its connection between reads, since a busy runtime would
+/// be slow to pass it on.
 fn work(desk: &Mutex<Desk>, db: Connection) {
     loop {
         let mut desk = desk.lock();
         let Some(job) = desk.waiting.pop_front() else { return desk.idle.push(db) };
         drop(desk);
         if db.run("BEGIN", []).is_ok() {
-            // A panic fails that read, and must not cost the connection.
+            // A panic fails only that read, and must not lose the connection.
             let _ = catch_unwind(AssertUnwindSafe(|| job(&db)));
         }
         // This fails only if an error has ended the transaction already.

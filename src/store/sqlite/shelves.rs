@@ -1,4 +1,7 @@
-//! Which shelf a task is on, and how many tasks each shelf and each shared context has.
+//! Assigns tasks to classes, and counts the tasks in each class and in each shared context.
+//!
+//! A *class* is all tasks that have the same agent, caller, state and flags. In SQL it is called a shelf: the table
+//! is `shelves`, and a task's column is `shelf`.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,14 +13,14 @@ use crate::task::Owner;
 
 pub(super) type ShelfId = i64;
 
-/// How many ids are remembered before we start afresh.
+/// How many class ids are cached before the cache is cleared.
 const REMEMBERED: usize = 16_384;
 
 /// The writer's view of the `shelves` table.
 #[derive(Default)]
 pub(super) struct Shelves {
     ids: HashMap<(Owner, i32, [bool; 3]), ShelfId>,
-    /// Changes that this transaction has yet to write. Most tasks of a batch share a few shelves.
+    /// Changes to the counts that this transaction has yet to write. Most tasks of a batch share a few classes.
     changes: BTreeMap<ShelfId, i64>,
 }
 
@@ -52,7 +55,7 @@ impl Shelves {
         Ok(())
     }
 
-    /// Drops the empty shelves of those who own `shelves`, so that a caller's name leaves with its last task.
+    /// Drops the empty classes of the owners of `classes`, so that a caller's name is erased with its last task.
     pub(super) fn tidy(&mut self, db: &Connection, shelves: impl IntoIterator<Item = ShelfId>) -> Result<()> {
         self.save_counts(db)?;
         self.ids.clear();

@@ -1,4 +1,4 @@
-//! Keeps some of the disk free. Erasing writes before it frees anything, so it could not help on a full disk.
+//! Keeps some of the disk free. Erasing has to write before it frees anything, so it would fail on a full disk.
 
 use std::fs;
 use std::time::{Duration, Instant};
@@ -7,7 +7,8 @@ use super::file::StoreFile;
 use super::sql::value;
 use crate::store::{Result, StoreError};
 
-/// What new tasks must leave free, or a third of a smaller disk. Running tasks may use half of it, to end.
+/// The space that new tasks must leave free, or a third of a smaller disk. Running tasks may use half of it to
+/// finish.
 const RESERVE: i64 = 64 << 20;
 
 /// Other programs use the disk too, so it is looked at this often.
@@ -35,7 +36,7 @@ pub(super) struct Space {
 impl Space {
     pub(super) fn measure_if_due(&mut self, file: &StoreFile) {
         if self.measured.is_none_or(|at| at.elapsed() >= MEASURE_INTERVAL) {
-            // Where the system does not say, writes go on until they fail.
+            // If the free space is unknown, writes continue until they fail.
             (self.left, self.slack) = measure(file).unwrap_or((i64::MAX / 2, 0));
             self.measured = Some(Instant::now());
         }
@@ -51,7 +52,7 @@ impl Space {
                 );
                 self.is_refusing = true;
             }
-            // Not at the first write that fits, or the log would say so again and again.
+            // Wait for a margin, or the log would report this again and again.
             (Purpose::NewWork, true, true) if self.left > self.slack / 2 => {
                 tracing::info!("the store's disk has room again");
                 self.is_refusing = false;
@@ -70,7 +71,8 @@ fn measure(file: &StoreFile) -> Option<(i64, i64)> {
     let pragma = |name| file.db.pragma_query_value(None, name, value::<i64>).ok();
     let (page, disk) = (pragma("page_size")?, fs4::statvfs(&file.path).ok()?);
     let reserve = RESERVE.min(disk.total_space() as i64 / 3);
-    // The write-ahead log lives in the reserve, and may have pages that the file has yet to grow for.
+    // The write-ahead log counts against the reserve, and may hold pages that the file has not yet grown to
+    // include.
     let ours = (fs::metadata(&file.path).ok()?.len() + file.log_size()) as i64;
     let growth = ours + disk.available_space() as i64 - reserve - pragma("page_count")? * page;
     Some((pragma("freelist_count")? * page + growth.max(0), (reserve / 2 + growth.min(0)).max(0)))

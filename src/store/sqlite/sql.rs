@@ -100,7 +100,7 @@ pub(super) struct Json<T>(pub T);
 
 impl<T: DeserializeOwned> FromSql for Json<T> {
     fn column_result(value: ValueRef) -> FromSqlResult<Self> {
-        // The parser's own message may quote a user's words, and this one is logged.
+        // This error is logged, so it leaves out the parser's message, which may quote a user's text.
         let damaged = |error: serde_json::Error| {
             FromSqlError::Other(format!("a stored row is damaged at byte {}", error.column()).into())
         };

@@ -21,7 +21,7 @@ pub(super) enum Topic<'a> {
     AllHeads,
 }
 
-/// A collision only makes a read wait.
+/// A hash of a [`Topic`]. A collision only makes a read wait needlessly.
 pub(super) type TopicHash = u64;
 
 pub(super) type TailTopics = [TopicHash; 3];
@@ -40,14 +40,15 @@ pub(super) struct Stale {
 
 #[derive(Default)]
 struct Topics {
-    /// `None` stands for all, until what a crash may have left is indexed.
+    /// `None` means every topic, until the backlog that a crash may have left is indexed.
     in_backlog: Option<HashSet<TopicHash>>,
     /// With the number of tails that have each.
     in_tails: HashMap<TopicHash, usize>,
 }
 
 impl Stale {
-    /// `None` if the indexes have all that a read of these topics needs. Otherwise, those of them that tails have.
+    /// `None` if the indexes are up to date for these topics. Otherwise the read must wait for indexing, and this
+    /// returns those of its topics whose tails must be settled too.
     pub(super) fn check<'a>(&self, wanted: impl IntoIterator<Item = Topic<'a>>) -> Option<Vec<TopicHash>> {
         let (topics, mut is_in_backlog, mut in_tails) = (self.topics.lock(), false, Vec::new());
         for hash in wanted.into_iter().map(|topic| self.hasher.hash_one(topic)) {

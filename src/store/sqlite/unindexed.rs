@@ -12,10 +12,10 @@ use super::log::{AppendId, End};
 use crate::store::RetryKey;
 use crate::task::TaskId;
 
-/// Bounds how long indexing holds up the next commit, and what a start after a crash has to do.
+/// The most appends in the backlog. It bounds how long indexing delays the next commit, and the work after a crash.
 const CAPACITY: AppendId = 1024;
 
-/// What the writer must know of those appends to judge the next.
+/// What the writer must know about the unindexed appends to validate the next one.
 #[derive(Default)]
 pub(super) struct Unindexed {
     /// The newest append that is indexed. `None` until that is read, and after a failed commit.

@@ -121,7 +121,7 @@ impl Batch<'_> {
         Ok(())
     }
 
-    /// Puts a webhook that was given up back to work.
+    /// Resumes a webhook whose delivery was given up.
     pub(super) fn revive(&mut self, task: TaskId, name: &str, backlog: Backlog) -> Result<()> {
         match backlog {
             Backlog::Deliver => {

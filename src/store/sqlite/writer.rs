@@ -1,4 +1,4 @@
-//! The one thread that writes, as the rest of the store sees it.
+//! The async interface to the writer's thread.
 
 use std::io;
 use std::sync::{Arc, mpsc};
@@ -14,7 +14,7 @@ use crate::store::completion::writer_has_stopped;
 use crate::store::group_commit::{self, Bounds, Groups};
 use crate::store::{Append, Completion, Increment, Result, StoreError};
 
-/// They bound how long the first write of a transaction waits for the last.
+/// These limits bound how long the first write of a transaction waits for the last.
 const GROUP: Bounds = Bounds { writes: 1024, bytes: 2 << 20 };
 
 pub(super) struct Writer {
@@ -57,7 +57,7 @@ impl Writer {
         self.enqueue(size, false, change, |result| done.report(result.flatten()));
     }
 
-    /// Any other change, which finds the backlog indexed.
+    /// Runs `change` after indexing the backlog.
     pub(super) async fn write<T: Send + 'static>(
         &self,
         mut change: impl FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static,
@@ -67,7 +67,7 @@ impl Writer {
 
     /// Starts a read once the indexes hold every append so far, and the tails with these topics.
     pub(super) fn index_before(&self, read: readers::Job, topics: Vec<TopicHash>) {
-        // If the thread has stopped, the read is dropped, and says so.
+        // If the thread has stopped, the read is dropped, which reports an error to its caller.
         let _ = self.orders.send(Order::Read(read, topics));
     }
 
@@ -111,7 +111,8 @@ impl Writer {
     }
 }
 
-/// The answers are given here and not on the writer's thread, which so wakes the runtime once for each commit.
+/// Passes groups to the writer's thread, and delivers their results. Doing that here means that the thread wakes
+/// the runtime only once for each commit.
 async fn commit_groups(mut groups: Groups<Job>, orders: mpsc::Sender<Order>) {
     loop {
         let (reply, committed) = oneshot::channel();
@@ -141,7 +142,7 @@ impl group_commit::Groupable for Job {
 pub(super) trait Change: Send {
     fn apply(&mut self, batch: &mut Batch) -> rusqlite::Result<()>;
 
-    /// Its transaction has failed, whatever came of applying it.
+    /// Replaces the result of `apply`, because the transaction has failed.
     fn fail(&mut self, error: StoreError);
 
     fn answer(self: Box<Self>);
