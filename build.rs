@@ -10,6 +10,8 @@ const PROTOS: &[(&str, &str)] = &[("a2a.proto", "lf.a2a.v1"), ("a2a_v0_3.proto",
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
+    // The compiler does not notice a change in a folder that is embedded whole.
+    println!("cargo::rerun-if-changed=src/admin/console");
     let out = PathBuf::from(env::var("OUT_DIR")?);
 
     let mut compiler = protox::Compiler::new(["proto"])?;

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness.processes import prepare_environment
 
-from . import disk, distant, files, peaks, retention, running, upgrade
+from . import console, disk, distant, files, peaks, retention, running, upgrade
 from .report import Options, print_table
 
 SCENARIOS = {
@@ -23,6 +23,7 @@ SCENARIOS = {
     "files": files.cases,
     "distant": distant.cases,
     "retention": retention.cases,
+    "console": console.cases,
     "upgrade": upgrade.cases,
 }
 

@@ -34,6 +34,9 @@ class Events:
     def completed(self) -> bytes:
         return self._status(b'{"state":"TASK_STATE_COMPLETED"}')
 
+    def failed(self) -> bytes:
+        return self._status(b'{"state":"TASK_STATE_FAILED"}')
+
     def progress(self, text: str) -> bytes:
         message = f'{{"messageId":"{uuid4()}","role":"ROLE_AGENT","parts":[{{"text":"{text}"}}]}}'
         return self._status(b'{"state":"TASK_STATE_WORKING","message":%s}' % message.encode())

@@ -19,6 +19,7 @@ from .report import KIB
 class Gateway(NamedTuple):
     pid: int
     port: int
+    admin_port: int
     agent: Agent
     seconds_to_ready: float
 
@@ -57,12 +58,15 @@ class Gateway(NamedTuple):
 
 @asynccontextmanager
 async def run_gateway(binary: Path, store: str, *settings: str) -> AsyncIterator[Gateway]:
-    """Each setting is a line of TOML. Paths in it are relative to a temporary folder."""
+    """Each setting is a line of TOML. Paths in it are relative to a temporary folder.
+
+    `{agent_url}` in a setting stands for the agent's address.
+    """
     with tempfile.TemporaryDirectory(prefix="a2a-gateway-") as folder:
         async with Agent().serving() as agent:
             config = Path(folder, "gateway.toml")
             lines = [f"store = '{store}'", f"agents.{AGENT}.url = '{agent.url}'", *settings]
-            config.write_text("\n".join(lines))
+            config.write_text("\n".join(lines).replace("{agent_url}", agent.url))
             started = time.monotonic()
             process = await asyncio.create_subprocess_exec(
                 binary.resolve(),
@@ -72,19 +76,20 @@ async def run_gateway(binary: Path, store: str, *settings: str) -> AsyncIterator
                 env={"RUST_LOG": "error", **os.environ},
             )
             try:
-                port = await announced_port(process)
+                port = await announced_port(process, b"listening")
+                admin_port = await announced_port(process, b"admin")
                 async with connect(port) as connection:
                     await connection.read(get("/readyz"))
-                yield Gateway(process.pid, port, agent, time.monotonic() - started)
+                yield Gateway(process.pid, port, admin_port, agent, time.monotonic() - started)
             finally:
                 if process.returncode is None:
                     process.terminate()
                 await process.wait()
 
 
-async def announced_port(process: asyncio.subprocess.Process) -> int:
+async def announced_port(process: asyncio.subprocess.Process, listener: bytes) -> int:
     assert process.stdout
     async for line in process.stdout:
-        if found := re.search(rb"listening on http://127\.0\.0\.1:(\d+)", line):
+        if found := re.search(listener + rb" on http://127\.0\.0\.1:(\d+)", line):
             return int(found[1])
     raise RuntimeError("the gateway did not start")

@@ -58,5 +58,5 @@ async def measure(old: Path, new: Path, kind: StoreKind, scale: int) -> Figure:
 
 
 def multiplication(dialect: str, factor: int) -> str:
-    script = Path(__file__).with_name(f"multiply_{dialect}.sql").read_text()
+    script = Path(__file__).with_name(f"upgrade_{dialect}.sql").read_text()
     return script.replace(":factor", str(factor))

@@ -13,7 +13,7 @@ use serde::de::value::{Error as ValueError, StrDeserializer};
 use serde_json::{Value, json};
 
 use super::guard::Permit;
-use super::query::{Id, Query};
+use super::query::{Id, Query, time};
 use super::reply::{Json, Problem, Reply};
 use super::{Admin, to_the_end};
 use crate::engine::{Replay, ReplayError};
@@ -174,10 +174,6 @@ fn no_such_letter() -> Problem {
 
 /// Takes all that is left of the query.
 fn filter(mut query: Query) -> Result<LetterFilter, Problem> {
-    let time = |text: &str| {
-        let time = text.parse().map(jiff::Timestamp::as_millisecond);
-        time.map_err(|_| "must be a time such as 2026-01-31T09:00:00Z")
-    };
     let filter = LetterFilter {
         agent: query.take("agent")?,
         caller: query.take("caller")?,

@@ -9,7 +9,9 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
 use super::Admin;
-use crate::agents::{Agent, Call, Health, HostedAgent, ReplicaStatus};
+use super::cluster::NodeReport;
+use super::observed::{Trouble, best_of, trouble_in_recent_calls};
+use crate::agents::{Agent, Call, Health, HostedAgent};
 use crate::protocol::AgentCard;
 
 /// How long one check serves all who ask.
@@ -22,9 +24,6 @@ const CHECK_MEMORY: Duration = Duration::from_secs(600);
 const CHECK_WAIT: Duration = Duration::from_millis(100);
 
 const CHECK_TIMEOUT: Duration = Duration::from_secs(3);
-
-/// Turns in a row that an agent takes and then fails, before it counts as degraded. Any agent fails now and then.
-const FAILED_TURNS: u32 = 3;
 
 #[derive(Clone)]
 pub(super) struct Report {
@@ -56,25 +55,26 @@ impl Admin {
             self.checks.renew(&agents).into_iter().map(async |check| {
                 timeout(CHECK_WAIT, check.outcome).await.ok().flatten().or(check.previous)
             });
-        let reports = join_all(checks).await;
+        let (reports, other_nodes) = tokio::join!(join_all(checks), NodeReport::of_other_nodes(&self.engine));
         let add_calls = |(hosted, report): (Arc<HostedAgent>, Option<Report>)| {
-            let report = report.map(|report| self.with_recent_calls(&hosted, report));
+            let report = report.map(|report| self.with_recent_calls(&hosted, report, &other_nodes));
             (hosted.name.clone(), (hosted, report))
         };
         agents.into_iter().zip(reports).map(add_calls).collect()
     }
 
-    /// Says so if the agent's latest turns have all failed.
-    pub(super) fn failing_turns(&self, hosted: &HostedAgent) -> Option<String> {
-        let count = self.engine.telemetry().failures_in_a_row(&hosted.name);
-        (count >= FAILED_TURNS).then(|| format!("its last {count} turns failed; their dead letters say why"))
-    }
-
-    /// Calls may have failed since the check.
-    fn with_recent_calls(&self, hosted: &HostedAgent, report: Report) -> Report {
-        let of_turns = self.failing_turns(hosted).map(|problem| (Health::Degraded, Some(problem)));
-        match combine(hosted.agent.replicas()).filter(|(health, _)| *health != Health::Up).or(of_turns) {
-            Some((health, problem)) if health > report.health => Report { health, problem, ..report },
+    /// Calls may have failed since the check, or on another node.
+    fn with_recent_calls(&self, hosted: &HostedAgent, report: Report, other_nodes: &[NodeReport]) -> Report {
+        // This node's own check has reached the agent, so trouble elsewhere does not mean that it is down.
+        let elsewhere = || {
+            let Trouble { problem, .. } =
+                other_nodes.iter().find_map(|node| node.trouble.get(&hosted.name))?;
+            Some(Trouble { health: Health::Degraded, problem: format!("on another node, {problem}") })
+        };
+        match trouble_in_recent_calls(&self.engine, hosted).or_else(elsewhere) {
+            Some(Trouble { health, problem }) if health > report.health => {
+                Report { health, problem: Some(problem), ..report }
+            }
             _ => report,
         }
     }
@@ -115,7 +115,7 @@ async fn examine(hosted: Arc<HostedAgent>) -> Report {
     let mut card = None;
     let probe = async {
         card = Some(hosted.agent.card().await?);
-        match combine(hosted.agent.probe_replicas(!hosted.policy.forward_headers.is_empty()).await) {
+        match best_of(hosted.agent.probe_replicas(!hosted.policy.forward_headers.is_empty()).await) {
             Some(of_replicas) => Ok(of_replicas),
             None => hosted.agent.probe(Call::default()).await.map(|()| (Health::Up, None)),
         }
@@ -125,10 +125,4 @@ async fn examine(hosted: Arc<HostedAgent>) -> Report {
         Err(_) => (Health::Down, Some(format!("no answer within {} s", CHECK_TIMEOUT.as_secs()))),
     };
     Report { card, health, problem }
-}
-
-/// An agent is as healthy as the best replica that takes new conversations. `None` for one in this process.
-fn combine(replicas: Vec<ReplicaStatus>) -> Option<(Health, Option<String>)> {
-    let in_use = replicas.into_iter().filter(|replica| replica.weight != Some(0));
-    in_use.min_by_key(|replica| replica.health).map(|best| (best.health, best.problem))
 }

@@ -49,7 +49,13 @@ pub(super) async fn list(State(admin): State<Admin>, mut query: Query) -> Reply 
     query.finish()?;
     let keys = admin.registry.keys().page(first, caller.as_deref(), size + 1);
     let next = keys.get(size).map(|key| key.id().to_string()).unwrap_or_default();
-    Ok(Json(json!({"keys": keys.iter().take(size).map(show).collect::<Value>(), "nextPageToken": next})))
+    let rules = admin.access.rules();
+    Ok(Json(json!({
+        "keys": keys.iter().take(size).map(show).collect::<Value>(),
+        "nextPageToken": next,
+        "authenticates": rules.authenticates(),
+        "admitsStrangers": rules.admits_strangers(),
+    })))
 }
 
 pub(super) async fn revoke(State(admin): State<Admin>, Id(id): Id) -> Reply {

@@ -1,17 +1,16 @@
-//! The metrics: all of them for Prometheus, and their recent past for the console.
+//! The metrics, for Prometheus.
 
 use std::time::Duration;
 
 use axum::extract::State;
 use axum::response::Response;
-use serde_json::json;
 use tokio::time::timeout;
 
 use super::Admin;
-use super::query::Query;
-use super::reply::{self, Json, Reply};
+use super::observed::failing_turns;
+use super::reply;
 use crate::store::{self, Outbox};
-use crate::telemetry::{AgentReadings, LONGEST_WINDOW, Readings};
+use crate::telemetry::{AgentReadings, Readings};
 
 /// Well within the 10 s that Prometheus waits by default.
 const BACKLOG_TIMEOUT: Duration = Duration::from_secs(4);
@@ -37,7 +36,7 @@ pub(super) async fn scrape(State(admin): State<Admin>) -> Response {
         AgentReadings {
             open_tasks: addresses.filter_map(|address| Some((address.url, address.open_tasks?))).collect(),
             name: hosted.name.clone(),
-            is_up: is_reachable && admin.failing_turns(&hosted).is_none(),
+            is_up: is_reachable && failing_turns(&admin.engine, &hosted).is_none(),
             queued_messages: admin.engine.queue_length(&hosted.name),
         }
     });
@@ -47,12 +46,6 @@ pub(super) async fn scrape(State(admin): State<Admin>) -> Response {
         nodes: admin.engine.nodes(),
     };
     reply::typed("text/plain; version=0.0.4; charset=utf-8", admin.engine.telemetry().render(&readings))
-}
-
-pub(super) async fn traffic(State(admin): State<Admin>, mut query: Query) -> Reply {
-    let seconds = query.number("seconds", 1..=LONGEST_WINDOW)?.unwrap_or(LONGEST_WINDOW);
-    query.finish()?;
-    Ok(Json(json!(admin.engine.telemetry().traffic(seconds))))
 }
 
 async fn backlog(outbox: &dyn Outbox) -> store::Result<usize> {

@@ -2,22 +2,28 @@
 
 mod agents;
 mod body;
+mod cluster;
 mod console;
+mod content;
 mod dead_letters;
 mod erase;
 mod guard;
 mod health;
 mod keys;
 mod made_token;
+mod markdown;
 mod metrics;
+mod observed;
 mod playground;
 mod query;
+mod quotas;
 mod registration;
 mod reply;
 mod routes;
 mod search;
 mod sign_in;
 mod tasks;
+mod traffic;
 mod tree;
 mod usage;
 
@@ -33,6 +39,7 @@ use crate::registry::Registry;
 use guard::Permit;
 use reply::Problem;
 
+pub(crate) use cluster::share_figures;
 pub(crate) use guard::audit_refusal;
 pub(crate) use made_token::{
     CHALLENGE_HEADER, MadeToken, PROOF_HEADER, TOKEN_FILE, TOKEN_FILE_HEADER, token_proof,

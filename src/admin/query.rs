@@ -7,8 +7,10 @@ use std::str::FromStr;
 
 use axum::extract::{FromRequestParts, Path};
 use http::request::Parts;
+use jiff::Timestamp;
 
 use super::reply::Problem;
+use crate::task::Millis;
 
 /// The query's parameters. A handler takes those that it knows, and then calls [`Query::finish`].
 pub(super) struct Query(BTreeMap<String, String>);
@@ -28,6 +30,11 @@ impl<S: Sync> FromRequestParts<S> for Query {
 }
 
 impl Query {
+    #[cfg(test)]
+    pub(super) fn of<const N: usize>(parameters: [(&str, &str); N]) -> Self {
+        Self(parameters.map(|(name, value)| (name.to_owned(), value.to_owned())).into())
+    }
+
     /// An empty value counts as none.
     pub(super) fn read<T, E: Display>(
         &mut self,
@@ -56,6 +63,12 @@ impl Query {
             .next()
             .map_or(Ok(()), |name| Err(Problem::invalid(name, "is not a parameter of this path")))
     }
+}
+
+/// Reads a parameter that is a time, or a date in UTC.
+pub(super) fn time(text: &str) -> Result<Millis, &'static str> {
+    let time = text.parse::<Timestamp>().or_else(|_| format!("{text}T00:00Z").parse());
+    time.map(Timestamp::as_millisecond).map_err(|_| "must be a time such as 2026-01-31T09:00:00Z, or a date")
 }
 
 /// The `{id}` of a path.

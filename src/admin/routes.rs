@@ -10,8 +10,8 @@ use super::guard::Rule::{self, Needs, NeedsUnrestricted, Public};
 use super::guard::guard;
 use super::reply::Problem;
 use super::{
-    Admin, agents, console, dead_letters, erase, keys, metrics, playground, registration, search, sign_in,
-    tasks, tree, usage,
+    Admin, agents, console, content, dead_letters, erase, keys, markdown, metrics, playground, quotas,
+    registration, search, sign_in, tasks, traffic, tree, usage,
 };
 use crate::access::Role::{Operator, Support, Viewer};
 
@@ -44,12 +44,13 @@ fn api() -> Vec<Route> {
         route(GET,    "/login-callback",                 Public,                      sign_in::end),
         route(GET,    "/api/me",                         Needs(Viewer),               sign_in::me),
         route(GET,    "/metrics",                        NeedsUnrestricted(Viewer),   metrics::scrape),
-        route(GET,    "/api/traffic",                    NeedsUnrestricted(Viewer),   metrics::traffic),
+        route(GET,    "/api/traffic",                    NeedsUnrestricted(Viewer),   traffic::get),
         route(GET,    "/api/agents",                     Needs(Viewer),               agents::list),
         route(GET,    "/api/agents/{id}",                Needs(Viewer),               agents::get),
         route(PUT,    "/api/agents/{id}",                Needs(Operator),             registration::put),
         route(DELETE, "/api/agents/{id}",                Needs(Operator),             registration::remove),
-        route(POST,   "/api/agents/{id}/message:stream", Needs(Operator),             playground::send),
+        route(POST,   "/api/agents/{id}/message:stream", Needs(Operator),             playground::stream),
+        route(POST,   "/api/agents/{id}/message:send",   Needs(Operator),             playground::send),
         route(GET,    "/api/dead-letters",               Needs(Viewer),               dead_letters::list),
         route(GET,    "/api/dead-letters/groups",        Needs(Viewer),               dead_letters::groups),
         route(GET,    "/api/dead-letters/{id}",          Needs(Viewer),               dead_letters::get),
@@ -63,9 +64,13 @@ fn api() -> Vec<Route> {
         route(GET,    "/api/tasks/{id}",                 Needs(Viewer),               tasks::get),
         route(POST,   "/api/tasks/{id}",                 Needs(Operator),             tasks::end),
         route(DELETE, "/api/tasks/{id}",                 Needs(Operator),             erase::task),
-        route(GET,    "/api/tasks/{id}/events",          Needs(Support),              tasks::events),
+        route(GET,    "/api/tasks/{id}/events",          Needs(Support),              content::events),
+        route(GET,    "/api/tasks/{id}/result",          Needs(Support),              content::result),
+        route(GET,    "/api/tasks/{id}/files/{file}",    Needs(Support),              content::file),
         route(GET,    "/api/tasks/{id}/tree",            Needs(Viewer),               tree::get),
         route(GET,    "/api/usage",                      Needs(Viewer),               usage::get),
+        route(GET,    "/api/quotas",                     NeedsUnrestricted(Viewer),   quotas::list),
+        route(POST,   "/api/markdown",                   Needs(Viewer),               markdown::parse),
     ]
 }
 

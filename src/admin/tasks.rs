@@ -1,20 +1,17 @@
-//! One task, whoever owns it: its state, its log, and two ways to end it.
+//! One task, whoever owns it: its state, and two ways to end it.
 
 use axum::Extension;
 use axum::extract::State;
-use axum::response::Response;
-use futures_util::TryStreamExt;
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Admin;
 use super::guard::Permit;
 use super::query::Id;
-use super::reply::{self, Json, Problem, Reply};
+use super::reply::{Json, Problem, Reply};
 use crate::engine::Caller;
 use crate::protocol::{CancelTaskRequest, Error, TaskState, Timestamp};
 use crate::store::Head;
-use crate::task::{Event, Position, TaskId};
+use crate::task::TaskId;
 use crate::telemetry::Attempt;
 
 pub(super) async fn get(
@@ -33,25 +30,6 @@ pub(super) async fn get(
     let mut shown = show(&head, admin.engine.waiting_for(&head, true).await.as_deref());
     shown["webhooks"] = webhooks.collect();
     Ok(Json(shown))
-}
-
-#[derive(Serialize)]
-struct Entry {
-    position: Position,
-    event: Event,
-}
-
-pub(super) async fn events(
-    State(admin): State<Admin>,
-    Extension(permit): Extension<Permit>,
-    Id(id): Id,
-) -> Result<Response, Problem> {
-    let (log, mut position) = (admin.engine.log(&admin.head(&permit, &id).await?)?, 0);
-    Ok(reply::lines(log.map_ok(move |event| {
-        position += 1;
-        let event = if let Event::Linked(link) = event { Event::Linked(link.redacted()) } else { event };
-        Entry { position, event }
-    })))
 }
 
 pub(super) async fn end(
@@ -93,6 +71,8 @@ pub(super) fn show(head: &Head, waiting_for: Option<&str>) -> Value {
     json!({
         "id": head.id,
         "contextId": head.context_id,
+        "messageIds": Vec::from_iter(head.message_ids.iter()),
+        "listed": head.listed,
         "agent": head.owner.agent,
         "caller": head.owner.caller,
         "user": head.user(),

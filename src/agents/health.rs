@@ -1,9 +1,9 @@
 //! What operators are told about an agent's servers.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// From best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Health {
     Up,

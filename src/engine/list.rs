@@ -43,8 +43,11 @@ impl Engine {
 
         let heads = &page.heads[..page.heads.len().min(page_size as usize)];
         let (tasks, shown) = self.listed_tasks(caller, heads, detail, history).await?;
-        let next_page_token =
-            if shown < page.heads.len() { page_token(&page.heads[shown - 1]) } else { String::new() };
+        let next_page_token = if shown < page.heads.len() {
+            page_token(page.heads[shown - 1].sort_key())
+        } else {
+            String::new()
+        };
         Ok(ListTasksResponse {
             tasks,
             next_page_token,
@@ -123,8 +126,8 @@ impl Engine {
 }
 
 /// A token is only a place in the order. The owner comes from the request, so it opens nothing else.
-pub(crate) fn page_token(last: &Head) -> String {
-    URL_SAFE_NO_PAD.encode_to_string([&last.updated.to_be_bytes()[..], last.id.0.as_bytes()].concat())
+pub(crate) fn page_token((updated, id): (Millis, TaskId)) -> String {
+    URL_SAFE_NO_PAD.encode_to_string([&updated.to_be_bytes()[..], id.0.as_bytes()].concat())
 }
 
 pub(crate) fn read_page_token(token: &str) -> Result<Option<(Millis, TaskId)>> {

@@ -5,6 +5,7 @@
 
 mod download;
 mod fetch;
+mod for_operators;
 mod links;
 mod mentions;
 mod present;
@@ -12,5 +13,6 @@ mod runs;
 
 pub(crate) use download::Download;
 pub(crate) use fetch::{Fetch, Fetcher};
+pub(crate) use for_operators::{name_files, named_file, omit_large_files};
 pub(crate) use links::LinkKey;
 pub(crate) use present::{InlineFiles, Presenter, link_to, load_files};

@@ -33,14 +33,14 @@ const IDLE_FOR: Duration = Duration::from_secs(600);
 pub(crate) struct MessageCounts(Mutex<HashMap<Key, Lot>>);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Key {
+pub(super) struct Key {
     account: Arc<str>,
-    period: Period,
+    pub period: Period,
     ends: Day,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Period {
+pub(super) enum Period {
     Day,
     Month,
 }
@@ -109,6 +109,11 @@ impl MessageCounts {
         give_back(store, all).await;
     }
 
+    /// What this node has taken from a counter and not used yet.
+    pub(super) fn unused(&self, key: &Key) -> i64 {
+        self.0.lock().get(key).map_or(0, |lot| lot.left)
+    }
+
     async fn take_one(&self, store: &dyn Store, key: Key, limit: i64) -> Result<bool> {
         let filling = match self.with_lot(&key, |lot| lot.take_one().ok_or_else(|| lot.filling.clone())) {
             Ok(is_taken) => return Ok(is_taken),
@@ -148,7 +153,7 @@ impl Lot {
 }
 
 impl Key {
-    fn counter(&self) -> Counter {
+    pub(super) fn counter(&self) -> Counter {
         let digest =
             blake3::Hasher::new().update(&[self.period as u8]).update(self.account.as_bytes()).finalize();
         Counter { id: Uuid::from_bytes(std::array::from_fn(|at| digest.as_bytes()[at])), ends: self.ends }
@@ -172,7 +177,7 @@ pub(crate) fn digest_of_counts(accounts: &[Account]) -> Option<u64> {
     digests.reduce(u64::wrapping_add)
 }
 
-fn limits(accounts: &[Account], at: Millis) -> impl Iterator<Item = (&Account, Key, i64)> {
+pub(super) fn limits(accounts: &[Account], at: Millis) -> impl Iterator<Item = (&Account, Key, i64)> {
     accounts.iter().flat_map(move |account| {
         let settings = &account.quota.settings;
         let limits = [(Period::Day, settings.messages_per_day), (Period::Month, settings.messages_per_month)];

@@ -8,6 +8,7 @@
 //! | [`attempts`] | lets the copies of a message be counted in turn |
 //! | [`limiter`] | rates |
 //! | [`start_gate`] | holds new tasks back under overload |
+//! | [`uses`] | how much of each quota is used, for operators |
 
 mod attempts;
 pub(crate) mod limiter;
@@ -15,6 +16,7 @@ mod messages;
 mod open;
 mod rules;
 mod start_gate;
+mod uses;
 
 use std::sync::{Arc, OnceLock};
 
@@ -26,6 +28,7 @@ use open::OpenCounts;
 pub(crate) use open::{Permit, TurnPermit, share};
 pub(crate) use rules::{Account, QuotaRules, QuotaSettings};
 pub(crate) use start_gate::StartGate;
+pub(crate) use uses::{QuotaUse, first_day_of_month};
 
 use crate::protocol::Result;
 

@@ -8,7 +8,7 @@ use super::limiter::read_rate;
 use crate::task::{CallerPattern, ClientMessage, Entitlements, Lineage, Owner};
 
 #[derive(Clone, Default)]
-pub(crate) struct QuotaRules(Vec<Arc<Quota>>);
+pub(crate) struct QuotaRules(pub(super) Vec<Arc<Quota>>);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table with a `for` and a limit")]
@@ -16,12 +16,12 @@ pub(crate) struct QuotaSettings {
     #[serde(rename = "for")]
     pub callers: CallerPattern,
     #[serde(default)]
-    each: bool,
-    pub(super) messages_per_day: Option<u32>,
-    pub(super) messages_per_month: Option<u32>,
+    pub each: bool,
+    pub messages_per_day: Option<u32>,
+    pub messages_per_month: Option<u32>,
     #[serde(default, deserialize_with = "read_rate")]
-    pub(super) requests_per_second: Option<f64>,
-    pub(super) open_tasks: Option<usize>,
+    pub requests_per_second: Option<f64>,
+    pub open_tasks: Option<usize>,
 }
 
 pub(super) struct Quota {
@@ -59,23 +59,19 @@ impl QuotaRules {
         Ok(())
     }
 
+    pub(crate) fn counts_messages_of_each_caller(&self) -> bool {
+        let mut settings = self.0.iter().map(|quota| &quota.settings);
+        settings.any(|it| it.each && it.messages_per_day.or(it.messages_per_month).is_some())
+    }
+
     pub(crate) fn of_caller(&self, name: &str, held: &Entitlements) -> Vec<Account> {
-        let account = |quota: &Arc<Quota>| Account {
-            // No name has a line break.
-            name: if quota.settings.each {
-                format!("{}\n{name}", quota.name).into()
-            } else {
-                quota.name.clone()
-            },
-            quota: quota.clone(),
-        };
         // Unlike in `allow`, `*` has anonymous callers too, or a caller could escape its quota by dropping its key.
         let is_for_all =
             |callers: &CallerPattern| matches!(callers, CallerPattern::Prefix(it) if it.is_empty());
         let applies = |quota: &&Arc<Quota>| {
             is_for_all(&quota.settings.callers) || quota.settings.callers.admits(name, held)
         };
-        self.0.iter().filter(applies).map(account).collect()
+        self.0.iter().filter(applies).map(|quota| Account::new(quota, name)).collect()
     }
 
     /// Those of a delegated call's user that are not among its caller's.
@@ -100,6 +96,13 @@ impl QuotaRules {
 }
 
 impl Account {
+    pub(super) fn new(quota: &Arc<Quota>, caller: &str) -> Self {
+        // No name has a line break.
+        let name =
+            if quota.settings.each { format!("{}\n{caller}", quota.name).into() } else { quota.name.clone() };
+        Self { name, quota: quota.clone() }
+    }
+
     pub(super) fn used_up(&self, limit: impl std::fmt::Display, what: &str) -> String {
         format!("the quota of {limit} {what} for {} is used up", self.quota.name)
     }

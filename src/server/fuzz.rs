@@ -93,7 +93,7 @@ impl World {
     async fn check_tasks(&self, input: &[u8], token: &str) -> bool {
         let place = read_page_token(&String::from_utf8_lossy(input));
         if let Ok(Some((updated, id))) = place {
-            assert_eq!(page_token(&Head { updated, id, ..self.heads[0].clone() }).as_bytes(), input);
+            assert_eq!(page_token((updated, id)).as_bytes(), input);
         }
         for (routes, path) in [(&self.clients, "/demo/tasks"), (&self.operators, "/api/tasks")] {
             let (status, page) = call(routes, Request::get(format!("{path}?pageToken={token}")), "").await;

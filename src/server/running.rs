@@ -97,6 +97,7 @@ impl Running {
         workers.spawn(stop.clone().run_until_cancelled_owned(regulate_starts(engine.clone())));
         workers.spawn(stop.clone().run_until_cancelled_owned(delegation::run_cascades(engine.clone())));
         workers.spawn(stop.clone().run_until_cancelled_owned(counts::write_forever(engine.clone())));
+        workers.spawn(stop.clone().run_until_cancelled_owned(admin::share_figures(engine.clone())));
         workers.spawn(telemetry.run(stop.clone()));
         workers.close();
         Ok(Self {

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use super::{Notice, Result};
-use crate::task::{Position, TaskId};
+use crate::task::{Millis, Position, TaskId};
 
 /// Every active task is leased to one node. An append takes the lease if its head is active and gives it up if
 /// not; it is [fenced](super::StoreError::Fenced) while another node holds it.
@@ -37,8 +37,32 @@ pub(crate) trait Cluster: Send + Sync {
     /// Where the logs of these tasks end, less perhaps this node's own latest increments. A task that is gone is left out.
     async fn positions(&self, tasks: &[TaskId]) -> Result<Vec<(TaskId, Position)>>;
 
+    /// Stores figures for the other nodes, in place of this node's earlier ones with the same series and start.
+    async fn share_figures(&self, figures: &[Figures]) -> Result<()>;
+
+    /// What other nodes, stopped ones too, have shared of these series that starts at `since` or later.
+    async fn figures_of_others(&self, series: &[String], since: Millis) -> Result<Vec<SharedFigures>>;
+
+    /// Removes the figures that were shared more than about an hour ago.
+    async fn forget_old_figures(&self) -> Result<()>;
+
     /// How many nodes were alive a moment ago; at least one.
     fn nodes(&self) -> usize;
+}
+
+/// Something that one node has measured, for the console on any node. The store does not read the content.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Figures {
+    /// What was measured.
+    pub series: String,
+    /// When the span of time that they cover began.
+    pub start: Millis,
+    pub content: Vec<u8>,
+}
+
+pub(crate) struct SharedFigures {
+    pub figures: Figures,
+    pub is_node_alive: bool,
 }
 
 /// Names one forwarded request.

@@ -21,17 +21,19 @@ mod outbox;
 mod postgres;
 mod registry;
 mod rows;
+mod search_keys;
 mod sqlite;
 mod storage;
 mod trees;
 mod vault;
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
-pub(crate) use cluster::{Cluster, Signal, Ticket};
+pub(crate) use cluster::{Cluster, Figures, SharedFigures, Signal, Ticket};
 pub(crate) use completion::Completion;
 pub(crate) use copy::{Copied, Copy};
 pub(crate) use counts::*;
@@ -46,6 +48,7 @@ pub(crate) use outbox::{AT_ONCE, Cursor, CursorId, Next, Outbox, Standing};
 pub(crate) use postgres::Address;
 pub(crate) use registry::{Entries, Entry, EntryKind, Version};
 pub(crate) use rows::{Encoder, read_summary};
+pub(crate) use search_keys::SearchKeys;
 pub(crate) use storage::Storage;
 pub(crate) use trees::{Cascade, TreePath, TreeRefusal, Trees, UserQuery};
 pub(crate) use vault::Vault;
@@ -160,6 +163,9 @@ pub(crate) trait Store: Send + Sync + 'static {
 
     /// Every caller's tasks, in the order of [`list`](Self::list).
     async fn search(&self, query: SearchQuery) -> Result<Page>;
+
+    /// The tasks with the highest ids in this range, the highest first.
+    async fn search_keys(&self, ids: Range<TaskId>, limit: usize) -> Result<Vec<SearchKeys>>;
 
     /// Every task, by id.
     async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>>;

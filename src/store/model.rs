@@ -11,7 +11,7 @@ use super::rows::Run;
 use super::{Result, StoreError};
 use crate::protocol::{NotificationFormat, TaskPushNotificationConfig, TaskState};
 pub(crate) use crate::task::retry::RetryKey;
-use crate::task::{Event, Failure, Lineage, Link, Millis, Owner, Position, TaskId, TaskRecord};
+use crate::task::{Event, Failure, Lineage, Link, MessageIds, Millis, Owner, Position, TaskId, TaskRecord};
 
 /// What is indexed of a task. All of it follows from the log.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +37,14 @@ pub(crate) struct Head {
     pub lineage: Option<Arc<Lineage>>,
     /// Whether no more tasks may be opened below it.
     pub delegation_closed: bool,
+    pub message_ids: MessageIds,
+}
+
+impl Head {
+    /// Lists have the task with the highest key first.
+    pub(crate) fn sort_key(&self) -> (Millis, TaskId) {
+        (self.updated, self.id)
+    }
 }
 
 impl From<&TaskRecord> for Head {
@@ -56,6 +64,7 @@ impl From<&TaskRecord> for Head {
             renewed: latest_follow_up.map_or(0, |entry| entry.sent.at),
             lineage: record.lineage().cloned(),
             delegation_closed: record.is_delegation_closed(),
+            message_ids: MessageIds::of(&record.messages),
         }
     }
 }

@@ -46,6 +46,16 @@ impl TaskId {
         (self.0.as_u128() >> 80) as i64
     }
 
+    /// No task that was made at `time` or later has a lower id.
+    pub(crate) fn first_at(time: i64) -> Self {
+        Self(Uuid::from_u128((time.clamp(0, (1 << 48) - 1) as u128) << 80))
+    }
+
+    /// The lowest id that is higher than this one.
+    pub(crate) fn successor(self) -> Self {
+        Self(Uuid::from_u128(self.0.as_u128().saturating_add(1)))
+    }
+
     pub(crate) fn parse(text: &str) -> Option<Self> {
         Uuid::try_parse(text).ok().map(Self)
     }

@@ -1,13 +1,14 @@
 //! One agent's series, looked up once so that counting is an atomic add.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicI64, AtomicU32};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 use prometheus::{Histogram, IntCounter, IntGauge};
 
 use super::metrics::Metrics;
+use super::recent::{Series, new_address_series};
 use super::request::KINDS_OF_CALL;
 use crate::protocol::TaskState;
 use crate::task::FailureKind;
@@ -32,14 +33,17 @@ pub(super) struct AgentMeters {
     pub duration: Histogram,
     /// Turns in a row that became dead letters through the agent's fault.
     pub failures_in_a_row: AtomicU32,
+    /// When its latest turn ended, in milliseconds since 1970. Zero before the first.
+    pub last_turn: AtomicI64,
     /// By URL.
     pub replicas: RwLock<HashMap<Box<str>, ReplicaMeters>>,
     outcomes: [IntCounter; OUTCOMES.len()],
 }
 
 pub(super) struct ReplicaMeters {
-    pub outcomes: [IntCounter; OUTCOMES.len()],
-    pub duration: Histogram,
+    outcomes: [IntCounter; OUTCOMES.len()],
+    duration: Histogram,
+    pub recent: Series,
 }
 
 impl AgentMeters {
@@ -54,6 +58,7 @@ impl AgentMeters {
             first_event: metrics.first_event.with_label_values(&[&name]),
             duration: metrics.duration.with_label_values(&[&name]),
             failures_in_a_row: AtomicU32::default(),
+            last_turn: AtomicI64::default(),
             replicas: RwLock::default(),
             outcomes: OUTCOMES.map(|(_, label)| metrics.outcomes.with_label_values(&[&*name, label])),
             name,
@@ -73,6 +78,7 @@ impl AgentMeters {
             let counters = OUTCOMES.iter().zip(&replica.outcomes);
             counters.filter(|((ending, _), _)| *ending == state).for_each(|(_, counter)| counter.inc());
             seconds.into_iter().for_each(|seconds| replica.duration.observe(seconds));
+            replica.recent.count(|tally| tally.count_turn(state, seconds));
         };
         if let Some(replica) = self.replicas.read().get(url) {
             return count(replica);
@@ -81,6 +87,7 @@ impl AgentMeters {
             outcomes: OUTCOMES
                 .map(|(_, label)| metrics.replica_outcomes.with_label_values(&[&*self.name, url, label])),
             duration: metrics.replica_duration.with_label_values(&[&*self.name, url]),
+            recent: new_address_series(&self.name, url),
         };
         count(self.replicas.write().entry(url.into()).or_insert(new));
     }

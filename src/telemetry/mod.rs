@@ -4,9 +4,10 @@
 //! each running task, and [`Telemetry::webhook_attempted`].
 
 mod agent;
-mod history;
+mod console;
 pub(crate) mod logs;
 mod metrics;
+mod recent;
 mod repeats;
 mod request;
 mod task;
@@ -19,15 +20,14 @@ use std::sync::Arc;
 use parking_lot::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use history::LONGEST_WINDOW;
 pub(crate) use metrics::{AgentReadings, Readings};
+pub(crate) use recent::{ALL_TRAFFIC, KEPT_FOR, Percentiles, TRAFFIC_SLICE, Tally, address_series};
 pub(crate) use request::{Api, RequestFacts, RequestWatch};
 pub(crate) use task::TaskWatch;
 pub(crate) use webhooks::{Attempt, AttemptOutcome};
 
 use crate::net::Proxy;
 use agent::AgentMeters;
-use history::History;
 use metrics::Metrics;
 use trace::Tracer;
 
@@ -38,7 +38,7 @@ pub(crate) struct Telemetry {
     agents: RwLock<HashMap<Arc<str>, Arc<AgentMeters>>>,
     /// The callers that have a label of their own.
     named_callers: RwLock<HashSet<String>>,
-    history: Mutex<History>,
+    traffic: recent::Traffic,
     attempts: Mutex<webhooks::Attempts>,
     tracer: Option<Arc<Tracer>>,
 }
@@ -53,14 +53,11 @@ impl Telemetry {
         Self { tracer: tracer.map(Arc::new), ..Self::default() }
     }
 
-    /// Keeps the history and exports spans until `stop`.
+    /// Exports spans until `stop`.
     pub(crate) async fn run(self: Arc<Self>, stop: CancellationToken) {
-        let export = async {
-            if let Some(tracer) = &self.tracer {
-                tracer.exporter.run(&stop).await;
-            }
-        };
-        tokio::join!(stop.run_until_cancelled(self.keep_history()), export);
+        if let Some(tracer) = &self.tracer {
+            tracer.exporter.run(&stop).await;
+        }
     }
 
     /// Exports the spans that still wait.

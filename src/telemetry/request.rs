@@ -21,10 +21,10 @@ pub(super) const KINDS_OF_CALL: usize = Operation::ALL.len() * BINDINGS.len() * 
 /// How many callers are named in labels. An identity provider can make up any number.
 const NAMED_CALLERS: usize = 100;
 
-pub(super) const OK: &str = "OK";
+const OK: &str = "OK";
 
 /// The code of a call whose client left before its answer.
-pub(super) const ABANDONED: &str = "ABANDONED";
+const ABANDONED: &str = "ABANDONED";
 
 /// What a client speaks.
 #[derive(Clone, Copy, PartialEq)]
@@ -96,6 +96,14 @@ impl Telemetry {
     /// A request was turned away before it was read.
     pub(crate) fn refused(&self, error: &Error) {
         self.metrics.refusals.with_label_values(&[error.kind.codes().reason]).inc();
+        self.count_request(error.kind.codes().reason);
+    }
+
+    fn count_request(&self, code: &str) {
+        self.traffic.0.count(|tally| {
+            tally.requests += 1;
+            tally.errors += u64::from(code != OK && code != ABANDONED);
+        });
     }
 
     fn caller_label<'a>(&self, caller: &'a str) -> &'a str {
@@ -175,6 +183,7 @@ impl Drop for RequestWatch<'_> {
             Some(agent) if self.code == OK => agent.answered[self.facts.kind()].get_or_init(look_up).inc(),
             _ => look_up().inc(),
         }
+        self.telemetry.count_request(self.code);
         drop(self.take_span());
     }
 }

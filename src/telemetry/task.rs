@@ -1,27 +1,28 @@
 //! Measures, traces and logs a task by what reaches its log.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::HeaderMap;
 
 use super::Telemetry;
-use super::agent::{AgentMeters, OUTCOMES};
+use super::agent::AgentMeters;
 use super::trace::{Span, SpanKind};
 use crate::agents::url_of_endpoint;
 use crate::protocol::TaskState;
 use crate::protocol::trace_context::{TraceId, TraceParent};
 use crate::store::Append;
-use crate::task::{ClientMessage, Event, FailureKind, Millis};
+use crate::task::{ClientMessage, Event, FailureKind, Millis, elapsed};
 
 /// Lives as long as a task's runner.
 pub(crate) struct TaskWatch {
     telemetry: Arc<Telemetry>,
     agent: Arc<AgentMeters>,
-    /// When the message that opened the turn was received.
-    turn_began: Option<Millis>,
+    /// Runs from the arrival of the message that opened the turn.
+    turn: Option<Stopwatch>,
+    /// The same for a message that has come, and is not stored yet.
+    unstored_message: Option<Stopwatch>,
     awaits_answer: bool,
     /// The endpoint at which the last message failed, if it did. The task's log names only one that has answered.
     pub failed_at: Option<String>,
@@ -29,9 +30,25 @@ pub(crate) struct TaskWatch {
     span: Option<Box<Span>>,
 }
 
-pub(crate) struct Turns {
-    pub outcomes: BTreeMap<&'static str, u64>,
-    pub mean_seconds: Option<f64>,
+/// Measures from a message's arrival. The log has that in whole milliseconds, which is too coarse for a quick turn.
+#[derive(Clone, Copy)]
+struct Stopwatch {
+    started: Instant,
+    /// How long ago the message had arrived by then.
+    head_start: Duration,
+}
+
+impl Stopwatch {
+    fn since(arrival: Millis) -> Self {
+        Self {
+            started: Instant::now(),
+            head_start: elapsed(arrival, jiff::Timestamp::now().as_millisecond()),
+        }
+    }
+
+    fn seconds(self) -> f64 {
+        (self.head_start + self.started.elapsed()).as_secs_f64()
+    }
 }
 
 impl Telemetry {
@@ -42,31 +59,12 @@ impl Telemetry {
         TaskWatch {
             telemetry: self.clone(),
             agent,
-            turn_began,
+            turn: turn_began.map(Stopwatch::since),
+            unstored_message: None,
             awaits_answer: false,
             failed_at: None,
             trace: None,
             span: None,
-        }
-    }
-
-    /// How many of the agent's latest turns on this node have failed in a row.
-    pub(crate) fn failures_in_a_row(&self, agent: &Arc<str>) -> u32 {
-        self.agents.read().get(agent).map_or(0, |agent| agent.failures_in_a_row.load(Relaxed))
-    }
-
-    /// What has come of the turns that this node has followed at one of the agent's URLs.
-    pub(crate) fn turns_at(&self, agent: &str, url: &str) -> Turns {
-        let meters = self.agents.read().get(agent).cloned();
-        let replicas = meters.as_ref().map(|meters| meters.replicas.read());
-        let replica = replicas.as_ref().and_then(|replicas| replicas.get(url));
-        let count = |(index, (_, label)): (usize, &(_, &'static str))| {
-            (*label, replica.map_or(0, |it| it.outcomes[index].get()))
-        };
-        let duration = replica.map(|it| &it.duration).filter(|it| it.get_sample_count() > 0);
-        Turns {
-            outcomes: OUTCOMES.iter().enumerate().map(count).collect(),
-            mean_seconds: duration.map(|it| it.get_sample_sum() / it.get_sample_count() as f64),
         }
     }
 }
@@ -75,6 +73,7 @@ impl TaskWatch {
     /// A message has come, or its turn is taken up again. If it is traced, `headers` now name its turn's span as the
     /// agent's parent.
     pub(crate) fn trace_turn(&mut self, message: &ClientMessage, headers: &mut HeaderMap) {
+        self.unstored_message = self.turn.is_none().then(|| Stopwatch::since(message.at));
         message.continue_trace(headers);
         self.discard_unused_span();
         if let (None, Some(tracer)) = (&self.span, &self.telemetry.tracer) {
@@ -101,15 +100,19 @@ impl TaskWatch {
         }
         for event in append.events.iter() {
             match event {
-                Event::Received(message) if self.turn_began.is_none() => {
-                    (self.turn_began, self.awaits_answer) = (Some(message.at), true);
+                Event::Received(message) if self.turn.is_none() => {
+                    let turn = self.unstored_message.take().unwrap_or_else(|| Stopwatch::since(message.at));
+                    (self.turn, self.awaits_answer) = (Some(turn), true);
                 }
                 // A task that ends before its agent has answered accepts its message by itself.
                 Event::Accepted { .. } if append.failure.is_some() && append.head.link.task_id.is_empty() => {
                 }
                 Event::Accepted { .. } | Event::Replied { .. } if self.awaits_answer => {
                     self.awaits_answer = false;
-                    self.seconds_until(now).into_iter().for_each(|time| self.agent.first_event.observe(time));
+                    if let Some(seconds) = self.turn.map(Stopwatch::seconds) {
+                        self.agent.first_event.observe(seconds);
+                        self.telemetry.traffic.0.count(|tally| tally.first_event.record(seconds));
+                    }
                 }
                 // A refused follow-up leaves its task waiting, with no status to tell of it.
                 Event::Refused { received: 2.., .. }
@@ -125,13 +128,9 @@ impl TaskWatch {
 
     /// A retry, or a message that the task did not take, began no turn.
     fn discard_unused_span(&mut self) {
-        if let Some(mut span) = self.span.take_if(|_| self.turn_began.is_none()) {
+        if let Some(mut span) = self.span.take_if(|_| self.turn.is_none()) {
             span.discard();
         }
-    }
-
-    fn seconds_until(&self, now: Millis) -> Option<f64> {
-        self.turn_began.map(|began| (now - began).max(0) as f64 / 1000.0)
     }
 
     fn end_turn(&mut self, state: TaskState, Append { head, failure, .. }: &Append, now: Millis) {
@@ -146,7 +145,10 @@ impl TaskWatch {
             (TaskState::Canceled, _) => {}
             _ => self.agent.failures_in_a_row.store(0, Relaxed),
         }
-        let seconds = self.seconds_until(now).inspect(|seconds| self.agent.duration.observe(*seconds));
+        let seconds =
+            self.turn.map(Stopwatch::seconds).inspect(|seconds| self.agent.duration.observe(*seconds));
+        self.telemetry.traffic.0.count(|tally| tally.count_turn(state, seconds));
+        self.agent.last_turn.store(now, Relaxed);
         let failed_at = self.failed_at.take();
         // Until the agent has answered, the link names the replica of the context, which may not have had this message.
         let has_answered = !head.link.task_id.is_empty() || state == TaskState::Completed;
@@ -154,7 +156,7 @@ impl TaskWatch {
         if let Some(endpoint) = endpoint.filter(|endpoint| !endpoint.is_empty()) {
             self.agent.count_at(&self.telemetry.metrics, url_of_endpoint(endpoint), state, seconds);
         }
-        (self.turn_began, self.awaits_answer) = (None, false);
+        (self.turn, self.awaits_answer) = (None, false);
         let trace = self.trace.map(tracing::field::display);
         tracing::debug!(task = %head.id, trace, agent = &*self.agent.name, outcome, seconds, "a turn ended");
 

@@ -1,6 +1,7 @@
 //! Usage as an operator reads it, in JSON or in CSV. No I/O.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::str::FromStr;
 
 use serde_json::{Value, json};
@@ -21,7 +22,7 @@ const COLUMNS: [(&str, Total); 9] = [
 ];
 
 /// What a report has a line for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Breakdown {
     name: &'static str,
     pub column: UsageColumn,
@@ -30,11 +31,14 @@ pub(crate) struct Breakdown {
 pub(crate) struct Report {
     by: Breakdown,
     is_daily: bool,
-    lines: BTreeMap<(Day, String), Totals>,
+    lines: Vec<((Day, String), Totals)>,
 }
 
 impl Breakdown {
     pub(crate) const CALLER: Self = Self { name: "caller", column: UsageColumn::Caller };
+
+    /// One line for everything, with no name.
+    const ALL: Self = Self { name: "all", column: UsageColumn::Agent };
 }
 
 impl FromStr for Breakdown {
@@ -43,8 +47,9 @@ impl FromStr for Breakdown {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let others =
             [("group", UsageColumn::Groups), ("user", UsageColumn::User), ("agent", UsageColumn::Agent)];
-        let mut all = others.into_iter().map(|(name, column)| Self { name, column }).chain([Self::CALLER]);
-        all.find(|by| by.name == text).ok_or("must be caller, group, user or agent")
+        let mut all =
+            others.into_iter().map(|(name, column)| Self { name, column }).chain([Self::CALLER, Self::ALL]);
+        all.find(|by| by.name == text).ok_or("must be caller, group, user, agent or all")
     }
 }
 
@@ -53,15 +58,43 @@ impl Report {
     pub(crate) fn new(by: Breakdown, is_daily: bool, sums: impl Iterator<Item = UsageSum>) -> Self {
         let mut lines = BTreeMap::<_, Totals>::new();
         for UsageSum { day, name, totals, .. } in sums {
-            let mut names = if by.column == UsageColumn::Groups {
-                serde_json::from_str(&name).unwrap_or_default()
-            } else {
-                vec![name]
+            let mut names = match by {
+                Breakdown::ALL => Vec::new(),
+                Breakdown { column: UsageColumn::Groups, .. } => {
+                    serde_json::from_str(&name).unwrap_or_default()
+                }
+                _ => vec![name],
             };
             names.extend(names.is_empty().then(String::new));
             names.into_iter().for_each(|name| *lines.entry((day, name)).or_default() += totals);
         }
-        Self { by, is_daily, lines }
+        Self { by, is_daily, lines: lines.into_iter().collect() }
+    }
+
+    /// How many different names it has.
+    pub(crate) fn names(&self) -> usize {
+        self.lines.iter().map(|((_, name), _)| name).collect::<HashSet<_>>().len()
+    }
+
+    /// In any letter case.
+    pub(crate) fn keep_names_with(&mut self, text: &str) {
+        let text = text.trim().to_lowercase();
+        self.lines.retain(|((_, name), _)| name.to_lowercase().contains(&text));
+    }
+
+    /// Keeps the lines of the `count` names with the most messages, in that order.
+    pub(crate) fn keep_top(&mut self, count: usize) {
+        let mut messages = HashMap::<&str, i64>::new();
+        for ((_, name), totals) in &self.lines {
+            *messages.entry(name).or_default() += totals.get(Total::Messages);
+        }
+        let mut ranking =
+            Vec::from_iter(messages.into_iter().map(|(name, messages)| (Reverse(messages), name)));
+        ranking.sort_unstable();
+        let ranks: HashMap<_, _> =
+            ranking.into_iter().map(|(_, name)| name.to_owned()).zip(0..count).collect();
+        self.lines.retain(|((_, name), _)| ranks.contains_key(name));
+        self.lines.sort_by_key(|((day, name), _)| (ranks[name], *day));
     }
 
     pub(crate) fn json(&self) -> Value {

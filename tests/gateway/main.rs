@@ -7,6 +7,7 @@ mod bad_input;
 mod bridges;
 mod cards;
 mod conformance;
+mod console_api;
 mod deadlines;
 mod delegation;
 mod encryption;

@@ -94,7 +94,7 @@ impl Service {
     }
 
     /// The gateway's address for a client that asked for `host`.
-    pub(in crate::bindings) fn url(&self, host: Option<&str>) -> PublicUrl {
+    pub(crate) fn url(&self, host: Option<&str>) -> PublicUrl {
         let Settings { public_url, local_url, .. } = &self.catalog.read().settings;
         // Otherwise anyone could get the gateway's signature on a card that names a host of theirs.
         let host = host.filter(|_| !self.rules().signs_cards());

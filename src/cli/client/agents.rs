@@ -144,6 +144,8 @@ impl Agents {
             ("problem", cell(&agent["problem"])),
             ("queued", cell(&agent["queuedMessages"])),
         ])?;
+        let seconds =
+            |time: &Value| time.as_f64().map(|seconds| format!("{seconds:.3} s")).unwrap_or_default();
         let row = |address: &Value| {
             let outcomes = address["outcomes"].as_object().into_iter().flat_map(|outcomes| outcomes.values());
             [
@@ -153,11 +155,12 @@ impl Agents {
                 outcomes.filter_map(Value::as_u64).sum::<u64>().to_string(),
                 cell(&address["outcomes"]["failed"]),
                 cell(&address["outcomes"]["rejected"]),
-                address["meanSeconds"].as_f64().map(|seconds| format!("{seconds:.3} s")).unwrap_or_default(),
+                seconds(&address["duration"]["p50"]),
+                seconds(&address["duration"]["p95"]),
             ]
         };
         output::line("")?;
-        let heading = ["ADDRESS", "WEIGHT", "OPEN", "TURNS", "FAILED", "REJECTED", "MEAN"];
+        let heading = ["ADDRESS", "WEIGHT", "OPEN", "TURNS", "FAILED", "REJECTED", "P50", "P95"];
         show_page("addresses", heading, items(&agent["addresses"]).iter().map(row), "")
     }
 

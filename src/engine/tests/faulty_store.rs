@@ -1,5 +1,6 @@
 //! The memory store as one run of the gateway sees it: slow, at times failing, and out of reach after a crash.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -62,6 +63,10 @@ impl Store for FaultyStore {
     async fn search(&self, query: SearchQuery) -> Result<Page> {
         self.inner.search(query).await
     }
+    async fn search_keys(&self, ids: Range<TaskId>, limit: usize) -> Result<Vec<SearchKeys>> {
+        self.inner.search_keys(ids, limit).await
+    }
+
     async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>> {
         self.inner.task_ids(after, limit).await
     }

@@ -140,6 +140,7 @@ impl Run<'_> {
             (head.active, head.listed) = (self.rng.bool(), self.rng.u8(..4) > 0);
             head.queued_since = self.maybe(Self::time).filter(|_| head.active);
             head.delegation_closed = self.rng.u8(..6) == 0;
+            head.message_ids = self.pick(&["", "first\n", "first\né\0\n"]).into();
             head.renewed = self.maybe(Self::time).unwrap_or(0);
         }
         if let Some(name) = self.maybe(|run| run.pick(&["", "x", "y"])) {
@@ -208,6 +209,8 @@ impl Run<'_> {
             )
         })
         .await;
+        let ids = self.task()..self.task();
+        self.both(async |store| store.search_keys(ids.clone(), query.limit).await).await.unwrap();
         let (receiver, place) = (self.pick(&RECEIVERS), (self.time(), self.task()));
         self.both(async |store| {
             let outbox = store.outbox();

@@ -93,6 +93,7 @@ pub(crate) fn new_task() -> Head {
         renewed: 0,
         lineage: None,
         delegation_closed: false,
+        message_ids: "first\n".into(),
     }
 }
 

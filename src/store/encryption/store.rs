@@ -1,6 +1,7 @@
 //! A store that encrypts what it passes to another, and decrypts what it gets back.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -139,6 +140,10 @@ impl Store for Encrypted {
             self.keys.decrypt_bytes(name.as_bytes(), content).map(|it| (name, it))
         };
         self.inner.documents(kind).await?.into_iter().map(decrypt).collect()
+    }
+
+    async fn search_keys(&self, ids: Range<TaskId>, limit: usize) -> Result<Vec<SearchKeys>> {
+        self.inner.search_keys(ids, limit).await
     }
 
     async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>> {
@@ -378,6 +383,18 @@ impl Cluster for Encrypted {
 
     async fn positions(&self, tasks: &[TaskId]) -> Result<Vec<(TaskId, Position)>> {
         self.inner_cluster().positions(tasks).await
+    }
+
+    async fn share_figures(&self, figures: &[Figures]) -> Result<()> {
+        self.inner_cluster().share_figures(figures).await
+    }
+
+    async fn figures_of_others(&self, series: &[String], since: Millis) -> Result<Vec<SharedFigures>> {
+        self.inner_cluster().figures_of_others(series, since).await
+    }
+
+    async fn forget_old_figures(&self) -> Result<()> {
+        self.inner_cluster().forget_old_figures().await
     }
 
     fn nodes(&self) -> usize {

@@ -1,6 +1,7 @@
 //! Task logs and the queries over them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap};
+use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -61,6 +62,13 @@ impl Store for Memory {
             }
         }
         Ok(Page { heads: newest(keys, query.limit).map(|id| state.tasks[&id].head.clone()).collect(), total })
+    }
+
+    async fn search_keys(&self, ids: Range<TaskId>, limit: usize) -> Result<Vec<SearchKeys>> {
+        let state = self.state.lock();
+        let mut in_range: BinaryHeap<_> = state.tasks.keys().filter(|id| ids.contains(id)).collect();
+        let highest = std::iter::from_fn(|| in_range.pop()).take(limit);
+        Ok(highest.map(|id| SearchKeys::from(&state.tasks[id].head)).collect())
     }
 
     async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>> {

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::protocol::{TaskState, json};
 use crate::store::rows::cbor;
-use crate::store::{Head, Result, StoreError};
+use crate::store::{Head, Result, SearchKeys, StoreError};
 use crate::task::{Link, Owner, Position, Session, TaskId};
 
 pub(super) fn owner_key(owner: &Owner) -> Uuid {
@@ -104,5 +104,22 @@ pub(super) fn head(row: &Row) -> Result<Head> {
         renewed: row.try_get("renewed")?,
         lineage: row.try_get::<_, Option<&[u8]>>("lineage")?.map(cbor::decode).transpose()?,
         delegation_closed: row.try_get("delegation_closed")?,
+        message_ids: row.text("message_ids")?,
+    })
+}
+
+/// It reads the columns by number, since a search reads very many rows.
+pub(super) fn search_keys(row: &Row) -> Result<SearchKeys> {
+    let text = |bytes| str::from_utf8(bytes).map_err(|_| damaged("agent, caller or id"));
+    let column = |index: usize| text(row.try_get(index)?);
+    Ok(SearchKeys {
+        id: id(row)?,
+        owner: Owner { agent: column(1)?.into(), caller: column(2)?.into() },
+        delegating_user: row.try_get::<_, Option<_>>(3)?.map(text).transpose()?.map(Into::into),
+        state: TaskState::try_from(i32::from(row.try_get::<_, i16>(4)?)).unwrap_or_default(),
+        context_id: column(5)?.into(),
+        agent_task_id: column(6)?.into(),
+        agent_context_id: column(7)?.into(),
+        message_ids: column(8)?.into(),
     })
 }

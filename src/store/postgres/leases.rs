@@ -9,8 +9,8 @@ use super::Node;
 use super::columns::{self, Columns};
 use super::news::News;
 use super::pool::CALL_TIMEOUT;
-use crate::store::{Cluster, Notice, Outbox, Result, Signal, Ticket};
-use crate::task::{Position, TaskId};
+use crate::store::{Cluster, Figures, Notice, Outbox, Result, SharedFigures, Signal, Ticket};
+use crate::task::{Millis, Position, TaskId};
 
 /// It locks nothing, and so waits for nobody, while a live node holds the task.
 const ACQUIRE: &str = "WITH taken AS (
@@ -84,6 +84,18 @@ impl Cluster for Node {
         let ids: Vec<_> = tasks.iter().map(|task| task.0).collect();
         let entry = |row: &Row| Ok((row.task("id")?, row.position("position")?));
         self.pool.all(POSITIONS, &[&ids, &self.id], entry).await
+    }
+
+    async fn share_figures(&self, figures: &[Figures]) -> Result<()> {
+        self.write_figures(figures).await
+    }
+
+    async fn figures_of_others(&self, series: &[String], since: Millis) -> Result<Vec<SharedFigures>> {
+        self.read_figures(series, since).await
+    }
+
+    async fn forget_old_figures(&self) -> Result<()> {
+        self.delete_old_figures().await
     }
 
     fn nodes(&self) -> usize {

@@ -6,6 +6,7 @@ mod address;
 mod columns;
 mod connection;
 mod counts;
+mod figures;
 mod heartbeat;
 mod leases;
 mod letters;
@@ -25,6 +26,7 @@ mod vacuum;
 mod webhooks;
 mod writer;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
@@ -229,6 +231,10 @@ impl Store for Postgres {
 
     async fn search(&self, query: SearchQuery) -> Result<Page> {
         queries::search(self.pool(), &query).await
+    }
+
+    async fn search_keys(&self, ids: Range<TaskId>, limit: usize) -> Result<Vec<SearchKeys>> {
+        queries::search_keys(self.pool(), &ids, limit).await
     }
 
     async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>> {

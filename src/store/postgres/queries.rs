@@ -1,5 +1,7 @@
 //! Finding tasks. An index holds them by state, so a query is a few short scans, one for each state that fits.
 
+use std::ops::Range;
+
 use tokio_postgres::Row;
 
 use super::Node;
@@ -7,8 +9,10 @@ use super::columns::{self, Columns, context_key, heads, owner_key};
 use super::connection::Params;
 use super::pool::Pool;
 use crate::protocol::TaskState;
-use crate::store::{Context, Head, ListQuery, Page, QueuePlace, Result, SearchQuery, Selection, integer};
-use crate::task::{Millis, Owner};
+use crate::store::{
+    Context, Head, ListQuery, Page, QueuePlace, Result, SearchKeys, SearchQuery, Selection, integer,
+};
+use crate::task::{Millis, Owner, TaskId};
 
 const NEWEST_OF_ALL: &str = heads!("(
         SELECT DISTINCT agent, state FROM totals WHERE agent = coalesce($1, agent) AND state = coalesce($2, state) AND tasks > 0
@@ -18,6 +22,10 @@ const NEWEST_OF_ALL: &str = heads!("(
     ) t ORDER BY updated DESC, id DESC LIMIT $5");
 
 const TOTAL_OF_ALL: &str = "SELECT coalesce(sum(tasks), 0)::int8 FROM totals WHERE agent = coalesce($1, agent) AND state = coalesce($2, state)";
+
+const SEARCH_KEYS: &str =
+    "SELECT id, agent, caller, for_user, state, context_id, agent_task, agent_context, message_ids
+    FROM tasks WHERE id >= $1 AND id < $2 ORDER BY id DESC LIMIT $3";
 
 const NEWEST: &str = heads!("unnest($2::int2[]) s, unnest($3::bool[]) l, LATERAL (
         SELECT * FROM tasks WHERE owner = $1 AND state = s AND listed = l AND updated >= $4 AND (updated, id) < ($5, $6)
@@ -93,6 +101,10 @@ pub(super) async fn search(pool: &Pool, query: &SearchQuery) -> Result<Page> {
     let total = pool.one(TOTAL_OF_ALL, &params[..2], Row::value::<i64>);
     let (heads, total) = tokio::try_join!(pool.all(NEWEST_OF_ALL, params, columns::head), total)?;
     Ok(Page { heads, total: total.unwrap_or(0).unsigned_abs() })
+}
+
+pub(super) async fn search_keys(pool: &Pool, ids: &Range<TaskId>, limit: usize) -> Result<Vec<SearchKeys>> {
+    pool.all(SEARCH_KEYS, &[&ids.start.0, &ids.end.0, &integer(limit)], columns::search_keys).await
 }
 
 pub(super) async fn list(pool: &Pool, query: &ListQuery) -> Result<Page> {

@@ -22,6 +22,7 @@ const MIGRATIONS: [&str; 2] = [
         include_str!("migrations/002/nodes.sql"),
         include_str!("migrations/002/registry.sql"),
         include_str!("migrations/002/counts.sql"),
+        include_str!("migrations/002/figures.sql"),
     ),
 ];
 

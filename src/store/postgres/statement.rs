@@ -28,7 +28,8 @@ const APPEND_ROWS: &str = "SELECT *, NULL::int8 AS epoch FROM append_rows($1, $2
         ?::bytea[], ?::text[], ?::bytea[],
         ?::bytea[], ?::bytea[], ?::uuid[],
         ?::int8[], ?::int8[], ?::text[],
-        ?::bytea[], ?::bytea[], ?::bytea[], ?::int8[], ?::bool[], ?::bool[]) a))";
+        ?::bytea[], ?::bytea[], ?::bytea[], ?::int8[], ?::bool[], ?::bool[],
+        ?::bytea[]) a))";
 
 /// The same with the epoch, the entry, and one array for each field of an `increment`.
 const EXTEND_LOGS: &str = "SELECT * FROM extend_logs($1, $2, $3, ?, ?, ?, ?,
@@ -170,6 +171,7 @@ fn append_columns<'a>(appends: &'a [&'a Append]) -> Parameters<'a> {
         column(appends, |a| a.tree_limit.map(integer)),
         column(appends, |a| a.head.delegation_closed),
         column(appends, |a| a.cascades),
+        column(appends, |a| a.head.message_ids.as_column().as_bytes()),
     ]
 }
 

@@ -14,7 +14,7 @@ use super::shelves::{ShelfId, count_in_context};
 use super::sql::{Sql, value};
 use crate::store::rows::cbor;
 use crate::store::{Head, RetryKey, TreePath};
-use crate::task::{Lineage, Link, Millis, Session, TaskId};
+use crate::task::{Lineage, Link, MessageIds, Millis, Session, TaskId};
 
 pub(super) const OTHER_IN_CONTEXT: &str = "SELECT id FROM tasks WHERE context = ? LIMIT 1";
 
@@ -28,19 +28,21 @@ pub(super) struct Place {
     queued: Option<Millis>,
     renewed: Millis,
     pub delegation_closed: bool,
+    message_ids: MessageIds,
 }
 
 impl Place {
     pub(super) fn new(shelf: ShelfId, head: &Head) -> Self {
         let Head { updated, queued_since: queued, renewed, delegation_closed, .. } = *head;
-        let (context, link) = (head.context_id.clone(), head.link.clone());
-        Self { shelf, updated, context, link, queued, renewed, delegation_closed }
+        let (context, link, message_ids) =
+            (head.context_id.clone(), head.link.clone(), head.message_ids.clone());
+        Self { shelf, updated, context, link, queued, renewed, delegation_closed, message_ids }
     }
 }
 
 impl ToSql for Place {
     fn to_sql(&self, column: Assign) -> Result<()> {
-        let Self { shelf, updated, context, link, queued, renewed, delegation_closed } = self;
+        let Self { shelf, updated, context, link, queued, renewed, delegation_closed, message_ids } = self;
         let Link { task_id, context_id, endpoint, session } = link;
         let fields = (
             shelf,
@@ -53,6 +55,7 @@ impl ToSql for Place {
             renewed,
             session,
             delegation_closed,
+            message_ids.as_column(),
         );
         cbor::encode(&fields, 256).to_sql(column)
     }
@@ -63,8 +66,9 @@ impl FromSql for Place {
         let bytes = value.as_blob()?;
         // Format 1 wrote only the first six.
         let first_six = |_| {
-            cbor::decode(bytes)
-                .map(|(a, b, c, d, e, f)| (a, b, c, d, e, f, None, 0, Session::default(), false))
+            cbor::decode(bytes).map(|(a, b, c, d, e, f)| {
+                (a, b, c, d, e, f, None, 0, Session::default(), false, String::new())
+            })
         };
         let (
             shelf,
@@ -77,9 +81,11 @@ impl FromSql for Place {
             renewed,
             session,
             delegation_closed,
+            message_ids,
         ) = cbor::decode(bytes).or_else(first_six).map_err(FromSqlError::other)?;
         let link = Link { task_id, context_id, endpoint, session };
-        Ok(Self { shelf, updated, context, link, queued, renewed, delegation_closed })
+        let message_ids = MessageIds::from(&*message_ids);
+        Ok(Self { shelf, updated, context, link, queued, renewed, delegation_closed, message_ids })
     }
 }
 
@@ -93,7 +99,7 @@ pub(super) struct TaskRow {
 impl TaskRow {
     pub(super) fn find(db: &Connection, task: TaskId) -> Result<Option<Self>> {
         let find = "SELECT shelf, updated, context, agent_task, agent_context, endpoint, session,
-            queued, renewed, delegation_closed, counted, hooked FROM tasks WHERE id = ?";
+            queued, renewed, delegation_closed, counted, hooked, message_ids FROM tasks WHERE id = ?";
         db.one(find, [task], |row| {
             let session = Session::from_column(row.get::<_, Option<String>>(6)?.as_deref());
             let place = Place {
@@ -104,6 +110,7 @@ impl TaskRow {
                 queued: row.get(7)?,
                 renewed: row.get(8)?,
                 delegation_closed: row.get(9)?,
+                message_ids: row.get_ref(12)?.as_str()?.into(),
             };
             Ok(Self { place, counted: row.get(10)?, hooked: row.get(11)? })
         })
@@ -166,7 +173,7 @@ impl Batch<'_> {
     }
 
     fn insert_task(&mut self, id: TaskId, place: &Place, lineage: Option<&Lineage>) -> Result<()> {
-        let Place { shelf, updated, context, link, queued, renewed, delegation_closed } = place;
+        let Place { shelf, updated, context, link, queued, renewed, delegation_closed, message_ids } = place;
         self.shelves.count(*shelf, 1);
         let counted = self.join_context(context, *shelf)?;
         let path = lineage.and_then(TreePath::above).map(|path| path.0);
@@ -187,9 +194,10 @@ impl Batch<'_> {
             path,
             user,
             delegation_closed,
+            message_ids.as_column(),
         ];
         self.db
-            .run("INSERT OR FAIL INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?)", task)
+            .run("INSERT OR FAIL INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?, ?, ?)", task)
             .map(drop)
     }
 
@@ -207,11 +215,11 @@ impl Batch<'_> {
     }
 
     fn move_task(&mut self, id: TaskId, place: &Place) -> Result<()> {
-        let Place { shelf, updated, context, link, queued, renewed, delegation_closed } = place;
+        let Place { shelf, updated, context, link, queued, renewed, delegation_closed, message_ids } = place;
         let row = TaskRow::find(self.db, id)?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
         self.db.run(
             "UPDATE OR FAIL tasks SET shelf = ?, updated = ?, agent_task = ?, agent_context = ?, endpoint = ?,
-                queued = ?, renewed = ?, session = ?, delegation_closed = ? WHERE id = ?",
+                queued = ?, renewed = ?, session = ?, delegation_closed = ?, message_ids = ? WHERE id = ?",
             (
                 shelf,
                 updated,
@@ -222,6 +230,7 @@ impl Batch<'_> {
                 renewed,
                 link.session.to_column(),
                 delegation_closed,
+                message_ids.as_column(),
                 id,
             ),
         )?;

@@ -24,6 +24,7 @@ mod unindexed;
 mod webhooks;
 mod writer;
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -95,6 +96,10 @@ impl Store for Sqlite {
 
     async fn search(&self, query: SearchQuery) -> Result<Page> {
         self.find(self.stale.check([Topic::AllHeads]), move |db| queries::search(db, &query)).await
+    }
+
+    async fn search_keys(&self, ids: Range<TaskId>, limit: usize) -> Result<Vec<SearchKeys>> {
+        self.find(self.stale.check([Topic::AllHeads]), move |db| queries::search_keys(db, &ids, limit)).await
     }
 
     async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>> {

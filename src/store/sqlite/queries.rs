@@ -1,5 +1,7 @@
 //! Reading tasks. No query's work depends on how many other tasks there are.
 
+use std::ops::Range;
+
 use rusqlite::{Connection, Result};
 
 use super::log;
@@ -7,12 +9,18 @@ use super::shelves::ShelfId;
 use super::sql::{Sql, pair, value};
 use crate::protocol::TaskState;
 use crate::store::model::{OPEN_STATES, OpenTasks};
-use crate::store::{Context, Head, ListQuery, Page, QueuePlace, RetryKey, SearchQuery, integer, newest};
+use crate::store::{
+    Context, Head, ListQuery, Page, QueuePlace, RetryKey, SearchKeys, SearchQuery, integer, newest,
+};
 use crate::task::{Lineage, Link, Millis, Owner, Session, TaskId};
 
 pub(super) const HEAD: &str = "SELECT agent, caller, context, state, updated, listed, active,
-    agent_task, agent_context, endpoint, queued, renewed, session, lineage, delegation_closed
+    agent_task, agent_context, endpoint, queued, renewed, session, lineage, delegation_closed, message_ids
     FROM tasks t CROSS JOIN shelves s ON s.id = t.shelf WHERE t.id = ?";
+
+pub(super) const SEARCH_KEYS: &str =
+    "SELECT t.id, agent, caller, user, state, context, agent_task, agent_context, message_ids
+    FROM tasks t CROSS JOIN shelves s ON s.id = t.shelf WHERE t.id >= ? AND t.id < ? ORDER BY t.id DESC LIMIT ?";
 
 pub(super) const ACTIVE: &str =
     "SELECT t.id FROM shelves s CROSS JOIN tasks t ON t.shelf = s.id WHERE s.active AND s.tasks > 0";
@@ -86,6 +94,7 @@ pub(super) fn head(db: &Connection, id: TaskId) -> Result<Option<Head>> {
             renewed: row.get(11)?,
             lineage: row.get::<_, Option<Lineage>>(13)?.map(Into::into),
             delegation_closed: row.get(14)?,
+            message_ids: row.get_ref(15)?.as_str()?.into(),
         })
     })
 }
@@ -127,6 +136,21 @@ pub(super) fn search(db: &Connection, query: &SearchQuery) -> Result<Page> {
     }
     let heads = heads(db, newest(candidates, query.limit))?;
     Ok(Page { heads, total })
+}
+
+pub(super) fn search_keys(db: &Connection, ids: &Range<TaskId>, limit: usize) -> Result<Vec<SearchKeys>> {
+    db.all(SEARCH_KEYS, (ids.start, ids.end, integer(limit)), |row| {
+        Ok(SearchKeys {
+            id: row.get(0)?,
+            owner: Owner { agent: row.get(1)?, caller: row.get(2)? },
+            delegating_user: row.get(3)?,
+            state: TaskState::try_from(row.get::<_, i32>(4)?).unwrap_or_default(),
+            context_id: row.get(5)?,
+            agent_task_id: row.get(6)?,
+            agent_context_id: row.get(7)?,
+            message_ids: row.get_ref(8)?.as_str()?.into(),
+        })
+    })
 }
 
 pub(super) fn open_tasks(db: &Connection, agents: &[String]) -> Result<Vec<OpenTasks>> {

@@ -50,7 +50,7 @@ async fn each_address_has_its_own_figures() {
     };
     let addresses = shown(&gateway, "review").await["addresses"].clone();
     assert_eq!(items(&addresses).iter().map(figures).collect::<Value>(), json!([[0, 1, 2, 0], [1, 0, 0, 1]]));
-    assert!(addresses[0]["meanSeconds"].is_f64());
+    assert!(addresses[0]["duration"]["p50"].is_f64());
     let metrics = gateway.admin("GET /metrics").send().await.text;
     for line in [
         format!(r#"a2a_replica_outcomes_total{{agent="review",outcome="failed",replica="{}/"}} 1"#, v2.url),

@@ -115,6 +115,9 @@ CREATE TABLE cascades (path BLOB, position INTEGER, PRIMARY KEY (path, position)
 
 CREATE TABLE erased_unfinished (task BLOB PRIMARY KEY) WITHOUT ROWID;
 
+-- For an operator's search. `task/message_ids.rs` explains it.
+ALTER TABLE tasks ADD COLUMN message_ids TEXT NOT NULL DEFAULT '';
+
 -- Registered agents and keys. `store/registry.rs` explains it.
 CREATE TABLE registry (
     version INTEGER PRIMARY KEY,

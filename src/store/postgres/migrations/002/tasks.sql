@@ -1,3 +1,6 @@
+-- For an operator's search. `task/message_ids.rs` explains it.
+ALTER TABLE tasks ADD COLUMN message_ids bytea NOT NULL DEFAULT '';
+
 -- Locks are taken in this order: the node's own journal, tasks, trees, other nodes' journals, objects, retry keys,
 -- counts, totals, the journals' entries.
 
@@ -20,7 +23,8 @@ CREATE TYPE addition AS (
     webhook_name bytea, receiver text, webhook bytea,
     failure_kind bytea, failure_reason bytea, supersedes uuid,
     queued bigint, renewed bigint, session text,
-    lineage bytea, path bytea, for_user bytea, tree_limit bigint, delegation_closed boolean, cascades boolean
+    lineage bytea, path bytea, for_user bytea, tree_limit bigint, delegation_closed boolean, cascades boolean,
+    message_ids bytea
 );
 
 -- The highest UUID stands for any task.
@@ -102,7 +106,7 @@ BEGIN
                 a.id, a.owner, a.context, a.position, a.updated, CASE WHEN a.active THEN me END, a.state,
                 me % 32, a.listed, EXISTS (SELECT FROM tasks WHERE context = a.context), false,
                 a.agent, a.caller, a.context_id, a.agent_task, a.agent_context, a.endpoint, a.queued, a.session,
-                a.renewed, NULL, NULL, a.lineage, a.path, a.for_user, a.delegation_closed)
+                a.renewed, NULL, NULL, a.lineage, a.path, a.for_user, a.delegation_closed, a.message_ids)
             RETURNING * INTO stored;
             IF a.path IS NOT NULL THEN
                 INSERT INTO trees AS t VALUES (root_of(a.path), 1) ON CONFLICT (root) DO UPDATE SET tasks = t.tasks + 1;
@@ -112,7 +116,7 @@ BEGIN
             UPDATE tasks SET position = a.position, updated = a.updated, node = CASE WHEN a.active THEN me END,
                 state = a.state, listed = a.listed, queued = a.queued, renewed = a.renewed, session = a.session,
                 agent_task = a.agent_task, agent_context = a.agent_context, endpoint = a.endpoint,
-                delegation_closed = a.delegation_closed
+                delegation_closed = a.delegation_closed, message_ids = a.message_ids
             WHERE id = a.id RETURNING * INTO stored;
             IF was.state <> a.state OR was.listed <> a.listed THEN
                 came := array_append(came, stored);

@@ -1,0 +1,119 @@
+//! Finds tasks by looking at each, from the newest back.
+//!
+//! An index for any part of any id would slow down every message. A scan costs only the operator who asks, and it stops
+//! after a fixed time and says where to go on, so no request is slow however many tasks there are.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use tokio::time::Instant;
+
+use super::filter::{Filter, ScanFilter};
+use crate::admin::tree;
+use crate::store::{Head, Result, SearchKeys, Store};
+use crate::task::TaskId;
+
+/// After this, no further batch is begun.
+const SCAN_TIME: Duration = Duration::from_millis(100);
+
+/// The first batch is small, since it often fills the page. Each is four times the one before, up to the largest.
+const FIRST_BATCH: usize = 256;
+const LARGEST_BATCH: usize = 4096;
+
+pub(super) struct Scan<'a> {
+    pub filter: &'a Filter,
+    pub conditions: &'a ScanFilter,
+    /// Whether the operator may see the tasks of this agent.
+    pub covers: &'a (dyn Fn(&str) -> bool + Sync),
+}
+
+pub(super) struct Found {
+    pub heads: Vec<Head>,
+    /// The last task that was looked at, unless there is none after it.
+    pub stopped_at: Option<TaskId>,
+}
+
+impl Scan<'_> {
+    /// Up to `limit` tasks whose ids are lower than `below`.
+    pub(super) async fn page(&self, store: &dyn Store, below: Option<TaskId>, limit: usize) -> Result<Found> {
+        let (deadline, chosen) = (Instant::now() + SCAN_TIME, self.only_candidates(store).await?);
+        let Range { mut start, mut end } = self.conditions.ids;
+        if let Some(chosen) = &chosen {
+            start = start.max(chosen.first().copied().unwrap_or(end));
+            end = end.min(chosen.last().map_or(start, |last| last.successor()));
+        }
+        end = end.min(below.unwrap_or(end));
+        let is_match = |task: &&SearchKeys| {
+            chosen.as_ref().is_none_or(|chosen| chosen.contains(&task.id))
+                && self.filter.admits(task)
+                && self.conditions.admits(task)
+                && (self.covers)(&task.owner.agent)
+        };
+
+        let (mut ids, mut batch_size) = (Vec::new(), FIRST_BATCH);
+        let stopped_at = loop {
+            let batch = store.search_keys(start..end, batch_size).await?;
+            // One more tells whether another page follows.
+            ids.extend(batch.iter().filter(is_match).map(|task| task.id).take(limit + 1 - ids.len()));
+            if ids.len() > limit {
+                ids.truncate(limit);
+                break ids.last().copied();
+            }
+            let Some(last) = batch.get(batch_size - 1) else { break None };
+            (end, batch_size) = (last.id, LARGEST_BATCH.min(batch_size * 4));
+            if Instant::now() > deadline {
+                break Some(end);
+            }
+        };
+        let heads = try_join_all(ids.into_iter().map(|id| store.head(id))).await?;
+        Ok(Found { heads: heads.into_iter().flatten().collect(), stopped_at })
+    }
+
+    /// The few tasks that can match, if an index can name them.
+    async fn only_candidates(&self, store: &dyn Store) -> Result<Option<BTreeSet<TaskId>>> {
+        if let Some(root) = self.filter.root {
+            return Ok(Some(tree::with_root(store, root).await?.iter().map(|head| head.id).collect()));
+        }
+        let Some(id) = self.conditions.text.as_ref().and_then(|text| text.as_task_id) else {
+            return Ok(None);
+        };
+        Ok(store.head(id).await?.filter(|head| (self.covers)(&head.owner.agent)).map(|_| [id].into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::admin::query::Query;
+    use crate::store::contract::{add, ended_task, owner};
+    use crate::store::memory::Memory;
+
+    #[tokio::test]
+    async fn pages_hold_each_match_once_wherever_the_batches_end() {
+        let (store, mut all) = (Memory::new(), Vec::new());
+        for number in 0..3000 {
+            let caller = if number % 500 == 7 || number > 2700 { "Zoë@example.com" } else { "other" };
+            all.push(
+                add(&store, Head { owner: owner(["a", "b"][number % 3 % 2], caller), ..ended_task(0) }).await,
+            );
+        }
+        all.retain(|head| &*head.owner.agent == "a" && head.owner.caller.starts_with('Z'));
+        all.reverse();
+
+        let conditions = ScanFilter::take_from(&mut Query::of([("q", "ZOË@")])).ok().flatten().unwrap();
+        let scan =
+            Scan { filter: &Filter::default(), conditions: &conditions, covers: &|agent| agent == "a" };
+        for limit in [1, 50, 171, 200] {
+            let (mut found, mut below) = (Vec::new(), None);
+            while found.is_empty() || below.is_some() {
+                let page = scan.page(&store, below, limit).await.unwrap();
+                assert!(page.heads.len() <= limit);
+                found.extend(page.heads);
+                below = page.stopped_at;
+            }
+            assert_eq!(found, all);
+        }
+    }
+}
