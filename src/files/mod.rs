@@ -6,11 +6,13 @@
 mod chunks;
 mod download;
 mod fetch;
+mod for_operators;
 mod links;
 mod mentions;
 mod present;
 
 pub(crate) use download::Download;
 pub(crate) use fetch::{FetchContext, Fetcher};
+pub(crate) use for_operators::{name_files, named_file, omit_large_files};
 pub(crate) use links::LinkKey;
 pub(crate) use present::{InlineFiles, Presenter, link_to, load_files};

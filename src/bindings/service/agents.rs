@@ -74,7 +74,7 @@ impl Service {
     }
 
     /// The gateway's address for a client that asked for `host`.
-    pub(in crate::bindings) fn url(&self, host: Option<&str>) -> PublicUrl {
+    pub(crate) fn url(&self, host: Option<&str>) -> PublicUrl {
         let Settings { public_url, local_url, .. } = &self.catalog.read().settings;
         // Ignore the request's host if cards are signed. Otherwise anyone could get the gateway's signature on a
         // card that names their own host.

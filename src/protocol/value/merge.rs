@@ -27,6 +27,8 @@ impl Struct {
 
 #[cfg(test)]
 mod tests {
+    use indexmap::IndexMap;
+
     use serde_json::json;
 
     use super::*;
