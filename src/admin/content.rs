@@ -12,7 +12,7 @@ use super::Admin;
 use super::guard::Permit;
 use super::query::{Id, Query};
 use super::reply::{self, Problem};
-use crate::budget::Room;
+use crate::budget::Reservation;
 use crate::files::{Download, name_files, named_file, omit_large_files};
 use crate::protocol::{Error, Message, Task, json};
 use crate::store::{Detail, Head, StoredLog};
@@ -85,7 +85,7 @@ pub(super) async fn file(
     let head = admin.head(&permit, &id).await?;
     let missing = || Problem::not_found("the task has no such file now; read its result again");
     let id = named_file(head.id, head.position, &name).ok_or_else(missing)?;
-    let file = Download::find(admin.engine.storage(), id, admin.room()).await?.ok_or_else(missing)?;
+    let file = Download::find(admin.engine.storage(), id, admin.reservation()).await?.ok_or_else(missing)?;
     let size = file.size();
     let mut bytes = file.into_bytes(0..size);
     // Read before the status is sent, so that a bucket that is away gives an error and not an empty file.
@@ -129,10 +129,10 @@ impl Admin {
     }
 
     fn stored_log(&self, head: &Head, after: Position) -> StoredLog {
-        StoredLog::new(self.engine.storage(), head.id, after, Detail::Whole, self.room())
+        StoredLog::new(self.engine.storage(), head.id, after, Detail::Whole, self.reservation())
     }
 
-    fn room(&self) -> Room {
-        self.engine.storage().budget.room(&Default::default())
+    fn reservation(&self) -> Reservation {
+        self.engine.storage().budget.reservation(&Default::default())
     }
 }

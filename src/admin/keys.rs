@@ -54,7 +54,7 @@ pub(super) async fn list(State(admin): State<Admin>, mut query: Query) -> Reply 
         "keys": keys.iter().take(size).map(show).collect::<Value>(),
         "nextPageToken": next,
         "authenticates": rules.authenticates(),
-        "admitsStrangers": rules.admits_strangers(),
+        "admitsStrangers": rules.admits_without_credentials(),
     })))
 }
 

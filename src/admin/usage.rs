@@ -12,7 +12,7 @@ use super::guard::Permit;
 use super::query::{Query, time};
 use super::reply::{self, Json, Problem};
 use crate::store::DAY;
-use crate::usage::{Breakdown, Report};
+use crate::usage::{Breakdown, UsageReport};
 
 pub(super) async fn get(
     State(admin): State<Admin>,
@@ -37,7 +37,7 @@ pub(super) async fn get(
     let days = since.div_euclid(DAY)..=until.map_or(u32::MAX.into(), |until| (until - 1).div_euclid(DAY));
     let mut sums = store.counts().usage(days, by.column, is_daily).await?;
     sums.retain(|sum| permit.covers(&sum.agent) && agent.as_ref().is_none_or(|agent| *agent == sum.agent));
-    let mut report = Report::new(by, is_daily, sums.into_iter());
+    let mut report = UsageReport::new(by, is_daily, sums.into_iter());
     text.inspect(|text| report.keep_names_with(text));
     let names = report.names();
     top.inspect(|top| report.keep_top(*top as usize));

@@ -24,7 +24,7 @@ struct Contents {
     /// So that a heartbeat is recorded once.
     last_skipped: Option<Skipped>,
     reservation: Reservation,
-    /// Bytes in that room that the task's runner has not heard of.
+    /// Reserved bytes that the task's runner has not been told of yet.
     received: usize,
     /// The endpoint at which the last message failed. No reply names it.
     failed_at: Option<String>,
@@ -82,7 +82,7 @@ impl Notes {
         self.with(|notes| notes.failed_at.take())
     }
 
-    /// Counts bytes of a reply, if there is room for them now.
+    /// Counts bytes of a reply, if the budget covers them now.
     pub(crate) fn try_receive(&self, bytes: usize) -> bool {
         let is_full = self.with(|notes| {
             let fits = notes.reservation.try_add(bytes);

@@ -31,7 +31,7 @@ const GRPC_ENCODING: HeaderName = HeaderName::from_static("grpc-encoding");
 /// The size of a gRPC frame header: a compression flag, then the length.
 pub(super) const GRPC_PREFIX: usize = 5;
 
-/// Reads request bodies within the limits. For a large body, it puts the [`Reservation`] of memory into the
+/// Reads request bodies within the limits. For a large body, it puts its [`RequestMemory`] into the
 /// request's extensions.
 #[derive(Clone, Copy)]
 pub(super) struct BodyReader<'a> {

@@ -41,7 +41,7 @@ use crate::access::{Admission, JWKS_PATH};
 use crate::protocol::{Dialect, Error, ErrorKind, Result};
 use admit::{admit, challenge};
 use json_rpc::Path;
-use route::{RequestTarget, Resource};
+use route::{HttpEndpoint, RequestTarget};
 
 pub(crate) use address::PublicUrl;
 pub(crate) use context::OverConnectionLimit;
@@ -115,25 +115,25 @@ async fn serve_a2a(State(service): State<Arc<Service>>, request: Request) -> Res
     };
     let agent = agent.as_deref();
     let response = match endpoint {
-        Resource::JsonRpc => match admit(&service, &mut head, body).await {
+        HttpEndpoint::JsonRpc => match admit(&service, &mut head, body).await {
             Ok((admission, body)) => {
                 json_rpc::serve(&service, &head, admission, agent, body, Path::OfAgent).await
             }
             Err(error) => json_rpc::refuse(&error),
         },
-        Resource::Rest(route) => match admit(&service, &mut head, body).await {
+        HttpEndpoint::Rest(route) => match admit(&service, &mut head, body).await {
             Ok((admission, Ok(body))) if route.dialect == Dialect::V03Proto && json_rpc::is_call(&body) => {
                 Box::pin(json_rpc::serve(&service, &head, admission, agent, Ok(body), Path::OfMethod)).await
             }
             Ok((admission, body)) => rest::serve(&service, &head, admission, agent, route, body).await,
             Err(error) => reply::error_in(route.dialect, error.kind.codes().http, &error),
         },
-        Resource::Mcp => Box::pin(mcp::serve(&service, head, agent, body)).await,
-        Resource::Card(file) => cards::serve(&service, &head, agent, file).await,
-        Resource::File(id) => {
+        HttpEndpoint::Mcp => Box::pin(mcp::serve(&service, head, agent, body)).await,
+        HttpEndpoint::Card(file) => cards::serve(&service, &head, agent, file).await,
+        HttpEndpoint::File(id) => {
             Box::pin(download::serve(&service, &head, agent.unwrap_or_default(), &id)).await
         }
-        Resource::WrongMethod(allowed) => {
+        HttpEndpoint::WrongMethod(allowed) => {
             body::discard(body);
             match agent.map(|name| service.agent(Some(name))) {
                 Some(Err(unknown)) => reply::error(&unknown),

@@ -17,11 +17,11 @@ const AGENT_NAME_LENGTH: usize = 64;
 #[derive(Debug, PartialEq)]
 pub(super) struct RequestTarget<'a> {
     pub agent: Option<Cow<'a, str>>,
-    pub endpoint: Resource,
+    pub endpoint: HttpEndpoint,
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Resource {
+pub(super) enum HttpEndpoint {
     JsonRpc,
     Rest(RestCall),
     Card(CardFile),
@@ -47,25 +47,25 @@ impl<'a> RequestTarget<'a> {
         let segments = path.split('/').filter(|segment| !segment.is_empty());
         let segments: Vec<_> =
             segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy()).collect();
-        if let Some(endpoint) = Resource::find(method, &segments) {
+        if let Some(endpoint) = HttpEndpoint::find(method, &segments) {
             return Some(Self { agent: None, endpoint });
         }
         let (agent, rest) = segments.split_first().filter(|(agent, _)| !RESERVED.contains(&&***agent))?;
         // A client with a tenant appends it to a URL that already names the agent, so the name may come twice.
-        let without_tenant = || Resource::find(method, rest.strip_prefix(std::slice::from_ref(agent))?);
+        let without_tenant = || HttpEndpoint::find(method, rest.strip_prefix(std::slice::from_ref(agent))?);
         let file = || match rest {
             [folder, _] if folder == "files" && !serves(&Method::GET, method) => {
-                Some(Resource::WrongMethod(vec![Method::GET]))
+                Some(HttpEndpoint::WrongMethod(vec![Method::GET]))
             }
-            [folder, id] if folder == "files" => Some(Resource::File(id.to_string())),
+            [folder, id] if folder == "files" => Some(HttpEndpoint::File(id.to_string())),
             _ => None,
         };
-        let endpoint = Resource::find(method, rest).or_else(without_tenant).or_else(file)?;
+        let endpoint = HttpEndpoint::find(method, rest).or_else(without_tenant).or_else(file)?;
         Some(Self { agent: Some(agent.clone()), endpoint })
     }
 }
 
-impl Resource {
+impl HttpEndpoint {
     fn find(method: &Method, segments: &[Cow<str>]) -> Option<Self> {
         let only = |allowed: Method, endpoint| {
             Some(if serves(&allowed, method) { endpoint } else { Self::WrongMethod(vec![allowed]) })
@@ -161,7 +161,7 @@ mod tests {
             let fields: PathFields = names.map(|name| (name, "a/b".to_owned())).collect();
             for (prefix, agent) in [("", None), ("/x", Some("x")), ("/x/x", Some("x"))] {
                 let path = format!("{prefix}{path}/");
-                let endpoint = Resource::Rest(RestCall { operation, dialect, fields: fields.clone() });
+                let endpoint = HttpEndpoint::Rest(RestCall { operation, dialect, fields: fields.clone() });
                 assert_eq!(
                     RequestTarget::find(&method, &path),
                     Some(RequestTarget { agent: agent.map(Cow::from), endpoint })
@@ -181,6 +181,6 @@ mod tests {
     #[test]
     fn a_verb_is_not_part_of_an_id() {
         let route = RequestTarget::find(&Method::GET, "/tasks/t:cancel").unwrap();
-        assert_eq!(route.endpoint, Resource::WrongMethod(vec![Method::POST]));
+        assert_eq!(route.endpoint, HttpEndpoint::WrongMethod(vec![Method::POST]));
     }
 }

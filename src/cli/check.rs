@@ -18,7 +18,7 @@ const EXAMPLES: &str = "Examples:
   a2a-gateway check --agent review=http://127.0.0.1:9999 --agents";
 
 /// How long an agent may take to answer a `GetTask`.
-const READ_TIMEOUT: Duration = Duration::from_secs(10);
+const GET_TASK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Check the settings that `serve` would run with, without opening their store
 #[derive(clap::Args)]
@@ -99,7 +99,7 @@ async fn examine(member: &Member) -> std::result::Result<Vec<String>, AgentError
 /// Tests the address and the credentials by asking for a task that does not exist. The card alone proves little,
 /// since most are public.
 async fn try_calling(HostedAgent { agent, policy, .. }: &HostedAgent) -> std::result::Result<(), AgentError> {
-    let asking = timeout(READ_TIMEOUT, agent.get_task(uuid::Uuid::new_v4().to_string(), Call::default()));
+    let asking = timeout(GET_TASK_TIMEOUT, agent.get_task(uuid::Uuid::new_v4().to_string(), Call::default()));
     match asking.await.map_err(|_| AgentError::Broken("it takes connections, but does not answer".into()))? {
         // An agent that needs forwarded headers is expected to refuse this call, which has none.
         Err(error @ AgentError::Credentials(_)) if policy.forward_headers.is_empty() => Err(error),

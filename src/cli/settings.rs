@@ -70,7 +70,7 @@ impl SettingsFlags {
         let base = &mut config;
         apply_flag(base, "listen", self.listen, config::listen_address, |to, it| to.listen = it)?;
         apply_flag(base, "public-url", self.public_url, str::parse::<PublicUrl>, |to, it| {
-            to.public_url = Some(it)
+            to.public_url = Some(it);
         })?;
         apply_flag(base, "admin-listen", self.admin_listen, config::listen_address, |to, it| {
             to.admin_listen = Some(it);

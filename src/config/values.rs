@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 pub(crate) use crate::protocol::text::duration;
-use crate::store::{Address, Location};
+use crate::store::{DatabaseUrl, Location};
 
 const STORES: &str = "a file's path, a postgres:// URL, or `memory`";
 
@@ -20,7 +20,7 @@ pub(crate) fn store_location(text: &str, folder: &Path) -> Result<Location, Stri
     // The rest of a database URL may hold a password, so only its scheme is quoted.
     match text.split_once("://") {
         Some((scheme, rest)) if matches!(&*scheme.to_ascii_lowercase(), "postgres" | "postgresql") => {
-            Ok(Location::Postgres(Address::parse(rest, folder)?.into()))
+            Ok(Location::Postgres(DatabaseUrl::parse(rest, folder)?.into()))
         }
         Some((scheme, _)) => Err(format!("{scheme} is not a supported store: use {STORES}")),
         None if text.is_empty() => Err(format!("the store must be {STORES}")),

@@ -13,7 +13,7 @@ use crate::protocol::trace_context::TraceContext;
 use crate::protocol::{Error, MessageOutcome, Part, Result, SendMessageRequest, validate};
 use crate::queue::Destination;
 use crate::quota::digest_of_counts;
-use crate::store::{Context, END_OF_QUEUE, Head, Replaces, StoreError, Webhook};
+use crate::store::{ContextSummary, END_OF_QUEUE, Head, Replaces, StoreError, Webhook};
 use crate::task::{ClientMessage, FIRST_MESSAGE, Fold, Lineage, Link, Owner, Position, Stage, TaskId, retry};
 
 /// A message that has been checked, and is yet to be stored. It is boxed to keep the futures that hold it small.
@@ -111,7 +111,7 @@ impl Engine {
         sent.lineage.clone_from(&caller.lineage);
         let (link, context) = if sent.opens_context {
             sent.message_mut().context_id = context::new_id(&caller.owner, sent.at);
-            (Link::default(), Context::default())
+            (Link::default(), ContextSummary::default())
         } else {
             let stored = self.take_place_in_context(&caller.owner, caller.user(), sent).await?;
             let link =
@@ -225,7 +225,7 @@ impl Engine {
         owner: &Owner,
         user: &str,
         sent: &mut ClientMessage,
-    ) -> Result<Option<Context>> {
+    ) -> Result<Option<ContextSummary>> {
         let context = self.store().context(owner, user, &sent.message.context_id, END_OF_QUEUE).await?;
         if let Some((last_arrival, _)) = context.as_ref().and_then(|context| context.queued_ahead) {
             sent.at = sent.at.max(last_arrival + 1);

@@ -10,7 +10,7 @@ use crate::agents::HostedAgent;
 use crate::protocol::{Error, Result, Struct};
 use crate::queue::WaitReason;
 use crate::quota::TurnPermit;
-use crate::store::{self, Claim, Context, Webhook};
+use crate::store::{self, Claim, ContextSummary, Webhook};
 use crate::task::{ClientMessage, Link, Owner, Position, TaskId};
 
 pub enum Command {
@@ -34,7 +34,7 @@ pub struct NewTask {
     /// The agent's side of the context. Empty if there is none, or none yet.
     pub link: Link,
     /// What the store said of the context a moment ago, which spares the queue a read.
-    pub context: Option<Context>,
+    pub context: Option<ContextSummary>,
     pub requester: Requester,
     pub claim: Claim,
     /// See [`Append::tree_limit`](crate::store::Append::tree_limit).

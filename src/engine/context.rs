@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use super::caller::Caller;
 use crate::protocol::{Error, Result};
-use crate::store::{Context, ListQuery, Store};
+use crate::store::{ContextSummary, ListQuery, Store};
 use crate::task::{Link, Millis, Owner, PARENT_FIELD};
 
 /// Bytes at the end of one of the gateway's ids that prove that it was made for its owner.
@@ -37,12 +37,12 @@ pub(super) async fn link(
     store: &dyn Store,
     caller: &Caller,
     id: &str,
-    stored: Option<&Context>,
+    stored: Option<&ContextSummary>,
 ) -> Result<Link> {
     let is_ours = is_ours(&caller.owner, id);
     // The store cannot tell apart the ids that different anonymous callers make up.
     let context_id = match stored.filter(|_| is_ours || !caller.is_anonymous()) {
-        Some(Context { link: Some(link), .. }) => return Ok(link.clone()),
+        Some(ContextSummary { link: Some(link), .. }) => return Ok(link.clone()),
         Some(_) if is_ours => String::new(),
         None if is_ours && !has_tasks(store, &caller.owner, id).await? => {
             return Err(Error::invalid("message.contextId", "has expired; leave it out to start afresh"));

@@ -21,7 +21,7 @@ pub(super) type Mailbox = mpsc::UnboundedReceiver<Command>;
 
 /// What a task's listeners are told.
 #[derive(Clone)]
-pub(super) enum Notice {
+pub(super) enum LogNotice {
     /// These events are now stored after that position.
     Stored { after: Position, events: Arc<[Event]> },
     /// The same for large events. A listener that is slow to come for them, and so would keep them in memory, has to
@@ -41,7 +41,7 @@ struct Registry {
 }
 
 struct LiveTask {
-    notices: broadcast::Sender<Notice>,
+    notices: broadcast::Sender<LogNotice>,
     runner: Option<mpsc::UnboundedSender<Command>>,
     /// How far the store is known to have the log. `None` until a new task's first append is through.
     known_end: Option<Position>,
@@ -50,13 +50,13 @@ struct LiveTask {
 /// What a new runner needs to be its task's one writer.
 pub(super) struct RunnerChannels {
     pub mailbox: Mailbox,
-    pub notices: broadcast::Sender<Notice>,
+    pub notices: broadcast::Sender<LogNotice>,
 }
 
 /// Hears of a task's appends, on whichever node they are made.
 pub(super) struct Listener {
     // Fields drop in this order, so the receiver is gone when the task's entry is looked at.
-    notices: broadcast::Receiver<Notice>,
+    notices: broadcast::Receiver<LogNotice>,
     _registration: Registration,
 }
 
@@ -148,14 +148,14 @@ impl LiveTasks {
     pub(super) fn note_log_end(&self, task: TaskId, end: Position) {
         if let Some(live) = self.0.lock().tasks.get_mut(&task).filter(|live| live.known_end < Some(end)) {
             live.known_end = Some(end);
-            let _ = live.notices.send(Notice::Stored { after: end, events: Arc::default() });
+            let _ = live.notices.send(LogNotice::Stored { after: end, events: Arc::default() });
         }
     }
 
     /// Tells an erased task's runner and listeners, if it has any.
     pub(super) fn note_erased(&self, task: TaskId) {
         if let Some(live) = self.0.lock().tasks.get(&task) {
-            let _ = live.notices.send(Notice::Ended(Arc::new(Error::task_not_found())));
+            let _ = live.notices.send(LogNotice::Ended(Arc::new(Error::task_not_found())));
             live.tell_runner(Command::Erased);
         }
     }
@@ -170,7 +170,7 @@ impl LiveTasks {
     }
 
     pub(super) fn end_listeners(&self) {
-        let notice = Notice::Ended(Arc::new(shutting_down()));
+        let notice = LogNotice::Ended(Arc::new(shutting_down()));
         for live in self.0.lock().tasks.values() {
             let _ = live.notices.send(notice.clone());
         }
@@ -192,11 +192,11 @@ impl LiveTask {
 
 impl Listener {
     /// `None` if notices were missed.
-    pub(super) async fn next(&mut self) -> Option<Notice> {
+    pub(super) async fn next(&mut self) -> Option<LogNotice> {
         match self.notices.recv().await {
             Ok(notice) => Some(notice),
             Err(RecvError::Lagged(_)) => None,
-            Err(RecvError::Closed) => Some(Notice::Ended(Arc::new(shutting_down()))),
+            Err(RecvError::Closed) => Some(LogNotice::Ended(Arc::new(shutting_down()))),
         }
     }
 }

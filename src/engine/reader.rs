@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::handle::Engine;
-use super::live::{Listener, Notice};
+use super::live::{Listener, LogNotice};
 use crate::budget::Reservation;
 use crate::protocol::{Error, Result};
 use crate::store::{Detail, Head, Store, StoredLog};
@@ -104,7 +104,7 @@ impl LogReader {
         }
     }
 
-    /// Folds the log from its start up to `position`, and holds room for the result.
+    /// Folds the log from its start up to `position`, and reserves memory for the result.
     pub(super) async fn fold_to(&mut self, position: Position) -> Result<Fold> {
         let mut fold = Fold::default();
         while self.position < position {
@@ -134,19 +134,19 @@ impl LogReader {
         self.try_keep(0);
     }
 
-    /// Says how many bytes the caller keeps of what it has read, and waits until there is room for them.
+    /// Says how many bytes the caller keeps of what it has read, and waits until the budget covers them.
     pub(super) async fn keep(&mut self, bytes: usize) -> Result<()> {
         self.stored.kept = bytes;
         Ok(self.stored.reservation().resize(self.held()).await?)
     }
 
-    /// The same without waiting. Returns whether there is room.
+    /// The same without waiting. Returns whether the budget covers them.
     pub(super) fn try_keep(&mut self, bytes: usize) -> bool {
         self.stored.kept = bytes;
         self.stored.reservation().try_resize(self.held())
     }
 
-    /// How many bytes of its room are for events, and for what the caller has made of them.
+    /// How many bytes of its reservation are for events, and for what the caller has made of them.
     pub(super) fn held(&self) -> usize {
         self.stored.kept.max(match &self.batch {
             Batch::Empty => 0,
@@ -172,12 +172,12 @@ impl LogReader {
             let (reservation, kept) = (self.stored.reservation(), self.stored.kept);
             reservation.try_resize(kept);
             let notice = match self.listener.as_mut().ok_or_else(Error::task_not_found)?.next().await {
-                Some(Notice::Stored { after, events }) => Some((after, events, 0)),
-                Some(Notice::StoredLarge { after, events, size }) => events
+                Some(LogNotice::Stored { after, events }) => Some((after, events, 0)),
+                Some(LogNotice::StoredLarge { after, events, size }) => events
                     .upgrade()
                     .filter(|_| reservation.try_resize(kept + size))
                     .map(|events| (after, events, size)),
-                Some(Notice::Ended(reason)) => return Err(Error::clone(&reason)),
+                Some(LogNotice::Ended(reason)) => return Err(Error::clone(&reason)),
                 None => None,
             };
             match notice.and_then(|(after, events, size)| {

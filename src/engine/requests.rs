@@ -10,7 +10,7 @@ use super::command::{Command, Receipt, Requester, RunnerReply, TaskRequest};
 use super::handle::Engine;
 use super::runner;
 use crate::protocol::{Error, Result, json};
-use crate::store::{Cluster, Head, Ticket};
+use crate::store::{Cluster, ForwardedRequestId, Head};
 use crate::task::TaskId;
 
 /// Long enough for a dead node's lease to lapse, and then for the agent to answer a cancel.
@@ -56,7 +56,7 @@ impl Engine {
     pub(super) async fn answer_other_node(
         &self,
         cluster: &dyn Cluster,
-        ticket: Ticket,
+        ticket: ForwardedRequestId,
         task: TaskId,
         request: &[u8],
     ) {

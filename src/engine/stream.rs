@@ -10,7 +10,7 @@ use super::handle::Engine;
 use super::reader::LogReader;
 use crate::files::Presenter;
 use crate::protocol::{Result, StreamItem, Update};
-use crate::quota::Permit;
+use crate::quota::OpenPermit;
 use crate::store::Head;
 use crate::task::{Event, Fold, Position};
 
@@ -62,7 +62,7 @@ pub(super) fn follow(
 }
 
 impl Engine {
-    pub(crate) fn permit_stream(&self, caller: &Caller) -> Result<Permit> {
+    pub(crate) fn permit_stream(&self, caller: &Caller) -> Result<OpenPermit> {
         self.quotas.open.permit_stream(caller.account(), self.settings().limits.streams, self.nodes())
     }
 
@@ -101,7 +101,7 @@ impl Engine {
 /// A stream counts against its caller's limit until it is dropped, not just until it has begun.
 pub(super) fn holding(
     items: impl Stream<Item = Result<StreamItem>> + Send + 'static,
-    permit: Permit,
+    permit: OpenPermit,
 ) -> TaskStream {
     items.inspect(move |_| _ = &permit).boxed()
 }

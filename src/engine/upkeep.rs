@@ -1,5 +1,5 @@
 //! Starting and stopping the engine, and the background work that leaves no open task without a runner and no
-//! listener without news from other nodes.
+//! listener without updates from other nodes.
 
 use std::collections::HashMap;
 use std::time::Duration;

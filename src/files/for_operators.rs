@@ -2,8 +2,8 @@
 
 use base64_simd::URL_SAFE_NO_PAD;
 
-use super::links::FileId;
 use super::chunks;
+use super::links::FileId;
 use crate::protocol::{Content, HasParts, Part, PartsOf};
 use crate::task::{Position, TaskId};
 

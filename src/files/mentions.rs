@@ -10,12 +10,12 @@ use crate::store::{Detail, ListQuery, Result, Storage, StoredLog};
 use crate::task::{ClientMessage, Event, TaskId, TaskRecord};
 
 /// How many bytes after a host name are examined as the rest of its URL.
-const LONGEST_URL: usize = 4096;
+const LONGEST_MENTION: usize = 4096;
 
 /// A file is searched in windows of this size, since a search copies its text. Windows overlap by enough for a URL
 /// in any encoding.
 const SEARCH_WINDOW: usize = 512 << 10;
-const OVERLAP: usize = 16 * LONGEST_URL;
+const OVERLAP: usize = 16 * LONGEST_MENTION;
 
 const LONGEST_HOST: usize = 512;
 const ENDS_OF_URLS: [char; 6] = [' ', '"', '\'', '<', '>', ')'];
@@ -93,7 +93,7 @@ fn is_in_text(text: &str, url: &Url) -> bool {
         Url::parse(&format!("http://{}{rest}", url.host_str().unwrap_or_default())).is_ok_and(is_same)
     };
     let begins_with_path = |rest: &str| {
-        let near = &rest[..rest.floor_char_boundary(LONGEST_URL)];
+        let near = &rest[..rest.floor_char_boundary(LONGEST_MENTION)];
         // A space or quote may end the URL or be part of it, so try each as the end.
         let ends: Vec<_> = near.match_indices(ENDS_OF_URLS).map(|(end, _)| end).take(8).collect();
         let is_too_long_to_tell = ends.is_empty() && near.len() < rest.len();
@@ -143,8 +143,8 @@ mod tests {
             "see http://review:9999/files/x%3F/../my%20report.pdf",
             "see http://review:9999/files/a%2Fb/../my%20report.pdf",
             "see https://ｒｅ\u{ad}view:9999/files/my%20report.pdf",
-            &format!("see http://review/files/{}my%20report.pdf", "./".repeat(LONGEST_URL)),
-            &format!("http://review/files/a b/../{}my%20report.pdf", "./".repeat(LONGEST_URL)),
+            &format!("see http://review/files/{}my%20report.pdf", "./".repeat(LONGEST_MENTION)),
+            &format!("http://review/files/a b/../{}my%20report.pdf", "./".repeat(LONGEST_MENTION)),
             &"review ".repeat(MOST_MENTIONS + 1),
         ] {
             assert!(is_in_text(text, &url), "{text:.60}");

@@ -11,9 +11,9 @@ mod substance;
 
 use crate::protocol::Dialect;
 
-type Target = fn(&[u8]) -> bool;
+type FuzzTarget = fn(&[u8]) -> bool;
 
-const TARGETS: [(&str, Target); 8] = [
+const TARGETS: [(&str, FuzzTarget); 8] = [
     ("v1", |input| dialects::check(Dialect::V1, input) | protobuf::check_v1(input)),
     ("v03", |input| dialects::check(Dialect::V03, input)),
     ("v03_proto", |input| dialects::check(Dialect::V03Proto, input) | protobuf::check_v03(input)),

@@ -11,7 +11,7 @@ use super::context::{DeliveryContext, STORE_RETRY_DELAY, now};
 use super::notification::Notifications;
 use super::post::{PostError, Retry};
 use crate::files::Presenter;
-use crate::store::{Cursor, CursorId, Next, Result};
+use crate::store::{CursorId, Next, Result, WebhookCursor};
 use crate::task::{Millis, Position};
 use crate::telemetry::{Attempt, AttemptOutcome};
 
@@ -28,7 +28,7 @@ pub(super) async fn run(context: Arc<DeliveryContext>, reserve_claim: Arc<Semaph
     let permit = context.permits.take(&reserve_claim, cursor.failures > 0);
     let Some(permit) = context.shutdown.run_until_cancelled(permit).await else { return };
 
-    let mut delivery = Delivery {
+    let mut delivery = WebhookDelivery {
         context: &context,
         id,
         cursor: &cursor,
@@ -63,15 +63,15 @@ enum DeliveryEnd {
     Failed(PostError),
 }
 
-struct Delivery<'a> {
+struct WebhookDelivery<'a> {
     context: &'a DeliveryContext,
     id: CursorId,
-    cursor: &'a Cursor,
+    cursor: &'a WebhookCursor,
     delivered: Position,
     failures: u32,
 }
 
-impl Delivery<'_> {
+impl WebhookDelivery<'_> {
     /// Posts the pending notifications in order, and stops at the first that fails.
     async fn post_all(&mut self) -> Result<DeliveryEnd> {
         let DeliveryContext { store, storage, policy_of, client, pacing, shutdown, .. } = self.context;

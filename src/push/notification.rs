@@ -2,7 +2,7 @@
 
 use crate::files::Presenter;
 use crate::protocol::{Response, TaskState};
-use crate::store::{Cursor, Detail, Head, Result, StoredLog};
+use crate::store::{Detail, Head, Result, StoredLog, WebhookCursor};
 use crate::task::{Event, Fold, Position};
 
 /// A task larger than this is not posted for an event that the next one supersedes without a change of state.
@@ -15,7 +15,7 @@ pub(super) struct Notification {
 }
 
 pub(super) struct Notifications<'a> {
-    cursor: &'a Cursor,
+    cursor: &'a WebhookCursor,
     files: Presenter,
     log: StoredLog,
     fold: Fold,
@@ -28,7 +28,7 @@ pub(super) struct Notifications<'a> {
 
 impl<'a> Notifications<'a> {
     /// The notifications after the cursor, up to `head`.
-    pub(super) fn new(cursor: &'a Cursor, head: Head, files: Presenter) -> Self {
+    pub(super) fn new(cursor: &'a WebhookCursor, head: Head, files: Presenter) -> Self {
         let (fold, position) = if cursor.webhook.format.has_whole_task() {
             (Fold::default(), 0)
         } else {

@@ -15,7 +15,7 @@ use super::*;
 use crate::protocol::{Dialect, TaskState};
 use crate::store::contract::*;
 use crate::store::memory::Memory;
-use crate::store::{self, Append, Cursor, Head, Storage, Store, Webhook};
+use crate::store::{self, Append, Head, Storage, Store, Webhook, WebhookCursor};
 use crate::task::Event;
 
 /// A notification's event id, and a channel for the status to answer it with.
@@ -161,7 +161,7 @@ async fn a_legacy_webhook_gets_the_whole_task_as_of_each_position() {
     let format =
         crate::protocol::NotificationFormat { dialect: Dialect::V01, task_alias: Some("theirs".into()) };
     let webhook = Webhook { format, ..webhook("w", "") };
-    let cursor = Cursor { task: head.id, webhook, delivered: 2, failures: 0 };
+    let cursor = WebhookCursor { task: head.id, webhook, delivered: 2, failures: 0 };
 
     let storage = Storage::new(Arc::new(store), Default::default());
     let files = crate::files::Presenter {

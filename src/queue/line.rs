@@ -9,20 +9,20 @@ use tokio::sync::Notify;
 use crate::task::{Millis, TaskId};
 
 /// When a message was queued, and its task. A task waits with one message at a time.
-type Key = (Millis, TaskId);
+type LineKey = (Millis, TaskId);
 
 #[derive(Default)]
-pub(super) struct Line(Mutex<BTreeMap<Key, Arc<Notify>>>);
+pub(super) struct Line(Mutex<BTreeMap<LineKey, Arc<Notify>>>);
 
 /// The message leaves the line when this is dropped.
 pub(super) struct Place<'a> {
     line: &'a Line,
-    key: Key,
+    key: LineKey,
     has_moved_up: Arc<Notify>,
 }
 
 impl Line {
-    pub(super) fn join(&self, key: Key) -> Place<'_> {
+    pub(super) fn join(&self, key: LineKey) -> Place<'_> {
         Place { line: self, key, has_moved_up: self.0.lock().entry(key).or_default().clone() }
     }
 }

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::ticket::QueueTicket;
 use super::waiting::WaitReason;
 use crate::agents::AgentError;
-use crate::store::{self, Context, StoreError};
+use crate::store::{self, ContextSummary, StoreError};
 use crate::task::{Link, TaskId};
 
 /// How often the store is read again although nothing was heard: for a waiting client, and otherwise.
@@ -25,14 +25,14 @@ const OTHER_TASK_TIMEOUT: Duration = Duration::from_secs(30);
 /// Updates the ticket's link. `context` is what the store said a moment ago, if it was asked.
 pub(super) async fn wait_for_context(
     ticket: &mut QueueTicket,
-    mut context: Option<Context>,
+    mut context: Option<ContextSummary>,
 ) -> Result<(), AgentError> {
     let sent = ticket.entry.sent.clone();
     let (context_id, place) = (&sent.message.context_id, (sent.at, ticket.task));
     let lacks_link = ticket.link.context_id.is_empty() && !sent.opens_context;
     let (mut listener, started) = (None, Instant::now());
     loop {
-        let Context { link, first_active, queued_ahead } = match context.take() {
+        let ContextSummary { link, first_active, queued_ahead } = match context.take() {
             Some(context) => context,
             None => read(ticket, || {
                 ticket.host.store().context(&ticket.owner, ticket.call.user(), context_id, place)

@@ -7,11 +7,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub struct Slots {
     semaphore: Arc<Semaphore>,
-    counts: Mutex<Counts>,
+    counts: Mutex<SlotCounts>,
 }
 
 #[derive(Default)]
-struct Counts {
+struct SlotCounts {
     limit: usize,
     /// How many permits exist, free or taken. After the limit was lowered, the surplus goes as turns end.
     permits: usize,

@@ -12,7 +12,7 @@ use super::ticket::QueueTicket;
 use super::waiting::WaitReason;
 use crate::agents::{AgentError, HostedAgent};
 use crate::net::Backoff;
-use crate::store::Context;
+use crate::store::ContextSummary;
 use crate::task::{Link, TaskId};
 
 /// Before a message with an unknown outcome goes to an idempotent agent again.
@@ -32,7 +32,7 @@ pub struct Release {
 
 /// Waits until the message may be sent. It fails only for a waiting client's message, which is then dropped.
 /// `context` is what the store said of the message's context a moment ago, if it was asked.
-pub async fn wait(mut ticket: QueueTicket, context: Option<Context>) -> Result<Release, AgentError> {
+pub async fn wait(mut ticket: QueueTicket, context: Option<ContextSummary>) -> Result<Release, AgentError> {
     if ticket.is_awaited() {
         ticket.check_not_paused()?;
     }

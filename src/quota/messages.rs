@@ -21,8 +21,8 @@ use crate::store::{Counter, DAY, Day, Store};
 use crate::task::{Millis, elapsed};
 
 /// The allotments of all nodes together are at most the quota divided by this.
-const LOTS_IN_A_QUOTA: i64 = 200;
-const LARGEST_LOT: i64 = 1000;
+const ALLOTMENT_DIVISOR: i64 = 200;
+const LARGEST_ALLOTMENT: i64 = 1000;
 
 /// How long a node assumes that a quota is still used up. Another node may return some of it.
 const EMPTY_FOR: Duration = Duration::from_secs(1);
@@ -31,10 +31,10 @@ const EMPTY_FOR: Duration = Duration::from_secs(1);
 const IDLE_FOR: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
-pub(crate) struct MessageCounts(Mutex<HashMap<Key, Lot>>);
+pub(crate) struct MessageCounts(Mutex<HashMap<CountKey, Allotment>>);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Key {
+pub(super) struct CountKey {
     account: Arc<str>,
     pub period: Period,
     ends: Day,
@@ -46,7 +46,7 @@ pub(super) enum Period {
     Month,
 }
 
-struct Lot {
+struct Allotment {
     left: i64,
     /// How many it was last filled with.
     size: i64,
@@ -75,7 +75,7 @@ impl MessageCounts {
             };
             limits(accounts, at)
                 .take(charged)
-                .for_each(|(_, key, _)| self.with_lot(&key, |lot| lot.left += 1));
+                .for_each(|(_, key, _)| self.with_allotment(&key, |allotment| allotment.left += 1));
             return Err(refusal);
         }
         Ok(())
@@ -83,17 +83,18 @@ impl MessageCounts {
 
     /// Refunds a message that was charged on any node, and then turned out to be a retry or to have had no effect.
     pub(crate) fn refund(&self, accounts: &[Account], at: Millis) {
-        limits(accounts, at).for_each(|(_, key, _)| self.with_lot(&key, |lot| lot.left += 1));
+        limits(accounts, at)
+            .for_each(|(_, key, _)| self.with_allotment(&key, |allotment| allotment.left += 1));
     }
 
     /// Returns idle allotments to the store, and whatever refunds have added to the others.
     pub(crate) async fn give_back_surplus(&self, store: &dyn Store) {
         let mut surplus = Vec::new();
-        self.0.lock().retain(|key, lot| {
-            let is_idle = lot.last_use.elapsed() > IDLE_FOR;
-            let kept = if is_idle { 0 } else { lot.left.min(lot.size - 1).max(0) };
-            surplus.extend((lot.left > kept).then(|| (key.counter(), lot.left - kept)));
-            lot.left = kept;
+        self.0.lock().retain(|key, allotment| {
+            let is_idle = allotment.last_use.elapsed() > IDLE_FOR;
+            let kept = if is_idle { 0 } else { allotment.left.min(allotment.size - 1).max(0) };
+            surplus.extend((allotment.left > kept).then(|| (key.counter(), allotment.left - kept)));
+            allotment.left = kept;
             !is_idle
         });
         give_back(store, surplus).await;
@@ -104,45 +105,48 @@ impl MessageCounts {
             .0
             .lock()
             .drain()
-            .filter(|(_, lot)| lot.left > 0)
-            .map(|(key, lot)| (key.counter(), lot.left))
+            .filter(|(_, allotment)| allotment.left > 0)
+            .map(|(key, allotment)| (key.counter(), allotment.left))
             .collect();
         give_back(store, all).await;
     }
 
     /// What this node has taken from a counter and not used yet.
-    pub(super) fn unused(&self, key: &Key) -> i64 {
-        self.0.lock().get(key).map_or(0, |lot| lot.left)
+    pub(super) fn unused(&self, key: &CountKey) -> i64 {
+        self.0.lock().get(key).map_or(0, |allotment| allotment.left)
     }
 
-    async fn take_one(&self, store: &dyn Store, key: Key, limit: i64) -> Result<bool> {
-        let filling = match self.with_lot(&key, |lot| lot.take_one().ok_or_else(|| lot.filling.clone())) {
+    async fn take_one(&self, store: &dyn Store, key: CountKey, limit: i64) -> Result<bool> {
+        let filling = match self
+            .with_allotment(&key, |allotment| allotment.take_one().ok_or_else(|| allotment.filling.clone()))
+        {
             Ok(is_taken) => return Ok(is_taken),
             Err(filling) => filling,
         };
         let _filling = filling.lock().await;
-        if let Some(is_taken) = self.with_lot(&key, Lot::take_one) {
+        if let Some(is_taken) = self.with_allotment(&key, Allotment::take_one) {
             return Ok(is_taken);
         }
-        let size = (limit / LOTS_IN_A_QUOTA / store.nodes() as i64).clamp(1, LARGEST_LOT);
+        let size = (limit / ALLOTMENT_DIVISOR / store.nodes() as i64).clamp(1, LARGEST_ALLOTMENT);
         let granted = store.counts().take(key.counter(), size, limit).await?;
-        Ok(self.with_lot(&key, |lot| {
-            (lot.left, lot.size) = (lot.left + granted, size);
-            lot.empty_until = (granted == 0).then(|| Instant::now() + EMPTY_FOR);
-            lot.take_one() == Some(true)
+        Ok(self.with_allotment(&key, |allotment| {
+            (allotment.left, allotment.size) = (allotment.left + granted, size);
+            allotment.empty_until = (granted == 0).then(|| Instant::now() + EMPTY_FOR);
+            allotment.take_one() == Some(true)
         }))
     }
 
-    fn with_lot<T>(&self, key: &Key, work: impl FnOnce(&mut Lot) -> T) -> T {
-        let (mut lots, now) = (self.0.lock(), Instant::now());
-        let new = || Lot { left: 0, size: 1, last_use: now, empty_until: None, filling: Arc::default() };
-        let lot = lots.entry(key.clone()).or_insert_with(new);
-        lot.last_use = now;
-        work(lot)
+    fn with_allotment<T>(&self, key: &CountKey, work: impl FnOnce(&mut Allotment) -> T) -> T {
+        let (mut allotments, now) = (self.0.lock(), Instant::now());
+        let new =
+            || Allotment { left: 0, size: 1, last_use: now, empty_until: None, filling: Arc::default() };
+        let allotment = allotments.entry(key.clone()).or_insert_with(new);
+        allotment.last_use = now;
+        work(allotment)
     }
 }
 
-impl Lot {
+impl Allotment {
     /// Whether a message could be taken. `None` if the store must be asked.
     fn take_one(&mut self) -> Option<bool> {
         if self.left > 0 {
@@ -153,7 +157,7 @@ impl Lot {
     }
 }
 
-impl Key {
+impl CountKey {
     pub(super) fn counter(&self) -> Counter {
         let digest =
             blake3::Hasher::new().update(&[self.period as u8]).update(self.account.as_bytes()).finalize();
@@ -178,13 +182,13 @@ pub(crate) fn digest_of_counts(accounts: &[Account]) -> Option<u64> {
     digests.reduce(u64::wrapping_add)
 }
 
-pub(super) fn limits(accounts: &[Account], at: Millis) -> impl Iterator<Item = (&Account, Key, i64)> {
+pub(super) fn limits(accounts: &[Account], at: Millis) -> impl Iterator<Item = (&Account, CountKey, i64)> {
     accounts.iter().flat_map(move |account| {
         let settings = &account.quota.settings;
         let limits = [(Period::Day, settings.messages_per_day), (Period::Month, settings.messages_per_month)];
         limits.into_iter().filter_map(move |(period, limit)| {
             let limit = limit?.into();
-            Some((account, Key { account: account.name.clone(), period, ends: period.end(at) }, limit))
+            Some((account, CountKey { account: account.name.clone(), period, ends: period.end(at) }, limit))
         })
     })
 }

@@ -20,12 +20,12 @@ mod uses;
 
 use std::sync::{Arc, OnceLock};
 
-use attempts::Attempts;
+use attempts::AttemptLocks;
 use limiter::{Limiter, Rate};
 use messages::MessageCounts;
 pub(crate) use messages::digest_of_counts;
 use open::OpenCounts;
-pub(crate) use open::{Permit, TurnPermit, share};
+pub(crate) use open::{OpenPermit, TurnPermit, share};
 pub(crate) use rules::{Account, QuotaRules, QuotaSettings};
 pub(crate) use start_gate::StartGate;
 pub(crate) use uses::{QuotaUse, first_day_of_month};
@@ -37,7 +37,7 @@ use crate::protocol::Result;
 pub(crate) struct Quotas {
     pub open: OpenCounts,
     pub messages: MessageCounts,
-    pub attempts: Attempts,
+    pub attempts: AttemptLocks,
     /// Made for the first quota that has a rate.
     requests: OnceLock<Limiter>,
 }

@@ -33,7 +33,7 @@ pub(crate) struct AccountUse<'a> {
 impl MessageCounts {
     /// A quota that counts each caller apart has an account for those of `callers` that have used some of it.
     ///
-    /// The lots that other nodes hold count as used.
+    /// The allotments that other nodes hold count as used.
     pub(crate) async fn uses<'a>(
         &self,
         store: &dyn Store,

@@ -17,7 +17,7 @@ use crate::agents::{HostedAgent, url_of_endpoint};
 use crate::config::{AddressSettings, Member};
 use crate::engine::AgentFinder;
 use crate::protocol::{self, Error};
-use crate::store::{self, Entry};
+use crate::store::{self, RegistryEntry};
 
 /// How often the tasks at former addresses are counted while there are some, and otherwise.
 const BUSY_INTERVAL: Duration = Duration::from_secs(2);
@@ -237,7 +237,7 @@ impl State {
         })
     }
 
-    fn unrecorded_addresses(&self, secret: &[u8]) -> Vec<Entry> {
+    fn unrecorded_addresses(&self, secret: &[u8]) -> Vec<RegistryEntry> {
         let mut entries = Vec::new();
         for (name, member) in &self.in_file {
             // A registration of the same name must come to see that the file has had it since.

@@ -14,7 +14,7 @@ use crate::agents::CardStore;
 use crate::bindings::Service;
 use crate::config::{Config, Member, Roster, Table};
 use crate::engine::{AgentFinder, Engine};
-use crate::store::{self, DocumentKind, Entry, EntryKind, Store, Version};
+use crate::store::{self, DocumentKind, EntryKind, RegistryEntry, Store, Version};
 
 /// How often a node of a cluster asks the store for changes.
 pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -103,7 +103,7 @@ impl Registry {
     /// Stores an entry and puts it into effect. `None` if another of its kind has changed after `last_seen`.
     pub(super) async fn write(
         &self,
-        entry: Entry,
+        entry: RegistryEntry,
         last_seen: Option<Version>,
     ) -> store::Result<Option<Version>> {
         let written = self.engine.store().entries().put(entry, last_seen).await;
@@ -130,7 +130,7 @@ impl Registry {
         }
     }
 
-    fn apply(&self, version: Version, Entry { kind, name, content }: Entry) {
+    fn apply(&self, version: Version, RegistryEntry { kind, name, content }: RegistryEntry) {
         match kind {
             EntryKind::Agent => self.apply_agent(name.into(), version, &content),
             EntryKind::Address => self.apply_address(&name, version, &content),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::config::{AddressNote, Table};
-use crate::store::{Entry, EntryKind};
+use crate::store::{EntryKind, RegistryEntry};
 use crate::task::Millis;
 
 /// Named as the agent is.
@@ -53,23 +53,27 @@ pub(super) enum StoredAddress {
 }
 
 impl StoredAgent {
-    pub(super) fn entry(&self, name: &str) -> Entry {
+    pub(super) fn entry(&self, name: &str) -> RegistryEntry {
         entry(EntryKind::Agent, name.to_owned(), self)
     }
 }
 
 impl StoredKey {
-    pub(super) fn entry(&self, id: impl std::fmt::Display) -> Entry {
+    pub(super) fn entry(&self, id: impl std::fmt::Display) -> RegistryEntry {
         entry(EntryKind::Key, id.to_string(), self)
     }
 }
 
 impl StoredAddress {
-    pub(super) fn entry(&self, agent: &str, address: &str) -> Entry {
+    pub(super) fn entry(&self, agent: &str, address: &str) -> RegistryEntry {
         entry(EntryKind::Address, format!("{agent} {address}"), self)
     }
 }
 
-fn entry(kind: EntryKind, name: String, content: &impl Serialize) -> Entry {
-    Entry { kind, name, content: serde_json::to_vec(content).expect("an entry can be written as JSON") }
+fn entry(kind: EntryKind, name: String, content: &impl Serialize) -> RegistryEntry {
+    RegistryEntry {
+        kind,
+        name,
+        content: serde_json::to_vec(content).expect("an entry can be written as JSON"),
+    }
 }

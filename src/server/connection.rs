@@ -139,9 +139,9 @@ impl<R: HttpService> ClientConnection<R> {
         let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
         let spent = async {
             if over_limit.is_some() {
-                sleep(OVER_LIMIT_TIMEOUT).await
+                sleep(OVER_LIMIT_TIMEOUT).await;
             } else {
-                calls.idle(idle_timeout).await
+                calls.idle(idle_timeout).await;
             }
         };
         tokio::select! {

@@ -27,12 +27,12 @@ const UNREAD_TIMEOUT: Duration = Duration::from_secs(120);
 /// The pause after a failed accept, which mostly means that no file descriptor is free.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
-pub(super) struct Listener {
+pub(super) struct HttpListener {
     socket: TcpListener,
     address: SocketAddr,
 }
 
-impl Listener {
+impl HttpListener {
     pub(super) fn bind(address: SocketAddr) -> io::Result<Self> {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         // So that a restart need not wait for old connections to time out. Windows would share the port.
@@ -137,7 +137,7 @@ mod tests {
 
     #[tokio::test]
     async fn accepted_sockets_give_up_on_a_peer_that_takes_nothing() {
-        let listener = Listener::bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let listener = HttpListener::bind(([127, 0, 0, 1], 0).into()).unwrap();
         let _client = TcpStream::connect(listener.address()).await.unwrap();
         let (stream, _) = listener.accept().await;
         assert_eq!(socket2::SockRef::from(&stream).tcp_user_timeout().unwrap(), Some(UNREAD_TIMEOUT));

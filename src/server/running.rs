@@ -9,7 +9,7 @@ use tokio_util::task::TaskTracker;
 
 use super::connection::ListenerShutdown;
 use super::error::{StartError, StartFailure};
-use super::listener::Listener;
+use super::listener::HttpListener;
 use super::webhooks::WebhookWorker;
 use super::{counts, origin_guard, parts};
 use crate::access::Access;
@@ -138,13 +138,13 @@ pub(super) fn local_url(scheme: &str, address: SocketAddr) -> PublicUrl {
     format!("{scheme}://{address}").parse().expect("a socket address is a URL's host and port")
 }
 
-fn bind(address: SocketAddr, flag: &'static str) -> Result<Listener, StartFailure> {
-    Listener::bind(address).map_err(|error| StartFailure::Listen { address, flag, error })
+fn bind(address: SocketAddr, flag: &'static str) -> Result<HttpListener, StartFailure> {
+    HttpListener::bind(address).map_err(|error| StartFailure::Listen { address, flag, error })
 }
 
 /// Binds the admin port. If the operator chose none and the default is in use, as with a second gateway on the
 /// machine, it takes a free port and returns `true`.
-fn bind_admin(chosen: Option<&Setting<SocketAddr>>) -> Result<(Listener, bool), StartFailure> {
+fn bind_admin(chosen: Option<&Setting<SocketAddr>>) -> Result<(HttpListener, bool), StartFailure> {
     let bind = |address| bind(address, "--admin-listen");
     match bind(chosen.map_or(ADMIN_LISTEN, |chosen| chosen.value)) {
         Err(StartFailure::Listen { error, .. })

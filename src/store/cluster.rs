@@ -28,7 +28,7 @@ pub(crate) trait Cluster: Send + Sync {
     /// that node no longer holds the task. An abandoned request is removed after a short time.
     async fn forward(&self, task: TaskId, request: Vec<u8>) -> Result<Option<Vec<u8>>>;
 
-    async fn answer(&self, ticket: Ticket, answer: Vec<u8>) -> Result<()>;
+    async fn answer(&self, ticket: ForwardedRequestId, answer: Vec<u8>) -> Result<()>;
 
     /// Sends the notice to every other node that is connected to the store.
     async fn broadcast(&self, notice: Notice);
@@ -69,7 +69,7 @@ pub(crate) struct SharedFigures {
 }
 
 /// Identifies one forwarded request. It is the column `requests.ticket`.
-pub(crate) type Ticket = i64;
+pub(crate) type ForwardedRequestId = i64;
 
 #[derive(Debug)]
 pub(crate) enum Signal {
@@ -77,7 +77,7 @@ pub(crate) enum Signal {
     Grown(Vec<(TaskId, Position)>),
     /// A request for a task that this node holds. Each is signaled once, even if its notification was lost.
     Asked {
-        ticket: Ticket,
+        ticket: ForwardedRequestId,
         task: TaskId,
         request: Vec<u8>,
     },

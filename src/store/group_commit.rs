@@ -14,7 +14,7 @@ use tokio::task::yield_now;
 use tokio::time::{Instant, timeout_at};
 
 /// The longest that a write waits for others to join it.
-const LONGEST_WAIT: Duration = Duration::from_millis(2);
+const MAX_GROUP_DELAY: Duration = Duration::from_millis(2);
 
 /// A group of at least this many writes shows that more will soon come.
 const BUSY: usize = 4;
@@ -38,7 +38,7 @@ pub(super) struct Bounds {
     pub bytes: usize,
 }
 
-pub(super) struct Sender<W>(Arc<Queue<W>>);
+pub(super) struct WriteSender<W>(Arc<Queue<W>>);
 
 pub(super) struct Groups<W> {
     queue: Arc<Queue<W>>,
@@ -49,11 +49,11 @@ pub(super) struct Groups<W> {
 struct Queue<W> {
     bounds: Bounds,
     /// `None` once the [`Groups`] has been dropped.
-    waiting: Mutex<Option<Waiting<W>>>,
-    has_news: Notify,
+    waiting: Mutex<Option<WaitingWrites<W>>>,
+    has_changed: Notify,
 }
 
-struct Waiting<W> {
+struct WaitingWrites<W> {
     writes: VecDeque<W>,
     bytes: usize,
     urgent: usize,
@@ -62,34 +62,38 @@ struct Waiting<W> {
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Need {
+enum Urgency {
     Nothing,
     CanWait,
     Urgent,
     Full,
 }
 
-pub(super) fn channel<W>(bounds: Bounds) -> (Sender<W>, Groups<W>) {
-    let waiting =
-        Mutex::new(Some(Waiting { writes: VecDeque::new(), bytes: 0, urgent: 0, since: Instant::now() }));
-    let queue = Arc::new(Queue { bounds, waiting, has_news: Notify::new() });
-    (Sender(queue.clone()), Groups { queue, busy_at: None })
+pub(super) fn channel<W>(bounds: Bounds) -> (WriteSender<W>, Groups<W>) {
+    let waiting = Mutex::new(Some(WaitingWrites {
+        writes: VecDeque::new(),
+        bytes: 0,
+        urgent: 0,
+        since: Instant::now(),
+    }));
+    let queue = Arc::new(Queue { bounds, waiting, has_changed: Notify::new() });
+    (WriteSender(queue.clone()), Groups { queue, busy_at: None })
 }
 
-impl<W: Groupable> Sender<W> {
+impl<W: Groupable> WriteSender<W> {
     /// Queues a write. It is dropped if the [`Groups`] is gone.
     pub(super) fn send(&self, write: W) {
-        let Queue { bounds, waiting, has_news } = &*self.0;
+        let Queue { bounds, waiting, has_changed } = &*self.0;
         if let Some(waiting) = &mut *waiting.lock() {
             let before = waiting.need(*bounds);
-            if before == Need::Nothing {
+            if before == Urgency::Nothing {
                 waiting.since = Instant::now();
             }
             waiting.bytes += write.size();
             waiting.urgent += usize::from(write.is_urgent());
             waiting.writes.push_back(write);
             if waiting.need(*bounds) != before {
-                has_news.notify_one();
+                has_changed.notify_one();
             }
         }
     }
@@ -98,19 +102,19 @@ impl<W: Groupable> Sender<W> {
 impl<W: Groupable> Groups<W> {
     /// Waits for the next group, which is never empty. It is safe to cancel.
     pub(super) async fn next(&mut self) -> Vec<W> {
-        self.until(Need::CanWait).await;
+        self.until(Urgency::CanWait).await;
         let deadline =
-            self.queue.waiting.lock().as_ref().map_or_else(Instant::now, |it| it.since) + LONGEST_WAIT;
-        if let Some(busy_at) = self.busy_at.filter(|at| at.elapsed() < LONGEST_WAIT) {
-            let _ = timeout_at(busy_at + LONGEST_WAIT, self.until(Need::Urgent)).await;
+            self.queue.waiting.lock().as_ref().map_or_else(Instant::now, |it| it.since) + MAX_GROUP_DELAY;
+        if let Some(busy_at) = self.busy_at.filter(|at| at.elapsed() < MAX_GROUP_DELAY) {
+            let _ = timeout_at(busy_at + MAX_GROUP_DELAY, self.until(Urgency::Urgent)).await;
         }
         let mut quiet_turns = 0;
-        while let (count, Need::Urgent | Need::CanWait) = self.look()
+        while let (count, Urgency::Urgent | Urgency::CanWait) = self.status()
             && quiet_turns < QUIET_TURNS
             && Instant::now() < deadline
         {
             yield_now().await;
-            quiet_turns = if self.look().0 == count { quiet_turns + 1 } else { 0 };
+            quiet_turns = if self.status().0 == count { quiet_turns + 1 } else { 0 };
         }
         let group = self.take(self.queue.bounds);
         self.busy_at = (group.len() >= BUSY).then(Instant::now);
@@ -136,28 +140,28 @@ impl<W: Groupable> Groups<W> {
         group
     }
 
-    async fn until(&self, need: Need) {
-        while self.look().1 < need {
-            self.queue.has_news.notified().await;
+    async fn until(&self, need: Urgency) {
+        while self.status().1 < need {
+            self.queue.has_changed.notified().await;
         }
     }
 
-    fn look(&self) -> (usize, Need) {
+    fn status(&self) -> (usize, Urgency) {
         let waiting = self.queue.waiting.lock();
-        waiting.as_ref().map_or((0, Need::Nothing), |it| (it.writes.len(), it.need(self.queue.bounds)))
+        waiting.as_ref().map_or((0, Urgency::Nothing), |it| (it.writes.len(), it.need(self.queue.bounds)))
     }
 }
 
-impl<W> Waiting<W> {
-    fn need(&self, bounds: Bounds) -> Need {
+impl<W> WaitingWrites<W> {
+    fn need(&self, bounds: Bounds) -> Urgency {
         if self.writes.len() >= bounds.writes || self.bytes >= bounds.bytes {
-            Need::Full
+            Urgency::Full
         } else if self.urgent > 0 {
-            Need::Urgent
+            Urgency::Urgent
         } else if self.writes.is_empty() {
-            Need::Nothing
+            Urgency::Nothing
         } else {
-            Need::CanWait
+            Urgency::CanWait
         }
     }
 }

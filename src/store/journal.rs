@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::Increment;
-use super::rows::Run;
+use super::rows::RecordRun;
 use crate::task::{Position, TaskId};
 
 /// How long an entry may be kept. A usual stream fills the 128 rows that the encoder merges sooner, and that append
@@ -89,7 +89,7 @@ impl<T> Journal<T> {
 
 impl<T> Tail<T> {
     pub(super) fn new(task: TaskId, log_end: Position, since: EntryId, extra: T) -> Self {
-        Self { joined: Increment { task, events: Run::empty_at(log_end), updated: None }, since, extra }
+        Self { joined: Increment { task, events: RecordRun::empty_at(log_end), updated: None }, since, extra }
     }
 
     pub(super) fn is_followed_by(&self, increment: &Increment) -> bool {

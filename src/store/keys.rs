@@ -11,13 +11,13 @@ use serde::de::{Deserializer, Error};
 const KEY_LENGTH: usize = 32;
 
 /// How many bytes encryption adds.
-pub(super) const OVERHEAD: usize = NONCE_LEN + MAX_TAG_LEN;
+pub(super) const ENCRYPTION_OVERHEAD: usize = NONCE_LEN + MAX_TAG_LEN;
 
 /// The keys from one `encryption_keys` setting. There is at least one.
 #[derive(Clone)]
-pub(crate) struct Keys(Arc<[Key]>);
+pub(crate) struct Keys(Arc<[EncryptionKey]>);
 
-struct Key {
+struct EncryptionKey {
     cipher: LessSafeKey,
     nonces: [u8; 32],
     fingerprint: String,
@@ -38,7 +38,7 @@ impl Keys {
             };
             let cipher = UnboundKey::new(&AES_256_GCM_SIV, &derive("cipher")).expect("the key has 256 bits");
             let fingerprint = blake3::Hash::from(derive("fingerprint")).to_hex()[..12].to_owned();
-            Key { cipher: LessSafeKey::new(cipher), nonces: derive("nonces"), fingerprint }
+            EncryptionKey { cipher: LessSafeKey::new(cipher), nonces: derive("nonces"), fingerprint }
         };
         Ok((!secrets.is_empty()).then(|| Self(secrets.iter().map(derive).collect())))
     }
@@ -62,10 +62,14 @@ impl Keys {
     ///
     /// The nonce is derived from `nonce_input` and `subject`, because a retried write must produce the same bytes.
     /// A repeated nonce is safe with this cipher: it reveals only whether two texts are equal.
-    pub(super) fn encrypt_into(&self, out: &mut Vec<u8>, subject: &[u8], place: &[u8], plain: &[u8]) {
+    pub(super) fn encrypt_into(&self, out: &mut Vec<u8>, subject: &[u8], nonce_input: &[u8], plain: &[u8]) {
         let (key, mut nonce) = (&self.0[0], [0; NONCE_LEN]);
-        blake3::Hasher::new_keyed(&key.nonces).update(place).update(subject).finalize_xof().fill(&mut nonce);
-        out.reserve(plain.len() + OVERHEAD);
+        blake3::Hasher::new_keyed(&key.nonces)
+            .update(nonce_input)
+            .update(subject)
+            .finalize_xof()
+            .fill(&mut nonce);
+        out.reserve(plain.len() + ENCRYPTION_OVERHEAD);
         out.extend_from_slice(&nonce);
         let start = out.len();
         out.extend_from_slice(plain);

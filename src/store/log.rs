@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::rows::{Decoder, Opening};
+use super::rows::{Opening, RowDecoder};
 use super::{Detail, Result, Row, Storage};
 use crate::budget::Reservation;
 use crate::task::{Event, Position, TaskId};
@@ -14,7 +14,7 @@ pub(crate) struct StoredLog {
     storage: Storage,
     task: TaskId,
     detail: Detail,
-    decoder: Decoder,
+    decoder: RowDecoder,
     rows: VecDeque<Row>,
     reservation: Reservation,
     /// The bytes that the caller keeps of what it has read. They are reserved together with the next row.
@@ -29,7 +29,7 @@ impl StoredLog {
         detail: Detail,
         reservation: Reservation,
     ) -> Self {
-        let (storage, decoder) = (storage.clone(), Decoder::new(after, detail));
+        let (storage, decoder) = (storage.clone(), RowDecoder::new(after, detail));
         Self { storage, task, detail, decoder, rows: VecDeque::new(), reservation, kept: 0 }
     }
 
@@ -55,7 +55,7 @@ impl StoredLog {
     /// Continues after `position`, for a reader that got the events up to there from elsewhere.
     pub(crate) fn skip_to(&mut self, position: Position) {
         if position != self.position() {
-            (self.decoder, self.rows) = (Decoder::new(position, self.detail), VecDeque::new());
+            (self.decoder, self.rows) = (RowDecoder::new(position, self.detail), VecDeque::new());
         }
     }
 
@@ -71,7 +71,7 @@ impl StoredLog {
             }
             if self.rows.is_empty() {
                 if self.decoder.size() > KEPT_WHILE_WAITING {
-                    self.decoder = Decoder::new(self.position(), self.detail);
+                    self.decoder = RowDecoder::new(self.position(), self.detail);
                 }
                 return Ok(None);
             }

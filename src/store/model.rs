@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::objects::Attachment;
-use super::rows::Run;
+use super::rows::RecordRun;
 use super::{Result, StoreError};
 use crate::protocol::{NotificationFormat, TaskPushNotificationConfig, TaskState};
 pub(crate) use crate::task::retry::RetryKey;
@@ -104,7 +104,7 @@ pub(crate) struct Append {
 pub(crate) struct Increment {
     pub task: TaskId,
     /// Each of these events is one that webhooks are notified of.
-    pub events: Run,
+    pub events: RecordRun,
     /// The time of the last status among them.
     pub updated: Option<Millis>,
 }
@@ -263,21 +263,21 @@ pub(super) const OPEN_STATES: [TaskState; 4] =
 
 /// What a context's stored tasks tell a new message: the agent's ids for the context, and what to wait for.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Context {
+pub(crate) struct ContextSummary {
     /// The link of the most recently updated task that knows the agent's id of the context.
     pub link: Option<Link>,
     /// Set only if no task knows the agent's id yet: the active task with the lowest id, which may be about to
     /// learn it.
     pub first_active: Option<TaskId>,
     /// The last queued message that is ahead of the position in the query.
-    pub queued_ahead: Option<QueuePlace>,
+    pub queued_ahead: Option<QueuePosition>,
 }
 
 /// A message's position in its context's queue: its arrival time, and its task.
-pub(crate) type QueuePlace = (Millis, TaskId);
+pub(crate) type QueuePosition = (Millis, TaskId);
 
 /// Behind every queued message.
-pub(crate) const END_OF_QUEUE: QueuePlace = (Millis::MAX, TaskId(Uuid::max()));
+pub(crate) const END_OF_QUEUE: QueuePosition = (Millis::MAX, TaskId(Uuid::max()));
 
 /// What a store keeps beside tasks, each under a name. The numbers are stored, so they never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -329,4 +329,9 @@ pub(crate) struct Webhook {
     /// The agent's address on the gateway as the client saw it, which is the base of links in notifications.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_url: Option<String>,
+}
+
+/// Converts a count to a database integer, saturating.
+pub(super) fn integer(count: impl TryInto<i64>) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
 }

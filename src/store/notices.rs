@@ -13,27 +13,27 @@ pub(crate) type Notice = [u8; 32];
 
 /// This node's listeners. Clones share their contents.
 #[derive(Clone, Default)]
-pub(crate) struct Notices(Arc<Mutex<HashMap<Notice, Waiting>>>);
+pub(crate) struct Notices(Arc<Mutex<HashMap<Notice, Listeners>>>);
 
 #[derive(Default)]
-struct Waiting {
+struct Listeners {
     heard: CancellationToken,
     listeners: usize,
 }
 
 /// Listens for one notice until it is dropped.
-pub(crate) struct Listener {
+pub(crate) struct NoticeListener {
     notices: Notices,
     notice: Notice,
     heard: CancellationToken,
 }
 
 impl Notices {
-    pub(crate) fn listen(&self, notice: Notice) -> Listener {
+    pub(crate) fn listen(&self, notice: Notice) -> NoticeListener {
         let mut all = self.0.lock();
         let waiting = all.entry(notice).or_default();
         waiting.listeners += 1;
-        Listener { notices: self.clone(), notice, heard: waiting.heard.clone() }
+        NoticeListener { notices: self.clone(), notice, heard: waiting.heard.clone() }
     }
 
     /// Tells this node's listeners. [`Storage::announce`](super::Storage::announce) tells those of all nodes.
@@ -43,14 +43,14 @@ impl Notices {
     }
 }
 
-impl Listener {
+impl NoticeListener {
     /// Returns once the notice has arrived, even if that was before this call.
     pub(crate) async fn heard(&self) {
         self.heard.cancelled().await;
     }
 }
 
-impl Drop for Listener {
+impl Drop for NoticeListener {
     fn drop(&mut self) {
         let mut all = self.notices.0.lock();
         // After a delivery, any entry for the notice belongs to later listeners.
@@ -75,7 +75,7 @@ mod tests {
         let [first, second, other] = [1, 1, 2].map(|byte| notices.listen([byte; 32]));
         notices.deliver(&[1; 32]);
         let late = notices.listen([1; 32]);
-        let has_heard = |listener: &Listener| listener.heard().now_or_never().is_some();
+        let has_heard = |listener: &NoticeListener| listener.heard().now_or_never().is_some();
         assert_eq!([&first, &second, &other, &late].map(has_heard), [true, true, false, false]);
 
         drop((first, second, other));

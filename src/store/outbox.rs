@@ -10,7 +10,7 @@ use super::{Append, Result, Webhook};
 use crate::task::{Event, Millis, Position, TaskId};
 
 /// The due time of a webhook that has a new notification and no failure. It sorts ahead of every retry.
-pub(crate) const AT_ONCE: Millis = 0;
+pub(crate) const DUE_NOW: Millis = 0;
 
 /// The webhooks that have something to deliver, in one queue for each receiver.
 ///
@@ -27,26 +27,26 @@ pub(crate) trait Outbox: Send + Sync {
     async fn queue(&self, receiver: &str, limit: usize) -> Result<Vec<(Millis, CursorId)>>;
 
     /// `None` once its webhook has been changed or deleted.
-    async fn cursor(&self, id: CursorId) -> Result<Option<Cursor>>;
+    async fn cursor(&self, id: CursorId) -> Result<Option<WebhookCursor>>;
 
     /// Records delivery up to `delivered`, and what comes next. It does nothing if the cursor is gone.
     async fn advance(&self, id: CursorId, delivered: Position, next: Next) -> Result<()>;
 
     /// All of a task's cursors, whichever node holds them, sorted by webhook id.
-    async fn export(&self, task: TaskId) -> Result<Vec<(Cursor, Standing)>>;
+    async fn export(&self, task: TaskId) -> Result<Vec<(WebhookCursor, CursorStatus)>>;
 
     /// Adds a cursor that another store has exported. Its task must exist here.
-    async fn import(&self, cursor: Cursor, standing: Standing) -> Result<()>;
+    async fn import(&self, cursor: WebhookCursor, status: CursorStatus) -> Result<()>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Standing {
+pub(crate) enum CursorStatus {
     CaughtUp,
     Due(Millis),
     GivenUp,
 }
 
-impl Standing {
+impl CursorStatus {
     pub(super) fn new(due: Option<Millis>, is_given_up: bool) -> Self {
         due.map_or(if is_given_up { Self::GivenUp } else { Self::CaughtUp }, Self::Due)
     }
@@ -60,7 +60,7 @@ impl Standing {
 pub(crate) type CursorId = i64;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Cursor {
+pub(crate) struct WebhookCursor {
     pub task: TaskId,
     pub webhook: Webhook,
     pub delivered: Position,

@@ -19,7 +19,7 @@ pub(crate) enum EntryKind {
 /// One agent, key or address. An entry is never deleted, since a gateway that reads only changes would miss that.
 /// Its content records a removal instead.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Entry {
+pub(crate) struct RegistryEntry {
     pub kind: EntryKind,
     pub name: String,
     pub content: Vec<u8>,
@@ -28,11 +28,11 @@ pub(crate) struct Entry {
 #[async_trait]
 pub(crate) trait Entries: Send + Sync {
     /// The entries whose last change came after this one, oldest change first.
-    async fn changes(&self, after: Version, limit: usize) -> Result<Vec<(Version, Entry)>>;
+    async fn changes(&self, after: Version, limit: usize) -> Result<Vec<(Version, RegistryEntry)>>;
 
     /// Adds or replaces an entry, and returns its version. `None` if any entry of its kind has changed since
     /// `last_seen`.
-    async fn put(&self, entry: Entry, last_seen: Option<Version>) -> Result<Option<Version>>;
+    async fn put(&self, entry: RegistryEntry, last_seen: Option<Version>) -> Result<Option<Version>>;
 }
 
 impl EntryKind {

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::OnceCell;
 
-use super::files::{Buckets, Files, Place};
+use super::files::{Buckets, FileLocation, Files};
 use super::{
     Append, Completion, DocumentKind, Head, Increment, Notice, Notices, Result, Selection, Store, StoreError,
     rows,
@@ -27,7 +27,7 @@ const FILES_AT_ONCE: usize = 8;
 const ATTEMPTS_WITH_FILES: usize = 5;
 
 /// The length of the store's id, in hex digits.
-const ID_LENGTH: usize = 16;
+const STORE_ID_LENGTH: usize = 16;
 
 /// A [`Store`] together with its files, the memory budget and this node's notices. Clones share their state.
 #[derive(Clone)]
@@ -139,7 +139,7 @@ impl Storage {
             let digest = blake3::Hasher::new_derive_key("a2a-gateway store id")
                 .update(self.secret().await?)
                 .finalize();
-            Ok::<_, StoreError>(digest.to_hex()[..ID_LENGTH].to_owned())
+            Ok::<_, StoreError>(digest.to_hex()[..STORE_ID_LENGTH].to_owned())
         };
         // Boxed, so that this rare path does not add to the size of every call's future.
         Ok(Box::pin(self.id.get_or_try_init(derive)).await?)
@@ -148,11 +148,11 @@ impl Storage {
     async fn append_with_files(&self, mut append: Append) -> Result<()> {
         let parts = append.events.iter().flat_map(Event::parts);
         let mut files: Vec<_> =
-            parts.filter_map(Part::as_stored_file).map(|file| (file.clone(), Place::Chosen)).collect();
+            parts.filter_map(Part::as_stored_file).map(|file| (file.clone(), FileLocation::Chosen)).collect();
         if append.row.bytes.len() > LARGEST_ROW {
             let (row, records) = rows::move_to_file(append.row.bytes)?;
             append.row.bytes = row;
-            files.push((records, Place::Store));
+            files.push((records, FileLocation::Store));
         }
         let mut distinct = files.clone();
         distinct.sort_by_key(|(file, _)| (file.digest, file.unsaved().is_none()));
@@ -160,7 +160,7 @@ impl Storage {
         let owner = append.head.owner.clone();
         for _ in 0..ATTEMPTS_WITH_FILES {
             let saves: Vec<_> =
-                distinct.iter().map(|(file, place)| self.files.save(&owner, file, *place)).collect();
+                distinct.iter().map(|(file, location)| self.files.save(&owner, file, *location)).collect();
             let saved: Vec<_> = stream::iter(saves).buffer_unordered(FILES_AT_ONCE).try_collect().await?;
             append.files = saved.iter().map(|saved| saved.attachment).collect();
             match self.store.append(append.clone()).await {

@@ -53,17 +53,6 @@ pub(crate) struct UserQuery {
     pub search: SearchQuery,
 }
 
-/// Why a new task cannot join a tree.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub(crate) enum TreeRefusal {
-    #[error("the parent task has been erased")]
-    ParentGone,
-    #[error("a task above this one was canceled, timed out or was ended by an operator")]
-    Closed,
-    #[error("this request has opened as many tasks as `limits.delegation_tasks` allows")]
-    Full,
-}
-
 impl TreePath {
     /// The path that ends at `task`.
     pub(crate) fn to(task: TaskId, lineage: Option<&Lineage>) -> Self {

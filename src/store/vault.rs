@@ -18,13 +18,13 @@ pub(crate) struct Vault(Option<Keys>);
 #[error("its credentials were encrypted with a key that is not in the gateway's `[push] encryption_keys`")]
 pub(crate) struct Locked;
 
-type Credentials = (String, Option<AuthenticationInfo>);
+type WebhookCredentials = (String, Option<AuthenticationInfo>);
 
 impl Vault {
     pub(crate) fn seal(&self, mut webhook: Webhook) -> Webhook {
         let TaskPushNotificationConfig { url, token, authentication, .. } = &mut webhook.config;
         if let Some(keys) = self.0.as_ref().filter(|_| !token.is_empty() || authentication.is_some()) {
-            let credentials: Credentials = (std::mem::take(token), authentication.take());
+            let credentials: WebhookCredentials = (std::mem::take(token), authentication.take());
             let plain = serde_json::to_vec(&credentials).expect("strings can be written");
             webhook.sealed = Some(BASE64.encode_to_string(keys.encrypt(url.as_bytes(), &plain)));
         }
@@ -42,7 +42,8 @@ impl Vault {
         let sealed = BASE64.decode_to_vec(sealed).map_err(|_| Locked)?;
         let plain =
             self.0.as_ref().and_then(|keys| keys.decrypt(config.url.as_bytes(), &sealed)).ok_or(Locked)?;
-        let (token, authentication): Credentials = serde_json::from_slice(&plain).map_err(|_| Locked)?;
+        let (token, authentication): WebhookCredentials =
+            serde_json::from_slice(&plain).map_err(|_| Locked)?;
         Ok(Cow::Owned(TaskPushNotificationConfig { token, authentication, ..config.clone() }))
     }
 }

@@ -16,7 +16,7 @@ use uuid::Uuid;
 use crate::store::{self, Consumer, DAY, Day, Store, Totals, UsageRow};
 use crate::task::Millis;
 pub(crate) use meter::Meter;
-pub(crate) use report::{Breakdown, Report};
+pub(crate) use report::{Breakdown, UsageReport};
 
 /// A crash loses what was counted in this time.
 const WRITE_INTERVAL: Duration = Duration::from_secs(1);
@@ -26,7 +26,7 @@ const ROWS_AT_ONCE: usize = 500;
 #[derive(Default)]
 pub(crate) struct Usage {
     unwritten: Mutex<HashMap<(Day, Consumer), Totals>>,
-    has_news: Notify,
+    has_unwritten: Notify,
     /// Held by whoever writes.
     writing: tokio::sync::Mutex<Writing>,
 }
@@ -43,14 +43,14 @@ impl Usage {
     fn add(&self, at: Millis, consumer: Consumer, totals: Totals) {
         let mut unwritten = self.unwritten.lock();
         if unwritten.is_empty() {
-            self.has_news.notify_one();
+            self.has_unwritten.notify_one();
         }
         *unwritten.entry((at.div_euclid(DAY), consumer)).or_default() += totals;
     }
 
     /// Returns when it is time to [`write`](Self::write).
     pub(crate) async fn is_due(&self) {
-        self.has_news.notified().await;
+        self.has_unwritten.notified().await;
         sleep(WRITE_INTERVAL).await;
     }
 
@@ -71,7 +71,7 @@ impl Usage {
             }
             Ok(())
         };
-        write.await.inspect_err(|_| self.has_news.notify_one())
+        write.await.inspect_err(|_| self.has_unwritten.notify_one())
     }
 }
 

@@ -28,7 +28,7 @@ pub(crate) struct Breakdown {
     pub column: UsageColumn,
 }
 
-pub(crate) struct Report {
+pub(crate) struct UsageReport {
     by: Breakdown,
     is_daily: bool,
     lines: Vec<((Day, String), Totals)>,
@@ -53,7 +53,7 @@ impl FromStr for Breakdown {
     }
 }
 
-impl Report {
+impl UsageReport {
     /// The usage of a member of several groups counts for each. The line with no name is for those in no group.
     pub(crate) fn new(by: Breakdown, is_daily: bool, sums: impl Iterator<Item = UsageSum>) -> Self {
         let mut lines = BTreeMap::<_, Totals>::new();

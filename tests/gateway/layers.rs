@@ -51,7 +51,7 @@ struct Source {
 
 impl Source {
     fn read(file: &Path) -> Self {
-        let text = fs::read_to_string(file).unwrap_or_default();
+        let text = fs::read_to_string(file).unwrap();
         let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
         let mut lines = code.lines().filter(|line| !line.trim_start().starts_with("//"));
         let (mut imports, mut body) = (Vec::new(), String::new());
@@ -71,6 +71,12 @@ impl Source {
         Self { imports, body }
     }
 
+    fn defines(&self, name: &str) -> bool {
+        let keywords = ["struct", "enum", "trait", "type", "const", "fn"];
+        let is_whole = |text: &str| !text.starts_with(is_in_name);
+        keywords.iter().any(|keyword| self.body.split(&format!("{keyword} {name}")).skip(1).any(is_whole))
+    }
+
     /// `path`, with its first name replaced by the path that this file imports it from.
     fn expand(&self, path: &str) -> Option<String> {
         let first = path.split("::").next()?;
@@ -78,6 +84,10 @@ impl Source {
         let import = self.imports.iter().find(|import| import.ends_with(&ending))?;
         Some(format!("{import}{}", &path[first.len()..]))
     }
+}
+
+fn is_in_name(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
 }
 
 fn is_visibility(text: &str) -> bool {
@@ -101,57 +111,72 @@ fn paths_in(statement: &str) -> Vec<String> {
     paths
 }
 
-/// The file that defines what `path` means in `file`, following re-exports. `None` for another crate's.
-fn definition(path: &str, file: &Path, root: &Path) -> Option<PathBuf> {
-    let mut module =
-        if file.ends_with("mod.rs") { file.parent()?.to_owned() } else { file.with_extension("") };
-    let segments: Vec<_> = path.split("::").collect();
-    for (index, &segment) in segments.iter().enumerate() {
-        let child = module.join(segment);
-        match segment {
-            "" | "*" => return None,
-            "crate" => module = root.to_owned(),
-            "super" => _ = module.pop(),
-            _ if child.is_dir() => module = child,
-            _ if child.with_extension("rs").exists() => return Some(child.with_extension("rs")),
-            _ if index == 0 => return None,
-            _ => {
-                let parent = module.join("mod.rs");
-                return match Source::read(&parent).expand(&segments[index..].join("::")) {
-                    Some(exported) => definition(&exported, &parent, root),
-                    None => Some(parent),
-                };
-            }
-        }
-    }
-    None
+/// Every file under `src/`.
+struct Crate {
+    root: PathBuf,
+    files: BTreeMap<PathBuf, Source>,
 }
 
-/// The other files that `file` uses. A re-export in a `mod.rs` is not a use, and `*` imports are not followed.
-fn dependencies(file: &Path, root: &Path) -> BTreeSet<PathBuf> {
-    let source = Source::read(file);
-    let words: BTreeSet<_> =
-        source.body.split(|it: char| !it.is_alphanumeric() && it != '_' && it != ':').collect();
-    let mut paths: BTreeSet<_> = words
-        .into_iter()
-        .filter_map(|word| source.expand(word).or_else(|| word.contains("::").then(|| word.to_owned())))
-        .collect();
-    if !file.ends_with("mod.rs") {
-        paths.extend(source.imports);
+impl Crate {
+    /// The file that defines what `path` means in `file`, following re-exports. `None` if it is in another crate.
+    fn definition(&self, path: &str, file: &Path) -> Option<PathBuf> {
+        let mut module =
+            if file.ends_with("mod.rs") { file.parent()?.to_owned() } else { file.with_extension("") };
+        let segments: Vec<_> = path.split("::").collect();
+        for (index, &segment) in segments.iter().enumerate() {
+            let (folder, single_file) = (module.join(segment), module.join(format!("{segment}.rs")));
+            match segment {
+                "" | "*" => return None,
+                "crate" => module.clone_from(&self.root),
+                "super" => _ = module.pop(),
+                _ if self.files.contains_key(&folder.join("mod.rs")) => module = folder,
+                _ if self.files.contains_key(&single_file) => return Some(single_file),
+                _ if index == 0 => return None,
+                _ => return self.definition_in_folder(&segments[index..], &module),
+            }
+        }
+        None
     }
-    paths.iter().filter_map(|path| definition(path, file, root)).filter(|used| used != file).collect()
+
+    /// The same for a name that the folder's `mod.rs` defines or passes on.
+    fn definition_in_folder(&self, segments: &[&str], folder: &Path) -> Option<PathBuf> {
+        let parent = folder.join("mod.rs");
+        let source = self.files.get(&parent)?;
+        if let Some(path) = source.expand(&segments.join("::")) {
+            return self.definition(&path, &parent);
+        }
+        let globs = source.imports.iter().filter_map(|import| import.strip_suffix("::*"));
+        let defines = |file: &PathBuf| self.files.get(file).is_some_and(|it| it.defines(segments[0]));
+        globs.map(|name| folder.join(format!("{name}.rs"))).find(defines).or(Some(parent))
+    }
+
+    /// The other files that `file` uses. A re-export in a `mod.rs` is not a use. Names that `file` gets from a
+    /// folder by `*` are not seen.
+    fn dependencies(&self, file: &Path) -> BTreeSet<PathBuf> {
+        let source = &self.files[file];
+        let words: BTreeSet<_> = source.body.split(|it: char| !is_in_name(it) && it != ':').collect();
+        let as_path =
+            |word: &str| source.expand(word).or_else(|| word.contains("::").then(|| word.to_owned()));
+        let mut paths: BTreeSet<_> = words.into_iter().filter_map(as_path).collect();
+        if !file.ends_with("mod.rs") {
+            paths.extend(source.imports.iter().cloned());
+        }
+        paths.iter().filter_map(|path| self.definition(path, file)).filter(|used| used != file).collect()
+    }
 }
 
 #[test]
 fn the_files_of_a_module_use_each_other_in_one_direction() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let is_checked = |file: &PathBuf| {
+    let is_checked = |file: &Path| {
         let file = file.strip_prefix(&root).unwrap();
         let is_test = ["tests", "contract"].iter().any(|name| file.to_string_lossy().contains(name));
         !is_test && !UNCHECKED.iter().any(|module| file.starts_with(module))
     };
-    let files = sources(&root).into_iter().filter(is_checked);
-    let mut graph: BTreeMap<_, _> = files.map(|file| (file.clone(), dependencies(&file, &root))).collect();
+    let files = sources(&root).into_iter().map(|file| (file.clone(), Source::read(&file))).collect();
+    let all = Crate { root: root.clone(), files };
+    let checked = all.files.keys().filter(|file| is_checked(file));
+    let mut graph: BTreeMap<_, _> = checked.map(|file| (file.clone(), all.dependencies(file))).collect();
     assert!(graph.values().map(BTreeSet::len).sum::<usize>() > graph.len(), "the imports were not found");
     // A file in a cycle both uses and is used by one that is left. Remove the others until none can be removed.
     loop {

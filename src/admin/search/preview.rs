@@ -25,8 +25,8 @@ pub(super) async fn of_tasks(storage: &Storage, permit: &Permit, heads: &[Head])
     let tasks: Vec<_> = heads.iter().map(readable).collect();
     let preview = |task: Option<TaskId>| async move {
         let task = task.filter(|_| Instant::now() < deadline)?;
-        let room = storage.budget.room(&Default::default());
-        let mut log = StoredLog::new(storage, task, 0, Detail::Outline, room);
+        let reservation = storage.budget.reservation(&Default::default());
+        let mut log = StoredLog::new(storage, task, 0, Detail::Outline, reservation);
         Some(of_parts(timeout_at(deadline, log.next()).await.ok()?.ok()??.parts()))
     };
     stream::iter(tasks).map(preview).buffered(READS_AT_ONCE).collect().await

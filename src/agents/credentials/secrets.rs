@@ -12,7 +12,7 @@ use crate::protocol::trace_context::{TRACE_PARENT, TRACE_STATE};
 use crate::protocol::{OriginalError, Value};
 
 /// A shorter value, such as an API version, is too likely to occur by chance to be blanked out.
-const SHORTEST: usize = 6;
+const SHORTEST_SECRET: usize = 6;
 
 /// A quotation may be truncated, so a long secret is recognized by this many of its first bytes.
 const RECOGNIZABLE_PREFIX: usize = 16;
@@ -95,7 +95,7 @@ impl Secrets {
     }
 
     pub fn scrub(&self, text: &str) -> String {
-        let secrets = || self.0.iter().filter(|secret| secret.len() >= SHORTEST);
+        let secrets = || self.0.iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
         let (mut scrubbed, mut rest) = (String::new(), text);
         while let Some(next) = rest.chars().next() {
             // Take the longest match, since tokens often begin alike.

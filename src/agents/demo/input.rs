@@ -23,7 +23,7 @@ impl Skill {
 
 /// One text to work on.
 #[derive(Debug, Default)]
-pub(super) struct Source {
+pub(super) struct InputSource {
     pub name: String,
     pub text: String,
     /// What its file name, media type or fence says that it is.
@@ -33,11 +33,11 @@ pub(super) struct Source {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Input {
+pub(super) struct DemoInput {
     pub skill: Option<Skill>,
     /// The language that the request names.
     pub label: Option<Kind>,
-    pub sources: Vec<Source>,
+    pub sources: Vec<InputSource>,
     /// A sentence for each part that could not be read, up to [`UNREADABLE_NAMED`].
     pub unreadable: Vec<String>,
 }
@@ -51,7 +51,7 @@ const FILLER: &str =
 /// The members of a data part that mean something here.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Fields {
+struct InputFields {
     skill: Option<String>,
     #[serde(alias = "source")]
     code: Option<String>,
@@ -60,7 +60,7 @@ struct Fields {
     filename: Option<String>,
 }
 
-impl Input {
+impl DemoInput {
     pub(super) fn read(message: &Message) -> Self {
         let mut input = Self::default();
         for (number, part) in (1..).zip(&message.parts) {
@@ -96,7 +96,7 @@ impl Input {
     }
 
     fn read_fields(&mut self, json: &str) -> Option<()> {
-        let fields: Fields = serde_json::from_str(json).ok().filter(|_| json.starts_with('{'))?;
+        let fields: InputFields = serde_json::from_str(json).ok().filter(|_| json.starts_with('{'))?;
         let skill =
             fields.skill.as_deref().and_then(Skill::named).or(fields.code.as_ref().map(|_| Skill::Review));
         let (name, language) = (fields.filename.unwrap_or_default(), fields.language.unwrap_or_default());
@@ -166,7 +166,7 @@ impl Input {
     fn add(&mut self, name: &str, text: &str, label: Option<Kind>, is_loose: bool) {
         let text = text.trim_start_matches('\u{feff}');
         if !text.trim().is_empty() {
-            self.sources.push(Source { name: name.to_owned(), text: text.to_owned(), label, is_loose });
+            self.sources.push(InputSource { name: name.to_owned(), text: text.to_owned(), label, is_loose });
         }
     }
 }

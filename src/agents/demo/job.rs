@@ -1,27 +1,30 @@
 //! Decides what a conversation asks for.
 
-use super::input::{Input, Skill, Source};
+use super::input::{DemoInput, InputSource, Skill};
 use super::language::{Kind, Language};
-use super::review::File;
+use super::review::SourceFile;
 use crate::protocol::{Message, Role};
 
-pub(super) enum Job {
-    Review(Vec<File>),
+pub(super) enum DemoJob {
+    Review(Vec<SourceFile>),
     Summarize(String),
     Ask(String),
 }
 
-impl Job {
+impl DemoJob {
     /// What the latest message leaves open is taken from the client's earlier ones.
-    pub(super) fn choose(mut input: Input, history: &[Message]) -> Self {
-        for earlier in history.iter().rev().filter(|message| message.role() == Role::User).map(Input::read) {
+    pub(super) fn choose(mut input: DemoInput, history: &[Message]) -> Self {
+        for earlier in
+            history.iter().rev().filter(|message| message.role() == Role::User).map(DemoInput::read)
+        {
             input.skill = input.skill.or(earlier.skill);
             input.label = input.label.or(earlier.label);
             if input.sources.is_empty() {
                 input.sources = earlier.sources;
             }
         }
-        let kind = |source: &Source| source.label.or(input.label).or_else(|| Kind::of_text(&source.text));
+        let kind =
+            |source: &InputSource| source.label.or(input.label).or_else(|| Kind::of_text(&source.text));
         let mut sources: Vec<_> = input.sources.into_iter().map(|source| (kind(&source), source)).collect();
         // Beside a file or a fenced block, a line of words is only the request.
         if sources.iter().any(|(_, source)| !source.is_loose) {
@@ -41,11 +44,11 @@ impl Job {
     }
 }
 
-fn ask(question: &str) -> Job {
-    Job::Ask(question.to_owned())
+fn ask(question: &str) -> DemoJob {
+    DemoJob::Ask(question.to_owned())
 }
 
-fn review(sources: Vec<(Option<Kind>, Source)>) -> Job {
+fn review(sources: Vec<(Option<Kind>, InputSource)>) -> DemoJob {
     let (mut files, mut is_unclear, mut has_other_code) = (Vec::new(), false, false);
     for (kind, source) in sources {
         let language = match kind {
@@ -57,11 +60,11 @@ fn review(sources: Vec<(Option<Kind>, Source)>) -> Job {
         has_other_code |= kind == Some(Kind::OtherCode);
         // The report names the files that it covers, so words around the code are left out of it.
         if language.is_some() || !source.is_loose {
-            files.push(File { name: source.name, language, code: source.text });
+            files.push(SourceFile { name: source.name, language, code: source.text });
         }
     }
     if files.iter().any(|file| file.language.is_some()) {
-        Job::Review(files)
+        DemoJob::Review(files)
     } else if is_unclear {
         ask("Is this Python or TypeScript? Name the language, or send other code.")
     } else if has_other_code {
@@ -71,7 +74,7 @@ fn review(sources: Vec<(Option<Kind>, Source)>) -> Job {
     }
 }
 
-fn summarize(mut sources: Vec<(Option<Kind>, Source)>) -> Job {
+fn summarize(mut sources: Vec<(Option<Kind>, InputSource)>) -> DemoJob {
     let is_code = |kind: &Option<Kind>| matches!(kind, Some(Kind::Code(_) | Kind::OtherCode));
     if !sources.iter().all(|(kind, _)| is_code(kind)) {
         sources.retain(|(kind, _)| !is_code(kind));
@@ -80,6 +83,6 @@ fn summarize(mut sources: Vec<(Option<Kind>, Source)>) -> Job {
     if texts.is_empty() {
         ask("What should I summarize? Send the text.")
     } else {
-        Job::Summarize(texts.join("\n\n"))
+        DemoJob::Summarize(texts.join("\n\n"))
     }
 }

@@ -19,8 +19,8 @@ use crate::protocol::{
     AgentCard, AgentSkill, Artifact, Content, Error, ErrorKind, Message, Part, SendMessageRequest, TaskState,
     TaskStatus, Update, Value,
 };
-use input::Input;
-use job::Job;
+use input::DemoInput;
+use job::DemoJob;
 use review::count;
 
 const FINDINGS: &str = "findings";
@@ -91,23 +91,23 @@ impl Agent for Demo {
 }
 
 fn answer(message: &Message, history: &[Message]) -> Result<Vec<Update>, Error> {
-    let input = Input::read(message);
+    let input = DemoInput::read(message);
     let skipped = input.unreadable.join(" ");
     if input.sources.is_empty() && !skipped.is_empty() {
         return Err(Error::new(ErrorKind::ContentTypeNotSupported, skipped));
     }
     let status =
         |state, words: &str| TaskStatus::saying(state, format!("{words} {skipped}").trim_end()).into();
-    let (artifacts, outcome) = match Job::choose(input, history) {
-        Job::Ask(question) => return Ok(vec![status(TaskState::InputRequired, &question)]),
-        Job::Review(files) => {
+    let (artifacts, outcome) = match DemoJob::choose(input, history) {
+        DemoJob::Ask(question) => return Ok(vec![status(TaskState::InputRequired, &question)]),
+        DemoJob::Review(files) => {
             let report = review::review(&files);
             let data =
                 Value::new(&report).map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))?;
             let part = Part { media_type: "application/json".into(), ..Content::Data(data).into() };
             (vec![Artifact::named(FINDINGS, vec![part]).into()], report.summary)
         }
-        Job::Summarize(text) => {
+        DemoJob::Summarize(text) => {
             let (sentences, total) = summary::summarize(&text);
             (chunks(&sentences), format!("Kept {} of {}.", sentences.len(), count(total, "sentence")))
         }

@@ -12,7 +12,7 @@ const LISTED: usize = 1000;
 /// A file's name is repeated in each of its findings.
 const NAME_LENGTH: usize = 256;
 
-pub(super) struct File {
+pub(super) struct SourceFile {
     pub name: String,
     /// `None` if there are no rules for it.
     pub language: Option<Language>,
@@ -20,7 +20,7 @@ pub(super) struct File {
 }
 
 #[derive(Serialize)]
-pub(super) struct Report {
+pub(super) struct ReviewReport {
     pub summary: String,
     files: Vec<Reviewed>,
     total: usize,
@@ -39,11 +39,11 @@ struct Finding {
     file: String,
     line: usize,
     #[serde(flatten)]
-    rule: Rule,
+    rule: ReviewRule,
 }
 
 #[derive(Serialize)]
-struct Rule {
+struct ReviewRule {
     rule: &'static str,
     severity: &'static str,
     message: &'static str,
@@ -70,7 +70,7 @@ pub(super) fn schema() -> serde_json::Value {
     })
 }
 
-pub(super) fn review(files: &[File]) -> Report {
+pub(super) fn review(files: &[SourceFile]) -> ReviewReport {
     let (mut reviewed, mut findings, mut total) = (Vec::new(), Vec::new(), 0);
     for (number, file) in (1..).zip(files) {
         let Some(language) = file.language else { continue };
@@ -93,11 +93,11 @@ pub(super) fn review(files: &[File]) -> Report {
     if let left_out @ 1.. = files.len() - reviewed.len() {
         summary += &format!(" Left out {} not known to be Python or TypeScript.", count(left_out, "file"));
     }
-    Report { summary, files: reviewed, total, findings }
+    ReviewReport { summary, files: reviewed, total, findings }
 }
 
 /// Slides a window over the tokens. A rule judges the third of four, so it sees two back and one ahead.
-fn check(code: &str, language: Language) -> impl Iterator<Item = (usize, Rule)> {
+fn check(code: &str, language: Language) -> impl Iterator<Item = (usize, ReviewRule)> {
     let mut window = [Token::default(); 4];
     // How many brackets are open in a Python function's parameters.
     let mut signature_depth = 0;
@@ -115,9 +115,9 @@ fn check(code: &str, language: Language) -> impl Iterator<Item = (usize, Rule)> 
     })
 }
 
-fn broken_rule(language: Language, window: [&str; 4], in_parameters: bool) -> Option<Rule> {
-    let error = |rule, message| Some(Rule { rule, severity: "error", message });
-    let warning = |rule, message| Some(Rule { rule, severity: "warning", message });
+fn broken_rule(language: Language, window: [&str; 4], in_parameters: bool) -> Option<ReviewRule> {
+    let error = |rule, message| Some(ReviewRule { rule, severity: "error", message });
+    let warning = |rule, message| Some(ReviewRule { rule, severity: "warning", message });
     match (language, window) {
         (_, [_, "." | "def" | "function", _, _]) => None,
         (_, [_, _, "eval", "("]) | (Python, [_, _, "exec", "("]) => {

@@ -209,6 +209,8 @@ impl Agent for Remote {
         self.reply(Request::SendMessage(request), call).await
     }
 
+    /// An agent whose card has no version and no streaming counts as keeping no tasks until it has answered with one.
+    /// Until then the gateway waits for its answers, and cancels its tasks without asking it.
     fn keeps_tasks(&self) -> bool {
         let mut is_known = false;
         let keeper = self.replicas.find(|replica| {

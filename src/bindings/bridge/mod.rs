@@ -33,7 +33,7 @@ pub(super) struct Bridge {
 }
 
 /// A message for an agent.
-pub(super) struct OutgoingMessage {
+pub(super) struct BridgedMessage {
     pub message: Message,
     pub task_name: Option<TaskName>,
     pub stored_in: StoredIn,
@@ -88,7 +88,7 @@ impl Bridge {
     pub(super) async fn send(
         &self,
         agent: &str,
-        outgoing: OutgoingMessage,
+        outgoing: BridgedMessage,
         return_immediately: bool,
     ) -> Result<Update> {
         let configuration = Some(SendMessageConfiguration { return_immediately, ..Default::default() });
@@ -105,7 +105,7 @@ impl Bridge {
     }
 
     /// Sends a message and streams its turn. The task that opens the stream has no history.
-    pub(super) async fn stream(&self, agent: &str, outgoing: OutgoingMessage) -> Result<Answer<TaskStream>> {
+    pub(super) async fn stream(&self, agent: &str, outgoing: BridgedMessage) -> Result<Answer<TaskStream>> {
         let configuration = Some(SendMessageConfiguration { history_length: Some(0), ..Default::default() });
         let request =
             SendMessageRequest { message: Some(outgoing.message), configuration, ..Default::default() };

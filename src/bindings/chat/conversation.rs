@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::attempt::ChatAttempt;
 use super::request::ChatRequest;
-use crate::bindings::bridge::{Bridge, OutgoingMessage};
+use crate::bindings::bridge::{Bridge, BridgedMessage};
 use crate::engine::{Caller, Engine};
 use crate::protocol::{Message, Part, Result, Role, TaskState};
 use crate::store::{Head, ListQuery};
@@ -22,7 +22,7 @@ pub(super) async fn outgoing(
     agent: &Arc<str>,
     request: &ChatRequest,
     attempt: &ChatAttempt,
-) -> Result<OutgoingMessage> {
+) -> Result<BridgedMessage> {
     let message = match &attempt.context_id {
         None => new_message(attempt, request.transcript()?),
         Some(context_id) => {
@@ -44,7 +44,7 @@ pub(super) async fn outgoing(
             Message { context_id: context_id.clone(), ..Box::pin(conversation.message()).await? }
         }
     };
-    Ok(OutgoingMessage { message, task_name: Some(attempt.task_name()), stored_in: Default::default() })
+    Ok(BridgedMessage { message, task_name: Some(attempt.task_name()), stored_in: Default::default() })
 }
 
 struct Conversation<'a> {

@@ -12,11 +12,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::attempt::ChatAttempt;
 use crate::bindings::bridge::text::{self, TurnText};
-use crate::bindings::bridge::{Bridge, OutgoingMessage};
+use crate::bindings::bridge::{Bridge, BridgedMessage};
 use crate::budget::Reservation;
 use crate::engine::{Answer, TaskStream};
 use crate::protocol::{Content, Error, ErrorKind, Part, Result, TaskState, TaskStatus, Update};
-use crate::store::{Listener, Storage};
+use crate::store::{NoticeListener, Storage};
 use crate::task::TaskId;
 
 /// How long after a disconnect a retry may still take the turn over. The SDKs pause for 8 s at most.
@@ -52,7 +52,7 @@ pub(super) struct ChatTurn {
 
 struct Unfinished {
     attempt: ChatAttempt,
-    retry: Listener,
+    retry: NoticeListener,
     /// Tells other attempts that this one still has a client. Only requests with an `Idempotency-Key` need it,
     /// since only they can have several clients waiting at once.
     presence: Option<AbortOnDropHandle<()>>,
@@ -63,7 +63,7 @@ impl ChatTurn {
         bridge: Arc<Bridge>,
         agent: Arc<str>,
         attempt: ChatAttempt,
-        outgoing: OutgoingMessage,
+        outgoing: BridgedMessage,
     ) -> Result<Answer<Self>> {
         // Spawned, so that a `ChatTurn` is created, and then dropped, even if the client leaves while its message is
         // being stored.
@@ -214,7 +214,7 @@ impl Drop for ChatTurn {
 
 /// Waits to see whether a retry takes the turn over. The wait ends early if the agent asks a question: nobody has
 /// seen it, and the user's next message must not be taken for its answer.
-async fn is_taken_over(retry: &Listener, mut items: TaskStream) -> bool {
+async fn is_taken_over(retry: &NoticeListener, mut items: TaskStream) -> bool {
     let question = async {
         while let Some(Ok(item)) = items.next().await {
             if matches!(&item.update, Update::StatusUpdate(_))

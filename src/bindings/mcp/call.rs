@@ -13,14 +13,14 @@ use super::arguments::{self, ForAgent, ForSearch, ForTask};
 use super::mcp_request::McpRequest;
 use super::progress::ProgressReporter;
 use super::questions::{self, Question, UserReply};
-use super::results::{self, TaskResult};
+use super::results::{self, ToolResult};
 use super::tasks;
 use super::tools::{self, Tool};
-use crate::bindings::bridge::{Bridge, OutgoingMessage};
+use crate::bindings::bridge::{Bridge, BridgedMessage};
 use crate::bindings::directory::Query;
 use crate::engine::StoredIn;
 use crate::protocol::{Error, ErrorKind, Message, Result, Task, TaskState, TaskStatus, Update};
-use crate::store::Listener;
+use crate::store::NoticeListener;
 use crate::task::{self, TaskId};
 
 /// How long after an older client has closed its stream its `notifications/cancelled` still counts.
@@ -31,7 +31,7 @@ pub(super) struct ToolCall<'a> {
     mcp_request: &'a McpRequest,
     bridge: &'a Bridge,
     deadline: Instant,
-    cancel: Option<Listener>,
+    cancel: Option<NoticeListener>,
     progress: ProgressReporter<'a>,
     /// The task that the call is about, once it is known to exist.
     task: StoredIn,
@@ -108,7 +108,7 @@ impl<'a> ToolCall<'a> {
                 let ForTask { task_id } = arguments::read(params.arguments)?;
                 let agent = self.mcp_request.agent_of(&task_id).await?;
                 let task = self.bridge.cancel(&agent, &task_id).await?;
-                return Ok(TaskResult::new(self.request, &agent, &task).of_cancel().into());
+                return Ok(ToolResult::new(self.request, &agent, &task).of_cancel().into());
             }
             Tool::GetTask => {
                 let ForTask { task_id } = arguments::read(params.arguments)?;
@@ -133,9 +133,9 @@ impl<'a> ToolCall<'a> {
         {
             Ok(tasks::created(&task).into())
         } else if self.progress.has_reported() {
-            Ok(TaskResult::new(self.request, &agent, &task).of_streamed_call(self.mcp_request).into())
+            Ok(ToolResult::new(self.request, &agent, &task).of_streamed_call(self.mcp_request).into())
         } else {
-            Ok(TaskResult::new(self.request, &agent, &task).of_call().into())
+            Ok(ToolResult::new(self.request, &agent, &task).of_call().into())
         }
     }
 
@@ -261,8 +261,8 @@ impl<'a> ToolCall<'a> {
         self.request.meta.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28)
     }
 
-    fn outgoing(&self, message: Message) -> OutgoingMessage {
-        OutgoingMessage { message, task_name: None, stored_in: self.task.clone() }
+    fn outgoing(&self, message: Message) -> BridgedMessage {
+        BridgedMessage { message, task_name: None, stored_in: self.task.clone() }
     }
 
     /// A bare reply is shown as the status message of a completed task.

@@ -17,7 +17,7 @@ use crate::bindings::listing::Listing;
 use crate::bindings::{Service, context};
 use crate::files::InlineFiles;
 use crate::protocol::{Error, Result, text};
-use crate::store::{Listener, Notice};
+use crate::store::{Notice, NoticeListener};
 use crate::telemetry::Api;
 
 const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -86,7 +86,7 @@ impl McpRequest {
     }
 
     /// Listens for a `notifications/cancelled` about the request, which may come to any node.
-    pub(super) fn listen_for_cancel(&self, request: &RequestId) -> Option<Listener> {
+    pub(super) fn listen_for_cancel(&self, request: &RequestId) -> Option<NoticeListener> {
         Some(self.bridge.service.engine.storage().notices.listen(self.cancel_notice(request)?))
     }
 

@@ -7,7 +7,7 @@ use rmcp::{RoleServer, service::RequestContext};
 use serde::{Deserialize, Serialize};
 
 use crate::bindings::bridge::text::{TurnText, of_parts};
-use crate::bindings::bridge::{Bridge, OutgoingMessage};
+use crate::bindings::bridge::{Bridge, BridgedMessage};
 use crate::protocol::{Error, Message, Part, Result, Role, Task, TaskState};
 
 /// The one field of the form.
@@ -109,7 +109,7 @@ impl Question {
         let (message_id, task_id) = (uuid::Uuid::new_v8(id).to_string(), self.task.clone());
         let message = Message { message_id, task_id, ..Message::new(Role::User, vec![Part::text(answer)]) };
         bridge
-            .send(agent, OutgoingMessage { message, task_name: None, stored_in: Default::default() }, true)
+            .send(agent, BridgedMessage { message, task_name: None, stored_in: Default::default() }, true)
             .await
             .map(drop)
     }

@@ -28,13 +28,13 @@ const PYTHON_EVENT_SIZE: usize = 1_000_000;
 /// How much is shown of an answer that exceeds that limit.
 const PREVIEW: usize = 2000;
 
-pub(super) struct TaskResult<'a> {
+pub(super) struct ToolResult<'a> {
     agent: &'a str,
     task: &'a Task,
     version: ProtocolVersion,
 }
 
-impl<'a> TaskResult<'a> {
+impl<'a> ToolResult<'a> {
     pub(super) fn new(request: &RequestContext<RoleServer>, agent: &'a str, task: &'a Task) -> Self {
         Self { agent, task, version: request.protocol_version().unwrap_or_default() }
     }

@@ -6,7 +6,7 @@ use rmcp::{RoleServer, service::RequestContext};
 use super::mcp_request::McpRequest;
 use super::progress::status_text;
 use super::questions::{self, Question, UserReply};
-use super::results::TaskResult;
+use super::results::ToolResult;
 use crate::protocol::{ErrorKind, Result, Task, TaskState, Timestamp};
 use crate::task::TaskId;
 
@@ -35,7 +35,7 @@ pub(super) async fn get(request: &RequestContext<RoleServer>, id: &str) -> Resul
         }
         // MCP's `failed` is only for protocol errors.
         (TaskState::Completed | TaskState::Failed | TaskState::Rejected | TaskState::InputRequired, _) => {
-            let result = serde_json::json!(TaskResult::new(request, &agent, &task).of_call());
+            let result = serde_json::json!(ToolResult::new(request, &agent, &task).of_call());
             TaskPayload::Completed { result: model::object(result) }
         }
     };

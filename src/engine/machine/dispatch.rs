@@ -74,7 +74,7 @@ impl Machine {
             Timer::Acknowledge => self.on_acknowledge_due(),
             Timer::Unanswered => self.on_unanswered(),
             Timer::Silence => self.on_silence(),
-            Timer::Patience => self.on_patience_over(),
+            Timer::WaitLimit => self.on_wait_limit(),
             Timer::Poll => self.actions.push_back(Action::Read),
             // The next poll finds that it has stopped.
             Timer::Watch => {}

@@ -22,7 +22,7 @@ const LONG_TURN: Duration = Duration::from_millis(200);
 impl Machine {
     pub(super) fn hold_status(&mut self, origin: StreamOrigin, status: StatusChange) {
         self.set_source(Some(Source::Finishing { origin, status: status.into() }));
-        self.start_timer(Timer::Patience, LATE_CONTENT_WAIT);
+        self.start_timer(Timer::WaitLimit, LATE_CONTENT_WAIT);
     }
 
     /// Takes a status that has come after the `held` one. Returns it if the stream goes on with it.
@@ -62,7 +62,7 @@ impl Machine {
         self.finish_turn(held, false);
     }
 
-    pub(super) fn on_patience_over(&mut self) {
+    pub(super) fn on_wait_limit(&mut self) {
         match self.phase.source().cloned() {
             Some(Source::Finishing { status, .. }) => {
                 if status.status.state().is_terminal() {
@@ -145,7 +145,9 @@ impl Machine {
         self.time_since(*failing_since.get_or_insert(self.now.instant)) >= grace
     }
 
-    /// Reads the agent's task first, if that may have more than the stream had.
+    /// Reads the agent's task first, if that may have more than the stream had. That is so if the stream had no
+    /// artifact or was a subscription, if it had chunks, progress reports or metadata that the task may complete, or
+    /// if the turn took [`LONG_TURN`].
     fn finish_turn(&mut self, mut status: StatusChange, is_stream_open: bool) {
         let (state, origin) = (status.status.state(), self.phase.stream());
         let has_result =
@@ -160,7 +162,7 @@ impl Machine {
             self.actions.push_back(Action::Read);
         } else if may_have_extras && self.record.log_size.with_files() <= LARGEST_EXTRA_READ {
             self.set_source(Some(Source::ReadingExtras { status: status.into() }));
-            self.start_timer(Timer::Patience, OPTIONAL_READ_TIMEOUT);
+            self.start_timer(Timer::WaitLimit, OPTIONAL_READ_TIMEOUT);
             self.actions.push_back(Action::Read);
         } else {
             if state == TaskState::AuthRequired {

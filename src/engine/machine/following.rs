@@ -48,7 +48,7 @@ impl Machine {
     pub(super) fn on_refresh(&mut self) {
         if matches!(self.phase, Phase::WaitingForInput) && self.record.is_linked() {
             self.set_source(Some(Source::Refreshing));
-            self.start_timer(Timer::Patience, RESULT_READ_TIMEOUT);
+            self.start_timer(Timer::WaitLimit, RESULT_READ_TIMEOUT);
             self.actions.push_back(Action::Read);
         }
     }
@@ -110,7 +110,7 @@ impl Machine {
     pub(super) fn on_update(&mut self, origin: StreamOrigin, update: Update) {
         self.last_news = self.now.instant;
         if self.phase.held_status().is_some() {
-            self.start_timer(Timer::Patience, LATE_CONTENT_WAIT);
+            self.start_timer(Timer::WaitLimit, LATE_CONTENT_WAIT);
         } else {
             self.expect_update_within(origin, FIRST_SILENCE);
         }
@@ -326,7 +326,7 @@ impl Machine {
         }
     }
 
-    /// Reads come quickly after news and then further apart. A long turn that always has news is not read
+    /// Reads come quickly after a change and then further apart. A long turn that keeps changing is not read
     /// without pause.
     fn pause(&mut self, source: Source, (shortest, longest): (Duration, Duration)) {
         let turn_so_far = task::elapsed(self.record.working_since, self.now.wall);

@@ -13,7 +13,7 @@ use super::timers::{Timer, Timers};
 use crate::agents::Policy;
 use crate::engine::clock::Now;
 use crate::protocol::{Part, TaskState};
-use crate::store::{Append, Encoder, Head, Increment};
+use crate::store::{Append, Head, Increment, RowEncoder};
 use crate::task::{Event, Failure, Link, Session, TaskId, TaskRecord};
 
 /// Decides everything that happens to one task. It does no I/O, reads no clock and has no hidden randomness, so
@@ -71,7 +71,7 @@ pub struct Machine {
     pub(super) last_send: Instant,
     pub(super) actions: VecDeque<Action>,
     pub(super) unstored: Unstored,
-    pub(super) encoder: Encoder,
+    pub(super) encoder: RowEncoder,
 }
 
 /// What goes into the next append.
@@ -99,7 +99,7 @@ impl Machine {
         Self {
             policy,
             phase: if record.state().is_terminal() { Phase::Ended } else { Phase::WaitingForInput },
-            encoder: Encoder::new(record.position()),
+            encoder: RowEncoder::new(record.position()),
             record,
             stream: StreamFacts::default(),
             canceling: Canceling::No,
@@ -223,7 +223,7 @@ impl Machine {
             self.actions.push_back(Action::DropRead);
         }
         self.timers.stop(Timer::Silence);
-        self.timers.stop(Timer::Patience);
+        self.timers.stop(Timer::WaitLimit);
         self.timers.stop(Timer::Poll);
         self.phase.set_source(source);
         if had_stream && self.phase.stream().is_none() {

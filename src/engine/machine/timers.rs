@@ -16,7 +16,7 @@ pub enum Timer {
     /// The stream has been silent, so the agent's task is read.
     Silence,
     /// The end of a stream, or a read that is not essential, has been waited for long enough.
-    Patience,
+    WaitLimit,
     /// The next poll.
     Poll,
     /// While this runs, the agent's task is polled even if it waits for input.
@@ -33,7 +33,7 @@ impl Timer {
         Self::Acknowledge,
         Self::Unanswered,
         Self::Silence,
-        Self::Patience,
+        Self::WaitLimit,
         Self::Poll,
         Self::Watch,
         Self::CancelReply,
@@ -48,11 +48,11 @@ pub const ANSWER_WAIT: Duration = Duration::from_secs(1);
 pub const FIRST_SILENCE: Duration = Duration::from_secs(10);
 pub const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 
-/// For [`Timer::Patience`]: how long a stream may be silent after its final status before that is recorded. Nearly
+/// For [`Timer::WaitLimit`]: how long a stream may be silent after its final status before that is recorded. Nearly
 /// all streams end at once.
 pub const LATE_CONTENT_WAIT: Duration = Duration::from_millis(250);
 
-/// For [`Timer::Patience`]: how long a read may take that the task can do without.
+/// For [`Timer::WaitLimit`]: how long a read may take that the task can do without.
 pub const OPTIONAL_READ_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// For [`Timer::Poll`]: the shortest and longest pause while the task works, and while it waits for its client.

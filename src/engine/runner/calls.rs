@@ -15,7 +15,7 @@ use crate::engine::machine::{Action, AgentAnswer, Input};
 use crate::protocol::{SendMessageRequest, Struct, Update};
 use crate::queue::Release;
 
-/// How long a subscription may take to open with its task. Some agents send nothing until there is news.
+/// How long a subscription may take to open with its task. Some agents send nothing until the task changes.
 const SUBSCRIBE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How long a stream that is no longer needed may take to end, so that its connection can be used again.

@@ -10,7 +10,7 @@ use crate::engine::command::{Command, Receipt, Requester, RunnerReply, TaskReque
 use crate::engine::forwarded;
 use crate::engine::machine::Input;
 use crate::protocol::{Error, Part, Result};
-use crate::store::{Context, StoreError};
+use crate::store::{ContextSummary, StoreError};
 use crate::task::{ClientMessage, FailureKind, Position, retry};
 
 impl Runner {
@@ -156,7 +156,7 @@ impl Runner {
         self.headers.add_message(position, headers);
         self.resources.memory.extend(memory);
         self.known_context =
-            (is_first_in_line && self.record().messages.next().is_none()).then(Context::default);
+            (is_first_in_line && self.record().messages.next().is_none()).then(ContextSummary::default);
         self.handle(Input::FollowUp(message));
         self.known_context = None;
         Ok((position, false))

@@ -13,14 +13,14 @@ use super::writer::LogWriter;
 use crate::agents::{HostedAgent, Notes};
 use crate::engine::command::{Receipt, RunnerReply};
 use crate::engine::handle::Engine;
-use crate::engine::live::Notice;
+use crate::engine::live::LogNotice;
 use crate::engine::machine::Machine;
 use crate::engine::open_turns::OpenTurnEntry;
 use crate::files::Fetcher;
 use crate::protocol::Result;
 use crate::queue::{AgentQueue, WaitListEntry};
 use crate::quota::TurnPermit;
-use crate::store::Context;
+use crate::store::ContextSummary;
 use crate::task::{Millis, Position, TaskRecord};
 
 pub(super) struct Runner {
@@ -35,7 +35,7 @@ pub(super) struct Runner {
     pub references: TaskReferences,
     pub fetcher: Fetcher,
     /// What the store said of the context when the next message arrived, if that is still fresh.
-    pub known_context: Option<Context>,
+    pub known_context: Option<ContextSummary>,
     /// Clients that wait for the machine to answer their cancel.
     pub cancel_clients: Vec<oneshot::Sender<RunnerReply>>,
     /// Clients that wait while the agent's task is read for them.
@@ -89,7 +89,7 @@ impl Runner {
         engine: &Engine,
         hosted: Arc<HostedAgent>,
         record: TaskRecord,
-        notices: broadcast::Sender<Notice>,
+        notices: broadcast::Sender<LogNotice>,
     ) -> Box<Self> {
         let reservation = engine.storage().budget.reservation_for_work(&record.owner.caller);
         Box::new(Self {

@@ -13,7 +13,7 @@ use tokio::time::{Instant, Sleep, sleep};
 use super::outcome_slot::{OutcomeSlot, WakeOn};
 use crate::budget::Reservation;
 use crate::engine::handle::Engine;
-use crate::engine::live::Notice;
+use crate::engine::live::LogNotice;
 use crate::engine::machine::NextWrite;
 use crate::store::{Result, StoreError};
 use crate::task::{Event, Position, Size, TaskRecord};
@@ -34,7 +34,7 @@ pub(super) struct LogWriter {
     engine: Engine,
     pub telemetry: TaskWatch,
     meter: Meter,
-    notices: broadcast::Sender<Notice>,
+    notices: broadcast::Sender<LogNotice>,
     stored: Position,
     /// The log's size when the last append started.
     written: Size,
@@ -62,7 +62,7 @@ impl LogWriter {
     pub(super) fn new(
         engine: &Engine,
         record: &TaskRecord,
-        notices: broadcast::Sender<Notice>,
+        notices: broadcast::Sender<LogNotice>,
         reservation: Reservation,
     ) -> Self {
         let turn_began =
@@ -198,10 +198,15 @@ impl LogWriter {
 }
 
 /// The events take `size` bytes of memory.
-fn tell_listeners(notices: &broadcast::Sender<Notice>, after: Position, events: Arc<[Event]>, size: usize) {
+fn tell_listeners(
+    notices: &broadcast::Sender<LogNotice>,
+    after: Position,
+    events: Arc<[Event]>,
+    size: usize,
+) {
     if size <= LARGE_APPEND {
-        let _ = notices.send(Notice::Stored { after, events });
-    } else if notices.send(Notice::StoredLarge { after, events: Arc::downgrade(&events), size }).is_ok() {
+        let _ = notices.send(LogNotice::Stored { after, events });
+    } else if notices.send(LogNotice::StoredLarge { after, events: Arc::downgrade(&events), size }).is_ok() {
         tokio::spawn(sleep(LARGE_APPEND_KEPT).map(|()| drop(events)));
     }
 }

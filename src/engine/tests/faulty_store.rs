@@ -97,8 +97,8 @@ impl Store for FaultyStore {
         owner: &Owner,
         user: &str,
         context_id: &str,
-        place: QueuePlace,
-    ) -> Result<Option<Context>> {
+        place: QueuePosition,
+    ) -> Result<Option<ContextSummary>> {
         self.hazard().await?;
         self.inner.context(owner, user, context_id, place).await
     }

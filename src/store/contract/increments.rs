@@ -7,7 +7,7 @@ use super::*;
 /// Several tasks stream at once, with increments and appends as a runner makes them.
 pub(crate) async fn a_stream_reads_back_at_every_step(store: &dyn Store) {
     let stream = async |reads_every: usize| {
-        let (mut head, mut encoder, mut log) = (new_task(), Encoder::new(0), Vec::new());
+        let (mut head, mut encoder, mut log) = (new_task(), RowEncoder::new(0), Vec::new());
         for number in 0..300 {
             log.push(chunk(format!("token {number}")));
             let run = encoder.records(&mut log[number..]);

@@ -15,7 +15,8 @@ use std::time::Duration;
 use super::*;
 use crate::protocol::{Artifact, Part, TaskPushNotificationConfig, TaskState, TaskStatus};
 use crate::task::{
-    Ancestor, ArtifactChange, Event, Failure, FailureKind, Fold, Lineage, Link, StatusChange, User,
+    Ancestor, ArtifactChange, Event, Failure, FailureKind, Fold, Lineage, Link, Millis, Owner, Position,
+    StatusChange, TaskId, User,
 };
 
 /// Makes a test of each case. `$open` gives a new store, and whatever must outlive it.
@@ -140,11 +141,11 @@ pub(crate) fn failure(kind: FailureKind) -> Failure {
 /// The append of `events`. It moves `head` past them.
 pub(crate) fn next(head: &mut Head, events: impl Into<Arc<[Event]>>) -> Append {
     let events = events.into();
-    next_of(&mut Encoder::new(head.position), head, events)
+    next_of(&mut RowEncoder::new(head.position), head, events)
 }
 
 /// The same, where rows may depend on earlier ones and replace them.
-pub(crate) fn next_of(encoder: &mut Encoder, head: &mut Head, events: Arc<[Event]>) -> Append {
+pub(crate) fn next_of(encoder: &mut RowEncoder, head: &mut Head, events: Arc<[Event]>) -> Append {
     let run = encoder.records(&mut events.to_vec());
     let row = encoder.row(&run, &Fold::default(), !head.active);
     head.position += events.len() as Position;
@@ -153,7 +154,7 @@ pub(crate) fn next_of(encoder: &mut Encoder, head: &mut Head, events: Arc<[Event
 
 /// The increment of `events`. It moves `head` past them.
 pub(crate) fn increment(head: &mut Head, events: &[Event]) -> Arc<Increment> {
-    let events = Encoder::new(head.position).records(&mut events.to_vec());
+    let events = RowEncoder::new(head.position).records(&mut events.to_vec());
     head.position = events.end;
     Increment { task: head.id, events, updated: None }.into()
 }
@@ -172,7 +173,7 @@ pub(crate) async fn stream(store: &dyn Store, head: &mut Head, texts: &[&str]) -
 
 /// All of a log's events after `after`.
 pub(crate) async fn events(store: &dyn Store, task: TaskId, after: Position) -> Result<Vec<Event>> {
-    let (mut decoder, mut events) = (rows::Decoder::new(after, Detail::Whole), Vec::new());
+    let (mut decoder, mut events) = (rows::RowDecoder::new(after, Detail::Whole), Vec::new());
     while let Some(row) = store.read(task, decoder.reads_after(), Detail::Whole).await?.first() {
         decoder.open(row, None)?;
         while let Some(event) = decoder.next()? {

@@ -4,8 +4,8 @@ use futures_util::future::join_all;
 
 use super::*;
 
-fn entry(kind: EntryKind, name: &str, content: &str) -> Entry {
-    Entry { kind, name: name.into(), content: content.into() }
+fn entry(kind: EntryKind, name: &str, content: &str) -> RegistryEntry {
+    RegistryEntry { kind, name: name.into(), content: content.into() }
 }
 
 pub(crate) async fn changes_come_once_and_in_order(store: &dyn Store) {

@@ -77,7 +77,7 @@ pub(crate) async fn reads_many_logs_at_once(store: &dyn Store) {
 }
 
 pub(crate) async fn replaces_a_streams_rows_with_one(store: &dyn Store) {
-    let mut logs = [(); 2].map(|()| (new_task(), Encoder::new(0), Vec::new()));
+    let mut logs = [(); 2].map(|()| (new_task(), RowEncoder::new(0), Vec::new()));
     for number in 0..300 {
         for (head, encoder, log) in &mut logs {
             (head.active, head.updated) = (number < 299, number / 100);
@@ -193,7 +193,7 @@ pub(crate) async fn knows_contexts_by_owner(store: &dyn Store) {
     let mut first = add(store, new_task()).await;
     let Head { owner: ours, context_id: context, .. } = first.clone();
     add(store, Head { context_id: context.clone(), updated: 5000, ..new_task() }).await;
-    let unknown = Context { link: None, first_active: Some(first.id), queued_ahead: None };
+    let unknown = ContextSummary { link: None, first_active: Some(first.id), queued_ahead: None };
     assert_eq!(store.context(&ours, &ours.caller, &context, END_OF_QUEUE).await, Ok(Some(unknown)));
 
     first.link = Link {
@@ -203,7 +203,7 @@ pub(crate) async fn knows_contexts_by_owner(store: &dyn Store) {
         session: Session::from_column(Some(r#"{"cookies":{"route":"a"}}"#)),
     };
     store.append(next(&mut first, [chunk("linked")])).await.unwrap();
-    let known = Context { link: Some(first.link.clone()), first_active: None, queued_ahead: None };
+    let known = ContextSummary { link: Some(first.link.clone()), first_active: None, queued_ahead: None };
     assert_eq!(store.context(&ours, &ours.caller, &context, END_OF_QUEUE).await, Ok(Some(known)));
     assert_eq!(store.linked_task(&ours, &context, "their task").await, Ok(Some(first.id)));
 

@@ -113,8 +113,11 @@ pub(crate) async fn users_do_not_share_a_context(store: &dyn Store) {
         children.push(open(store, child, 9).await.unwrap());
     }
     for child in &children {
-        let own =
-            Context { link: Some(child.link.clone()), first_active: None, queued_ahead: Some((5, child.id)) };
+        let own = ContextSummary {
+            link: Some(child.link.clone()),
+            first_active: None,
+            queued_ahead: Some((5, child.id)),
+        };
         assert_eq!(store.context(&child.owner, child.user(), "same", END_OF_QUEUE).await, Ok(Some(own)));
     }
     assert_eq!(store.context(&children[0].owner, "svc", "same", END_OF_QUEUE).await, Ok(None));

@@ -42,7 +42,7 @@ pub(crate) async fn a_changed_webhook_keeps_its_place(store: &dyn Store) {
     let (head, old) = behind(store).await;
     let same = store.webhooks(head.id).await.unwrap().remove(0);
     store.put_webhook(head.id, same, 0).await.unwrap();
-    assert_eq!(queue(store).await, [(AT_ONCE, old)]);
+    assert_eq!(queue(store).await, [(DUE_NOW, old)]);
 
     let hooks = [webhook("a", RECEIVER), webhook("w", "http://receiver:81/moved")];
     for hook in hooks.iter().rev() {
@@ -72,7 +72,7 @@ pub(crate) async fn giving_up_makes_a_letter_that_resumes(store: &dyn Store) {
 
     assert_eq!(store.dead_letters().remove(letter.id, Backlog::Deliver).await, Ok(true));
     assert_eq!(store.dead_letters().remove(letter.id, Backlog::Deliver).await, Ok(false));
-    assert_eq!((queue(store).await, delivered(store, id).await), (vec![(AT_ONCE, id)], Some(1)));
+    assert_eq!((queue(store).await, delivered(store, id).await), (vec![(DUE_NOW, id)], Some(1)));
 
     store.dead_letters().remove(give_up().await.id, Backlog::Skip).await.unwrap();
     assert_eq!((queue(store).await, delivered(store, id).await), (vec![], Some(3)));
@@ -133,15 +133,19 @@ pub(crate) async fn a_message_has_one_letter(store: &dyn Store) {
 
 pub(crate) async fn cursors_and_letters_can_be_imported(store: &dyn Store) {
     let mut head = add(store, new_task()).await;
-    let cursor =
-        |id, failures| Cursor { task: head.id, webhook: webhook(id, "http://a"), delivered: 1, failures };
+    let cursor = |id, failures| WebhookCursor {
+        task: head.id,
+        webhook: webhook(id, "http://a"),
+        delivered: 1,
+        failures,
+    };
     let cursors = [
-        (cursor("a", 0), Standing::CaughtUp),
-        (cursor("b", 3), Standing::Due(7)),
-        (cursor("c", 0), Standing::GivenUp),
+        (cursor("a", 0), CursorStatus::CaughtUp),
+        (cursor("b", 3), CursorStatus::Due(7)),
+        (cursor("c", 0), CursorStatus::GivenUp),
     ];
-    for (cursor, standing) in cursors.clone() {
-        store.outbox().import(cursor, standing).await.unwrap();
+    for (cursor, status) in cursors.clone() {
+        store.outbox().import(cursor, status).await.unwrap();
     }
     let (failure, owner) = (failure(FailureKind::WebhookUndeliverable), head.owner.clone());
     let letter = DeadLetter {

@@ -1,8 +1,8 @@
 //! Copies a whole store into an empty one, of any kind, and reads the copy back to verify it.
 
+mod outcome;
 mod task;
 
-use std::error::Error;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,21 +10,22 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tempfile::TempDir;
 use uuid::Uuid;
 
+use super::open::open_as_it_is;
 use super::postgres::Postgres;
 use super::{
     Buckets, Counts, DocumentKind, Encryption, LetterFilter, LetterId, Location, OpenError, SearchQuery,
-    Storage, Store, open_as_it_is, sqlite,
+    Storage, Store, sqlite,
 };
 use crate::task::{Millis, TaskId};
-
-type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+pub(crate) use outcome::Copied;
+use outcome::Result;
 
 /// Tasks that are copied at once, so that they share commits and round trips.
-const AT_ONCE: usize = 128;
+const TASKS_AT_ONCE: usize = 128;
 
 const ENTRIES_AT_ONCE: usize = 32;
 
-const PAGE: usize = 4096;
+const COPY_PAGE_SIZE: usize = 4096;
 
 pub(crate) struct Copy {
     source: Location,
@@ -33,17 +34,6 @@ pub(crate) struct Copy {
     /// How many tasks there were at the start.
     pub tasks: u64,
     _snapshot: Option<TempDir>,
-}
-
-#[derive(Default)]
-pub(crate) struct Copied {
-    pub tasks: usize,
-    pub open_tasks: usize,
-    pub webhooks: usize,
-    pub files: usize,
-    pub dead_letters: usize,
-    /// Tasks that a running gateway erased before they were copied.
-    pub erased: usize,
 }
 
 impl Copy {
@@ -99,11 +89,11 @@ impl Copy {
         // copied.
         let cascades = from.trees().cascades().await?;
         let mut after = TaskId(Uuid::nil());
-        while let ids @ [.., last] = &from.task_ids(after, PAGE).await?[..] {
+        while let ids @ [.., last] = &from.task_ids(after, COPY_PAGE_SIZE).await?[..] {
             after = *last;
             let mut tasks = stream::iter(ids)
                 .map(|id| task::copy(&self.from, &self.to, *id, async || self.still_has(*id).await))
-                .buffer_unordered(AT_ONCE);
+                .buffer_unordered(TASKS_AT_ONCE);
             while let Some(task) = tasks.try_next().await? {
                 copied.add(&task);
                 on_task();
@@ -138,16 +128,6 @@ impl Copy {
     }
 }
 
-impl Copied {
-    fn add(&mut self, other: &Self) {
-        self.tasks += other.tasks;
-        self.open_tasks += other.open_tasks;
-        self.webhooks += other.webhooks;
-        self.files += other.files;
-        self.erased += other.erased;
-    }
-}
-
 /// A file is read from a snapshot, which is consistent even while a gateway writes, and may be upgraded freely.
 async fn open_source(from: &Location, to: &Location) -> Result<(Arc<dyn Store>, Option<TempDir>)> {
     match from {
@@ -172,7 +152,7 @@ async fn open_source(from: &Location, to: &Location) -> Result<(Arc<dyn Store>, 
 /// Copies the registry in the order of its changes. An entry that changes meanwhile appears again, and is replaced.
 async fn copy_entries(from: &dyn Store, to: &dyn Store) -> Result<()> {
     let mut after = 0;
-    while let changes @ [.., (last, _)] = &from.entries().changes(after, PAGE).await?[..] {
+    while let changes @ [.., (last, _)] = &from.entries().changes(after, COPY_PAGE_SIZE).await?[..] {
         after = *last;
         for of_one_kind in changes.chunk_by(|(_, a), (_, b)| a.kind == b.kind) {
             // Only the order between kinds matters, so these can share commits.
@@ -186,7 +166,7 @@ async fn copy_entries(from: &dyn Store, to: &dyn Store) -> Result<()> {
 
 async fn copy_counts(from: &dyn Counts, to: &dyn Counts) -> Result<()> {
     let mut after = Uuid::nil();
-    while let rows @ [.., last] = &from.usage_rows(after, PAGE).await?[..] {
+    while let rows @ [.., last] = &from.usage_rows(after, COPY_PAGE_SIZE).await?[..] {
         after = last.key();
         to.add_usage(Uuid::new_v4(), rows.to_vec()).await?;
     }
@@ -199,7 +179,7 @@ async fn copy_counts(from: &dyn Counts, to: &dyn Counts) -> Result<()> {
 async fn copy_letters(from: &dyn Store, to: &dyn Store) -> Result<usize> {
     let (mut below, mut count) = (LetterId::MAX, 0);
     while let letters @ [.., last] =
-        &from.dead_letters().page(LetterFilter::default(), below, PAGE).await?[..]
+        &from.dead_letters().page(LetterFilter::default(), below, COPY_PAGE_SIZE).await?[..]
     {
         below = last.id;
         for letter in letters {

@@ -6,7 +6,7 @@ use futures_util::TryStreamExt;
 
 use super::{Copied, Result};
 use crate::protocol::{Content, Part, StoredFile};
-use crate::store::rows::{Encoder, cbor};
+use crate::store::rows::{RowEncoder, cbor};
 use crate::store::{Append, Claim, Detail, Head, Replaces, Selection, Storage, StoreError, StoredLog};
 use crate::task::{Event, Fold, Position, TaskId};
 
@@ -35,10 +35,10 @@ pub(super) async fn copy(
 async fn copy_and_verify(from: &Storage, to: &Storage, head: &Head) -> Result<Copied> {
     let written = copy_log(from, to, head).await?;
     let mut webhooks = from.store.outbox().export(head.id).await?;
-    for (cursor, standing) in &mut webhooks {
+    for (cursor, status) in &mut webhooks {
         // A running gateway may have gone on since the head was read.
         cursor.delivered = cursor.delivered.min(head.position);
-        to.store.outbox().import(cursor.clone(), *standing).await?;
+        to.store.outbox().import(cursor.clone(), *status).await?;
     }
     let (read, files) = read_back(to, head).await?;
     let has_webhooks = webhooks.is_empty() || to.store.outbox().export(head.id).await? == webhooks;
@@ -53,7 +53,7 @@ async fn copy_and_verify(from: &Storage, to: &Storage, head: &Head) -> Result<Co
 async fn copy_log(from: &Storage, to: &Storage, head: &Head) -> Result<blake3::Hash> {
     let reservation = from.budget.reservation_for_work(&Default::default());
     let mut log = StoredLog::new(from, head.id, 0, Detail::Whole, reservation.clone());
-    let (mut encoder, mut fold, mut digest) = (Encoder::new(0), Fold::default(), blake3::Hasher::new());
+    let (mut encoder, mut fold, mut digest) = (RowEncoder::new(0), Fold::default(), blake3::Hasher::new());
     let (mut events, mut size) = (Vec::new(), 0);
     while log.position() < head.position {
         let mut event = log.next().await?.ok_or("its log ends early")?;
@@ -108,7 +108,7 @@ async fn append(
     from: &Storage,
     to: &Storage,
     head: &Head,
-    encoder: &mut Encoder,
+    encoder: &mut RowEncoder,
     fold: &Fold,
     mut events: Vec<Event>,
 ) -> Result<()> {

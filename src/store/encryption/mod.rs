@@ -24,7 +24,7 @@ use store::Encrypted;
 pub(crate) struct Encryption(pub(super) Option<Keys>);
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Refusal {
+pub(super) enum KeyCheckError {
     #[error(
         "it is encrypted with a key that is not in `encryption_keys`; add that key, whose fingerprint is {0}. Nothing was changed"
     )]
@@ -35,12 +35,12 @@ pub(super) enum Refusal {
 
 impl Encryption {
     /// Wraps the store for decryption. It fails if the store was written with a key that is missing here.
-    pub(super) async fn for_reading(&self, store: Arc<dyn Store>) -> Result<Arc<dyn Store>, Refusal> {
+    pub(super) async fn for_reading(&self, store: Arc<dyn Store>) -> Result<Arc<dyn Store>, KeyCheckError> {
         let is_here = |name: &str| self.0.iter().flat_map(Keys::fingerprints).any(|it| it == name);
         if let Some((missing, _)) =
             store.documents(DocumentKind::Key).await?.into_iter().find(|(name, _)| !is_here(name))
         {
-            return Err(Refusal::MissingKey(missing));
+            return Err(KeyCheckError::MissingKey(missing));
         }
         Ok(match self.0.clone() {
             Some(keys) => Arc::new(Encrypted::new(store, keys)),
@@ -48,7 +48,7 @@ impl Encryption {
         })
     }
 
-    pub(super) async fn for_writing(&self, store: Arc<dyn Store>) -> Result<Arc<dyn Store>, Refusal> {
+    pub(super) async fn for_writing(&self, store: Arc<dyn Store>) -> Result<Arc<dyn Store>, KeyCheckError> {
         let store = self.for_reading(store).await?;
         self.record_key(&*store).await?;
         Ok(store)

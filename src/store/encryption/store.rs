@@ -13,7 +13,7 @@ use crate::task::{Millis, Owner, Position, TaskId};
 
 /// The encryption subject of forwarded requests and their answers. It cannot be the request's id, which the asking
 /// node does not know at this level.
-const MAIL: &[u8] = b"mail";
+const FORWARDED_SUBJECT: &[u8] = b"mail";
 
 pub(super) struct Encrypted {
     inner: Arc<dyn Store>,
@@ -37,8 +37,8 @@ impl Encrypted {
         }
     }
 
-    fn decrypt_cursor(&self, cursor: Cursor) -> Result<Cursor> {
-        Ok(Cursor { webhook: self.keys.decrypt_webhook(cursor.task, cursor.webhook)?, ..cursor })
+    fn decrypt_cursor(&self, cursor: WebhookCursor) -> Result<WebhookCursor> {
+        Ok(WebhookCursor { webhook: self.keys.decrypt_webhook(cursor.task, cursor.webhook)?, ..cursor })
     }
 
     fn inner_cluster(&self) -> &dyn Cluster {
@@ -98,8 +98,8 @@ impl Store for Encrypted {
         owner: &Owner,
         user: &str,
         context_id: &str,
-        place: QueuePlace,
-    ) -> Result<Option<Context>> {
+        place: QueuePosition,
+    ) -> Result<Option<ContextSummary>> {
         let mut context = self.inner.context(owner, user, context_id, place).await?;
         context
             .iter_mut()
@@ -232,17 +232,20 @@ impl Store for Encrypted {
 
 #[async_trait]
 impl Entries for Encrypted {
-    async fn changes(&self, after: Version, limit: usize) -> Result<Vec<(Version, Entry)>> {
-        let decrypt = |(version, entry): (_, Entry)| {
+    async fn changes(&self, after: Version, limit: usize) -> Result<Vec<(Version, RegistryEntry)>> {
+        let decrypt = |(version, entry): (_, RegistryEntry)| {
             Ok((
                 version,
-                Entry { content: self.keys.decrypt_bytes(entry.name.as_bytes(), entry.content)?, ..entry },
+                RegistryEntry {
+                    content: self.keys.decrypt_bytes(entry.name.as_bytes(), entry.content)?,
+                    ..entry
+                },
             ))
         };
         self.inner.entries().changes(after, limit).await?.into_iter().map(decrypt).collect()
     }
 
-    async fn put(&self, mut entry: Entry, last_seen: Option<Version>) -> Result<Option<Version>> {
+    async fn put(&self, mut entry: RegistryEntry, last_seen: Option<Version>) -> Result<Option<Version>> {
         // API keys stay unencrypted. They are only hashes, and a node that lacks the encryption key must still
         // accept their callers.
         if entry.kind != EntryKind::Key {
@@ -266,7 +269,7 @@ impl Outbox for Encrypted {
         self.inner.outbox().queue(receiver, limit).await
     }
 
-    async fn cursor(&self, id: CursorId) -> Result<Option<Cursor>> {
+    async fn cursor(&self, id: CursorId) -> Result<Option<WebhookCursor>> {
         self.inner.outbox().cursor(id).await?.map(|cursor| self.decrypt_cursor(cursor)).transpose()
     }
 
@@ -277,14 +280,14 @@ impl Outbox for Encrypted {
         self.inner.outbox().advance(id, delivered, next).await
     }
 
-    async fn export(&self, task: TaskId) -> Result<Vec<(Cursor, Standing)>> {
-        let decrypt = |(cursor, standing)| Ok((self.decrypt_cursor(cursor)?, standing));
+    async fn export(&self, task: TaskId) -> Result<Vec<(WebhookCursor, CursorStatus)>> {
+        let decrypt = |(cursor, status)| Ok((self.decrypt_cursor(cursor)?, status));
         self.inner.outbox().export(task).await?.into_iter().map(decrypt).collect()
     }
 
-    async fn import(&self, cursor: Cursor, standing: Standing) -> Result<()> {
+    async fn import(&self, cursor: WebhookCursor, status: CursorStatus) -> Result<()> {
         let webhook = self.keys.encrypt_webhook(cursor.task, &cursor.webhook);
-        self.inner.outbox().import(Cursor { webhook, ..cursor }, standing).await
+        self.inner.outbox().import(WebhookCursor { webhook, ..cursor }, status).await
     }
 }
 
@@ -347,19 +350,21 @@ impl Trees for Encrypted {
 #[async_trait]
 impl Cluster for Encrypted {
     async fn forward(&self, task: TaskId, request: Vec<u8>) -> Result<Option<Vec<u8>>> {
-        let answer = self.inner_cluster().forward(task, self.keys.encrypt_bytes(MAIL, &request)).await?;
-        answer.map(|answer| self.keys.decrypt_bytes(MAIL, answer)).transpose()
+        let answer =
+            self.inner_cluster().forward(task, self.keys.encrypt_bytes(FORWARDED_SUBJECT, &request)).await?;
+        answer.map(|answer| self.keys.decrypt_bytes(FORWARDED_SUBJECT, answer)).transpose()
     }
 
-    async fn answer(&self, ticket: Ticket, answer: Vec<u8>) -> Result<()> {
-        self.inner_cluster().answer(ticket, self.keys.encrypt_bytes(MAIL, &answer)).await
+    async fn answer(&self, ticket: ForwardedRequestId, answer: Vec<u8>) -> Result<()> {
+        self.inner_cluster().answer(ticket, self.keys.encrypt_bytes(FORWARDED_SUBJECT, &answer)).await
     }
 
     /// A request that cannot be decrypted becomes empty, and is then answered like any unreadable one.
     async fn signal(&self) -> Signal {
         let mut signal = self.inner_cluster().signal().await;
         if let Signal::Asked { request, .. } = &mut signal {
-            *request = self.keys.decrypt_bytes(MAIL, std::mem::take(request)).unwrap_or_default();
+            *request =
+                self.keys.decrypt_bytes(FORWARDED_SUBJECT, std::mem::take(request)).unwrap_or_default();
         }
         signal
     }

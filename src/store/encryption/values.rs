@@ -12,8 +12,8 @@ const MARK: &str = "(encrypted)";
 
 /// Fixed encryption subjects for values that cannot be bound to a task: a session passes from one task of a context
 /// to the next, and a webhook's failure reason is written without its task.
-const SESSION: &[u8] = b"session";
-const REASON: &[u8] = b"reason";
+const SESSION_SUBJECT: &[u8] = b"session";
+const REASON_SUBJECT: &[u8] = b"reason";
 
 impl Keys {
     pub(super) fn encrypt_bytes(&self, subject: &[u8], plain: &[u8]) -> Vec<u8> {
@@ -29,13 +29,13 @@ impl Keys {
 
     pub(super) fn encrypt_session(&self, link: &mut Link) {
         if let Some(plain) = link.session.to_column() {
-            link.session = Session::of_encrypted(self.encrypt_text(SESSION, &plain));
+            link.session = Session::of_encrypted(self.encrypt_text(SESSION_SUBJECT, &plain));
         }
     }
 
     pub(super) fn decrypt_session(&self, link: &mut Link) -> Result<()> {
         if let Some(encrypted) = &link.session.encrypted {
-            let plain = self.decrypt_text(SESSION, encrypted).ok_or_else(StoreError::no_key)?;
+            let plain = self.decrypt_text(SESSION_SUBJECT, encrypted).ok_or_else(StoreError::no_key)?;
             link.session = Session::from_column(Some(&plain));
         }
         Ok(())
@@ -54,12 +54,12 @@ impl Keys {
     }
 
     pub(super) fn encrypt_reason(&self, reason: &mut String) {
-        *reason = self.encrypt_text(REASON, reason);
+        *reason = self.encrypt_text(REASON_SUBJECT, reason);
     }
 
     /// An agent's own message may begin with the prefix, so a reason that does not decrypt is returned unchanged.
     pub(super) fn decrypt_letter(&self, mut letter: DeadLetter) -> DeadLetter {
-        if let Some(reason) = self.decrypt_text(REASON, &letter.failure.reason) {
+        if let Some(reason) = self.decrypt_text(REASON_SUBJECT, &letter.failure.reason) {
             letter.failure.reason = reason;
         }
         letter

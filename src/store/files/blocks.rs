@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use crate::store::keys::{Keys, OVERHEAD};
+use crate::store::keys::{ENCRYPTION_OVERHEAD, Keys};
 use crate::store::{Object, ObjectId, Result, StoreError};
 
 /// Bytes in each piece of an object but its last. They are part of the store's format.
@@ -38,15 +38,16 @@ impl Object {
             if !is_encrypted {
                 return Block { piece, stored: offset + wanted.start..offset + wanted.end, encrypted: None };
             }
-            let first = offset / step * (step + OVERHEAD);
-            let stored = first..first + step.min(size.saturating_sub(start)) + OVERHEAD;
+            let first = offset / step * (step + ENCRYPTION_OVERHEAD);
+            let stored = first..first + step.min(size.saturating_sub(start)) + ENCRYPTION_OVERHEAD;
             Block { piece, stored, encrypted: Some((subject(id, start), wanted)) }
         })
     }
 
     pub(super) fn encrypt_piece(&self, keys: &Keys, number: u32, piece: &[u8]) -> Bytes {
         let (step, start) = (self.block_size(), number as usize * self.piece_size());
-        let mut encrypted = Vec::with_capacity(piece.len() + piece.len().div_ceil(step) * OVERHEAD);
+        let mut encrypted =
+            Vec::with_capacity(piece.len() + piece.len().div_ceil(step) * ENCRYPTION_OVERHEAD);
         for (index, block) in piece.chunks(step).enumerate() {
             keys.encrypt_into(&mut encrypted, &subject(self.id, start + index * step), &[], block);
         }

@@ -24,7 +24,7 @@ const CHOICES: &str = "a folder, or an s3://, gs:// or az:// URL";
 
 /// Few retries, so that a waiting client soon learns that the bucket is unavailable. A running task retries by
 /// itself.
-const RETRIES: usize = 2;
+const BUCKET_RETRIES: usize = 2;
 const RETRY_TIME: Duration = Duration::from_secs(3);
 
 /// Limited, since each request uses a file descriptor.
@@ -88,7 +88,8 @@ impl Bucket {
     /// Takes credentials, region and endpoint from the cloud's usual variables. It makes no request yet.
     fn open(url: &str, proxy: &Proxy) -> Result<Self, String> {
         let open = || -> Result<Self, Box<dyn std::error::Error>> {
-            let retry = RetryConfig { max_retries: RETRIES, retry_timeout: RETRY_TIME, ..Default::default() };
+            let retry =
+                RetryConfig { max_retries: BUCKET_RETRIES, retry_timeout: RETRY_TIME, ..Default::default() };
             let parsed = Url::parse(url)?;
             let folder = parsed.to_file_path().ok().filter(|_| parsed.scheme() == "file");
             let client: Arc<dyn ObjectStore> = match (parsed.scheme(), &folder) {
@@ -129,7 +130,7 @@ impl Bucket {
             .put(&self.key(id, number), bytes.into())
             .await
             .map(drop)
-            .map_err(|error| self.away(&error))
+            .map_err(|error| self.unavailable(&error))
     }
 
     pub(super) async fn get(&self, id: ObjectId, number: u32, range: Range<usize>) -> Result<Option<Bytes>> {
@@ -151,7 +152,7 @@ impl Bucket {
             }
             match self.client.delete(&key).await {
                 Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
-                Err(error) => return Err(self.away(&error)),
+                Err(error) => return Err(self.unavailable(&error)),
             }
         }
         Ok(())
@@ -160,7 +161,7 @@ impl Bucket {
     fn found<T>(&self, result: object_store::Result<T>) -> Result<Option<T>> {
         match result {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
-            result => result.map(Some).map_err(|error| self.away(&error)),
+            result => result.map(Some).map_err(|error| self.unavailable(&error)),
         }
     }
 
@@ -168,7 +169,7 @@ impl Bucket {
         self.prefix.clone().join(format!("{id}.{number}"))
     }
 
-    fn away(&self, error: &object_store::Error) -> StoreError {
+    fn unavailable(&self, error: &object_store::Error) -> StoreError {
         StoreError::Unavailable(format!("its files at {}: {error}", self.url))
     }
 }

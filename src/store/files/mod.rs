@@ -46,7 +46,7 @@ pub(crate) struct Files {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Place {
+pub(super) enum FileLocation {
     /// The configured bucket, or the store if there is none.
     Chosen,
     Store,
@@ -73,7 +73,12 @@ impl Files {
     }
 
     /// Writes the file, unless its owner has it already or another task is writing it.
-    pub(super) async fn save(&self, owner: &Owner, file: &StoredFile, place: Place) -> Result<Saved> {
+    pub(super) async fn save(
+        &self,
+        owner: &Owner,
+        file: &StoredFile,
+        location: FileLocation,
+    ) -> Result<Saved> {
         let (digest, key) = (file.digest, key_of(owner, file.digest));
         let write = async || {
             let Some(bytes) = file.unsaved() else {
@@ -83,7 +88,7 @@ impl Files {
             if let Some(object) = self.find_reusable(key).await? {
                 return Ok(Written::Earlier(object));
             }
-            let mut upload = self.upload(place);
+            let mut upload = self.upload(location);
             upload.write(bytes).await.map(|()| Written::Now(upload))
         };
         let written = self.saving.join(key);
@@ -122,7 +127,7 @@ impl Files {
         task: TaskId,
         chunks: impl Stream<Item = Result<Bytes, E>>,
     ) -> Result<StoredFile, E> {
-        let mut upload = self.upload(Place::Chosen);
+        let mut upload = self.upload(FileLocation::Chosen);
         let saved = self.write_stream(&mut upload, owner, task, chunks).await;
         if saved.is_err() && upload.object.pieces > 0 {
             upload.give_up().await;
@@ -230,8 +235,8 @@ impl Files {
         Ok(())
     }
 
-    fn upload(&self, place: Place) -> Upload {
-        let bucket = self.buckets.chosen.clone().filter(|_| matches!(place, Place::Chosen));
+    fn upload(&self, location: FileLocation) -> Upload {
+        let bucket = self.buckets.chosen.clone().filter(|_| matches!(location, FileLocation::Chosen));
         Upload::new(self.store.clone(), bucket, &self.in_progress)
     }
 

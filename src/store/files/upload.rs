@@ -23,10 +23,10 @@ pub(super) struct Upload {
     store: Arc<dyn Store>,
     bucket: Option<Bucket>,
     written: u32,
-    guard: Arc<Guard>,
+    guard: Arc<InProgressGuard>,
 }
 
-struct Guard(InProgress, ObjectId);
+struct InProgressGuard(InProgress, ObjectId);
 
 impl Upload {
     pub(super) fn new(store: Arc<dyn Store>, bucket: Option<Bucket>, in_progress: &InProgress) -> Self {
@@ -37,7 +37,13 @@ impl Upload {
             is_encrypted: store.keys().is_some(),
         };
         in_progress.lock().insert(object.id);
-        Self { guard: Arc::new(Guard(in_progress.clone(), object.id)), object, store, bucket, written: 0 }
+        Self {
+            guard: Arc::new(InProgressGuard(in_progress.clone(), object.id)),
+            object,
+            store,
+            bucket,
+            written: 0,
+        }
     }
 
     /// Writes more of the object. Except in the last call, `bytes` must be whole pieces.
@@ -78,7 +84,7 @@ impl Upload {
     }
 }
 
-impl Drop for Guard {
+impl Drop for InProgressGuard {
     fn drop(&mut self) {
         self.0.lock().remove(&self.1);
     }

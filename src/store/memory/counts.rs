@@ -1,6 +1,6 @@
 //! Usage, and the counters of quotas.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::ops::RangeInclusive;
 
@@ -8,15 +8,9 @@ use async_trait::async_trait;
 use uuid::Uuid;
 
 use super::Memory;
+use super::tables::CountTables;
 use crate::store::counts::{USAGE_DAYS, granted};
 use crate::store::{Counter, Counts, Day, Result, Totals, UsageColumn, UsageRow, UsageSum};
-
-#[derive(Default)]
-pub(super) struct CountTables {
-    /// By key, each with the last batch that added to it.
-    usage: BTreeMap<Uuid, (UsageRow, Uuid)>,
-    counters: HashMap<Counter, i64>,
-}
 
 #[async_trait]
 impl Counts for Memory {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::protocol::TaskState;
-use crate::store::{Head, QueuePlace};
+use crate::store::{Head, QueuePosition};
 use crate::task::{Millis, Owner, TaskId};
 
 /// Tasks by the time of their status.
@@ -15,24 +15,24 @@ pub(super) struct Index {
     /// Tasks that have ended, and then those that wait for input.
     evictable: [Timeline; 2],
     /// Queued messages, by context.
-    queued: BTreeSet<(Owner, String, QueuePlace)>,
+    queued: BTreeSet<(Owner, String, QueuePosition)>,
 }
 
 #[derive(Default)]
 pub(super) struct Owned {
-    pub shelves: BTreeMap<Shelf, Timeline>,
+    pub classes: BTreeMap<TaskClass, Timeline>,
     pub contexts: HashMap<String, Timeline>,
 }
 
 /// The fields that all tasks of one timeline share.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Shelf {
+pub(super) struct TaskClass {
     pub state: TaskState,
     pub listed: bool,
     pub active: bool,
 }
 
-impl Shelf {
+impl TaskClass {
     fn of(head: &Head) -> Self {
         Self { state: head.state, listed: head.listed, active: head.active }
     }
@@ -41,7 +41,7 @@ impl Shelf {
 impl Index {
     /// Updates the indexes for a task whose head changes. `None` means that it is not in the store.
     pub(super) fn shift(&mut self, from: Option<&Head>, to: Option<&Head>) {
-        let place = |head: &Head| (Shelf::of(head), head.updated);
+        let place = |head: &Head| (TaskClass::of(head), head.updated);
         let Some(Head { owner, context_id, id, .. }) = from.or(to) else { return };
         let queued = |head: Option<&Head>| head?.queued_since;
         if queued(from) != queued(to) {
@@ -60,19 +60,19 @@ impl Index {
             Some(context) => context,
             None => owned.contexts.entry(context_id.clone()).or_default(),
         };
-        let rank = |shelf: Shelf| usize::from(!shelf.state.is_terminal());
-        if let Some((shelf, updated)) = from.map(place) {
+        let rank = |class: TaskClass| usize::from(!class.state.is_terminal());
+        if let Some((class, updated)) = from.map(place) {
             context.remove(&(updated, *id));
-            owned.shelves.entry(shelf).or_default().remove(&(updated, *id));
-            if !shelf.active {
-                self.evictable[rank(shelf)].remove(&(updated, *id));
+            owned.classes.entry(class).or_default().remove(&(updated, *id));
+            if !class.active {
+                self.evictable[rank(class)].remove(&(updated, *id));
             }
         }
-        if let Some((shelf, updated)) = to.map(place) {
+        if let Some((class, updated)) = to.map(place) {
             context.insert((updated, *id));
-            owned.shelves.entry(shelf).or_default().insert((updated, *id));
-            if !shelf.active {
-                self.evictable[rank(shelf)].insert((updated, *id));
+            owned.classes.entry(class).or_default().insert((updated, *id));
+            if !class.active {
+                self.evictable[rank(class)].insert((updated, *id));
             }
         }
         if context.is_empty() {
@@ -88,8 +88,8 @@ impl Index {
         &self,
         owner: &Owner,
         context_id: &str,
-        place: QueuePlace,
-    ) -> impl Iterator<Item = QueuePlace> {
+        place: QueuePosition,
+    ) -> impl Iterator<Item = QueuePosition> {
         let ahead = self.queued.range(..(owner.clone(), context_id.to_owned(), place)).rev();
         ahead.take_while(move |it| it.0 == *owner && it.1 == context_id).map(|it| it.2)
     }
@@ -99,9 +99,9 @@ impl Index {
         self.evictable.iter().flatten().map(|&(_, id)| id)
     }
 
-    pub(super) fn shelves(&self) -> impl Iterator<Item = (&Owner, Shelf, &Timeline)> {
+    pub(super) fn classes(&self) -> impl Iterator<Item = (&Owner, TaskClass, &Timeline)> {
         self.owners.iter().flat_map(|(owner, owned)| {
-            owned.shelves.iter().map(move |(&shelf, timeline)| (owner, shelf, timeline))
+            owned.classes.iter().map(move |(&class, timeline)| (owner, class, timeline))
         })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 
-use super::{Memory, State};
+use super::{Memory, MemoryState};
 use crate::store::*;
 use crate::task::{Failure, Millis, TaskId};
 
@@ -60,7 +60,7 @@ impl DeadLetters for Memory {
     }
 }
 
-impl State {
+impl MemoryState {
     pub(super) fn add_letter(
         &mut self,
         task: TaskId,

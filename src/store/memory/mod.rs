@@ -5,6 +5,7 @@ mod index;
 mod letters;
 mod objects;
 mod registry;
+mod tables;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -22,26 +23,26 @@ use crate::protocol::FileDigest;
 use crate::task::{Millis, TaskId};
 
 /// In bytes.
-const CAPACITY: usize = 256 << 20;
+const MEMORY_CAPACITY: usize = 256 << 20;
 
 pub(crate) struct Memory {
-    state: Mutex<State>,
+    state: Mutex<MemoryState>,
     wakeups: Arc<Wakeups>,
 }
 
 #[derive(Default)]
-struct State {
+struct MemoryState {
     capacity: usize,
     weight: usize,
-    tasks: HashMap<TaskId, Box<Stored>>,
+    tasks: HashMap<TaskId, Box<StoredTask>>,
     index: index::Index,
-    trees: trees::TreeTable,
+    trees: tables::TreeTable,
     retry_keys: HashMap<RetryKey, TaskId>,
     documents: HashMap<(DocumentKind, String), Vec<u8>>,
-    entries: registry::EntryTable,
-    counts: counts::CountTables,
-    objects: objects::ObjectTable,
-    hooks: HashMap<CursorId, webhooks::Hook>,
+    entries: tables::EntryTable,
+    counts: tables::CountTables,
+    objects: tables::ObjectTable,
+    hooks: HashMap<CursorId, tables::StoredWebhook>,
     /// The webhooks that are due, by receiver.
     queues: BTreeMap<String, BTreeSet<(Millis, CursorId)>>,
     letters: BTreeMap<LetterId, DeadLetter>,
@@ -50,7 +51,7 @@ struct State {
     wakeups: Arc<Wakeups>,
 }
 
-struct Stored {
+struct StoredTask {
     head: Head,
     log: Vec<Row>,
     summary: Option<Vec<u8>>,
@@ -63,11 +64,11 @@ struct Stored {
 
 impl Memory {
     pub(crate) fn new() -> Self {
-        Self::with_capacity(CAPACITY)
+        Self::with_capacity(MEMORY_CAPACITY)
     }
 
     fn with_capacity(capacity: usize) -> Self {
-        let state = State { capacity, ..State::default() };
+        let state = MemoryState { capacity, ..MemoryState::default() };
         Self { wakeups: state.wakeups.clone(), state: Mutex::new(state) }
     }
 }

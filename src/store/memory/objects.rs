@@ -1,30 +1,16 @@
 //! Objects, and the pieces of those that are not in a bucket.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::ops::Bound;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::{Memory, State};
+use super::tables::LiveObject;
+use super::{Memory, MemoryState};
 use crate::protocol::FileDigest;
 use crate::store::*;
 use crate::task::TaskId;
-
-#[derive(Default)]
-pub(super) struct ObjectTable {
-    live: HashMap<ObjectId, Live>,
-    by_key: HashMap<FileKey, ObjectId>,
-    unfinished: BTreeSet<ObjectId>,
-    unused: BTreeMap<ObjectId, Object>,
-}
-
-struct Live {
-    object: Object,
-    key: Option<FileKey>,
-    tasks: usize,
-    pieces: HashMap<u32, Bytes>,
-}
 
 #[async_trait]
 impl Objects for Memory {
@@ -40,7 +26,7 @@ impl Objects for Memory {
         }
         let new = || {
             table.unfinished.insert(object.id);
-            Live { object: object.clone(), key: None, tasks: 0, pieces: HashMap::new() }
+            LiveObject { object: object.clone(), key: None, tasks: 0, pieces: HashMap::new() }
         };
         table.live.entry(object.id).or_insert_with(new).object.pieces = object.pieces;
         Ok(())
@@ -104,7 +90,7 @@ impl Objects for Memory {
     }
 }
 
-impl State {
+impl MemoryState {
     pub(super) fn check_objects(&self, files: &[Attachment]) -> Result<()> {
         let are_live = files.iter().all(|file| self.objects.live.contains_key(&file.object));
         if are_live { Ok(()) } else { Err(StoreError::ObjectGone) }
@@ -133,7 +119,7 @@ impl State {
 
     /// Frees its pieces at once, since its task may have been evicted to free memory.
     fn make_unused(&mut self, id: ObjectId) {
-        let Some(Live { object, key, pieces, .. }) = self.objects.live.remove(&id) else { return };
+        let Some(LiveObject { object, key, pieces, .. }) = self.objects.live.remove(&id) else { return };
         if let Some(key) = key.filter(|key| self.objects.by_key.get(key) == Some(&id)) {
             self.objects.by_key.remove(&key);
         }

@@ -1,27 +1,20 @@
 //! The registry's entries.
 
-use std::collections::{BTreeMap, HashMap};
-
 use async_trait::async_trait;
 
 use super::Memory;
-use crate::store::{Entries, Entry, EntryKind, Result, Version};
-
-#[derive(Default)]
-pub(super) struct EntryTable {
-    by_version: BTreeMap<Version, Entry>,
-    versions: HashMap<(EntryKind, String), Version>,
-}
+use super::tables::EntryTable;
+use crate::store::{Entries, RegistryEntry, Result, Version};
 
 #[async_trait]
 impl Entries for Memory {
-    async fn changes(&self, after: Version, limit: usize) -> Result<Vec<(Version, Entry)>> {
+    async fn changes(&self, after: Version, limit: usize) -> Result<Vec<(Version, RegistryEntry)>> {
         let table = &self.state.lock().entries;
         let later = table.by_version.range(after + 1..).take(limit);
         Ok(later.map(|(version, entry)| (*version, entry.clone())).collect())
     }
 
-    async fn put(&self, entry: Entry, last_seen: Option<Version>) -> Result<Option<Version>> {
+    async fn put(&self, entry: RegistryEntry, last_seen: Option<Version>) -> Result<Option<Version>> {
         let EntryTable { by_version, versions } = &mut self.state.lock().entries;
         if last_seen.is_some_and(|seen| by_version.range(seen + 1..).any(|(_, it)| it.kind == entry.kind)) {
             return Ok(None);

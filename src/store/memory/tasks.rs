@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::index::Timeline;
-use super::{Memory, State, Stored};
+use super::{Memory, MemoryState, StoredTask};
 use crate::store::*;
 use crate::task::{Millis, Owner, Position, TaskId};
 
@@ -53,9 +53,9 @@ impl Store for Memory {
 
     async fn search(&self, query: SearchQuery) -> Result<Page> {
         let (state, mut keys, mut total) = (self.state.lock(), Vec::new(), 0);
-        for (owner, shelf, timeline) in state.index.shelves() {
+        for (owner, class, timeline) in state.index.classes() {
             if query.agent.as_deref().is_none_or(|agent| *agent == *owner.agent)
-                && query.state.is_none_or(|it| it == shelf.state)
+                && query.state.is_none_or(|it| it == class.state)
             {
                 total += timeline.len() as u64;
                 keys.extend(timeline.range(..query.below).rev().take(query.limit).copied());
@@ -85,15 +85,15 @@ impl Store for Memory {
         owner: &Owner,
         user: &str,
         context_id: &str,
-        place: QueuePlace,
-    ) -> Result<Option<Context>> {
+        place: QueuePosition,
+    ) -> Result<Option<ContextSummary>> {
         let state = self.state.lock();
         let is_for_user = |head: &Head| **head.user() == *user;
         let heads = || state.in_context(owner, context_id).filter(|head| is_for_user(head));
         let link = heads().find(|head| !head.link.context_id.is_empty()).map(|head| head.link.clone());
         let first_active = || heads().filter(|head| head.active).map(|head| head.id).min();
         let mut queued = state.index.queued_ahead(owner, context_id, place);
-        Ok(heads().next().map(|_| Context {
+        Ok(heads().next().map(|_| ContextSummary {
             first_active: link.is_none().then(first_active).flatten(),
             link,
             queued_ahead: queued.find(|(_, task)| is_for_user(&state.tasks[task].head)),
@@ -121,7 +121,7 @@ impl Store for Memory {
 
     async fn active_tasks(&self) -> Result<Vec<TaskId>> {
         let state = self.state.lock();
-        let active = state.index.shelves().filter(|(_, shelf, _)| shelf.active);
+        let active = state.index.classes().filter(|(_, class, _)| class.active);
         Ok(active.flat_map(|(_, _, timeline)| timeline).map(|&(_, id)| id).collect())
     }
 
@@ -143,8 +143,8 @@ impl Store for Memory {
     async fn open_tasks(&self, agents: Vec<String>) -> Result<Vec<OpenTasks>> {
         let (state, mut counts) = (self.state.lock(), std::collections::BTreeMap::new());
         let agents: BTreeSet<_> = agents.iter().map(String::as_str).collect();
-        for (owner, shelf, timeline) in state.index.shelves() {
-            if !shelf.state.is_terminal() && agents.contains(&*owner.agent) {
+        for (owner, class, timeline) in state.index.classes() {
+            if !class.state.is_terminal() && agents.contains(&*owner.agent) {
                 for (_, id) in timeline {
                     *counts.entry((&*owner.agent, &*state.tasks[id].head.link.endpoint)).or_default() += 1;
                 }
@@ -226,7 +226,7 @@ impl Store for Memory {
     }
 }
 
-impl State {
+impl MemoryState {
     fn append(&mut self, append: Append) -> Result<()> {
         let (id, after) = (append.head.id, append.after());
         let stored = self.tasks.get(&id);
@@ -264,7 +264,7 @@ impl State {
             }
             None => {
                 self.index.shift(None, Some(&head));
-                self.tasks.entry(id).or_insert(Box::new(Stored::new(head)))
+                self.tasks.entry(id).or_insert(Box::new(StoredTask::new(head)))
             }
         };
         let kept = stored.log.partition_point(|old| old.position <= row.replaces_after.unwrap_or(after));
@@ -377,7 +377,7 @@ impl State {
                 Some(_) => timeline.iter().rev().take_while(recent).count(),
                 None => timeline.len(),
             };
-            for (_, timeline) in owned.shelves.iter().filter(|(shelf, _)| shown(shelf.listed, shelf.state)) {
+            for (_, timeline) in owned.classes.iter().filter(|(class, _)| shown(class.listed, class.state)) {
                 total += count(timeline);
                 keys.extend(timeline.range(..below).rev().take_while(recent).take(query.limit));
             }
@@ -387,19 +387,19 @@ impl State {
     }
 
     fn select(&self, selection: &Selection, limit: usize) -> Vec<TaskId> {
-        let shelves = self.index.shelves();
+        let classes = self.index.classes();
         match selection {
             Selection::Task(id) => self.descendants_first([*id].into_iter().take(limit).collect(), limit),
             Selection::Caller(caller) => {
-                let owned = shelves.filter(|(owner, ..)| *owner.caller == **caller);
+                let owned = classes.filter(|(owner, ..)| *owner.caller == **caller);
                 let owned = owned.flat_map(|(_, _, timeline)| timeline).map(|&(_, id)| id);
                 self.descendants_first(
                     self.children_for_user(caller).chain(owned).take(limit).collect(),
                     limit,
                 )
             }
-            Selection::Idle { agent, before } => shelves
-                .filter(|(owner, shelf, _)| *owner.agent == **agent && !shelf.active)
+            Selection::Idle { agent, before } => classes
+                .filter(|(owner, class, _)| *owner.agent == **agent && !class.active)
                 .flat_map(|(_, _, timeline)| timeline.iter().take_while(|(updated, _)| updated < before))
                 .map(|&(_, id)| id)
                 .filter(|id| !self.is_held(&self.tasks[id], *before))
@@ -410,14 +410,14 @@ impl State {
 
     /// Whether the task is kept from expiring by a pending notification, or by a follow-up or dead letter from
     /// `since` on.
-    fn is_held(&self, stored: &Stored, since: Millis) -> bool {
+    fn is_held(&self, stored: &StoredTask, since: Millis) -> bool {
         stored.head.renewed >= since
             || stored.hooks.values().any(|id| self.hooks[id].due.is_some())
             || stored.letters.iter().any(|id| self.letters[id].at >= since)
     }
 }
 
-impl Stored {
+impl StoredTask {
     fn new(head: Head) -> Self {
         let (log, files, hooks) = (Vec::new(), HashMap::new(), BTreeMap::new());
         Self {

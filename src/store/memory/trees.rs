@@ -1,25 +1,16 @@
 //! Trees of delegated tasks.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use uuid::Uuid;
 
-use super::{Memory, State};
+use super::tables::TreeTable;
+use super::{Memory, MemoryState};
 use crate::store::{
     Append, Cascade, Head, Page, Result, StoreError, TreePath, TreeRefusal, Trees, UserQuery, newest,
 };
 use crate::task::TaskId;
-
-#[derive(Default)]
-pub(super) struct TreeTable {
-    /// Each child with the path to its parent.
-    children: BTreeSet<(TreePath, TaskId)>,
-    /// How many descendants each root has had.
-    sizes: HashMap<TaskId, usize>,
-    cascades: BTreeSet<Cascade>,
-    pub erased_unfinished: BTreeSet<TaskId>,
-}
 
 #[async_trait]
 impl Trees for Memory {
@@ -96,7 +87,7 @@ impl TreeTable {
     }
 }
 
-impl State {
+impl MemoryState {
     pub(super) fn check_tree(&self, Append { head, tree_limit, .. }: &Append) -> Result<()> {
         let Some((lineage, limit)) = head.as_child().zip(*tree_limit) else { return Ok(()) };
         let mut ancestors = lineage.ancestors.iter().filter_map(|ancestor| self.tasks.get(&ancestor.task));

@@ -5,17 +5,10 @@ use std::collections::HashSet;
 use async_trait::async_trait;
 use prost::Message;
 
-use super::{Memory, State};
+use super::tables::StoredWebhook;
+use super::{Memory, MemoryState};
 use crate::store::*;
 use crate::task::{Failure, FailureKind, Millis, Position, TaskId};
-
-pub(super) struct Hook {
-    pub cursor: Cursor,
-    pub due: Option<Millis>,
-    /// Its dead letter, once delivery has been given up.
-    pub letter: Option<LetterId>,
-    receiver: String,
-}
 
 #[async_trait]
 impl Outbox for Memory {
@@ -31,7 +24,7 @@ impl Outbox for Memory {
         Ok(self.state.lock().queues.get(receiver).into_iter().flatten().take(limit).copied().collect())
     }
 
-    async fn cursor(&self, id: CursorId) -> Result<Option<Cursor>> {
+    async fn cursor(&self, id: CursorId) -> Result<Option<WebhookCursor>> {
         Ok(self.state.lock().hooks.get(&id).map(|hook| hook.cursor.clone()))
     }
 
@@ -40,7 +33,7 @@ impl Outbox for Memory {
         Ok(())
     }
 
-    async fn export(&self, task: TaskId) -> Result<Vec<(Cursor, Standing)>> {
+    async fn export(&self, task: TaskId) -> Result<Vec<(WebhookCursor, CursorStatus)>> {
         let state = self.state.lock();
         let hooks = state
             .tasks
@@ -48,20 +41,22 @@ impl Outbox for Memory {
             .into_iter()
             .flat_map(|stored| stored.hooks.values())
             .map(|id| &state.hooks[id]);
-        Ok(hooks.map(|hook| (hook.cursor.clone(), Standing::new(hook.due, hook.letter.is_some()))).collect())
+        Ok(hooks
+            .map(|hook| (hook.cursor.clone(), CursorStatus::new(hook.due, hook.letter.is_some())))
+            .collect())
     }
 
-    async fn import(&self, cursor: Cursor, standing: Standing) -> Result<()> {
+    async fn import(&self, cursor: WebhookCursor, status: CursorStatus) -> Result<()> {
         let mut state = self.state.lock();
         state.put_hook(cursor.task, cursor.webhook.clone(), cursor.delivered);
         let id = state.last_cursor;
-        state.schedule(id, standing.due());
+        state.schedule(id, status.due());
         state.hooks.entry(id).and_modify(|hook| hook.cursor = cursor);
         Ok(())
     }
 }
 
-impl State {
+impl MemoryState {
     /// A new webhook starts after `position`. A changed one goes on from where it was.
     pub(super) fn put_hook(&mut self, task: TaskId, webhook: Webhook, position: Position) {
         let Some(stored) = self.tasks.get_mut(&task) else { return };
@@ -78,14 +73,14 @@ impl State {
         self.weight += weight(&webhook);
         let delivered = old.and_then(|old| self.remove_hook(old)).map_or(position, |old| old.delivered);
         let receiver = webhook.receiver();
-        let cursor = Cursor { task, webhook, delivered, failures: 0 };
-        self.hooks.insert(id, Hook { cursor, due: None, letter: None, receiver });
+        let cursor = WebhookCursor { task, webhook, delivered, failures: 0 };
+        self.hooks.insert(id, StoredWebhook { cursor, due: None, letter: None, receiver });
         if delivered < position {
             self.wake(id);
         }
     }
 
-    pub(super) fn remove_hook(&mut self, id: CursorId) -> Option<Cursor> {
+    pub(super) fn remove_hook(&mut self, id: CursorId) -> Option<WebhookCursor> {
         self.schedule(id, None);
         let hook = self.hooks.remove(&id)?;
         self.weight -= weight(&hook.cursor.webhook);
@@ -133,7 +128,7 @@ impl State {
     }
 
     fn wake(&mut self, id: CursorId) {
-        self.schedule(id, Some(AT_ONCE));
+        self.schedule(id, Some(DUE_NOW));
         self.wakeups.add(self.hooks[&id].receiver.clone());
     }
 
@@ -152,5 +147,5 @@ impl State {
 
 /// What a webhook counts towards the store's capacity.
 pub(super) fn weight(webhook: &Webhook) -> usize {
-    size_of::<Hook>() + webhook.config.encoded_len()
+    size_of::<StoredWebhook>() + webhook.config.encoded_len()
 }

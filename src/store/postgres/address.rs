@@ -11,13 +11,13 @@ use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use crate::net::{self, Trust};
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Address {
+pub(crate) struct DatabaseUrl {
     /// One for each host, and never empty.
     pub(super) hosts: Vec<Config>,
     pub(super) trust: Trust,
 }
 
-impl Address {
+impl DatabaseUrl {
     /// `rest` is what follows `://`. The path of a certificate is relative to `folder`.
     pub(crate) fn parse(rest: &str, folder: &Path) -> Result<Self, String> {
         let (server, query) = rest.split_once('?').unwrap_or((rest, ""));
@@ -86,7 +86,7 @@ fn security(mode: &str, roots: Option<PathBuf>) -> Result<(SslMode, Trust), Stri
     })
 }
 
-impl fmt::Display for Address {
+impl fmt::Display for DatabaseUrl {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("postgres://")?;
         if let Some(user) = self.hosts[0].get_user() {
@@ -113,8 +113,8 @@ impl fmt::Display for Address {
 mod tests {
     use super::*;
 
-    fn parse(rest: &str) -> Result<Address, String> {
-        Address::parse(rest, Path::new("/etc"))
+    fn parse(rest: &str) -> Result<DatabaseUrl, String> {
+        DatabaseUrl::parse(rest, Path::new("/etc"))
     }
 
     #[test]

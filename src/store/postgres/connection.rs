@@ -13,7 +13,7 @@ use tokio_postgres::{AsyncMessage, Client, Config, Error, Row, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Address, NodeId};
+use super::DatabaseUrl;
 
 /// The settings of each session. Statements are planned once, perhaps while the tables are empty, so the planner is
 /// restricted to the index scans that they were written for. The server's time-out is a little shorter than the
@@ -33,27 +33,33 @@ const SETTINGS: &str = "
 
 /// How long one host is tried before the next is tried as well. The driver's own time-out covers only the TCP
 /// handshake, so it would wait forever on a frozen server.
-const HEAD_START: Duration = Duration::from_secs(1);
+const NEXT_HOST_DELAY: Duration = Duration::from_secs(1);
 
 /// The time-out for each of a host's addresses, short enough to try the next before the waiting call times out.
-const CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
+const TCP_CONNECT_TIMEOUT: Duration = Duration::from_millis(1500);
+
+/// How long a gateway that starts waits for its first connection.
+pub(super) const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A node's id, chosen at random at each start.
+pub(super) type NodeId = i64;
 
 pub(super) type Params<'a> = [&'a (dyn ToSql + Sync)];
 
 #[derive(Clone)]
-pub(super) struct Connector {
+pub(super) struct DatabaseConnector {
     hosts: Vec<Config>,
     tls: MakeRustlsConnect,
 }
 
-impl Connector {
-    pub(super) fn new(address: &Address, node: NodeId) -> std::io::Result<Self> {
+impl DatabaseConnector {
+    pub(super) fn new(address: &DatabaseUrl, node: NodeId) -> std::io::Result<Self> {
         let (mut hosts, mut tls) = (address.hosts.clone(), address.trust.client_config()?);
         for config in &mut hosts {
             // Other nodes use this name to find the sessions of a node whose lease has expired.
             config.application_name(format!("a2a-gateway {node}"));
             if config.get_connect_timeout().is_none() {
-                config.connect_timeout(CONNECT_TIMEOUT);
+                config.connect_timeout(TCP_CONNECT_TIMEOUT);
             }
         }
         tls.alpn_protocols = vec![b"postgresql".to_vec()];
@@ -61,8 +67,11 @@ impl Connector {
     }
 
     /// `on_notification` gets the payload of each notification.
-    pub(super) async fn connect(&self, hear: impl Fn(&str) + Send + 'static) -> Result<Connection, Error> {
-        let connection = self.open(hear).await?;
+    pub(super) async fn connect(
+        &self,
+        on_notification: impl Fn(&str) + Send + 'static,
+    ) -> Result<Connection, Error> {
+        let connection = self.open(on_notification).await?;
         connection.client.batch_execute(SETTINGS).await?;
         Ok(connection)
     }
@@ -73,14 +82,14 @@ impl Connector {
         self.open(|_| {}).await?.keeps_session_from(&self.open(|_| {}).await?).await
     }
 
-    async fn open(&self, hear: impl Fn(&str) + Send + 'static) -> Result<Connection, Error> {
+    async fn open(&self, on_notification: impl Fn(&str) + Send + 'static) -> Result<Connection, Error> {
         let mut untried = self.hosts.iter();
         let mut attempts = FuturesUnordered::new();
         let (client, mut socket) = loop {
             if let Some(config) = untried.next() {
                 attempts.push(config.connect(self.tls.clone()));
             }
-            match timeout(HEAD_START, attempts.next()).await {
+            match timeout(NEXT_HOST_DELAY, attempts.next()).await {
                 Ok(Some(Ok(connected))) => break connected,
                 Ok(Some(Err(error))) if attempts.is_empty() && untried.len() == 0 => return Err(error),
                 _ => {}
@@ -89,7 +98,7 @@ impl Connector {
         let driver = AbortOnDropHandle::new(tokio::spawn(async move {
             while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await {
                 if let AsyncMessage::Notification(notification) = message {
-                    hear(notification.payload());
+                    on_notification(notification.payload());
                 }
             }
         }));

@@ -18,7 +18,7 @@ const OF_OTHERS: &str = "SELECT series, start, content,
         (SELECT status FROM gateways WHERE id = node) IS NOT DISTINCT FROM 'alive' AS is_alive
     FROM figures WHERE series = ANY ($2) AND start >= $3 AND node <> $1";
 
-const FORGET: &str = "DELETE FROM figures WHERE (series, start, node) IN (
+const DELETE_OLD_FIGURES: &str = "DELETE FROM figures WHERE (series, start, node) IN (
     SELECT series, start, node FROM figures WHERE written < now() - interval '75 minutes' FOR UPDATE SKIP LOCKED)";
 
 impl Node {
@@ -43,7 +43,7 @@ impl Node {
     }
 
     pub(super) async fn delete_old_figures(&self) -> Result<()> {
-        self.pool.query(FORGET, &[]).await.map(drop)
+        self.pool.query(DELETE_OLD_FIGURES, &[]).await.map(drop)
     }
 }
 

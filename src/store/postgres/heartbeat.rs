@@ -9,14 +9,14 @@ use tokio::time::timeout;
 use tokio_postgres::Error;
 
 use super::Node;
-use super::connection::{Connection, Connector};
-use super::news::News;
-use super::pool::in_time;
+use super::connection::{Connection, DatabaseConnector};
+use super::notifications::NodeMessage;
+use super::pool::with_statement_timeout;
 
-const BEAT: Duration = Duration::from_secs(1);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The delay before an unavailable database is tried again.
-const RECONNECT: Duration = Duration::from_millis(250);
+const RECONNECT_DELAY: Duration = Duration::from_millis(250);
 
 /// A lease lasts 6 s. With one heartbeat to notice its expiry and time to adopt, a dead node's work moves within 8
 /// s.
@@ -24,13 +24,13 @@ const HEARTBEAT: &str = "SELECT renew_leases($1, lease => '6 s', steady => '3 s'
 
 pub(super) struct Heartbeat {
     node: Arc<Node>,
-    connector: Connector,
+    connector: DatabaseConnector,
     connection: Option<Connection>,
 }
 
 impl Heartbeat {
     /// Returns once the node is a member.
-    pub(super) async fn join(node: Arc<Node>, connector: Connector) -> Result<Self, Error> {
+    pub(super) async fn join(node: Arc<Node>, connector: DatabaseConnector) -> Result<Self, Error> {
         let mut heartbeat = Self { node, connector, connection: None };
         heartbeat.beat().await?;
         Ok(heartbeat)
@@ -39,8 +39,12 @@ impl Heartbeat {
     pub(super) async fn run(mut self) {
         let mut is_failing = false;
         loop {
-            let _ = timeout(if is_failing { RECONNECT } else { BEAT }, self.node.recount.notified()).await;
-            let outcome = in_time(self.beat()).await;
+            let _ = timeout(
+                if is_failing { RECONNECT_DELAY } else { HEARTBEAT_INTERVAL },
+                self.node.recount.notified(),
+            )
+            .await;
+            let outcome = with_statement_timeout(self.beat()).await;
             match (&outcome, is_failing) {
                 (Err(error), false) => {
                     tracing::error!(%error, "lost the database; new work is refused");
@@ -69,7 +73,7 @@ impl Heartbeat {
         if is_new {
             // Ignore a failure. NOTIFY fails while another program has let the server's queue fill up, and leases
             // must survive that.
-            let _ = self.node.announce_on(&connection, &News::Joined).await;
+            let _ = self.node.announce_on(&connection, &NodeMessage::Joined).await;
         }
         self.connection = Some(connection);
         Ok(())
@@ -77,7 +81,7 @@ impl Heartbeat {
 
     async fn listen(&self) -> Result<Connection, Error> {
         let node = self.node.clone();
-        let connection = self.connector.connect(move |payload| node.hear(payload)).await?;
+        let connection = self.connector.connect(move |payload| node.on_notification(payload)).await?;
         connection.client.batch_execute("LISTEN a2a_gateway").await?;
         Ok(connection)
     }

@@ -7,9 +7,9 @@ use tokio_postgres::Row;
 
 use super::Node;
 use super::columns::{self, Columns};
-use super::news::News;
-use super::pool::CALL_TIMEOUT;
-use crate::store::{Cluster, Figures, Notice, Outbox, Result, SharedFigures, Signal, Ticket};
+use super::notifications::NodeMessage;
+use super::pool::STATEMENT_TIMEOUT;
+use crate::store::{Cluster, Figures, ForwardedRequestId, Notice, Outbox, Result, SharedFigures, Signal};
 use crate::task::{Millis, Position, TaskId};
 
 /// While a live node holds the task this takes no lock, so it never waits for that node.
@@ -20,7 +20,7 @@ const ACQUIRE: &str = "WITH taken AS (
     SELECT EXISTS (SELECT FROM taken) OR coalesce((SELECT node FROM tasks WHERE id = $2), $1) = $1";
 
 /// Adopts a few tasks at a time, so that the other nodes get a share of a dead node's.
-const ADOPT: &str = "UPDATE tasks SET node = $1 WHERE id = ANY (ARRAY(
+const ADOPT_TASKS: &str = "UPDATE tasks SET node = $1 WHERE id = ANY (ARRAY(
         SELECT t.id FROM gateways n, LATERAL (SELECT id FROM tasks WHERE node = n.id LIMIT 64 FOR UPDATE SKIP LOCKED) t
         WHERE n.status <> 'alive' AND n.id <> $1 LIMIT 64))
     RETURNING id";
@@ -42,11 +42,11 @@ impl Cluster for Node {
 
     async fn adopt(&self) -> Result<Vec<TaskId>> {
         // After this time the server has either finished the failed call or canceled it.
-        if self.last_failure.lock().take_if(|failed| failed.elapsed() > CALL_TIMEOUT).is_some() {
-            return self.holdings().await;
+        if self.last_failure.lock().take_if(|failed| failed.elapsed() > STATEMENT_TIMEOUT).is_some() {
+            return self.leased_tasks().await;
         }
         self.adopt_webhooks().await?;
-        self.pool.all(ADOPT, &[&self.id], columns::id).await
+        self.pool.all(ADOPT_TASKS, &[&self.id], columns::id).await
     }
 
     async fn release(&self, task: TaskId) -> Result<()> {
@@ -66,18 +66,18 @@ impl Cluster for Node {
         self.ask_holder(task, &request).await
     }
 
-    async fn answer(&self, ticket: Ticket, answer: Vec<u8>) -> Result<()> {
+    async fn answer(&self, ticket: ForwardedRequestId, answer: Vec<u8>) -> Result<()> {
         self.pool.query("UPDATE requests SET answer = $2 WHERE ticket = $1", &[&ticket, &answer]).await?;
-        self.announce(&News::Answered(ticket)).await;
+        self.announce(&NodeMessage::Answered(ticket)).await;
         Ok(())
     }
 
     async fn broadcast(&self, notice: Notice) {
-        self.announce(&News::Notice(notice)).await;
+        self.announce(&NodeMessage::Notice(notice)).await;
     }
 
     async fn signal(&self) -> Signal {
-        self.inbox.next().await
+        self.signals.next().await
     }
 
     async fn positions(&self, tasks: &[TaskId]) -> Result<Vec<(TaskId, Position)>> {
@@ -112,7 +112,7 @@ impl Node {
 
     /// All tasks that are leased to this node, and wakes its webhooks. A call whose answer was lost may have leased
     /// some without this node's knowledge.
-    async fn holdings(&self) -> Result<Vec<TaskId>> {
+    async fn leased_tasks(&self) -> Result<Vec<TaskId>> {
         self.receivers().await?.into_iter().for_each(|receiver| self.wakeups.add(receiver));
         self.pool.all("SELECT id FROM tasks WHERE node = $1", &[&self.id], columns::id).await
     }

@@ -6,13 +6,16 @@ mod address;
 mod columns;
 mod connection;
 mod counts;
+mod error;
 mod figures;
+mod format;
+mod forwarding;
 mod heartbeat;
 mod leases;
 mod letters;
 mod logs;
-mod mail;
-mod news;
+mod node;
+mod notifications;
 mod objects;
 mod pool;
 mod queries;
@@ -28,110 +31,46 @@ mod writer;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::time::Duration;
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_postgres::Row;
 use uuid::Uuid;
 
-use super::journal::Journal;
-use super::outbox::Wakeups;
 use super::*;
 use crate::task::{Millis, Owner, Position, TaskId};
-pub(crate) use address::Address;
+pub(crate) use address::DatabaseUrl;
 use columns::{Columns, context_key, heads};
-use connection::Connector;
+use connection::{DatabaseConnector, FIRST_CONNECT_TIMEOUT};
+use error::PostgresOpenError;
 use heartbeat::Heartbeat;
-use pool::{LastFailure, Pool, PoolSize};
+use node::{APPEND_POOL, Node};
+use pool::Pool;
 use writer::Writer;
-
-/// The sizes of the pools. The heartbeat has one more connection, and so does a vacuum while it runs.
-const FOR_READS: PoolSize = PoolSize { connections: 3, depth: 64 };
-const FOR_APPENDS: PoolSize = PoolSize { connections: 1, depth: 1 };
-const FOR_THE_REST: PoolSize = PoolSize { connections: 5, depth: 1 };
-
-/// How many connections of the general pool may carry large or slow statements.
-const BULK: usize = 3;
-
-/// How long a gateway that starts waits for its first connection.
-const FIRST_CONTACT: Duration = Duration::from_secs(10);
-
-/// A node's id, chosen at random at each start.
-type NodeId = i64;
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
-    #[error(
-        "it was set up by a newer version of the gateway (format {0}, and this one reads up to {known}); \
-         it was left untouched",
-        known = schema::VERSION
-    )]
-    Newer(i32),
-    #[error("it has format {0}; start this version's gateway on it once, which upgrades it")]
-    Older(i32),
-    #[error("it has no store")]
-    Empty,
-    #[error("it did not answer within {FIRST_CONTACT:?}")]
-    Silent,
-    #[error("a pooler shares its sessions; connect directly, or put the pooler in session mode")]
-    Pooled,
-    #[error("{}{}", pool::describe(.0), advice(.0))]
-    Database(#[from] tokio_postgres::Error),
-    #[error(transparent)]
-    Certificates(#[from] std::io::Error),
-}
-
-/// Advice for a TLS error. The driver shows an error's kind only in its message.
-fn advice(error: &tokio_postgres::Error) -> &'static str {
-    match error.to_string().contains("TLS") {
-        true => "; name the server's CA in `sslrootcert`, or on a private network choose a weaker `sslmode`",
-        false => "",
-    }
-}
 
 pub(super) struct Postgres {
     node: Arc<Node>,
-    writes: group_commit::Sender<writer::Job>,
+    writes: group_commit::WriteSender<writer::Job>,
     /// They end when the store is dropped.
     _workers: JoinSet<()>,
 }
 
-/// This gateway as a member of the cluster.
-struct Node {
-    id: NodeId,
-    /// For quick statements that change nothing.
-    reads: Pool,
-    pool: Pool,
-    bulk: Semaphore,
-    last_failure: LastFailure,
-    /// How many nodes the last heartbeat counted.
-    alive: AtomicUsize,
-    /// Triggers a heartbeat now, to count the nodes again.
-    recount: Notify,
-    journal: Mutex<Journal>,
-    wakeups: Wakeups,
-    growth: news::Growth,
-    inbox: news::Inbox,
-    mail: mail::Mail,
-}
-
 impl Postgres {
-    pub(super) async fn open(address: &Address) -> Result<Self, Refusal> {
+    pub(super) async fn open(address: &DatabaseUrl) -> Result<Self, PostgresOpenError> {
         let (node, connector) = Node::new(address)?;
-        if !timeout(FIRST_CONTACT, connector.has_own_sessions()).await.map_err(|_| Refusal::Silent)?? {
-            return Err(Refusal::Pooled);
+        if !timeout(FIRST_CONNECT_TIMEOUT, connector.has_own_sessions())
+            .await
+            .map_err(|_| PostgresOpenError::Silent)??
+        {
+            return Err(PostgresOpenError::Pooled);
         }
-        schema::migrate(&first_contact(&connector).await?.client).await?;
-        let joining = timeout(FIRST_CONTACT, Heartbeat::join(node.clone(), connector.clone()));
-        let heartbeat = joining.await.map_err(|_| Refusal::Silent)??;
+        schema::migrate(&first_connection(&connector).await?.client).await?;
+        let joining = timeout(FIRST_CONNECT_TIMEOUT, Heartbeat::join(node.clone(), connector.clone()));
+        let heartbeat = joining.await.map_err(|_| PostgresOpenError::Silent)??;
 
         let ((writes, groups), mut workers) = (group_commit::channel(writer::GROUP), JoinSet::new());
-        let for_appends = Pool::new(connector.clone(), FOR_APPENDS, node.last_failure.clone());
+        let for_appends = Pool::new(connector.clone(), APPEND_POOL, node.last_failure.clone());
         workers.spawn(heartbeat.run());
         workers.spawn(Writer::new(node.clone(), for_appends, groups).run());
         workers.spawn(vacuum::run(node.clone(), connector));
@@ -141,26 +80,26 @@ impl Postgres {
     }
 
     /// Neither upgrades the database nor joins its cluster.
-    pub(super) async fn open_to_read(address: &Address) -> Result<Self, Refusal> {
+    pub(super) async fn open_to_read(address: &DatabaseUrl) -> Result<Self, PostgresOpenError> {
         let (node, connector) = Node::new(address)?;
-        match schema::inspect(&first_contact(&connector).await?.client).await?.0 {
-            0 => Err(Refusal::Empty),
-            schema::VERSION => {
+        match schema::inspect(&first_connection(&connector).await?.client).await?.0 {
+            0 => Err(PostgresOpenError::Empty),
+            format::SCHEMA_VERSION => {
                 Ok(Self { node, writes: group_commit::channel(writer::GROUP).0, _workers: JoinSet::new() })
             }
-            older @ ..schema::VERSION => Err(Refusal::Older(older)),
-            newer => Err(Refusal::Newer(newer)),
+            older @ ..format::SCHEMA_VERSION => Err(PostgresOpenError::Older(older)),
+            newer => Err(PostgresOpenError::Newer(newer)),
         }
     }
 
     /// Whether the database has tasks. It changes nothing, and works on any format.
-    pub(super) async fn has_tasks(address: &Address) -> Result<bool, Refusal> {
-        Ok(schema::inspect(&first_contact(&Node::new(address)?.1).await?.client).await?.1)
+    pub(super) async fn has_tasks(address: &DatabaseUrl) -> Result<bool, PostgresOpenError> {
+        Ok(schema::inspect(&first_connection(&Node::new(address)?.1).await?.client).await?.1)
     }
 
     /// Whether a gateway has renewed its leases lately. It changes nothing.
-    pub(super) async fn has_gateways(address: &Address) -> Result<bool, Refusal> {
-        let client = &first_contact(&Node::new(address)?.1).await?.client;
+    pub(super) async fn has_gateways(address: &DatabaseUrl) -> Result<bool, PostgresOpenError> {
+        let client = &first_connection(&Node::new(address)?.1).await?.client;
         let table = match schema::inspect(client).await?.0 {
             0 => return Ok(false),
             1 => "nodes",
@@ -179,31 +118,12 @@ impl Postgres {
     }
 }
 
-impl Node {
-    fn new(address: &Address) -> Result<(Arc<Self>, Connector), Refusal> {
-        let id = (Uuid::new_v4().as_u64_pair().1 as NodeId & NodeId::MAX).max(1);
-        let (connector, last_failure) = (Connector::new(address, id)?, LastFailure::default());
-        let node = Self {
-            id,
-            // Failed reads are not recorded, since they cannot have changed a lease.
-            reads: Pool::new(connector.clone(), FOR_READS, LastFailure::default()),
-            pool: Pool::new(connector.clone(), FOR_THE_REST, last_failure.clone()),
-            bulk: Semaphore::new(BULK),
-            last_failure,
-            alive: AtomicUsize::new(1),
-            recount: Notify::new(),
-            journal: Mutex::default(),
-            wakeups: Wakeups::default(),
-            growth: news::Growth::default(),
-            inbox: news::Inbox::default(),
-            mail: mail::Mail::new(),
-        };
-        Ok((node.into(), connector))
-    }
-}
-
-async fn first_contact(connector: &Connector) -> Result<connection::Connection, Refusal> {
-    Ok(timeout(FIRST_CONTACT, connector.connect(|_| {})).await.map_err(|_| Refusal::Silent)??)
+async fn first_connection(
+    connector: &DatabaseConnector,
+) -> Result<connection::Connection, PostgresOpenError> {
+    Ok(timeout(FIRST_CONNECT_TIMEOUT, connector.connect(|_| {}))
+        .await
+        .map_err(|_| PostgresOpenError::Silent)??)
 }
 
 #[async_trait]
@@ -252,8 +172,8 @@ impl Store for Postgres {
         owner: &Owner,
         user: &str,
         context_id: &str,
-        place: QueuePlace,
-    ) -> Result<Option<Context>> {
+        place: QueuePosition,
+    ) -> Result<Option<ContextSummary>> {
         queries::context(self.reads(), owner, user, context_id, place).await
     }
 

@@ -13,15 +13,15 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Error, Row};
 
-use super::connection::{Connection, Connector, Params};
+use super::connection::{Connection, DatabaseConnector, Params};
 use crate::net;
 use crate::store::{Result, StoreError};
 
 /// How long a call waits without any statement being answered, first for a connection and then for its result.
-pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(4);
+pub(super) const STATEMENT_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// How many times a statement is tried if it keeps conflicting with other nodes.
-const ATTEMPTS: usize = 4;
+const STATEMENT_ATTEMPTS: usize = 4;
 
 /// When a call last failed with an unknown outcome.
 pub(super) type LastFailure = Arc<Mutex<Option<Instant>>>;
@@ -34,10 +34,10 @@ pub(super) struct PoolSize {
 }
 
 pub(super) struct Pool {
-    connector: Connector,
+    connector: DatabaseConnector,
     size: PoolSize,
-    open: Arc<Open>,
-    places: Semaphore,
+    open: Arc<OpenConnections>,
+    permits: Semaphore,
     /// Allows one handshake at a time. They are costly, and on a busy machine many at once would all time out.
     handshake: Arc<Semaphore>,
     answered: Mutex<Instant>,
@@ -45,33 +45,33 @@ pub(super) struct Pool {
 }
 
 #[derive(Default)]
-struct Open {
+struct OpenConnections {
     /// Each statement in flight holds a clone.
     connections: Mutex<Vec<Arc<Connection>>>,
     has_changed: Notify,
 }
 
 /// Why a statement failed.
-pub(super) enum Failure {
+pub(super) enum StatementError {
     /// The server refused this statement, but the connection is fine.
     Statement(StoreError),
     Server(StoreError),
 }
 
-impl From<Failure> for StoreError {
-    fn from((Failure::Statement(error) | Failure::Server(error)): Failure) -> Self {
+impl From<StatementError> for StoreError {
+    fn from((StatementError::Statement(error) | StatementError::Server(error)): StatementError) -> Self {
         error
     }
 }
 
 impl Pool {
-    pub(super) fn new(connector: Connector, size: PoolSize, last_failure: LastFailure) -> Self {
-        let (places, handshake) = (Semaphore::new(size.connections * size.depth), Semaphore::new(1).into());
+    pub(super) fn new(connector: DatabaseConnector, size: PoolSize, last_failure: LastFailure) -> Self {
+        let (permits, handshake) = (Semaphore::new(size.connections * size.depth), Semaphore::new(1).into());
         Self {
             connector,
             size,
             open: Arc::default(),
-            places,
+            permits,
             handshake,
             answered: Instant::now().into(),
             last_failure,
@@ -86,22 +86,25 @@ impl Pool {
         &self,
         sql: &'static str,
         params: &Params<'_>,
-    ) -> Result<Vec<Row>, Failure> {
-        let loan = while_answering(&self.answered, self.borrow()).await.and_then(|loan| Ok(loan?));
-        let Loan { connection, .. } = &loan.map_err(Failure::Server)?;
+    ) -> Result<Vec<Row>, StatementError> {
+        let checkout =
+            while_answering(&self.answered, self.borrow()).await.and_then(|checkout| Ok(checkout?));
+        let Checkout { connection, .. } = &checkout.map_err(StatementError::Server)?;
         let failure = match while_answering(&connection.answered, run(connection, sql, params)).await {
             Ok(Ok(rows)) => {
                 *self.answered.lock() = Instant::now();
                 return Ok(rows);
             }
-            Ok(Err(error)) if is_about_statement(&error) => return Err(Failure::Statement(error.into())),
+            Ok(Err(error)) if is_about_statement(&error) => {
+                return Err(StatementError::Statement(error.into()));
+            }
             Ok(Err(error)) => error.into(),
             Err(late) => late,
         };
         *self.last_failure.lock() = Some(Instant::now());
         // Drop the connection, since its server may be frozen, gone, or no longer the primary.
         self.open.connections.lock().retain(|other| !Arc::ptr_eq(other, connection));
-        Err(Failure::Server(failure))
+        Err(StatementError::Server(failure))
     }
 
     /// Statements in flight go on.
@@ -129,12 +132,12 @@ impl Pool {
     }
 
     /// Waits for a connection with spare capacity, or for a new one, whichever comes first.
-    async fn borrow(&self) -> Result<Loan<'_>, Error> {
-        let _place = self.places.acquire().await.ok();
+    async fn borrow(&self) -> Result<Checkout<'_>, Error> {
+        let _permit = self.permits.acquire().await.ok();
         loop {
             let has_changed = self.open.has_changed.notified();
             if let Some(connection) = self.least_busy() {
-                return Ok(Loan { connection, _notice: Notice(&self.open), _place });
+                return Ok(Checkout { connection, _notice: NotifyOnDrop(&self.open), _permit });
             }
             tokio::select! {
                 biased;
@@ -161,7 +164,7 @@ impl Pool {
             return std::future::pending().await;
         }
         let (connector, open) = (self.connector.clone(), self.open.clone());
-        let connecting = tokio::spawn(timeout(2 * CALL_TIMEOUT, async move {
+        let connecting = tokio::spawn(timeout(2 * STATEMENT_TIMEOUT, async move {
             let (_turn, connection) = (turn, connector.connect(|_| {}).await?);
             open.connections.lock().push(connection.into());
             open.has_changed.notify_waiters();
@@ -173,16 +176,16 @@ impl Pool {
 
 /// One statement's use of a connection. It also ends if the call is dropped, and the driver then discards the
 /// result.
-struct Loan<'a> {
+struct Checkout<'a> {
     // Fields drop in this order, so a woken caller finds the connection free.
     connection: Arc<Connection>,
-    _notice: Notice<'a>,
-    _place: Option<SemaphorePermit<'a>>,
+    _notice: NotifyOnDrop<'a>,
+    _permit: Option<SemaphorePermit<'a>>,
 }
 
-struct Notice<'a>(&'a Open);
+struct NotifyOnDrop<'a>(&'a OpenConnections);
 
-impl Drop for Notice<'_> {
+impl Drop for NotifyOnDrop<'_> {
     fn drop(&mut self) {
         self.0.has_changed.notify_waiters();
     }
@@ -193,7 +196,7 @@ impl Drop for Notice<'_> {
 async fn while_answering<T>(answered: &Mutex<Instant>, call: impl Future<Output = T>) -> Result<T> {
     let (mut call, mut since) = (pin!(call), Instant::now());
     loop {
-        if let Ok(outcome) = timeout_at(since + CALL_TIMEOUT, &mut call).await {
+        if let Ok(outcome) = timeout_at(since + STATEMENT_TIMEOUT, &mut call).await {
             return Ok(outcome);
         }
         let latest = *answered.lock();
@@ -211,11 +214,11 @@ fn is_about_statement(error: &Error) -> bool {
 }
 
 fn late() -> StoreError {
-    StoreError::Unavailable(format!("the database did not answer within {CALL_TIMEOUT:?}"))
+    StoreError::Unavailable(format!("the database did not answer within {STATEMENT_TIMEOUT:?}"))
 }
 
 async fn run(connection: &Connection, sql: &'static str, params: &Params<'_>) -> Result<Vec<Row>, Error> {
-    for _ in 1..ATTEMPTS {
+    for _ in 1..STATEMENT_ATTEMPTS {
         match connection.query(sql, params).await {
             Err(error) if lost_a_race(&error) => {}
             outcome => return outcome,
@@ -230,8 +233,8 @@ fn lost_a_race(error: &Error) -> bool {
     matches!(error.code(), Some(&SqlState::UNIQUE_VIOLATION | &SqlState::T_R_DEADLOCK_DETECTED))
 }
 
-pub(super) async fn in_time<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T> {
-    Ok(timeout(CALL_TIMEOUT, call).await.map_err(|_| late())??)
+pub(super) async fn with_statement_timeout<T>(call: impl Future<Output = Result<T, Error>>) -> Result<T> {
+    Ok(timeout(STATEMENT_TIMEOUT, call).await.map_err(|_| late())??)
 }
 
 /// A server's error without its detail, which may quote a row.

@@ -10,7 +10,7 @@ use super::connection::Params;
 use super::pool::Pool;
 use crate::protocol::TaskState;
 use crate::store::{
-    Context, Head, ListQuery, Page, QueuePlace, Result, SearchKeys, SearchQuery, Selection, integer,
+    ContextSummary, Head, ListQuery, Page, QueuePosition, Result, SearchKeys, SearchQuery, Selection, integer,
 };
 use crate::task::{Millis, Owner, TaskId};
 
@@ -134,8 +134,8 @@ pub(super) async fn context(
     owner: &Owner,
     user: &str,
     context_id: &str,
-    (arrival, task): QueuePlace,
-) -> Result<Option<Context>> {
+    (arrival, task): QueuePosition,
+) -> Result<Option<ContextSummary>> {
     let (latest_link, active_first) = match *owner.caller == *user {
         true => (LATEST_LINK, ACTIVE_FIRST),
         false => (LATEST_LINK_FOR_USER, ACTIVE_FIRST_FOR_USER),
@@ -145,11 +145,11 @@ pub(super) async fn context(
     // Query this first, so that a message which leaves the queue meanwhile has already stored its link.
     let queued_ahead = pool.one(QUEUED_AHEAD, &[&key, &user, &arrival, &task.0], place).await?;
     if let link @ Some(_) = pool.one(latest_link, &[&key, &user], Row::link).await? {
-        return Ok(Some(Context { link, first_active: None, queued_ahead }));
+        return Ok(Some(ContextSummary { link, first_active: None, queued_ahead }));
     }
     let unlinked = |row: &Row| {
         let first_active = row.try_get::<_, bool>("active")?.then_some(row.task("id")?);
-        Ok(Context { link: None, first_active, queued_ahead })
+        Ok(ContextSummary { link: None, first_active, queued_ahead })
     };
     pool.one(active_first, &[&key, &user], unlinked).await
 }

@@ -3,32 +3,10 @@
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 
-use super::Refusal;
+use super::error::PostgresOpenError;
+use super::format::{MIGRATIONS, SCHEMA_VERSION};
 
-/// The schema's version is the number of these that have run. Never change one that was released.
-const MIGRATIONS: [&str; 2] = [
-    concat!(
-        include_str!("migrations/001/tables.sql"),
-        include_str!("migrations/001/tasks.sql"),
-        include_str!("migrations/001/webhooks.sql"),
-        include_str!("migrations/001/nodes.sql"),
-    ),
-    concat!(
-        include_str!("migrations/002/tables.sql"),
-        include_str!("migrations/002/objects.sql"),
-        include_str!("migrations/002/journal.sql"),
-        include_str!("migrations/002/trees.sql"),
-        include_str!("migrations/002/tasks.sql"),
-        include_str!("migrations/002/nodes.sql"),
-        include_str!("migrations/002/registry.sql"),
-        include_str!("migrations/002/counts.sql"),
-        include_str!("migrations/002/figures.sql"),
-    ),
-];
-
-pub(super) const VERSION: i32 = MIGRATIONS.len() as i32;
-
-const ATTEMPTS: usize = 5;
+const MIGRATION_ATTEMPTS: usize = 5;
 
 /// `IF NOT EXISTS` would need the right to create, even where an administrator has made the schema.
 const PREPARE: &str = "
@@ -46,7 +24,7 @@ const PREPARE: &str = "
 
 /// The migration is sent as one message, so it is one transaction, which the server finishes even if this node
 /// dies.
-pub(super) async fn migrate(client: &Client) -> Result<(), Refusal> {
+pub(super) async fn migrate(client: &Client) -> Result<(), PostgresOpenError> {
     let step = |(version, migration)| {
         format!(
             "DO $step$ BEGIN IF (SELECT version FROM format) < {version} THEN
@@ -59,7 +37,7 @@ pub(super) async fn migrate(client: &Client) -> Result<(), Refusal> {
     let mut attempts = 1;
     // A node of the older format may be running, and may take its locks in another order.
     while let Err(error) = client.batch_execute(&format!("{PREPARE}{steps}")).await {
-        if error.code() != Some(&SqlState::T_R_DEADLOCK_DETECTED) || attempts == ATTEMPTS {
+        if error.code() != Some(&SqlState::T_R_DEADLOCK_DETECTED) || attempts == MIGRATION_ATTEMPTS {
             return Err(error.into());
         }
         attempts += 1;
@@ -72,13 +50,13 @@ pub(super) async fn migrate(client: &Client) -> Result<(), Refusal> {
         );
     }
     match found.try_get(0)? {
-        version if version > VERSION => Err(Refusal::Newer(version)),
+        version if version > SCHEMA_VERSION => Err(PostgresOpenError::Newer(version)),
         _ => Ok(()),
     }
 }
 
 /// The database's format and whether it has tasks, with nothing changed. Format 0 is no store at all.
-pub(super) async fn inspect(client: &Client) -> Result<(i32, bool), Refusal> {
+pub(super) async fn inspect(client: &Client) -> Result<(i32, bool), PostgresOpenError> {
     if !client.query_one("SELECT to_regclass('format') IS NOT NULL", &[]).await?.try_get(0)? {
         return Ok((0, false));
     }

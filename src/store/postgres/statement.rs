@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::Node;
 use super::columns::{context_key, owner_key, to_json};
-use super::pool::{Failure, Pool};
+use super::pool::{Pool, StatementError};
 use crate::store::journal::{EntryId, Tail};
 use crate::store::rows::cbor;
 use crate::store::{
@@ -63,7 +63,7 @@ pub(super) struct Statement<'a> {
 }
 
 #[derive(Clone)]
-pub(super) enum Outcome {
+pub(super) enum WriteOutcome {
     Done(Result<()>),
     /// It is stored, and the task's next increments can go into the journal.
     BeganTail,
@@ -73,7 +73,11 @@ pub(super) enum Outcome {
 
 impl Statement<'_> {
     /// Returns the outcome of each item, and the journal's epoch if the statement read it.
-    pub(super) async fn run(&self, pool: &Pool, node: &Node) -> Result<(Vec<Outcome>, Option<i64>), Failure> {
+    pub(super) async fn run(
+        &self,
+        pool: &Pool,
+        node: &Node,
+    ) -> Result<(Vec<WriteOutcome>, Option<i64>), StatementError> {
         let mut columns: Parameters = vec![Box::new(node.id), Box::new(self.stamp), Box::new(self.is_alone)];
         let increments = self.increments.len() + self.in_entry.len();
         let extends = increments + self.settled.len() > 0;
@@ -89,17 +93,19 @@ impl Statement<'_> {
             (true, false) => &BOTH,
         };
         let params: Vec<_> = columns.iter().map(|column| &**column as &(dyn ToSql + Sync)).collect();
-        let (mut outcomes, mut epoch) = (vec![Outcome::Done(Ok(())); self.appends.len() + increments], None);
+        let (mut outcomes, mut epoch) =
+            (vec![WriteOutcome::Done(Ok(())); self.appends.len() + increments], None);
         for row in pool.try_query(sql, &params).await? {
-            epoch = epoch.or(read_result(node, &row, &mut outcomes).map_err(Failure::Server)?);
+            epoch = epoch.or(read_result(node, &row, &mut outcomes).map_err(StatementError::Server)?);
         }
         if epoch != self.epoch {
-            self.in_entry.iter().for_each(|(item, _)| outcomes[*item] = Outcome::TryAlone);
+            self.in_entry.iter().for_each(|(item, _)| outcomes[*item] = WriteOutcome::TryAlone);
         }
         let ends = self.appends.iter().map(|append| (append.head.id, append.head.position)).enumerate();
         let more =
             self.increments.iter().chain(&self.in_entry).map(|(item, it)| (*item, (it.task, it.events.end)));
-        let is_stored = |item: usize| matches!(outcomes[item], Outcome::Done(Ok(())) | Outcome::BeganTail);
+        let is_stored =
+            |item: usize| matches!(outcomes[item], WriteOutcome::Done(Ok(())) | WriteOutcome::BeganTail);
         node.announce_growth(ends.chain(more).filter(|(item, _)| is_stored(*item)).map(|(_, end)| end));
         Ok((outcomes, epoch))
     }
@@ -194,12 +200,14 @@ fn numbered(sql: &str) -> String {
 }
 
 /// Returns the epoch, if the row has that.
-fn read_result(node: &Node, row: &Row, outcomes: &mut [Outcome]) -> Result<Option<i64>> {
+fn read_result(node: &Node, row: &Row, outcomes: &mut [WriteOutcome]) -> Result<Option<i64>> {
     if let Some(item) = row.try_get::<_, Option<i32>>("item")? {
         outcomes[item as usize] = match row.try_get("why")? {
-            "locked" => Outcome::TryAlone,
-            "tail" => Outcome::BeganTail,
-            why => Outcome::Done(Err(refusal(why, row.try_get::<_, Option<Uuid>>("holder")?.map(TaskId)))),
+            "locked" => WriteOutcome::TryAlone,
+            "tail" => WriteOutcome::BeganTail,
+            why => {
+                WriteOutcome::Done(Err(refusal(why, row.try_get::<_, Option<Uuid>>("holder")?.map(TaskId))))
+            }
         };
     }
     if let Some(receiver) = row.try_get("woken")? {

@@ -15,11 +15,11 @@ use crate::task::Event;
 
 contract::suite!(((), Postgres::open(&database().await).await.unwrap()));
 
-async fn database() -> Address {
+async fn database() -> DatabaseUrl {
     let url = std::env::var("A2A_TEST_POSTGRES").expect("these tests need a server: run scripts/test");
-    let mut address = Address::parse(url.split_once("://").unwrap().1, Path::new("")).unwrap();
+    let mut address = DatabaseUrl::parse(url.split_once("://").unwrap().1, Path::new("")).unwrap();
     let name = format!("test_{}", Uuid::new_v4().simple());
-    let server = Connector::new(&address, 0).unwrap().connect(|_| {}).await.unwrap();
+    let server = DatabaseConnector::new(&address, 0).unwrap().connect(|_| {}).await.unwrap();
     server.client.batch_execute("SET statement_timeout = 0").await.unwrap();
     server.client.batch_execute(&format!("CREATE DATABASE {name}")).await.unwrap();
     address.hosts[0].dbname(name);
@@ -147,15 +147,15 @@ async fn a_host_that_is_frozen_or_gone_is_passed_over() {
     let gone = tokio::net::TcpSocket::new_v4().unwrap();
     gone.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let others = format!("me@{},{}/x", frozen.local_addr().unwrap(), gone.local_addr().unwrap());
-    let mut address = Address::parse(&others, Path::new("")).unwrap();
+    let mut address = DatabaseUrl::parse(&others, Path::new("")).unwrap();
     address.hosts.extend(database().await.hosts);
-    let connection = Connector::new(&address, 1).unwrap().connect(|_| {}).await.unwrap();
+    let connection = DatabaseConnector::new(&address, 1).unwrap().connect(|_| {}).await.unwrap();
     assert_eq!(connection.query("SELECT 1", &[]).await.unwrap().len(), 1);
 }
 
 #[tokio::test]
 async fn a_session_that_is_shared_is_noticed() {
-    let connector = Connector::new(&database().await, 1).unwrap();
+    let connector = DatabaseConnector::new(&database().await, 1).unwrap();
     assert!(connector.has_own_sessions().await.unwrap());
     let shared = connector.connect(|_| {}).await.unwrap();
     assert!(!shared.keeps_session_from(&shared).await.unwrap());
@@ -220,7 +220,8 @@ async fn nodes_that_race_for_ids_and_keys_agree_on_the_winners() {
 #[tokio::test]
 async fn a_locked_or_poisoned_task_holds_up_no_other() {
     let address = database().await;
-    let (store, other) = (Postgres::open(&address).await.unwrap(), Connector::new(&address, 1).unwrap());
+    let (store, other) =
+        (Postgres::open(&address).await.unwrap(), DatabaseConnector::new(&address, 1).unwrap());
     let (mut locked, mut healthy) = (add(&store, new_task()).await, add(&store, new_task()).await);
     let other = other.connect(|_| {}).await.unwrap();
     other.client.batch_execute("ALTER TABLE tasks ADD CHECK (context_id <> 'poison')").await.unwrap();

@@ -8,10 +8,10 @@ use tokio_postgres::Row;
 
 use super::Node;
 use super::columns::Columns;
-use super::connection::Connector;
+use super::connection::DatabaseConnector;
 use crate::store::Result;
 
-const INTERVAL: Duration = Duration::from_secs(2);
+const VACUUM_INTERVAL: Duration = Duration::from_secs(2);
 
 /// After this a vacuum is left to the server.
 const VACUUM_TIMEOUT: Duration = Duration::from_secs(600);
@@ -23,9 +23,9 @@ const BLOATED: &str = "SELECT string_agg(oid::regclass::text, ', ') FROM pg_clas
         AND pg_stat_get_dead_tuples(oid)
             > pg_stat_get_live_tuples(oid) / 4 + CASE WHEN relname = 'pieces' THEN 100 ELSE 5000 END";
 
-pub(super) async fn run(node: std::sync::Arc<Node>, connector: Connector) {
+pub(super) async fn run(node: std::sync::Arc<Node>, connector: DatabaseConnector) {
     loop {
-        sleep(INTERVAL).await;
+        sleep(VACUUM_INTERVAL).await;
         let started = tokio::time::Instant::now();
         if let Ok(Err(error)) = timeout(VACUUM_TIMEOUT, vacuum(&node, &connector)).await {
             tracing::debug!(%error, "the tables were not vacuumed");
@@ -35,7 +35,7 @@ pub(super) async fn run(node: std::sync::Arc<Node>, connector: Connector) {
     }
 }
 
-async fn vacuum(node: &Node, connector: &Connector) -> Result<()> {
+async fn vacuum(node: &Node, connector: &DatabaseConnector) -> Result<()> {
     node.pool.query("SELECT remove_abandoned_journals()", &[]).await?;
     let Some(tables) = node.reads.one(BLOATED, &[], Row::value::<Option<String>>).await?.flatten() else {
         return Ok(());

@@ -8,7 +8,9 @@ use tokio_postgres::Row;
 use super::Node;
 use super::columns::{Columns, to_json};
 use super::connection::Params;
-use crate::store::{Cursor, CursorId, Next, Outbox, Result, Standing, StoreError, Webhook, integer};
+use crate::store::{
+    CursorId, CursorStatus, Next, Outbox, Result, StoreError, Webhook, WebhookCursor, integer,
+};
 use crate::task::{FailureKind, Millis, Position, TaskId};
 
 const REGISTER: &str = "SELECT put_webhook($1, $2, log_end(id, tail_node, tail_since, position), $3, $4, $5)
@@ -19,7 +21,7 @@ const QUEUE: &str = "SELECT due, id FROM webhooks
     ORDER BY due, id LIMIT $3";
 
 /// A thousand at a time, so that the nodes share a large backlog and the statement stays short.
-const ADOPT: &str = "WITH adopted AS (
+const ADOPT_WEBHOOKS: &str = "WITH adopted AS (
         UPDATE webhooks SET node = $1 WHERE id = ANY (ARRAY(
             SELECT w.id FROM gateways n, LATERAL (
                 SELECT id FROM webhooks WHERE node = n.id AND due IS NOT NULL LIMIT 1000 FOR UPDATE SKIP LOCKED) w
@@ -40,7 +42,7 @@ impl Node {
 
     /// Takes over webhooks that are due and that no live node holds.
     pub(super) async fn adopt_webhooks(&self) -> Result<()> {
-        let receivers = self.pool.all(ADOPT, &[&self.id], Row::value).await?;
+        let receivers = self.pool.all(ADOPT_WEBHOOKS, &[&self.id], Row::value).await?;
         receivers.into_iter().for_each(|receiver| self.wakeups.add(receiver));
         Ok(())
     }
@@ -62,7 +64,7 @@ impl Outbox for Node {
         self.reads.all(QUEUE, &[&self.id, &receiver, &integer(limit)], entry).await
     }
 
-    async fn cursor(&self, id: CursorId) -> Result<Option<Cursor>> {
+    async fn cursor(&self, id: CursorId) -> Result<Option<WebhookCursor>> {
         let sql = "SELECT task, webhook, delivered, failures FROM webhooks WHERE id = $1 AND node = $2";
         self.reads.one(sql, &[&id, &self.id], cursor).await
     }
@@ -78,22 +80,22 @@ impl Outbox for Node {
         self.pool.query(sql, &[&self.id, &id, &delivered, &at, &failures, &kind, &cause]).await.map(drop)
     }
 
-    async fn export(&self, task: TaskId) -> Result<Vec<(Cursor, Standing)>> {
+    async fn export(&self, task: TaskId) -> Result<Vec<(WebhookCursor, CursorStatus)>> {
         let entry =
-            |row: &Row| Ok((cursor(row)?, Standing::new(row.try_get("due")?, row.try_get("given_up")?)));
+            |row: &Row| Ok((cursor(row)?, CursorStatus::new(row.try_get("due")?, row.try_get("given_up")?)));
         self.reads.all("SELECT * FROM webhooks WHERE task = $1 ORDER BY name", &[&task.0], entry).await
     }
 
     async fn import(
         &self,
-        Cursor { task, webhook, delivered, failures }: Cursor,
-        standing: Standing,
+        WebhookCursor { task, webhook, delivered, failures }: WebhookCursor,
+        status: CursorStatus,
     ) -> Result<()> {
         let sql = "WITH hooked AS (UPDATE tasks SET hooked = true WHERE id = $1)
             INSERT INTO webhooks (task, node, delivered, failures, due, given_up, name, receiver, webhook)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
         let (progress, is_given_up) =
-            ((integer(delivered), i64::from(failures), standing.due()), standing == Standing::GivenUp);
+            ((integer(delivered), i64::from(failures), status.due()), status == CursorStatus::GivenUp);
         let (name, receiver, json) = (webhook.config.id.as_bytes(), webhook.receiver(), to_json(&webhook));
         let params: &Params = &[
             &task.0,
@@ -110,8 +112,8 @@ impl Outbox for Node {
     }
 }
 
-fn cursor(row: &Row) -> Result<Cursor> {
-    Ok(Cursor {
+fn cursor(row: &Row) -> Result<WebhookCursor> {
+    Ok(WebhookCursor {
         task: row.task("task")?,
         webhook: row.json("webhook")?,
         delivered: row.position("delivered")?,

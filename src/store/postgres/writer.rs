@@ -16,9 +16,9 @@ use tokio_postgres::Row;
 
 use super::Node;
 use super::columns::Columns;
-use super::pool::{Failure, Pool};
-use super::statement::{Outcome, Statement};
-use crate::store::group_commit::{self, Bounds, Groups, Sender};
+use super::pool::{Pool, StatementError};
+use super::statement::{Statement, WriteOutcome};
+use crate::store::group_commit::{self, Bounds, Groups, WriteSender};
 use crate::store::journal::{EntryId, Tail};
 use crate::store::rows::LARGEST_MERGED;
 use crate::store::{Append, Completion, Increment, Result, StoreError};
@@ -37,7 +37,7 @@ pub(super) struct Job {
     done: Completion,
 }
 
-pub(super) async fn append(node: &Node, jobs: &Sender<Job>, append: Box<Append>) -> Result<()> {
+pub(super) async fn append(node: &Node, jobs: &WriteSender<Job>, append: Box<Append>) -> Result<()> {
     if append.row.bytes.len() > LARGEST_MERGED || !append.files.is_empty() {
         // Boxed, so that this rare path does not add to the size of every append's future.
         return Box::pin(write_alone(node, &LogWrite::Append(append))).await;
@@ -45,7 +45,7 @@ pub(super) async fn append(node: &Node, jobs: &Sender<Job>, append: Box<Append>)
     Completion::wait_for(|done| jobs.send(Job { write: LogWrite::Append(append), done })).await
 }
 
-pub(super) fn extend(jobs: &Sender<Job>, increment: Arc<Increment>, done: Completion) {
+pub(super) fn extend(jobs: &WriteSender<Job>, increment: Arc<Increment>, done: Completion) {
     jobs.send(Job { write: LogWrite::Increment(increment), done });
 }
 
@@ -61,11 +61,11 @@ async fn write_alone(node: &Node, write: &LogWrite) -> Result<()> {
     statement.run(&node.pool, node).await?.0.pop().and_then(result_of).unwrap_or(Err(StoreError::Fenced))
 }
 
-fn result_of(outcome: Outcome) -> Option<Result<()>> {
+fn result_of(outcome: WriteOutcome) -> Option<Result<()>> {
     match outcome {
-        Outcome::Done(result) => Some(result),
-        Outcome::BeganTail => Some(Ok(())),
-        Outcome::TryAlone => None,
+        WriteOutcome::Done(result) => Some(result),
+        WriteOutcome::BeganTail => Some(Ok(())),
+        WriteOutcome::TryAlone => None,
     }
 }
 
@@ -93,7 +93,7 @@ impl Writer {
                 Some(()) = sweep_time => self.sweep().await,
                 group = self.groups.next() => self.commit(group).await,
             };
-            if let Err(Failure::Server(error)) = outcome {
+            if let Err(StatementError::Server(error)) = outcome {
                 // Fail the waiting writes too. Otherwise each group would wait for its own time-out, one after
                 // another.
                 self.groups.take_all().into_iter().for_each(|job| job.done.report(Err(error.clone())));
@@ -101,7 +101,7 @@ impl Writer {
         }
     }
 
-    async fn commit(&mut self, mut group: Vec<Job>) -> Result<(), Failure> {
+    async fn commit(&mut self, mut group: Vec<Job>) -> Result<(), StatementError> {
         // Appends come first, in lock order. One that claims a key is a task's first, so it has no row lock to wait
         // for.
         group.sort_by_key(|job| match &job.write {
@@ -112,19 +112,19 @@ impl Writer {
         let (stamp, result) = (statement.stamp, self.run_statement(&statement).await);
         let outcomes = match &result {
             Ok(outcomes) => outcomes.clone(),
-            Err(Failure::Statement(_)) => vec![Outcome::TryAlone; group.len()],
-            Err(Failure::Server(error)) => vec![Outcome::Done(Err(error.clone())); group.len()],
+            Err(StatementError::Statement(_)) => vec![WriteOutcome::TryAlone; group.len()],
+            Err(StatementError::Server(error)) => vec![WriteOutcome::Done(Err(error.clone())); group.len()],
         };
         for (Job { write, done }, outcome) in group.into_iter().zip(outcomes) {
             match (&write, &outcome) {
-                (LogWrite::Increment(it), Outcome::BeganTail) => {
+                (LogWrite::Increment(it), WriteOutcome::BeganTail) => {
                     self.node
                         .journal
                         .lock()
                         .tails
                         .insert(it.task, Tail::new(it.task, it.events.end, stamp, ()));
                 }
-                (_, Outcome::Done(Ok(()))) => {}
+                (_, WriteOutcome::Done(Ok(()))) => {}
                 _ => self.node.forget_tail(write.task()),
             }
             match result_of(outcome) {
@@ -162,7 +162,10 @@ impl Writer {
         Statement { epoch: self.epoch, stamp, ..statement }
     }
 
-    async fn run_statement(&mut self, statement: &Statement<'_>) -> Result<Vec<Outcome>, Failure> {
+    async fn run_statement(
+        &mut self,
+        statement: &Statement<'_>,
+    ) -> Result<Vec<WriteOutcome>, StatementError> {
         let (outcomes, epoch) = statement.run(&self.pool, &self.node).await?;
         if epoch.is_some() && epoch != self.epoch {
             // Another node has ended some of the tails, and it is unknown which. Settle them all: the database
@@ -176,7 +179,7 @@ impl Writer {
         Ok(outcomes)
     }
 
-    async fn settle(&self, mut tails: Vec<Tail>) -> Result<(), Failure> {
+    async fn settle(&self, mut tails: Vec<Tail>) -> Result<(), StatementError> {
         while !tails.is_empty() {
             let settled = tails.split_off(tails.len().saturating_sub(GROUP.writes));
             Statement { settled, ..Statement::default() }.run(&self.pool, &self.node).await?;
@@ -184,18 +187,22 @@ impl Writer {
         Ok(())
     }
 
-    async fn sweep(&mut self) -> Result<(), Failure> {
+    async fn sweep(&mut self) -> Result<(), StatementError> {
         let swept_to = self.delete_old_entries().await;
         self.node.journal.lock().note_swept(swept_to.as_ref().ok().copied());
         swept_to.map(drop)
     }
 
-    async fn delete_old_entries(&mut self) -> Result<EntryId, Failure> {
+    async fn delete_old_entries(&mut self) -> Result<EntryId, StatementError> {
         let (below, tails) = self.node.journal.lock().sweep();
         self.settle(tails).await?;
         let kept = self.pool.try_query("SELECT sweep_journal($1, $2)", &[&self.node.id, &below]).await?;
-        let kept =
-            kept.first().map(Row::value::<Option<i64>>).transpose().map_err(Failure::Server)?.flatten();
+        let kept = kept
+            .first()
+            .map(Row::value::<Option<i64>>)
+            .transpose()
+            .map_err(StatementError::Server)?
+            .flatten();
         Ok(kept.map_or(below, |kept| kept.min(below)))
     }
 }

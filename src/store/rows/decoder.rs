@@ -11,7 +11,7 @@ use crate::protocol::StoredFile;
 use crate::store::{Detail, Result, Row, StoreError};
 use crate::task::{ArtifactChange, Event, Position};
 
-pub(in crate::store) struct Decoder {
+pub(in crate::store) struct RowDecoder {
     detail: Detail,
     /// The position of the last event that was returned. Events up to it are decoded only because later differences
     /// depend on them.
@@ -34,13 +34,13 @@ enum Unread {
 
 pub(in crate::store) enum Opening {
     Done,
-    /// The row depends on earlier ones, so rows must be read again from [`Decoder::reads_after`].
+    /// The row depends on earlier ones, so rows must be read again from [`RowDecoder::reads_after`].
     GoBack,
     /// The row must be opened again, with the bytes of this file.
     NeedsFile(StoredFile),
 }
 
-impl Decoder {
+impl RowDecoder {
     /// For the events after `position`.
     pub(in crate::store) fn new(position: Position, detail: Detail) -> Self {
         let unread = Unread::Artifacts(0);

@@ -1,7 +1,7 @@
 //! Makes the row for each of a task's appends.
 
 use super::cbor;
-use super::run::Run;
+use super::run::RecordRun;
 use super::slots::{LastRecord, MESSAGES, Record, Split};
 use crate::store::NewRow;
 use crate::task::{Event, Fold, Position};
@@ -31,12 +31,12 @@ const SUMMARY_INTERVAL: usize = 4 << 10;
 ///
 /// For each write, call [`records`](Self::records), and pass the result to
 /// [`take_as_increment`](Self::take_as_increment). If that returns false, pass it to [`row`](Self::row).
-pub(crate) struct Encoder {
+pub(crate) struct RowEncoder {
     position: Position,
     /// In the order of their last use.
     chains: Vec<Chain>,
     /// The rows that the next may replace, joined into one run, and their number.
-    replaceable: Option<(Run, usize)>,
+    replaceable: Option<(RecordRun, usize)>,
     written: usize,
     unsummarized: usize,
 }
@@ -59,7 +59,7 @@ struct ChainStart {
     written: usize,
 }
 
-impl Encoder {
+impl RowEncoder {
     /// For a log that ends at `position`.
     pub(crate) fn new(position: Position) -> Self {
         // Estimate the size of the existing log, so that a task of many short turns gets a summary too.
@@ -78,8 +78,8 @@ impl Encoder {
     /// A store may join consecutive increments, so the first of the rows that a merge will replace is never an
     /// increment. It follows that a runner's first write is an append, which ends any tail that the store remembers
     /// from an earlier runner.
-    pub(crate) fn take_as_increment(&mut self, run: &Run) -> bool {
-        let fits = |(earlier, count): &&mut (Run, usize)| {
+    pub(crate) fn take_as_increment(&mut self, run: &RecordRun) -> bool {
+        let fits = |(earlier, count): &&mut (RecordRun, usize)| {
             run.size() <= LARGEST_INCREMENT
                 && count + 1 < MERGED_ROWS
                 && earlier.size() + run.size() < MERGED_SIZE
@@ -92,8 +92,8 @@ impl Encoder {
 
     /// Makes the row for an append. `task` is the task after these events, and `is_idle` means that no more are
     /// expected for now.
-    pub(crate) fn row(&mut self, run: &Run, task: &Fold, is_idle: bool) -> NewRow {
-        let (mut all, earlier_rows) = self.replaceable.take().unwrap_or((Run::empty_at(run.after), 0));
+    pub(crate) fn row(&mut self, run: &RecordRun, task: &Fold, is_idle: bool) -> NewRow {
+        let (mut all, earlier_rows) = self.replaceable.take().unwrap_or((RecordRun::empty_at(run.after), 0));
         let (count, size) = (earlier_rows + 1, all.size() + run.size());
         let is_complete = is_idle || count >= MERGED_ROWS || size >= MERGED_SIZE;
         let merges = is_complete && count >= FEWEST_MERGED_ROWS && size <= LARGEST_MERGED;
@@ -118,11 +118,11 @@ impl Encoder {
     }
 
     /// Encodes events as records. They are borrowed mutably but left unchanged: see [`Split::of`].
-    pub(crate) fn records(&mut self, events: &mut [Event]) -> Run {
+    pub(crate) fn records(&mut self, events: &mut [Event]) -> RecordRun {
         let (after, has_only_artifacts) =
             (self.position, events.iter().all(|it| matches!(it, Event::Artifact(_))));
         self.position += events.len() as Position;
-        let mut row = Run { end: self.position, has_only_artifacts, ..Run::empty_at(after) };
+        let mut row = RecordRun { end: self.position, has_only_artifacts, ..RecordRun::empty_at(after) };
         for event in events {
             let here = ChainStart { after, written: self.written };
             let chain = match event {
@@ -141,7 +141,7 @@ impl Encoder {
         row
     }
 
-    fn write(&mut self, row: &mut Run, next: Split, mut chain: Chain, here: ChainStart) {
+    fn write(&mut self, row: &mut RecordRun, next: Split, mut chain: Chain, here: ChainStart) {
         let is_near = |(_, kept): &(_, usize)| self.written - chain.start.written <= LOOK_BACK.max(2 * kept);
         let earlier = chain.last.as_ref().map(|last| (last, next.kept_of(last))).filter(is_near);
         match next.write(&mut row.records, chain.slot, earlier) {

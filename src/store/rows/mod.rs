@@ -18,11 +18,11 @@ mod slots;
 #[cfg(test)]
 mod tests;
 
-pub(super) use decoder::{Decoder, Opening};
-pub(crate) use encoder::Encoder;
+pub(super) use decoder::{Opening, RowDecoder};
 pub(super) use encoder::LARGEST_MERGED;
+pub(crate) use encoder::RowEncoder;
 pub(super) use header::move_to_file;
-pub(crate) use run::Run;
+pub(crate) use run::RecordRun;
 
 use crate::task::Summary;
 

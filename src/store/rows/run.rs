@@ -7,7 +7,7 @@ use crate::store::Result;
 use crate::task::Position;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Run {
+pub(crate) struct RecordRun {
     /// It has the events after this position, up to `end`.
     pub after: Position,
     pub end: Position,
@@ -18,7 +18,7 @@ pub(crate) struct Run {
     pub(super) records: Vec<u8>,
 }
 
-impl Run {
+impl RecordRun {
     pub(in crate::store) fn empty_at(position: Position) -> Self {
         Self {
             after: position,

@@ -8,14 +8,14 @@ use crate::task::{ArtifactChange, Event, Fold, Position, StatusChange};
 
 /// A log's rows, as a store keeps them.
 struct Log {
-    encoder: Encoder,
+    encoder: RowEncoder,
     rows: Vec<Row>,
     events: Vec<Event>,
 }
 
 impl Log {
     fn new() -> Self {
-        Self { encoder: Encoder::new(0), rows: Vec::new(), events: Vec::new() }
+        Self { encoder: RowEncoder::new(0), rows: Vec::new(), events: Vec::new() }
     }
 
     fn append(&mut self, mut events: Vec<Event>, is_idle: bool) {
@@ -32,7 +32,7 @@ impl Log {
     }
 
     /// Also gives how many bytes of rows that took.
-    fn read(&self, decoder: &mut Decoder, count: usize) -> (Vec<Event>, usize) {
+    fn read(&self, decoder: &mut RowDecoder, count: usize) -> (Vec<Event>, usize) {
         let (mut events, mut bytes) = (Vec::new(), 0);
         while events.len() < count {
             if let Some(event) = decoder.next().unwrap() {
@@ -98,11 +98,11 @@ fn every_kind_of_event_reads_back_exactly_in_both_formats() {
     for row in [log.rows[0].clone(), format_1] {
         log.rows = vec![row.clone()];
         for seen in 0..events.len() {
-            let (unread, _) = log.read(&mut Decoder::new(seen as Position, Detail::Whole), usize::MAX);
+            let (unread, _) = log.read(&mut RowDecoder::new(seen as Position, Detail::Whole), usize::MAX);
             assert_eq!(format!("{unread:?}"), format!("{:?}", &events[seen..]));
         }
         let (cut, mut decoder) =
-            (Row { bytes: row.bytes.slice(..20), ..row }, Decoder::new(0, Detail::Whole));
+            (Row { bytes: row.bytes.slice(..20), ..row }, RowDecoder::new(0, Detail::Whole));
         assert!(decoder.open(&cut, None).and_then(|_| decoder.next()).is_err());
     }
 }
@@ -111,7 +111,7 @@ fn every_kind_of_event_reads_back_exactly_in_both_formats() {
 fn any_log_reads_back_from_any_position_while_it_grows() {
     for seed in 0..40 {
         let (mut rng, mut log, mut texts) = (Rng::with_seed(seed), Log::new(), vec![String::new(); 9]);
-        let (mut follower, mut followed) = (Decoder::new(0, Detail::Whole), Vec::new());
+        let (mut follower, mut followed) = (RowDecoder::new(0, Detail::Whole), Vec::new());
         for step in 0..300 {
             let event = |rng: &mut Rng, texts: &mut [String]| {
                 let index = rng.usize(..=seed as usize % texts.len());
@@ -133,14 +133,14 @@ fn any_log_reads_back_from_any_position_while_it_grows() {
             };
             log.append((0..rng.u8(1..4)).map(|_| event(&mut rng, &mut texts)).collect(), rng.u8(..60) == 0);
             if rng.u8(..50) == 0 {
-                log.encoder = Encoder::new(log.events.len() as Position);
+                log.encoder = RowEncoder::new(log.events.len() as Position);
             }
             followed.extend(log.read(&mut follower, rng.usize(..5)).0);
         }
         assert!(followed[..] == log.events[..followed.len()], "seed {seed}");
         for _ in 0..5 {
             let seen = rng.usize(..log.events.len());
-            let read = |detail| log.read(&mut Decoder::new(seen as Position, detail), usize::MAX).0;
+            let read = |detail| log.read(&mut RowDecoder::new(seen as Position, detail), usize::MAX).0;
             assert!(read(Detail::Whole) == log.events[seen..], "seed {seed}");
             let outline = log.events[seen..].iter().map(|event| match event {
                 Event::Artifact(_) => Event::Artifact(Box::default()),
@@ -163,7 +163,7 @@ fn a_growing_text_takes_what_is_new_and_is_read_from_nearby() {
     let mut log = Log::new();
     (0..3000).for_each(|number| log.append(vec![report(&"tok ".repeat(number), number as i64)], false));
     assert!(log.size() < 3000 * 45, "{} bytes", log.size());
-    assert!(log.read(&mut Decoder::new(2999, Detail::Whole), 1).1 < 100_000);
+    assert!(log.read(&mut RowDecoder::new(2999, Detail::Whole), 1).1 < 100_000);
 }
 
 #[test]
@@ -175,12 +175,12 @@ fn a_very_long_text_that_grows_takes_what_is_new() {
         log.append(vec![replacement("a", &text)], false);
     }
     assert!(log.size() < 2 * long.len() + 500, "{} bytes", log.size());
-    assert!(log.read(&mut Decoder::new(0, Detail::Whole), usize::MAX).0 == log.events);
+    assert!(log.read(&mut RowDecoder::new(0, Detail::Whole), usize::MAX).0 == log.events);
 }
 
 #[test]
 fn a_runners_first_write_is_never_an_increment() {
-    let mut encoder = Encoder::new(7);
+    let mut encoder = RowEncoder::new(7);
     let first = encoder.records(&mut [chunk("a")]);
     assert!(!encoder.take_as_increment(&first));
     encoder.row(&first, &Fold::default(), false);

@@ -5,25 +5,25 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::ErrorCode;
 
+use super::classes::TaskClasses;
 use super::file::StoreFile;
-use super::journal::{Journal, NewEntry};
+use super::job::{Job, WriterCommand};
 use super::readers::{self, Readers};
-use super::shelves::Shelves;
 use super::space::Space;
 use super::sql::Sql;
-use super::stale::{Stale, TailChange, TopicHash};
+use super::stale::{Stale, TopicHash};
+use super::transaction::{Journal, WriteTransaction};
 use super::unindexed::Unindexed;
-use super::writer::{Job, Order};
 use crate::store::outbox::Wakeups;
 use crate::store::{Result, StoreError};
 
 /// The most commands handled together. It bounds how long a read waits for the indexing that they share.
-const ORDERS_AT_ONCE: usize = 1024;
+const COMMANDS_AT_ONCE: usize = 1024;
 
 /// After this long with no command the backlog is indexed, so that the next read need not wait for that.
-const LULL: Duration = Duration::from_millis(100);
+const IDLE_BEFORE_INDEXING: Duration = Duration::from_millis(100);
 
 /// Constantly overlapping readers keep the write-ahead log from being reset. Past this size, the writer waits for
 /// them.
@@ -31,31 +31,13 @@ const LOG_LIMIT: u64 = 64 << 20;
 
 const LOG_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The open transaction. A write that is refused has changed nothing yet, so no savepoints are needed.
-pub(super) struct Batch<'a> {
-    pub db: &'a Connection,
-    pub shelves: &'a mut Shelves,
-    pub unindexed: &'a mut Unindexed,
-    pub journal: &'a mut Journal,
-    pub entry: Option<NewEntry>,
-    pub stale: &'a Stale,
-    /// Applied to `stale` after the commit.
-    pub tail_changes: Vec<TailChange>,
-    pub space: &'a mut Space,
-    /// Whether it has indexed the backlog. If so, it indexes again before the commit, so that no topic stays stale.
-    pub has_caught_up: bool,
-    /// Receivers to wake after the commit.
-    pub woken: Vec<String>,
-    pub empties_log: bool,
-}
-
 pub(super) struct Committer {
     // Fields drop in this order. The writer's connection must close last, which checkpoints the write-ahead log.
     readers: Readers,
     file: StoreFile,
     wakeups: Arc<Wakeups>,
     stale: Arc<Stale>,
-    shelves: Shelves,
+    classes: TaskClasses,
     unindexed: Unindexed,
     journal: Journal,
     space: Space,
@@ -71,7 +53,7 @@ impl Committer {
             file,
             wakeups,
             stale,
-            shelves: Shelves::default(),
+            classes: TaskClasses::default(),
             unindexed: Unindexed::default(),
             journal: Journal::default(),
             space: Space::default(),
@@ -81,22 +63,23 @@ impl Committer {
         }
     }
 
-    pub(super) fn run(mut self, queue: &Receiver<Order>) {
+    pub(super) fn run(mut self, queue: &Receiver<WriterCommand>) {
         let mut stopping = false;
-        while !stopping && let Some(first) = self.next_order(queue) {
+        while !stopping && let Some(first) = self.next_command(queue) {
             let (mut reads, mut topics) = (Vec::new(), Vec::new());
-            for order in [first].into_iter().chain(queue.try_iter().take(ORDERS_AT_ONCE)).collect::<Vec<_>>()
+            for command in
+                [first].into_iter().chain(queue.try_iter().take(COMMANDS_AT_ONCE)).collect::<Vec<_>>()
             {
-                match order {
-                    Order::Commit(mut jobs, reply) => {
+                match command {
+                    WriterCommand::Commit(mut jobs, reply) => {
                         self.write(&mut jobs);
                         let _ = reply.send(jobs);
                     }
-                    Order::Read(read, its_topics) => {
+                    WriterCommand::Read(read, its_topics) => {
                         reads.push(read);
                         topics.extend(its_topics);
                     }
-                    Order::Stop => stopping = true,
+                    WriterCommand::Stop => stopping = true,
                 }
             }
             if !reads.is_empty() || self.unindexed.is_full() {
@@ -109,9 +92,9 @@ impl Committer {
         let _ = self.transact(false, |batch| batch.empty_journal().and_then(|()| batch.catch_up()));
     }
 
-    fn next_order(&mut self, queue: &Receiver<Order>) -> Option<Order> {
+    fn next_command(&mut self, queue: &Receiver<WriterCommand>) -> Option<WriterCommand> {
         while !self.unindexed.is_empty() || self.journal.sweep_due().is_some() {
-            match queue.recv_timeout(LULL) {
+            match queue.recv_timeout(IDLE_BEFORE_INDEXING) {
                 Err(RecvTimeoutError::Timeout) => {}
                 received => return received.ok(),
             }
@@ -142,7 +125,7 @@ impl Committer {
 
     /// Indexes the backlog and the tails with these `topics`, and then starts `reads`. It needs no sync, since
     /// indexing that a power cut loses is redone.
-    fn index(&mut self, reads: Vec<readers::Job>, topics: &[TopicHash]) {
+    fn index(&mut self, reads: Vec<readers::ReadJob>, topics: &[TopicHash]) {
         if self.index_and_read(Vec::new(), topics).is_ok() {
             return reads.into_iter().for_each(|read| self.readers.start(read));
         }
@@ -153,11 +136,11 @@ impl Committer {
         let _ = self.file.db.pragma_update(None, "cache_spill", true);
     }
 
-    fn index_and_read(&mut self, reads: Vec<readers::Job>, topics: &[TopicHash]) -> rusqlite::Result<()> {
+    fn index_and_read(&mut self, reads: Vec<readers::ReadJob>, topics: &[TopicHash]) -> rusqlite::Result<()> {
         self.transact(false, |batch| {
             batch.settle_topics(topics)?;
             batch.catch_up()?;
-            batch.shelves.save_counts(batch.db)?;
+            batch.classes.save_counts(batch.db)?;
             reads.into_iter().for_each(|read| read(batch.db));
             Ok(())
         })
@@ -178,12 +161,12 @@ impl Committer {
     fn transact<T>(
         &mut self,
         syncs: bool,
-        work: impl FnOnce(&mut Batch) -> rusqlite::Result<T>,
+        work: impl FnOnce(&mut WriteTransaction) -> rusqlite::Result<T>,
     ) -> rusqlite::Result<T> {
         self.commit(syncs, work).inspect_err(|_| {
             // This fails only if the error has ended the transaction already.
             let _ = self.file.db.run("ROLLBACK", []);
-            (self.shelves, self.unindexed, self.journal.tails) = Default::default();
+            (self.classes, self.unindexed, self.journal.tails) = Default::default();
             // On a full disk the write-ahead log cannot grow, but after a checkpoint its space is reused.
             self.checkpoint("PASSIVE");
         })
@@ -192,7 +175,7 @@ impl Committer {
     fn commit<T>(
         &mut self,
         syncs: bool,
-        work: impl FnOnce(&mut Batch) -> rusqlite::Result<T>,
+        work: impl FnOnce(&mut WriteTransaction) -> rusqlite::Result<T>,
     ) -> rusqlite::Result<T> {
         let db = &self.file.db;
         if self.syncs != syncs {
@@ -201,9 +184,9 @@ impl Committer {
         }
         // Indexing may find nothing to do, and then needs no lock.
         db.run(if syncs { "BEGIN IMMEDIATE" } else { "BEGIN" }, [])?;
-        let mut batch = Batch {
+        let mut batch = WriteTransaction {
             db,
-            shelves: &mut self.shelves,
+            classes: &mut self.classes,
             unindexed: &mut self.unindexed,
             journal: &mut self.journal,
             entry: None,
@@ -223,7 +206,7 @@ impl Committer {
         if batch.has_caught_up {
             batch.catch_up()?;
         }
-        batch.shelves.save_counts(db)?;
+        batch.classes.save_counts(db)?;
         db.run("COMMIT", [])?;
         self.stale.note_commit(batch.has_caught_up, batch.tail_changes);
         batch.woken.into_iter().for_each(|receiver| self.wakeups.add(receiver));

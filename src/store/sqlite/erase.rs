@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use rusqlite::Result;
 
-use super::committer::Batch;
+use super::classes::count_in_context;
 use super::index::TaskRow;
 use super::log::AppendId;
-use super::shelves::count_in_context;
 use super::sql::{Sql, pair, value};
+use super::transaction::WriteTransaction;
 use super::{log, queries};
 use crate::store::{Head, RetryKey, Selection, integer};
 use crate::task::TaskId;
@@ -28,7 +28,7 @@ pub(super) const IDLE: &str = "SELECT t.id FROM shelves s CROSS JOIN tasks t ON 
         AND NOT EXISTS (SELECT 1 FROM dead_letters d WHERE d.task = t.id AND d.at >= ?2)
     LIMIT ?3";
 
-impl Batch<'_> {
+impl WriteTransaction<'_> {
     pub(super) fn erase(&mut self, selection: &Selection, limit: usize) -> Result<Vec<Head>> {
         let most = integer(limit);
         let selected = match selection {
@@ -44,7 +44,7 @@ impl Batch<'_> {
             self.empty_journal()?;
             self.catch_up()?;
         }
-        let (mut tasks, mut shelves, mut allowance) = (Vec::new(), BTreeSet::new(), ERASED_SIZE);
+        let (mut tasks, mut classes, mut allowance) = (Vec::new(), BTreeSet::new(), ERASED_SIZE);
         for task in selected {
             if allowance > 0
                 && let Some(row) = TaskRow::find(self.db, task)?
@@ -56,12 +56,12 @@ impl Batch<'_> {
                 if selection.is_on_request() && head.is_unfinished() {
                     self.db.run("INSERT OR IGNORE INTO erased_unfinished VALUES (?)", [task])?;
                 }
-                shelves.insert(row.place.shelf);
+                classes.insert(row.fields.class);
                 tasks.push(head);
             }
         }
-        if !shelves.is_empty() {
-            self.shelves.tidy(self.db, shelves)?;
+        if !classes.is_empty() {
+            self.classes.drop_empty(self.db, classes)?;
         }
         Ok(tasks)
     }
@@ -104,9 +104,9 @@ impl Batch<'_> {
             self.db.run("DELETE FROM webhooks WHERE task = ?", [task])?;
         }
         if row.counted {
-            count_in_context(self.db, &row.place.context, row.place.shelf, -1)?;
+            count_in_context(self.db, &row.fields.context, row.fields.class, -1)?;
         }
-        self.shelves.count(row.place.shelf, -1);
+        self.classes.count(row.fields.class, -1);
         self.db.run("DELETE FROM tasks WHERE id = ?", [task]).map(drop)
     }
 }

@@ -34,7 +34,7 @@ const WRITER_SETTINGS: &str = "
 const LOCK_WAIT: Duration = Duration::from_millis(250);
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum SqliteOpenError {
     #[error("another gateway is using it")]
     InUse,
     #[error("it is a SQLite database of another program; it was left untouched")]
@@ -53,7 +53,7 @@ pub(crate) enum Refusal {
     Io(#[from] io::Error),
 }
 
-impl From<rusqlite::Error> for Refusal {
+impl From<rusqlite::Error> for SqliteOpenError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(error.to_string()),
@@ -70,7 +70,7 @@ pub(super) struct StoreFile {
 }
 
 impl StoreFile {
-    pub(super) fn open(path: &Path) -> Result<Self, Refusal> {
+    pub(super) fn open(path: &Path) -> Result<Self, SqliteOpenError> {
         // SQLite gives its own files beside this one the same permissions.
         if !path.is_file() {
             create_private(path)?;
@@ -80,7 +80,7 @@ impl StoreFile {
         // block backups.
         let lock = create_private(&beside(&path, "-lock"))?;
         lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Refusal::InUse,
+            TryLockError::WouldBlock => SqliteOpenError::InUse,
             TryLockError::Error(error) => error.into(),
         })?;
 
@@ -102,7 +102,7 @@ impl StoreFile {
 }
 
 /// Writes a consistent copy of a store that may be in use, and changes nothing in that store. Blocks.
-pub(in crate::store) fn snapshot(path: &Path, copy: &Path) -> Result<(), Refusal> {
+pub(in crate::store) fn snapshot(path: &Path, copy: &Path) -> Result<(), SqliteOpenError> {
     fs::metadata(path)?;
     let db = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     inspect(&db)?;
@@ -110,7 +110,7 @@ pub(in crate::store) fn snapshot(path: &Path, copy: &Path) -> Result<(), Refusal
 }
 
 /// Whether the file has tasks. It changes nothing, works on any format, and blocks.
-pub(in crate::store) fn has_tasks(path: &Path) -> Result<bool, Refusal> {
+pub(in crate::store) fn has_tasks(path: &Path) -> Result<bool, SqliteOpenError> {
     if !path.exists() {
         return Ok(false);
     }
@@ -119,7 +119,7 @@ pub(in crate::store) fn has_tasks(path: &Path) -> Result<bool, Refusal> {
 }
 
 /// Whether a store that may be in use has this task now. Blocks.
-pub(in crate::store) fn has_task(path: &Path, task: TaskId) -> Result<bool, Refusal> {
+pub(in crate::store) fn has_task(path: &Path, task: TaskId) -> Result<bool, SqliteOpenError> {
     let db = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     let find = "SELECT 1 FROM tasks WHERE id = ?1
         UNION ALL SELECT 1 FROM appends WHERE id > (SELECT up_to FROM indexed) AND task = ?1";
@@ -147,7 +147,7 @@ fn beside(path: &Path, suffix: &str) -> PathBuf {
 }
 
 /// The file's schema version, if it can be used. Only reads, and only a few pages of each table.
-fn inspect(db: &Connection) -> Result<usize, Refusal> {
+fn inspect(db: &Connection) -> Result<usize, SqliteOpenError> {
     let application: i32 = db.pragma_query_value(None, "application_id", value)?;
     let version: u32 = db.pragma_query_value(None, "user_version", value)?;
     let tables: Vec<String> = db.all("SELECT name FROM sqlite_schema WHERE type = 'table'", [], value)?;
@@ -155,10 +155,10 @@ fn inspect(db: &Connection) -> Result<usize, Refusal> {
         return Ok(0);
     }
     if application != APPLICATION_ID {
-        return Err(Refusal::Foreign);
+        return Err(SqliteOpenError::Foreign);
     }
     if version as usize > MIGRATIONS.len() {
-        return Err(Refusal::Newer(version));
+        return Err(SqliteOpenError::Newer(version));
     }
     for table in &tables {
         db.prepare(&format!("SELECT * FROM {table:?} LIMIT 1"))?.exists([])?;

@@ -5,93 +5,21 @@
 
 use std::collections::BTreeMap;
 
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, Result, ToSql, params};
+use rusqlite::{Connection, Result, params};
 
-use super::committer::Batch;
+use super::classes::{ClassId, count_in_context};
+use super::fields::IndexedFields;
 use super::log::{self, AppendId};
-use super::shelves::{ShelfId, count_in_context};
 use super::sql::{Sql, value};
-use crate::store::rows::cbor;
-use crate::store::{Head, RetryKey, TreePath};
-use crate::task::{Lineage, Link, MessageIds, Millis, Session, TaskId};
+use super::transaction::WriteTransaction;
+use crate::store::{RetryKey, TreePath};
+use crate::task::{Lineage, Link, Session, TaskId};
 
 pub(super) const OTHER_IN_CONTEXT: &str = "SELECT id FROM tasks WHERE context = ? LIMIT 1";
 
-/// The fields of a task that the indexes hold. They are stored in the column `appends.place`.
-#[derive(Clone, PartialEq)]
-pub(super) struct Place {
-    pub shelf: ShelfId,
-    pub updated: Millis,
-    pub context: String,
-    link: Link,
-    queued: Option<Millis>,
-    renewed: Millis,
-    pub delegation_closed: bool,
-    message_ids: MessageIds,
-}
-
-impl Place {
-    pub(super) fn new(shelf: ShelfId, head: &Head) -> Self {
-        let Head { updated, queued_since: queued, renewed, delegation_closed, .. } = *head;
-        let (context, link, message_ids) =
-            (head.context_id.clone(), head.link.clone(), head.message_ids.clone());
-        Self { shelf, updated, context, link, queued, renewed, delegation_closed, message_ids }
-    }
-}
-
-impl ToSql for Place {
-    fn to_sql(&self, column: Assign) -> Result<()> {
-        let Self { shelf, updated, context, link, queued, renewed, delegation_closed, message_ids } = self;
-        let Link { task_id, context_id, endpoint, session } = link;
-        let fields = (
-            shelf,
-            updated,
-            context,
-            task_id,
-            context_id,
-            endpoint,
-            queued,
-            renewed,
-            session,
-            delegation_closed,
-            message_ids.as_column(),
-        );
-        cbor::encode(&fields, 256).to_sql(column)
-    }
-}
-
-impl FromSql for Place {
-    fn column_result(value: ValueRef) -> FromSqlResult<Self> {
-        let bytes = value.as_blob()?;
-        // Format 1 wrote only the first six.
-        let first_six = |_| {
-            cbor::decode(bytes).map(|(a, b, c, d, e, f)| {
-                (a, b, c, d, e, f, None, 0, Session::default(), false, String::new())
-            })
-        };
-        let (
-            shelf,
-            updated,
-            context,
-            task_id,
-            context_id,
-            endpoint,
-            queued,
-            renewed,
-            session,
-            delegation_closed,
-            message_ids,
-        ) = cbor::decode(bytes).or_else(first_six).map_err(FromSqlError::other)?;
-        let link = Link { task_id, context_id, endpoint, session };
-        let message_ids = MessageIds::from(&*message_ids);
-        Ok(Self { shelf, updated, context, link, queued, renewed, delegation_closed, message_ids })
-    }
-}
-
 /// What the writer needs to know of an indexed task.
 pub(super) struct TaskRow {
-    pub place: Place,
+    pub fields: IndexedFields,
     pub counted: bool,
     pub hooked: bool,
 }
@@ -102,8 +30,8 @@ impl TaskRow {
             queued, renewed, delegation_closed, counted, hooked, message_ids FROM tasks WHERE id = ?";
         db.one(find, [task], |row| {
             let session = Session::from_column(row.get::<_, Option<String>>(6)?.as_deref());
-            let place = Place {
-                shelf: row.get(0)?,
+            let fields = IndexedFields {
+                class: row.get(0)?,
                 updated: row.get(1)?,
                 context: row.get(2)?,
                 link: Link { task_id: row.get(3)?, context_id: row.get(4)?, endpoint: row.get(5)?, session },
@@ -112,21 +40,21 @@ impl TaskRow {
                 delegation_closed: row.get(9)?,
                 message_ids: row.get_ref(12)?.as_str()?.into(),
             };
-            Ok(Self { place, counted: row.get(10)?, hooked: row.get(11)? })
+            Ok(Self { fields, counted: row.get(10)?, hooked: row.get(11)? })
         })
     }
 }
 
 /// What the backlog has done to one task.
 #[derive(Default)]
-struct Change {
+struct BacklogChange {
     is_new: bool,
     lineage: Option<Lineage>,
-    place: Option<Place>,
-    stretches: log::Stretches,
+    fields: Option<IndexedFields>,
+    segments: log::Segments,
 }
 
-impl Batch<'_> {
+impl WriteTransaction<'_> {
     /// Indexes the whole backlog. It reads the backlog from the file, so this also recovers the indexes after a
     /// crash.
     pub(super) fn catch_up(&mut self) -> Result<()> {
@@ -136,7 +64,7 @@ impl Batch<'_> {
         }
         let db = self.db;
         let indexed: AppendId = db.one("SELECT up_to FROM indexed", [], value)?.unwrap_or(0);
-        let (mut newest, mut changes) = (indexed, BTreeMap::<TaskId, Change>::new());
+        let (mut newest, mut changes) = (indexed, BTreeMap::<TaskId, BacklogChange>::new());
         let mut backlog = db.prepare_cached(
             "SELECT id, task, previous IS NULL, position, retry_key, turn, place, lineage
             FROM appends WHERE id > ? ORDER BY id",
@@ -151,16 +79,16 @@ impl Batch<'_> {
             }
             let change = changes.entry(task).or_default();
             change.is_new |= is_first;
-            change.place = row.get::<_, Option<_>>(6)?.or(change.place.take());
+            change.fields = row.get::<_, Option<_>>(6)?.or(change.fields.take());
             change.lineage = row.get::<_, Option<_>>(7)?.or(change.lineage.take());
-            change.stretches.add(position.into(), id);
+            change.segments.add(position.into(), id);
             newest = id;
         }
-        for (task, Change { is_new, lineage, place, stretches }) in changes {
-            stretches.save(db, task)?;
-            match place {
-                Some(place) if is_new => self.insert_task(task, &place, lineage.as_ref())?,
-                Some(place) => self.move_task(task, &place)?,
+        for (task, BacklogChange { is_new, lineage, fields, segments }) in changes {
+            segments.save(db, task)?;
+            match fields {
+                Some(fields) if is_new => self.insert_task(task, &fields, lineage.as_ref())?,
+                Some(fields) => self.move_task(task, &fields)?,
                 None => {}
             }
         }
@@ -168,20 +96,21 @@ impl Batch<'_> {
             db.run("UPDATE indexed SET up_to = ?", [newest])?;
         }
         (self.unindexed.after, self.unindexed.newest) = (Some(newest), newest);
-        self.unindexed.tips.clear();
+        self.unindexed.log_ends.clear();
         self.unindexed.keys.clear();
         Ok(())
     }
 
-    fn insert_task(&mut self, id: TaskId, place: &Place, lineage: Option<&Lineage>) -> Result<()> {
-        let Place { shelf, updated, context, link, queued, renewed, delegation_closed, message_ids } = place;
-        self.shelves.count(*shelf, 1);
-        let counted = self.join_context(context, *shelf)?;
+    fn insert_task(&mut self, id: TaskId, fields: &IndexedFields, lineage: Option<&Lineage>) -> Result<()> {
+        let IndexedFields { class, updated, context, link, queued, renewed, delegation_closed, message_ids } =
+            fields;
+        self.classes.count(*class, 1);
+        let counted = self.join_context(context, *class)?;
         let path = lineage.and_then(TreePath::above).map(|path| path.0);
         let user = lineage.filter(|_| path.is_some()).map(|lineage| &lineage.user.name);
         let task = params![
             id,
-            shelf,
+            class,
             updated,
             context,
             &link.task_id,
@@ -203,26 +132,27 @@ impl Batch<'_> {
     }
 
     /// Counts a new task in `context_counts`, unless it is the context's first. Returns whether it did.
-    fn join_context(&self, context: &str, shelf: ShelfId) -> Result<bool> {
+    fn join_context(&self, context: &str, class: ClassId) -> Result<bool> {
         let Some(other) = self.db.one(OTHER_IN_CONTEXT, [context], value::<TaskId>)? else {
             return Ok(false);
         };
         if let Some(first) = TaskRow::find(self.db, other)?.filter(|other| !other.counted) {
             self.db.run("UPDATE tasks SET counted = 1 WHERE id = ?", [other])?;
-            count_in_context(self.db, context, first.place.shelf, 1)?;
+            count_in_context(self.db, context, first.fields.class, 1)?;
         }
-        count_in_context(self.db, context, shelf, 1)?;
+        count_in_context(self.db, context, class, 1)?;
         Ok(true)
     }
 
-    fn move_task(&mut self, id: TaskId, place: &Place) -> Result<()> {
-        let Place { shelf, updated, context, link, queued, renewed, delegation_closed, message_ids } = place;
+    fn move_task(&mut self, id: TaskId, fields: &IndexedFields) -> Result<()> {
+        let IndexedFields { class, updated, context, link, queued, renewed, delegation_closed, message_ids } =
+            fields;
         let row = TaskRow::find(self.db, id)?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
         self.db.run(
             "UPDATE OR FAIL tasks SET shelf = ?, updated = ?, agent_task = ?, agent_context = ?, endpoint = ?,
                 queued = ?, renewed = ?, session = ?, delegation_closed = ?, message_ids = ? WHERE id = ?",
             (
-                shelf,
+                class,
                 updated,
                 &link.task_id,
                 &link.context_id,
@@ -235,11 +165,11 @@ impl Batch<'_> {
                 id,
             ),
         )?;
-        if *shelf != row.place.shelf {
-            for (shelf, change) in [(row.place.shelf, -1), (*shelf, 1)] {
-                self.shelves.count(shelf, change);
+        if *class != row.fields.class {
+            for (class, change) in [(row.fields.class, -1), (*class, 1)] {
+                self.classes.count(class, change);
                 if row.counted {
-                    count_in_context(self.db, context, shelf, change)?;
+                    count_in_context(self.db, context, class, change)?;
                 }
             }
         }

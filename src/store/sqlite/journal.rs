@@ -8,22 +8,14 @@ use prost::Message;
 use rusqlite::{Error, Result};
 use uuid::Uuid;
 
-use super::committer::Batch;
 use super::space::Purpose;
 use super::sql::{Sql, value};
 use super::stale::{TailChange, TailTopics, TopicHash};
-use crate::store::journal::{self, EntryId, Tail};
-use crate::store::rows::Run;
+use super::transaction::{NewEntry, WriteTransaction};
+use crate::store::journal::{EntryId, Tail};
+use crate::store::rows::RecordRun;
 use crate::store::{self, Increment, StoreError};
 use crate::task::TaskId;
-
-pub(super) type Journal = journal::Journal<TailTopics>;
-
-/// The entry that the open transaction will write.
-pub(super) struct NewEntry {
-    id: EntryId,
-    content: Vec<u8>,
-}
 
 /// An entry's content is a series of these, each after its length.
 #[derive(Message)]
@@ -38,7 +30,7 @@ struct Item {
     row: Vec<u8>,
 }
 
-impl Batch<'_> {
+impl WriteTransaction<'_> {
     pub(super) fn extend(&mut self, increment: &Increment) -> Result<store::Result<()>> {
         let Increment { task, events, updated } = increment;
         if let Err(full) = self.space.spend(events.size(), Purpose::RunningTask) {
@@ -49,17 +41,17 @@ impl Batch<'_> {
             .get_or_insert_with(|| NewEntry { id: self.journal.new_entry(), content: Vec::new() })
             .id;
         if !self.journal.tails.contains_key(task) {
-            let tip = self.tip(*task)?;
-            let Some(place) = tip.place.filter(|_| tip.end.position == events.after) else {
+            let at_log_end = self.at_log_end(*task)?;
+            let Some(fields) = at_log_end.fields.filter(|_| at_log_end.end.position == events.after) else {
                 return Ok(Err(StoreError::Fenced));
             };
-            if tip.hooked {
+            if at_log_end.hooked {
                 // Skip the journal, since notifying the task's webhooks would settle each increment anyway.
                 self.append_increment(increment)?;
                 self.catch_up()?;
                 return self.mark_due(*task).map(Ok);
             }
-            let topics = self.stale.topics_of_tail(*task, &place.context);
+            let topics = self.stale.topics_of_tail(*task, &fields.context);
             self.journal.tails.insert(*task, Tail::new(*task, events.after, entry, topics));
             self.tail_changes.push(TailChange::Began(topics));
         }
@@ -120,9 +112,12 @@ impl Batch<'_> {
                 let increment = read_item(&mut content).ok_or_else(damaged)?;
                 let tail = match tails.entry(increment.task) {
                     Entry::Occupied(tail) => tail.into_mut(),
-                    Entry::Vacant(place) => {
-                        place.insert(Tail::new(increment.task, self.tip(increment.task)?.end.position, 0, ()))
-                    }
+                    Entry::Vacant(vacant) => vacant.insert(Tail::new(
+                        increment.task,
+                        self.at_log_end(increment.task)?.end.position,
+                        0,
+                        (),
+                    )),
                 };
                 // Any other increment was settled earlier, or belongs to an erased task.
                 if tail.is_followed_by(&increment) {
@@ -148,7 +143,7 @@ fn read_item(content: &mut Bytes) -> Option<Increment> {
     let Item { task, position, updated, row } = Item::decode_length_delimited(content).ok()?;
     Some(Increment {
         task: TaskId(Uuid::from_slice(&task).ok()?),
-        events: Run::of_row(row.into(), position).ok()?,
+        events: RecordRun::of_row(row.into(), position).ok()?,
         updated,
     })
 }

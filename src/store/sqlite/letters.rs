@@ -4,12 +4,12 @@ use async_trait::async_trait;
 use rusqlite::{Result, Row};
 
 use super::Sqlite;
-use super::committer::Batch;
 use super::sql::{Sql, pair};
+use super::transaction::WriteTransaction;
 use crate::store::{self, Backlog, DeadLetter, DeadLetters, LetterFilter, LetterGroup, LetterId, integer};
 use crate::task::{Failure, Millis, Owner, TaskId};
 
-const COLUMNS: &str = "id, at, task, agent, caller, kind, reason, webhook";
+const LETTER_COLUMNS: &str = "id, at, task, agent, caller, kind, reason, webhook";
 
 const FILTER: &str =
     "(?1 IS NULL OR agent = ?1) AND (?2 IS NULL OR caller = ?2) AND (?3 IS NULL OR kind = ?3)
@@ -24,7 +24,7 @@ impl DeadLetters for Sqlite {
         limit: usize,
     ) -> store::Result<Vec<DeadLetter>> {
         let sql = format!(
-            "SELECT {COLUMNS} FROM dead_letters NOT INDEXED WHERE {FILTER} AND id < ?6 ORDER BY id DESC LIMIT ?7"
+            "SELECT {LETTER_COLUMNS} FROM dead_letters NOT INDEXED WHERE {FILTER} AND id < ?6 ORDER BY id DESC LIMIT ?7"
         );
         let (since, until) = filter.period();
         let params = (filter.agent, filter.caller, filter.kind, since, until, below, integer(limit));
@@ -45,7 +45,7 @@ impl DeadLetters for Sqlite {
     }
 
     async fn letter(&self, id: LetterId) -> store::Result<Option<DeadLetter>> {
-        let sql = format!("SELECT {COLUMNS} FROM dead_letters WHERE id = ?");
+        let sql = format!("SELECT {LETTER_COLUMNS} FROM dead_letters WHERE id = ?");
         self.readers.read(move |db| db.one(&sql, [id], letter)).await
     }
 
@@ -66,7 +66,7 @@ impl DeadLetters for Sqlite {
     }
 }
 
-impl Batch<'_> {
+impl WriteTransaction<'_> {
     pub(super) fn add_letter(
         &self,
         task: TaskId,

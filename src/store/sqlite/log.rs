@@ -11,43 +11,43 @@ use crate::store::{Detail, READ_SIZE, RetryKey, Row, integer};
 use crate::task::{Position, TaskId};
 
 /// The positions in a segment, and so the most appends that a reader skips to reach its own.
-const STRETCH: Position = 64;
+const SEGMENT_LENGTH: Position = 64;
 
 pub(super) const END: &str =
     "SELECT position, last FROM stretches WHERE task = ? ORDER BY number DESC LIMIT 1";
 
-pub(super) const STRETCHES: &str =
+pub(super) const SEGMENTS: &str =
     "SELECT last FROM stretches WHERE task = ? AND number >= ? AND position > ? ORDER BY number";
 
 pub(super) type AppendId = i64;
 
 /// The end of a log.
 #[derive(Clone, Copy, Default)]
-pub(super) struct End {
+pub(super) struct LogEnd {
     pub position: Position,
     pub last: Option<AppendId>,
 }
 
 /// Where a task's log ends. It is the default if there is no such task.
-pub(super) fn end(db: &Connection, task: TaskId) -> Result<End> {
+pub(super) fn end(db: &Connection, task: TaskId) -> Result<LogEnd> {
     let end = db.one(END, [task], pair::<u32, _>)?;
-    Ok(end.map(|(position, last)| End { position: position.into(), last }).unwrap_or_default())
+    Ok(end.map(|(position, last)| LogEnd { position: position.into(), last }).unwrap_or_default())
 }
 
 /// The new last append of each segment that some appends have added to.
 #[derive(Default)]
-pub(super) struct Stretches(Vec<(Position, AppendId)>);
+pub(super) struct Segments(Vec<(Position, AppendId)>);
 
-impl Stretches {
+impl Segments {
     pub(super) fn add(&mut self, position: Position, append: AppendId) {
-        self.0.pop_if(|(earlier, _)| *earlier / STRETCH == position / STRETCH);
+        self.0.pop_if(|(earlier, _)| *earlier / SEGMENT_LENGTH == position / SEGMENT_LENGTH);
         self.0.push((position, append));
     }
 
     pub(super) fn save(self, db: &Connection, task: TaskId) -> Result<()> {
         self.0.into_iter().try_for_each(|(position, last)| {
-            let stretch = (task, integer(position / STRETCH), integer(position), last);
-            db.run("INSERT OR REPLACE INTO stretches VALUES (?, ?, ?, ?)", stretch).map(drop)
+            let segment = (task, integer(position / SEGMENT_LENGTH), integer(position), last);
+            db.run("INSERT OR REPLACE INTO stretches VALUES (?, ?, ?, ?)", segment).map(drop)
         })
     }
 }
@@ -71,11 +71,11 @@ fn read(
     detail: Detail,
     weight: &mut usize,
 ) -> Result<Vec<Row>> {
-    let mut statement = db.prepare_cached(STRETCHES)?;
-    let mut stretches = statement.query((task, integer(after / STRETCH), integer(after)))?;
+    let mut statement = db.prepare_cached(SEGMENTS)?;
+    let mut segments = statement.query((task, integer(after / SEGMENT_LENGTH), integer(after)))?;
     let mut rows = Vec::new();
-    while let Some(stretch) = stretches.next()? {
-        for (id, position) in chain(db, stretch.get(0)?, after)?.into_iter().rev() {
+    while let Some(segment) = segments.next()? {
+        for (id, position) in chain(db, segment.get(0)?, after)?.into_iter().rev() {
             let content = "SELECT outline, CASE WHEN ? THEN artifacts END FROM appends WHERE id = ?";
             let (bytes, artifacts): (Vec<u8>, Option<Vec<u8>>) =
                 db.prepare_cached(content)?.query_row((detail == Detail::Whole, id), pair)?;
@@ -102,7 +102,7 @@ pub(super) fn cut_back(
     while let Some(previous) = db.all(remove, (last, integer(after)), value)?.pop() {
         last = previous;
     }
-    db.run("DELETE FROM stretches WHERE task = ? AND number >= ?", (task, integer(after / STRETCH)))?;
+    db.run("DELETE FROM stretches WHERE task = ? AND number >= ?", (task, integer(after / SEGMENT_LENGTH)))?;
     Ok(last)
 }
 
@@ -123,7 +123,7 @@ fn chain(db: &Connection, last: AppendId, after: Position) -> Result<Vec<(Append
 
 /// The retry key in the task's first append.
 pub(super) fn retry_key(db: &Connection, task: TaskId) -> Result<Option<RetryKey>> {
-    let Some(last) = db.one(STRETCHES, (task, 0, 0), value)? else { return Ok(None) };
+    let Some(last) = db.one(SEGMENTS, (task, 0, 0), value)? else { return Ok(None) };
     let first = chain(db, last, 0)?.pop().map(|(id, _)| id);
     Ok(db.one("SELECT retry_key FROM appends WHERE id = ?", [first], value)?.flatten())
 }

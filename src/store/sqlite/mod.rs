@@ -1,11 +1,14 @@
 //! The default store: one SQLite file, one thread that writes to it, and a few connections that read.
 
 mod append;
+mod classes;
 mod committer;
 mod counts;
 mod erase;
+mod fields;
 mod file;
 mod index;
+mod job;
 mod journal;
 mod letters;
 mod log;
@@ -13,12 +16,12 @@ mod objects;
 mod queries;
 mod readers;
 mod registry;
-mod shelves;
 mod space;
 mod sql;
 mod stale;
 #[cfg(test)]
 mod tests;
+mod transaction;
 mod trees;
 mod unindexed;
 mod webhooks;
@@ -34,7 +37,7 @@ use rusqlite::Connection;
 use super::outbox::Wakeups;
 use super::*;
 use crate::task::{Millis, Owner, Position, TaskId};
-pub(super) use file::{Refusal, has_task, has_tasks, snapshot};
+pub(super) use file::{SqliteOpenError, has_task, has_tasks, snapshot};
 use sql::{Sql, value};
 use stale::{Stale, Topic, TopicHash};
 
@@ -48,7 +51,7 @@ pub(super) struct Sqlite {
 
 impl Sqlite {
     /// This blocks.
-    pub(super) fn open(path: &Path) -> Result<Self, Refusal> {
+    pub(super) fn open(path: &Path) -> Result<Self, SqliteOpenError> {
         let file = file::StoreFile::open(path)?;
         let readers = readers::Readers::open(&file.path)?;
         let (wakeups, stale) = (Arc::<Wakeups>::default(), Arc::<Stale>::default());
@@ -117,8 +120,8 @@ impl Store for Sqlite {
         owner: &Owner,
         user: &str,
         context_id: &str,
-        place: QueuePlace,
-    ) -> Result<Option<Context>> {
+        place: QueuePosition,
+    ) -> Result<Option<ContextSummary>> {
         let lag = self.stale.check([Topic::Context(context_id)]);
         let (owner, user, context_id) = (owner.clone(), user.to_owned(), context_id.to_owned());
         self.find(lag, move |db| queries::context(db, &owner, &user, &context_id, place)).await
@@ -183,7 +186,7 @@ impl Store for Sqlite {
     }
 
     async fn webhooks(&self, task: TaskId) -> Result<Vec<Webhook>> {
-        self.readers.read(move |db| webhooks::of_task(db, task)).await
+        self.readers.read(move |db| queries::webhooks(db, task)).await
     }
 
     async fn delete_webhook(&self, task: TaskId, id: &str) -> Result<()> {
@@ -199,7 +202,7 @@ impl Store for Sqlite {
 
     async fn put_document(&self, kind: DocumentKind, name: &str, content: Vec<u8>) -> Result<()> {
         let (sql, name) = ("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", name.to_owned());
-        let put = move |batch: &mut committer::Batch| match batch
+        let put = move |batch: &mut transaction::WriteTransaction| match batch
             .space
             .spend(content.len(), space::Purpose::NewWork)
         {

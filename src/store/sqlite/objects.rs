@@ -5,9 +5,9 @@ use bytes::Bytes;
 use rusqlite::{Result, Row};
 use uuid::Uuid;
 
-use super::committer::Batch;
 use super::space::Purpose;
 use super::sql::{Sql, value};
+use super::transaction::WriteTransaction;
 use super::{Sqlite, log};
 use crate::protocol::FileDigest;
 use crate::store::{self, Attachment, FileKey, Object, ObjectId, Objects, StoreError, integer};
@@ -41,7 +41,7 @@ impl Objects for Sqlite {
     async fn put_piece(&self, id: ObjectId, number: u32, bytes: Bytes) -> store::Result<()> {
         let put = "INSERT OR REPLACE INTO pieces SELECT id, ?, ? FROM objects WHERE id = ? AND state = 'unfinished'";
         let size = bytes.len();
-        let write = move |batch: &mut Batch| match batch.space.spend(size, Purpose::NewWork) {
+        let write = move |batch: &mut WriteTransaction| match batch.space.spend(size, Purpose::NewWork) {
             Ok(()) => batch.db.run(put, (number, &bytes[..], id.as_bytes())).map(unless_gone),
             full => Ok(full),
         };
@@ -58,12 +58,14 @@ impl Objects for Sqlite {
     }
 
     async fn attach(&self, task: TaskId, file: Attachment) -> store::Result<()> {
-        let attach =
-            move |batch: &mut Batch| match (log::end(batch.db, task)?.last, batch.has_objects(&[file])?) {
-                (None, _) => Ok(Err(StoreError::Fenced)),
-                (_, false) => Ok(Err(StoreError::ObjectGone)),
-                _ => batch.attach(task, &file).map(Ok),
-            };
+        let attach = move |batch: &mut WriteTransaction| match (
+            log::end(batch.db, task)?.last,
+            batch.has_objects(&[file])?,
+        ) {
+            (None, _) => Ok(Err(StoreError::Fenced)),
+            (_, false) => Ok(Err(StoreError::ObjectGone)),
+            _ => batch.attach(task, &file).map(Ok),
+        };
         self.writer.write(attach).await?
     }
 
@@ -89,7 +91,7 @@ impl Objects for Sqlite {
 
     async fn remove(&self, id: ObjectId) -> store::Result<bool> {
         let some = "DELETE FROM pieces WHERE rowid IN (SELECT rowid FROM pieces WHERE object = ? LIMIT ?)";
-        let remove = move |batch: &mut Batch| {
+        let remove = move |batch: &mut WriteTransaction| {
             let is_done = batch.db.run(some, (id.as_bytes(), integer(REMOVED_PIECES)))? < REMOVED_PIECES;
             if is_done {
                 batch.db.run("DELETE FROM objects WHERE id = ?", [id.as_bytes()])?;
@@ -100,7 +102,7 @@ impl Objects for Sqlite {
     }
 }
 
-impl Batch<'_> {
+impl WriteTransaction<'_> {
     pub(super) fn has_objects(&self, files: &[Attachment]) -> Result<bool> {
         let sql = "SELECT id FROM objects WHERE id = ? AND state <> 'unused'";
         files

@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use rusqlite::{Connection, Result};
 
+use super::classes::ClassId;
 use super::log;
-use super::shelves::ShelfId;
-use super::sql::{Sql, pair, value};
+use super::sql::{JsonColumn, Sql, pair, value};
 use crate::protocol::TaskState;
 use crate::store::model::{OPEN_STATES, OpenTasks};
 use crate::store::{
-    Context, Head, ListQuery, Page, QueuePlace, RetryKey, SearchKeys, SearchQuery, integer, newest,
+    ContextSummary, Head, ListQuery, Page, QueuePosition, RetryKey, SearchKeys, SearchQuery, Webhook,
+    integer, newest,
 };
 use crate::task::{Lineage, Link, Millis, Owner, Session, TaskId};
 
@@ -25,7 +26,7 @@ pub(super) const SEARCH_KEYS: &str =
 pub(super) const ACTIVE: &str =
     "SELECT t.id FROM shelves s CROSS JOIN tasks t ON t.shelf = s.id WHERE s.active AND s.tasks > 0";
 
-pub(super) const LISTED_SHELVES: &str = "SELECT id, tasks FROM shelves
+pub(super) const LISTED_CLASSES: &str = "SELECT id, tasks FROM shelves
     WHERE agent = ?1 AND caller = ?2 AND (listed OR ?4) AND tasks > 0 AND (?3 IS NULL OR state = ?3)";
 
 pub(super) const NEWEST: &str = "SELECT updated, id FROM tasks
@@ -109,16 +110,16 @@ pub(super) fn list(db: &Connection, query: &ListQuery) -> Result<Page> {
     let (since, limit) = (query.updated_since.unwrap_or(Millis::MIN), integer(query.limit));
     let (below, below_id) = query.upper_bound();
     let (mut candidates, mut total) = (Vec::new(), 0);
-    for (shelf, size) in
-        db.all(LISTED_SHELVES, (agent, caller, query.state.map(i32::from), query.with_unlisted), pair)?
+    for (class, size) in
+        db.all(LISTED_CLASSES, (agent, caller, query.state.map(i32::from), query.with_unlisted), pair)?
     {
         candidates.extend(match &query.context_id {
             Some(context) => {
-                db.all(NEWEST_IN_CONTEXT, (context, shelf, since, below, below_id, limit), pair)?
+                db.all(NEWEST_IN_CONTEXT, (context, class, since, below, below_id, limit), pair)?
             }
-            None => db.all(NEWEST, (shelf, since, below, below_id, limit), pair)?,
+            None => db.all(NEWEST, (class, since, below, below_id, limit), pair)?,
         });
-        total += count(db, query, shelf, size)?;
+        total += count(db, query, class, size)?;
     }
     let heads = heads(db, newest(candidates, query.limit))?;
     Ok(Page { heads, total: total as u64 })
@@ -167,15 +168,15 @@ pub(super) fn open_tasks(db: &Connection, agents: &[String]) -> Result<Vec<OpenT
 }
 
 /// How many of a class's `size` tasks match. Only a filter by time needs to count them one by one.
-fn count(db: &Connection, query: &ListQuery, shelf: ShelfId, size: i64) -> Result<i64> {
-    let count_in = |context, since| db.one(COUNT_IN_CONTEXT_SINCE, (context, shelf, since), value);
+fn count(db: &Connection, query: &ListQuery, class: ClassId, size: i64) -> Result<i64> {
+    let count_in = |context, since| db.one(COUNT_IN_CONTEXT_SINCE, (context, class, since), value);
     let count = match (&query.context_id, query.updated_since) {
         (None, None) => Some(size),
-        (None, Some(since)) => db.one(COUNT_SINCE, (shelf, since), value)?,
+        (None, Some(since)) => db.one(COUNT_SINCE, (class, since), value)?,
         (Some(context), Some(since)) => count_in(context, since)?,
         (Some(context), None) => {
             let kept = "SELECT tasks FROM context_counts WHERE context = ? AND shelf = ?";
-            match db.one(kept, (context, shelf), value)? {
+            match db.one(kept, (context, class), value)? {
                 None => count_in(context, Millis::MIN)?,
                 kept => kept,
             }
@@ -189,8 +190,8 @@ pub(super) fn context(
     owner: &Owner,
     user: &str,
     context_id: &str,
-    place: QueuePlace,
-) -> Result<Option<Context>> {
+    place: QueuePosition,
+) -> Result<Option<ContextSummary>> {
     let key = (&owner.agent, &owner.caller, context_id, user);
     let (linked, first_active) = if *owner.caller == *user {
         let latest = db.all(LATEST_IN_CONTEXT, key, |row| <(Millis, TaskId, String)>::try_from(row))?;
@@ -210,7 +211,7 @@ pub(super) fn context(
         },
     };
     let queued_ahead = db.one(QUEUED_AHEAD, (key.0, key.1, context_id, user, place.0, place.1), pair)?;
-    Ok(Some(Context { link, first_active, queued_ahead }))
+    Ok(Some(ContextSummary { link, first_active, queued_ahead }))
 }
 
 pub(super) fn claimed(db: &Connection, key: RetryKey) -> Result<Option<TaskId>> {
@@ -238,4 +239,10 @@ pub(super) fn agents(db: &Connection) -> Result<Vec<String>> {
 pub(super) fn owners(db: &Connection) -> Result<Vec<Owner>> {
     let owners = "SELECT DISTINCT agent, caller FROM shelves WHERE tasks > 0";
     db.all(owners, [], |row| Ok(Owner { agent: row.get(0)?, caller: row.get(1)? }))
+}
+
+pub(super) fn webhooks(db: &Connection, task: TaskId) -> Result<Vec<Webhook>> {
+    db.all("SELECT webhook FROM webhooks WHERE task = ? ORDER BY name", [task], |row| {
+        Ok(row.get::<_, JsonColumn<_>>(0)?.0)
+    })
 }

@@ -18,23 +18,23 @@ use crate::store::{Result, StoreError};
 const CONNECTIONS: usize = 4;
 
 /// A query that sends its own result. It runs inside a transaction.
-pub(super) type Job = Box<dyn FnOnce(&Connection) + Send>;
+pub(super) type ReadJob = Box<dyn FnOnce(&Connection) + Send>;
 
 #[derive(Clone)]
 pub(super) struct Readers {
-    desk: Arc<Mutex<Desk>>,
+    pool: Arc<Mutex<ReaderPool>>,
     runtime: Handle,
 }
 
-struct Desk {
+struct ReaderPool {
     idle: Vec<Connection>,
-    waiting: VecDeque<Job>,
+    waiting: VecDeque<ReadJob>,
 }
 
 /// Gives `query` to `start` as a job, and waits for its answer.
 pub(super) async fn ask<T: Send + 'static>(
     query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
-    start: impl FnOnce(Job),
+    start: impl FnOnce(ReadJob),
 ) -> Result<T> {
     let (reply, answer) = oneshot::channel();
     start(Box::new(move |db| {
@@ -48,8 +48,8 @@ pub(super) async fn ask<T: Send + 'static>(
 impl Readers {
     pub(super) fn open(path: &Path) -> rusqlite::Result<Self> {
         let idle = (0..CONNECTIONS).map(|_| connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY));
-        let desk = Desk { idle: idle.collect::<Result<_, _>>()?, waiting: VecDeque::new() };
-        Ok(Self { desk: Arc::new(desk.into()), runtime: Handle::current() })
+        let pool = ReaderPool { idle: idle.collect::<Result<_, _>>()?, waiting: VecDeque::new() };
+        Ok(Self { pool: Arc::new(pool.into()), runtime: Handle::current() })
     }
 
     /// Runs `query` on one snapshot of the store.
@@ -60,24 +60,24 @@ impl Readers {
         ask(query, |job| self.start(job)).await
     }
 
-    pub(super) fn start(&self, job: Job) {
-        let mut desk = self.desk.lock();
-        desk.waiting.push_back(job);
-        if let Some(db) = desk.idle.pop() {
-            drop(desk);
-            let desk = self.desk.clone();
-            self.runtime.spawn_blocking(move || work(&desk, db));
+    pub(super) fn start(&self, job: ReadJob) {
+        let mut pool = self.pool.lock();
+        pool.waiting.push_back(job);
+        if let Some(db) = pool.idle.pop() {
+            drop(pool);
+            let pool = self.pool.clone();
+            self.runtime.spawn_blocking(move || work(&pool, db));
         }
     }
 }
 
 /// Runs waiting reads until none is left. The thread keeps its connection between reads, since a busy runtime would
 /// be slow to pass it on.
-fn work(desk: &Mutex<Desk>, db: Connection) {
+fn work(pool: &Mutex<ReaderPool>, db: Connection) {
     loop {
-        let mut desk = desk.lock();
-        let Some(job) = desk.waiting.pop_front() else { return desk.idle.push(db) };
-        drop(desk);
+        let mut pool = pool.lock();
+        let Some(job) = pool.waiting.pop_front() else { return pool.idle.push(db) };
+        drop(pool);
         if db.run("BEGIN", []).is_ok() {
             // A panic fails only that read, and must not lose the connection.
             let _ = catch_unwind(AssertUnwindSafe(|| job(&db)));

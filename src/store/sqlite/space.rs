@@ -15,7 +15,7 @@ const RESERVE: i64 = 64 << 20;
 const MEASURE_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What a write takes beside its content, in indexes and partly filled pages.
-const OVERHEAD: i64 = 1024;
+const WRITE_OVERHEAD: i64 = 1024;
 
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
@@ -43,7 +43,7 @@ impl Space {
     }
 
     pub(super) fn spend(&mut self, bytes: usize, purpose: Purpose) -> Result<()> {
-        let cost = 2 * bytes as i64 + OVERHEAD;
+        let cost = 2 * bytes as i64 + WRITE_OVERHEAD;
         let fits = cost <= self.left + if let Purpose::RunningTask = purpose { self.slack } else { 0 };
         match (purpose, fits, self.is_refusing) {
             (Purpose::NewWork, false, false) => {

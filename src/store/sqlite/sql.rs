@@ -96,9 +96,9 @@ pub(super) fn to_json(value: &impl Serialize) -> Result<String> {
 }
 
 /// A column that holds JSON.
-pub(super) struct Json<T>(pub T);
+pub(super) struct JsonColumn<T>(pub T);
 
-impl<T: DeserializeOwned> FromSql for Json<T> {
+impl<T: DeserializeOwned> FromSql for JsonColumn<T> {
     fn column_result(value: ValueRef) -> FromSqlResult<Self> {
         // This error is logged, so it leaves out the parser's message, which may quote a user's text.
         let damaged = |error: serde_json::Error| {

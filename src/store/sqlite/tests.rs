@@ -41,7 +41,7 @@ async fn keeps_everything_when_it_is_opened_again() {
     let mut head = new_task();
     let webhook = Some(Box::new(webhook("w", "http://a")));
     store.append(Append { webhook, ..next(&mut head, [chunk("kept")]) }).await.unwrap();
-    assert!(matches!(Sqlite::open(&file_in(&folder)), Err(Refusal::InUse)));
+    assert!(matches!(Sqlite::open(&file_in(&folder)), Err(SqliteOpenError::InUse)));
     drop(store);
 
     let store = Sqlite::open(&file_in(&folder)).unwrap();
@@ -252,9 +252,9 @@ async fn queries_seek_in_their_indexes_and_never_sort() {
     for (sql, seek) in [
         (queries::HEAD, "t USING PRIMARY KEY (id=?)"),
         (log::END, "PRIMARY KEY (task=?)"),
-        (log::STRETCHES, "PRIMARY KEY (task=? AND number>?)"),
+        (log::SEGMENTS, "PRIMARY KEY (task=? AND number>?)"),
         (queries::ACTIVE, "COVERING INDEX tasks_by_shelf (shelf=?)"),
-        (queries::LISTED_SHELVES, "(agent=? AND caller=?)"),
+        (queries::LISTED_CLASSES, "(agent=? AND caller=?)"),
         (queries::NEWEST, "COVERING INDEX tasks_by_shelf (shelf=? AND updated>? AND (updated,id)<(?,?))"),
         (queries::NEWEST_IN_CONTEXT, "(context=? AND shelf=? AND updated>? AND (updated,id)<(?,?))"),
         (queries::NEWEST_IN_TIMELINE, "PRIMARY KEY (timeline=? AND (updated,task)<(?,?))"),

@@ -4,9 +4,9 @@ use async_trait::async_trait;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Connection, Result, ToSql};
 
-use super::committer::Batch;
 use super::sql::{Sql, pair, value};
 use super::stale::Topic;
+use super::transaction::WriteTransaction;
 use super::{Sqlite, queries};
 use crate::store::rows::cbor;
 use crate::store::{
@@ -76,15 +76,15 @@ impl Trees for Sqlite {
     }
 }
 
-impl Batch<'_> {
+impl WriteTransaction<'_> {
     pub(super) fn tree_refusal(
         &self,
         Append { head, tree_limit, .. }: &Append,
     ) -> Result<Option<TreeRefusal>> {
         let Some((lineage, limit)) = head.as_child().zip(*tree_limit) else { return Ok(None) };
         for ancestor in lineage.ancestors.iter().rev() {
-            match self.tip(ancestor.task)?.place {
-                Some(place) if place.delegation_closed => return Ok(Some(TreeRefusal::Closed)),
+            match self.at_log_end(ancestor.task)?.fields {
+                Some(fields) if fields.delegation_closed => return Ok(Some(TreeRefusal::Closed)),
                 None if lineage.parent() == Some(ancestor.task) => return Ok(Some(TreeRefusal::ParentGone)),
                 _ => {}
             }

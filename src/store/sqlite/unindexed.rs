@@ -7,13 +7,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::index::Place;
-use super::log::{AppendId, End};
+use super::fields::IndexedFields;
+use super::log::{AppendId, LogEnd};
 use crate::store::RetryKey;
 use crate::task::TaskId;
 
 /// The most appends in the backlog. It bounds how long indexing delays the next commit, and the work after a crash.
-const CAPACITY: AppendId = 1024;
+const MAX_BACKLOG: AppendId = 1024;
 
 /// What the writer must know about the unindexed appends to validate the next one.
 #[derive(Default)]
@@ -21,15 +21,15 @@ pub(super) struct Unindexed {
     /// The newest append that is indexed. `None` until that is read, and after a failed commit.
     pub after: Option<AppendId>,
     pub newest: AppendId,
-    pub tips: HashMap<TaskId, Tip>,
+    pub log_ends: HashMap<TaskId, TaskAtLogEnd>,
     pub keys: HashMap<RetryKey, TaskId>,
 }
 
 /// A task as its last append left it.
 #[derive(Clone, Default)]
-pub(super) struct Tip {
-    pub end: End,
-    pub place: Option<Arc<Place>>,
+pub(super) struct TaskAtLogEnd {
+    pub end: LogEnd,
+    pub fields: Option<Arc<IndexedFields>>,
     pub hooked: bool,
 }
 
@@ -39,6 +39,6 @@ impl Unindexed {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.after.is_some_and(|indexed| self.newest - indexed >= CAPACITY)
+        self.after.is_some_and(|indexed| self.newest - indexed >= MAX_BACKLOG)
     }
 }

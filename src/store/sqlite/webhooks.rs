@@ -6,11 +6,11 @@ use async_trait::async_trait;
 use rusqlite::{Connection, Result};
 
 use super::Sqlite;
-use super::committer::Batch;
 use super::log;
-use super::sql::{Json, Sql, pair, to_json, value};
+use super::sql::{JsonColumn, Sql, pair, to_json, value};
+use super::transaction::WriteTransaction;
 use crate::store::{
-    self, AT_ONCE, Backlog, Cursor, CursorId, Next, Outbox, Standing, StoreError, Webhook, integer,
+    self, Backlog, CursorId, CursorStatus, DUE_NOW, Next, Outbox, StoreError, Webhook, WebhookCursor, integer,
 };
 use crate::task::{Failure, FailureKind, Millis, Position, TaskId};
 
@@ -36,7 +36,7 @@ impl Outbox for Sqlite {
         self.readers.read(move |db| db.all(QUEUE, (receiver, integer(limit)), pair)).await
     }
 
-    async fn cursor(&self, id: CursorId) -> store::Result<Option<Cursor>> {
+    async fn cursor(&self, id: CursorId) -> store::Result<Option<WebhookCursor>> {
         self.readers.read(move |db| Ok(find(db, id)?.map(|(cursor, _)| cursor))).await
     }
 
@@ -44,45 +44,39 @@ impl Outbox for Sqlite {
         self.writer.write(move |batch| batch.advance(id, delivered, &next)).await
     }
 
-    async fn export(&self, task: TaskId) -> store::Result<Vec<(Cursor, Standing)>> {
+    async fn export(&self, task: TaskId) -> store::Result<Vec<(WebhookCursor, CursorStatus)>> {
         let export = move |db: &Connection| {
             let all = db.all("SELECT id, due FROM webhooks WHERE task = ? ORDER BY name", [task], pair)?;
             let with_standing = |(id, due)| {
-                Ok(find(db, id)?.map(|(cursor, given_up)| (cursor, Standing::new(due, given_up))))
+                Ok(find(db, id)?.map(|(cursor, given_up)| (cursor, CursorStatus::new(due, given_up))))
             };
             all.into_iter().map(with_standing).filter_map(Result::transpose).collect()
         };
         self.readers.read(export).await
     }
 
-    async fn import(&self, cursor: Cursor, standing: Standing) -> store::Result<()> {
+    async fn import(&self, cursor: WebhookCursor, status: CursorStatus) -> store::Result<()> {
         let sql = "UPDATE webhooks SET failures = ?, due = ?, given_up = ? WHERE task = ? AND name = ?";
-        let import = move |batch: &mut Batch| {
-            let Cursor { task, webhook, delivered, failures } = &cursor;
+        let import = move |batch: &mut WriteTransaction| {
+            let WebhookCursor { task, webhook, delivered, failures } = &cursor;
             batch.put_webhook(*task, webhook, *delivered)?;
             batch
                 .db
-                .run(sql, (failures, standing.due(), standing == Standing::GivenUp, task, &webhook.config.id))
+                .run(sql, (failures, status.due(), status == CursorStatus::GivenUp, task, &webhook.config.id))
         };
         self.writer.write(import).await.map(drop)
     }
 }
 
-pub(super) fn of_task(db: &Connection, task: TaskId) -> Result<Vec<Webhook>> {
-    db.all("SELECT webhook FROM webhooks WHERE task = ? ORDER BY name", [task], |row| {
-        Ok(row.get::<_, Json<_>>(0)?.0)
-    })
-}
-
 /// A cursor, and whether it was given up.
-fn find(db: &Connection, id: CursorId) -> Result<Option<(Cursor, bool)>> {
+fn find(db: &Connection, id: CursorId) -> Result<Option<(WebhookCursor, bool)>> {
     db.one("SELECT task, webhook, delivered, failures, given_up FROM webhooks WHERE id = ?", [id], |row| {
-        let (task, Json(webhook), delivered, failures, given_up): (_, _, u32, _, _) = row.try_into()?;
-        Ok((Cursor { task, webhook, delivered: delivered.into(), failures }, given_up))
+        let (task, JsonColumn(webhook), delivered, failures, given_up): (_, _, u32, _, _) = row.try_into()?;
+        Ok((WebhookCursor { task, webhook, delivered: delivered.into(), failures }, given_up))
     })
 }
 
-impl Batch<'_> {
+impl WriteTransaction<'_> {
     pub(super) fn register(&mut self, task: TaskId, webhook: &Webhook) -> Result<store::Result<()>> {
         self.settle_task(task)?;
         self.catch_up()?;
@@ -101,7 +95,7 @@ impl Batch<'_> {
             Some((old, _)) => self.delete_webhook(task, name).map(|()| old.delivered)?,
             None => position,
         };
-        let (receiver, due) = (webhook.receiver(), (delivered < position).then_some(AT_ONCE));
+        let (receiver, due) = (webhook.receiver(), (delivered < position).then_some(DUE_NOW));
         self.db.run(
             "INSERT INTO webhooks (task, name, receiver, delivered, due, webhook) VALUES (?, ?, ?, ?, ?, ?)",
             (task, name, &receiver, integer(delivered), due, to_json(webhook)?),
@@ -117,7 +111,7 @@ impl Batch<'_> {
 
     /// Queues the task's webhooks that had caught up.
     pub(super) fn mark_due(&mut self, task: TaskId) -> Result<()> {
-        self.woken.extend(self.db.all(MARK_DUE, (AT_ONCE, task), value)?);
+        self.woken.extend(self.db.all(MARK_DUE, (DUE_NOW, task), value)?);
         Ok(())
     }
 
@@ -126,7 +120,7 @@ impl Batch<'_> {
         match backlog {
             Backlog::Deliver => {
                 let resume = "UPDATE webhooks SET given_up = 0, due = ? WHERE task = ? AND name = ? RETURNING receiver";
-                self.woken.extend(self.db.all(resume, (AT_ONCE, task, name), value)?);
+                self.woken.extend(self.db.all(resume, (DUE_NOW, task, name), value)?);
             }
             Backlog::Skip => {
                 let skip = "UPDATE webhooks SET given_up = 0, delivered = ? WHERE task = ? AND name = ?";
@@ -137,7 +131,7 @@ impl Batch<'_> {
     }
 
     fn advance(&mut self, id: CursorId, delivered: Position, next: &Next) -> Result<()> {
-        let Some((Cursor { task, webhook, .. }, false)) = find(self.db, id)? else { return Ok(()) };
+        let Some((WebhookCursor { task, webhook, .. }, false)) = find(self.db, id)? else { return Ok(()) };
         let (due, failures, given_up) = match next {
             Next::Continue(at) => {
                 let behind = delivered < log::end(self.db, task)?.position;

@@ -7,44 +7,32 @@ use std::thread::{self, JoinHandle};
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::committer::{Batch, Committer};
+use super::committer::Committer;
+use super::job::{Job, Pending, WriterCommand};
 use super::readers;
 use super::stale::TopicHash;
+use super::transaction::WriteTransaction;
 use crate::store::completion::writer_has_stopped;
 use crate::store::group_commit::{self, Bounds, Groups};
-use crate::store::{Append, Completion, Increment, Result, StoreError};
+use crate::store::{Append, Completion, Increment, Result};
 
 /// These limits bound how long the first write of a transaction waits for the last.
 const GROUP: Bounds = Bounds { writes: 1024, bytes: 2 << 20 };
 
 pub(super) struct Writer {
-    writes: group_commit::Sender<Job>,
-    orders: mpsc::Sender<Order>,
+    writes: group_commit::WriteSender<Job>,
+    commands: mpsc::Sender<WriterCommand>,
     thread: Option<JoinHandle<()>>,
     _grouping: AbortOnDropHandle<()>,
 }
 
-pub(super) enum Order {
-    /// The jobs come back with their outcomes.
-    Commit(Vec<Job>, oneshot::Sender<Vec<Job>>),
-    /// A read that depends on the backlog, and on the tails with these topics.
-    Read(readers::Job, Vec<TopicHash>),
-    Stop,
-}
-
-pub(super) struct Job {
-    size: usize,
-    is_urgent: bool,
-    pub change: Box<dyn Change>,
-}
-
 impl Writer {
     pub(super) fn start(committer: Committer) -> io::Result<Self> {
-        let ((orders, queue), (writes, groups)) = (mpsc::channel(), group_commit::channel(GROUP));
+        let ((commands, queue), (writes, groups)) = (mpsc::channel(), group_commit::channel(GROUP));
         let thread =
             thread::Builder::new().name("store-writer".into()).spawn(move || committer.run(&queue))?;
-        let _grouping = AbortOnDropHandle::new(tokio::spawn(commit_groups(groups, orders.clone())));
-        Ok(Self { writes, orders, thread: Some(thread), _grouping })
+        let _grouping = AbortOnDropHandle::new(tokio::spawn(commit_groups(groups, commands.clone())));
+        Ok(Self { writes, commands, thread: Some(thread), _grouping })
     }
 
     pub(super) async fn append(&self, append: Append) -> Result<()> {
@@ -53,22 +41,23 @@ impl Writer {
     }
 
     pub(super) fn extend(&self, increment: Arc<Increment>, done: Completion) {
-        let (size, change) = (increment.events.size(), move |batch: &mut Batch| batch.extend(&increment));
+        let (size, change) =
+            (increment.events.size(), move |batch: &mut WriteTransaction| batch.extend(&increment));
         self.enqueue(size, false, change, |result| done.report(result.flatten()));
     }
 
     /// Runs `change` after indexing the backlog.
     pub(super) async fn write<T: Send + 'static>(
         &self,
-        mut change: impl FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static,
+        mut change: impl FnMut(&mut WriteTransaction) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         self.submit(0, move |batch| batch.catch_up().and_then(|()| change(batch))).await
     }
 
     /// Starts a read once the indexes hold every append so far, and the tails with these topics.
-    pub(super) fn index_before(&self, read: readers::Job, topics: Vec<TopicHash>) {
+    pub(super) fn index_before(&self, read: readers::ReadJob, topics: Vec<TopicHash>) {
         // If the thread has stopped, the read is dropped, which reports an error to its caller.
-        let _ = self.orders.send(Order::Read(read, topics));
+        let _ = self.commands.send(WriterCommand::Read(read, topics));
     }
 
     /// Drops the old copies of pages that the write-ahead log holds, unless another program is reading them.
@@ -84,7 +73,7 @@ impl Writer {
     pub(super) async fn submit<T: Send + 'static>(
         &self,
         size: usize,
-        change: impl FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static,
+        change: impl FnMut(&mut WriteTransaction) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         self.commit(size, true, change).await
     }
@@ -93,7 +82,7 @@ impl Writer {
         &self,
         size: usize,
         is_urgent: bool,
-        change: impl FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static,
+        change: impl FnMut(&mut WriteTransaction) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         let (sender, result) = oneshot::channel();
         self.enqueue(size, is_urgent, change, |result| _ = sender.send(result));
@@ -104,7 +93,7 @@ impl Writer {
         &self,
         size: usize,
         is_urgent: bool,
-        change: impl FnMut(&mut Batch) -> rusqlite::Result<T> + Send + 'static,
+        change: impl FnMut(&mut WriteTransaction) -> rusqlite::Result<T> + Send + 'static,
         reply: impl FnOnce(Result<T>) + Send + 'static,
     ) {
         self.writes.send(Job { size, is_urgent, change: Box::new(Pending { change, outcome: None, reply }) });
@@ -113,10 +102,10 @@ impl Writer {
 
 /// Passes groups to the writer's thread, and delivers their results. Doing that here means that the thread wakes
 /// the runtime only once for each commit.
-async fn commit_groups(mut groups: Groups<Job>, orders: mpsc::Sender<Order>) {
+async fn commit_groups(mut groups: Groups<Job>, commands: mpsc::Sender<WriterCommand>) {
     loop {
         let (reply, committed) = oneshot::channel();
-        let _ = orders.send(Order::Commit(groups.next().await, reply));
+        let _ = commands.send(WriterCommand::Commit(groups.next().await, reply));
         committed.await.into_iter().flatten().for_each(|job| job.change.answer());
     }
 }
@@ -124,53 +113,7 @@ async fn commit_groups(mut groups: Groups<Job>, orders: mpsc::Sender<Order>) {
 impl Drop for Writer {
     /// Waits, so that the file is closed and free for the next gateway.
     fn drop(&mut self) {
-        let _ = self.orders.send(Order::Stop);
+        let _ = self.commands.send(WriterCommand::Stop);
         self.thread.take().map(JoinHandle::join);
-    }
-}
-
-impl group_commit::Groupable for Job {
-    fn size(&self) -> usize {
-        self.size
-    }
-
-    fn is_urgent(&self) -> bool {
-        self.is_urgent
-    }
-}
-
-pub(super) trait Change: Send {
-    fn apply(&mut self, batch: &mut Batch) -> rusqlite::Result<()>;
-
-    /// Replaces the result of `apply`, because the transaction has failed.
-    fn fail(&mut self, error: StoreError);
-
-    fn answer(self: Box<Self>);
-}
-
-struct Pending<F, T, R> {
-    change: F,
-    outcome: Option<Result<T>>,
-    reply: R,
-}
-
-impl<F, T: Send, R> Change for Pending<F, T, R>
-where
-    F: FnMut(&mut Batch) -> rusqlite::Result<T> + Send,
-    R: FnOnce(Result<T>) + Send,
-{
-    fn apply(&mut self, batch: &mut Batch) -> rusqlite::Result<()> {
-        self.outcome = Some(Ok((self.change)(batch)?));
-        Ok(())
-    }
-
-    fn fail(&mut self, error: StoreError) {
-        self.outcome = Some(Err(error));
-    }
-
-    fn answer(self: Box<Self>) {
-        if let Some(outcome) = self.outcome {
-            (self.reply)(outcome);
-        }
     }
 }

@@ -25,7 +25,7 @@ pub struct StoredCard {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Document {
+struct CardRecord {
     source: String,
     /// An index into [`Address::card_locations`]. The URL itself may hold a secret.
     location: usize,
@@ -38,7 +38,7 @@ impl StoredCard {
     }
 
     pub(super) async fn load(&self, address: &Address) -> Option<(AgentCard, CardLocation)> {
-        let document: Document = serde_json::from_slice(&self.store.get()?.load().await?).ok()?;
+        let document: CardRecord = serde_json::from_slice(&self.store.get()?.load().await?).ok()?;
         let location = address.card_locations().into_iter().nth(document.location)?;
         self.sources.contains(&document.source).then_some((document.card, location))
     }
@@ -46,7 +46,7 @@ impl StoredCard {
     pub(super) async fn save(&self, address: &Address, card: &AgentCard, location: &CardLocation) {
         let Some(store) = self.store.get() else { return };
         let location = address.card_locations().iter().position(|it| it == location).unwrap_or_default();
-        let document = Document { source: source(address), location, card: card.clone() };
+        let document = CardRecord { source: source(address), location, card: card.clone() };
         store.save(serde_json::to_vec(&document).expect("a card can be written as JSON")).await;
     }
 }

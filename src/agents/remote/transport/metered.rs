@@ -1,4 +1,4 @@
-//! Counts a reply against the memory budget as it arrives, and stops reading while there is no room.
+//! Counts a reply against the memory budget as it arrives, and stops reading while the budget is full.
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
@@ -13,7 +13,7 @@ use crate::agents::Notes;
 pub(super) struct Metered<B> {
     body: B,
     notes: Notes,
-    /// Gives the frame that has been read, once there is room for it.
+    /// Gives the frame that has been read, once the budget covers it.
     waiting: Option<BoxFuture<'static, Frame<Bytes>>>,
 }
 

@@ -148,7 +148,7 @@ pub(super) struct ReplyDecoder {
     clippy::large_enum_variant,
     reason = "nearly all are results, and a box would cost each an allocation"
 )]
-enum Document {
+enum ReplyDocument {
     Result(Update),
     Error,
     /// Such as a heartbeat.
@@ -179,7 +179,7 @@ impl ReplyDecoder {
 
     fn read(&mut self, frame: &Frame) -> Result<Option<Update>, Evidence> {
         let document = match frame.name {
-            EventName::Error => Ok(Document::Error),
+            EventName::Error => Ok(ReplyDocument::Error),
             _ => json::text(&frame.data).and_then(|text| {
                 let mut surrogates = self.surrogates;
                 let document = surrogates.read(text, |text| self.read_document(text));
@@ -188,12 +188,12 @@ impl ReplyDecoder {
             }),
         };
         match document {
-            Ok(Document::Result(update)) => Ok(Some(update)),
-            Ok(Document::Error) => {
+            Ok(ReplyDocument::Result(update)) => Ok(Some(update)),
+            Ok(ReplyDocument::Error) => {
                 let is_in_stream = frame.name != EventName::NoEvent;
                 Err(ErrorReply { is_in_stream, ..error_in_result(&frame.data, self.dialect) }.into())
             }
-            Ok(Document::Other) => Ok(None),
+            Ok(ReplyDocument::Other) => Ok(None),
             // Other protocols' end marks and named heartbeats need not be JSON.
             Err(_) if frame.name == EventName::Other || frame.data.trim_ascii() == b"[DONE]" => Ok(None),
             Err(error) if frame.is_cut && error.kind == ErrorKind::Parse && frame.data.starts_with(b"{") => {
@@ -203,7 +203,7 @@ impl ReplyDecoder {
         }
     }
 
-    fn read_document(&mut self, text: &str) -> protocol::Result<Document> {
+    fn read_document(&mut self, text: &str) -> protocol::Result<ReplyDocument> {
         // What the binding prescribes takes one pass. Only what is left is looked at again.
         let expected = match (self.wants_task, self.is_json_rpc) {
             (false, true) => self.call.read_json_rpc_update(text)?,
@@ -211,7 +211,7 @@ impl ReplyDecoder {
             (true, _) => None,
         };
         if let Some(update) = expected {
-            return Ok(Document::Result(update));
+            return Ok(ReplyDocument::Result(update));
         }
         let members: ResultOrError = json::read(text)?;
         let is_bare_error = members.code.is_some() && members.message.is_some();
@@ -221,15 +221,15 @@ impl ReplyDecoder {
             _ if self.wants_task
                 && let Ok(task) = self.dialect.read_task(text) =>
             {
-                return Ok(Document::Result(Update::Task(task)));
+                return Ok(ReplyDocument::Result(Update::Task(task)));
             }
             Some(result) => result.get(),
-            None if members.error.is_some() || is_bare_error => return Ok(Document::Error),
+            None if members.error.is_some() || is_bare_error => return Ok(ReplyDocument::Error),
             None => text,
         };
         if self.wants_task {
-            return self.dialect.read_task(result).map(Update::Task).map(Document::Result);
+            return self.dialect.read_task(result).map(Update::Task).map(ReplyDocument::Result);
         }
-        Ok(self.call.read_update(result)?.map_or(Document::Other, Document::Result))
+        Ok(self.call.read_update(result)?.map_or(ReplyDocument::Other, ReplyDocument::Result))
     }
 }

@@ -86,7 +86,7 @@ impl<const PROTO: bool> AnyResult<PROTO> {
                 self.wrapped = Some((kind, inner));
             }
             Some(Shape::Text(text)) if kind == ObjectKind::Message && !text.is_empty() => {
-                self.note = Some(text)
+                self.note = Some(text);
             }
             _ => {}
         }

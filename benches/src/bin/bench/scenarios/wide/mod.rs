@@ -1,4 +1,5 @@
 //! Whether anything grows faster than its work: each operation at a usual size, and at ten times that.
+//! It is a fault if "CPU grows" is above "work grows".
 
 mod operations;
 mod webhooks;

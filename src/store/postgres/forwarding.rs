@@ -3,23 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Notify, broadcast};
 use tokio::time::{Instant, timeout};
 use tokio_postgres::Row;
 
 use super::Node;
 use super::columns::Columns;
-use super::news::News;
-use crate::store::{Cluster, Result, Signal, Ticket};
+use super::notifications::NodeMessage;
+use crate::store::{Cluster, Result, Signal};
 use crate::task::TaskId;
 
 /// How often the table is polled if no notification comes.
-const POLL: Duration = Duration::from_millis(500);
+const REQUEST_POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// After this time the caller gets no answer and forwards its request again, in case that or the answer was lost.
-const REPEAT: Duration = Duration::from_secs(5);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
-const POST: &str = "INSERT INTO requests (ticket, node, task, request)
+const INSERT_REQUEST: &str = "INSERT INTO requests (ticket, node, task, request)
     SELECT $1, node, id, $3 FROM tasks t
     WHERE id = $2 AND node <> $4 AND (SELECT status FROM gateways WHERE id = t.node) = 'alive'
     RETURNING node";
@@ -33,36 +32,22 @@ const TAKE: &str = "UPDATE requests SET taken = true WHERE ticket = ANY (ARRAY(
         SELECT ticket FROM requests WHERE node = $1 AND NOT taken FOR UPDATE SKIP LOCKED))
     RETURNING ticket, task, request";
 
-pub(super) struct Mail {
-    pub has_requests: Notify,
-    answered: broadcast::Sender<Ticket>,
-}
-
-impl Mail {
-    pub(super) fn new() -> Self {
-        Self { has_requests: Notify::new(), answered: broadcast::Sender::new(256) }
-    }
-
-    pub(super) fn wake(&self, ticket: Ticket) {
-        let _ = self.answered.send(ticket);
-    }
-}
-
 impl Node {
     /// Forwards a request and waits for its answer. If this future is dropped, the heartbeat removes the row.
     pub(super) async fn ask_holder(&self, task: TaskId, request: &[u8]) -> Result<Option<Vec<u8>>> {
-        let (ticket, mut answered) = (fastrand::i64(..), self.mail.answered.subscribe());
-        let Some(holder) = self.pool.one(POST, &[&ticket, &task.0, &request, &self.id], Row::value).await?
+        let (ticket, mut answered) = (fastrand::i64(..), self.forwarding.answered.subscribe());
+        let Some(holder) =
+            self.pool.one(INSERT_REQUEST, &[&ticket, &task.0, &request, &self.id], Row::value).await?
         else {
             return Ok(None);
         };
-        self.announce(&News::Asked(holder)).await;
+        self.announce(&NodeMessage::Asked(holder)).await;
         let asked = Instant::now();
         let answer = loop {
             let ours = async { while answered.recv().await.is_ok_and(|answered| answered != ticket) {} };
-            let _ = timeout(POLL, ours).await;
+            let _ = timeout(REQUEST_POLL_INTERVAL, ours).await;
             match self.pool.one(CHECK, &[&ticket], Row::value::<Option<Vec<u8>>>).await? {
-                Some(None) if asked.elapsed() < REPEAT => {}
+                Some(None) if asked.elapsed() < ANSWER_TIMEOUT => {}
                 answer => break answer.flatten(),
             }
         };
@@ -79,10 +64,11 @@ impl Node {
             })
         };
         loop {
-            let is_told = timeout(POLL, self.mail.has_requests.notified()).await.is_ok();
+            let is_told =
+                timeout(REQUEST_POLL_INTERVAL, self.forwarding.has_requests.notified()).await.is_ok();
             if is_told || self.nodes() > 1 {
                 let requests = self.pool.all(TAKE, &[&self.id], asked).await;
-                requests.into_iter().flatten().for_each(|signal| self.inbox.add(signal));
+                requests.into_iter().flatten().for_each(|signal| self.signals.add(signal));
             }
         }
     }
