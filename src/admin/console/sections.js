@@ -4,11 +4,15 @@
 // page is left, and lib/place.js explains `memory`. A section's `detail` is the page for `#/path/ID`.
 
 import { mayForAll, mayForSome } from "./lib/session.js";
-
-const load = (name) => import(`./pages/${name}.js`).then((module) => module.default, (error) => () => [String(error)]);
-const [overview, agents, agent, tasks, task, deadLetters, playground, usage, keys] = await Promise.all(
-  ["overview", "agents", "agent", "tasks", "task", "dead-letters", "playground", "usage", "keys"].map(load),
-);
+import agent from "./pages/agent.js";
+import agents from "./pages/agents.js";
+import deadLetters from "./pages/dead-letters.js";
+import keys from "./pages/keys.js";
+import overview from "./pages/overview.js";
+import playground from "./pages/playground.js";
+import task from "./pages/task.js";
+import tasks from "./pages/tasks.js";
+import usage from "./pages/usage.js";
 
 const SECTIONS = [
   {

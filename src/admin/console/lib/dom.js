@@ -42,6 +42,19 @@ export function replaceContent(element, ...children) {
   if (focused) focusControl(element, controlName(focused));
 }
 
+/** Makes `nodes` an element's children. Those that are in order already are not moved, so they keep the focus. */
+export function arrange(element, ...children) {
+  const nodes = new Set(shownNodes(children));
+  for (const child of [...element.childNodes]) {
+    if (!nodes.has(child)) child.remove();
+  }
+  let expected = element.firstChild;
+  for (const node of nodes) {
+    if (node === expected) expected = node.nextSibling;
+    else element.insertBefore(node, expected);
+  }
+}
+
 const lastFilled = new WeakMap();
 
 /**

@@ -52,12 +52,12 @@ export const callerName = (caller) => caller || "(anonymous)";
 /** The end of an id. Its beginning is a time, and so is alike for neighbours. */
 export const shortId = (id) => (id.length > 14 ? `…${id.slice(-12)}` : id);
 
-/** Each state's name and tone, and whether the task has ended in it. */
+/** Each state's name and tone, and whether the task has ended in it or waits for its caller. */
 export const STATES = {
   TASK_STATE_SUBMITTED: { name: "Submitted", tone: "plain" },
   TASK_STATE_WORKING: { name: "Working", tone: "busy" },
-  TASK_STATE_INPUT_REQUIRED: { name: "Input required", tone: "warn" },
-  TASK_STATE_AUTH_REQUIRED: { name: "Auth required", tone: "warn" },
+  TASK_STATE_INPUT_REQUIRED: { name: "Input required", tone: "warn", waitsForCaller: true },
+  TASK_STATE_AUTH_REQUIRED: { name: "Auth required", tone: "warn", waitsForCaller: true },
   TASK_STATE_COMPLETED: { name: "Completed", tone: "good", isFinal: true },
   TASK_STATE_FAILED: { name: "Failed", tone: "bad", isFinal: true },
   TASK_STATE_REJECTED: { name: "Rejected", tone: "bad", isFinal: true },
@@ -87,3 +87,6 @@ export function causeOf(kind) {
   const [name, advice] = CAUSES[kind] ?? [kind, ""];
   return { name, advice };
 }
+
+/** For names and ids that agents and callers choose, which can be of any length. */
+export const shortened = (text, length = 300) => (text.length > length ? `${text.slice(0, length)}…` : text);

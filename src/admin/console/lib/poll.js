@@ -39,23 +39,26 @@ async function untilVisible(signal) {
 
 /**
  * Runs `refresh` now, and again `seconds` after each run, until `signal` aborts or `refresh` returns "done".
+ * It may also return another number of seconds, for the next wait.
  * A hidden tab makes only the first run. A failure is shown in the outage notice, and is retried.
  */
 export async function poll(signal, seconds, refresh) {
   const poller = Symbol();
   signal.addEventListener("abort", () => setProblem(poller, null));
   while (!signal.aborted) {
+    let wait = RETRY_SECONDS;
     try {
       const outcome = await refresh();
       setProblem(poller, null);
       if (outcome === "done") return;
+      wait = typeof outcome === "number" ? outcome : seconds;
     } catch (error) {
       if (signal.aborted) return;
       setProblem(poller, describe(error));
       // The same request would be refused again, and each refusal is a line in the audit log.
       if (isRefusal(error, 400) || isRefusal(error, 403)) return;
     }
-    await pause(problems.has(poller) ? RETRY_SECONDS : seconds, signal);
+    await pause(wait, signal);
     await untilVisible(signal);
   }
 }

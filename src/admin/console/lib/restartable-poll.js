@@ -1,17 +1,21 @@
-// A poll whose request depends on a filter.
+// Polls that start afresh when a filter or an action has changed what they would get.
 
 import { poll } from "./poll.js";
 
 /**
- * Gives a function that starts polling, and that ends the earlier poll first. So a slow answer for an earlier filter
- * never replaces a later one. `refresh` gets the signal for its requests.
+ * Gives a function that runs `start(signal, ...itsArguments)`, and that aborts the earlier run's signal first. So a slow
+ * answer for an earlier filter never replaces a later one.
  */
-export function restartablePoll(pageSignal, seconds, refresh) {
+export function restartable(pageSignal, start) {
   let current = null;
-  return () => {
+  return (...values) => {
     current?.abort();
     current = new AbortController();
-    const signal = AbortSignal.any([pageSignal, current.signal]);
-    poll(signal, seconds, () => refresh(signal));
+    start(AbortSignal.any([pageSignal, current.signal]), ...values);
   };
+}
+
+/** A `restartable` that is one poll. `refresh` gets the signal for its requests. */
+export function restartablePoll(pageSignal, seconds, refresh) {
+  return restartable(pageSignal, (signal) => poll(signal, seconds, () => refresh(signal)));
 }

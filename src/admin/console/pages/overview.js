@@ -1,101 +1,95 @@
 // How the gateway is doing, at a glance.
 
 import { call } from "../lib/api.js";
-import { poll } from "../lib/poll.js";
 import { fill, h } from "../lib/dom.js";
-import { count, duration } from "../lib/format.js";
-import { chart } from "../views/chart.js";
-import { ALL_TIME, causeList, empty, heading, healthBadge, panel, taskTable } from "../views/widgets.js";
+import { STATES, count } from "../lib/format.js";
+import { poll } from "../lib/poll.js";
+import { mayForAll, mayForSome } from "../lib/session.js";
+import { liveList, liveTable } from "../views/live-list.js";
+import { ALL_TIME, causeList, empty, heading, outcomeBadge, panel, taskLink, when } from "../views/widgets.js";
+import { healthView } from "./overview/health.js";
+import { tile, trafficView } from "./overview/traffic.js";
 
-const WINDOWS = [["300", "5 min"], ["900", "15 min"], ["3600", "1 hour"]];
+/** By their seconds. */
+const SPANS = new Map([["300", "5 min"], ["900", "15 min"], ["3600", "1 hour"]]);
 
-const CHARTS = [
-  {
-    title: "Requests",
-    format: count,
-    least: 2,
-    series: [
-      { name: "All", tone: "busy", of: (slice) => slice.requests },
-      { name: "Errors", tone: "bad", of: (slice) => slice.errors },
-    ],
-  },
-  {
-    title: "Turns",
-    format: count,
-    least: 2,
-    series: [
-      { name: "Ended", tone: "good", of: (slice) => slice.turns },
-      { name: "Failed or rejected", tone: "bad", of: (slice) => slice.failures },
-    ],
-  },
-  {
-    title: "Latency",
-    format: duration,
-    least: 0.01,
-    asLines: true,
-    series: [
-      { name: "Turn p95", tone: "warn", of: (slice) => slice.duration?.p95 },
-      { name: "First event p95", tone: "busy", of: (slice) => slice.firstEvent?.p95 },
-    ],
-  },
-];
+const COUNTED_STATES = ["TASK_STATE_SUBMITTED", "TASK_STATE_WORKING", "TASK_STATE_INPUT_REQUIRED", "TASK_STATE_FAILED"];
+const SHOWN_TASKS = 8;
+const SHOWN_CAUSES = 5;
 
-function tiles({ total, runningTasks, openStreams }) {
-  const tile = (name, value, note, tone = "") =>
-    h("div.panel.tile", null, h("span.muted", null, name), h(`strong.${tone}`, null, value), h("small", null, note));
-  const share = total.turns ? `${Number(((100 * total.failures) / total.turns).toPrecision(2))}%` : "–";
-  return [
-    tile("Requests", count(total.requests), `${count(total.errors)} with an error`),
-    tile("Failed or rejected", share, `${count(total.failures)} of ${count(total.turns)} turns`, total.failures ? "bad" : ""),
-    tile("First event", duration(total.firstEvent?.p50), `median · p95 ${duration(total.firstEvent?.p95)}`),
-    tile("Whole turn", duration(total.duration?.p50), `median · p95 ${duration(total.duration?.p95)}`),
-    tile("Running tasks", count(runningTasks), `${count(openStreams)} streaming to clients`),
-  ];
+function summaryPanel(title, list, path) {
+  const all = h("a", { href: `#/${path}`, "aria-label": `See all ${path.replace("-", " ")}` }, "See all");
+  return panel(title, list.element, h("div.row", null, list.news, all));
 }
 
-function agentEntry({ name, health, replicas, problem }) {
-  const healthy = replicas?.filter((replica) => !replica.problem).length;
-  const route = replicas && (replicas.length > 1 ? `${healthy} of ${replicas.length} replicas` : (replicas[0]?.speaks ?? "In this process"));
-  const words = h("span", null, h("strong", null, name), h("small", { title: problem ?? route }, problem ?? route));
-  return h("a.entry", { href: "#/agents" }, words, healthBadge(health));
-}
-
-export default function overview({ query, signal }) {
-  const seconds = WINDOWS.find(([value]) => value === query.get("seconds"))?.[0] ?? WINDOWS[0][0];
-  const choice = ([value, text]) => h("a", { href: `#/?seconds=${value}`, "aria-current": value === seconds && "true" }, text);
-  const charts = CHARTS.map(chart);
-  const [about, figures, agentList, latest, causes] = [h("span"), h("div.tiles"), h("div"), h("div"), h("div")];
-
-  poll(signal, 2, async () => {
-    const traffic = await call("traffic", { query: { seconds }, signal });
-    fill(figures, tiles(traffic));
-    charts.forEach((chart) => chart.show(traffic.slices, "", "now"));
-  }, () => [figures, ...charts.map((chart) => chart.element)].forEach((element) => element.remove()));
-  poll(signal, 5, async () => {
-    const { agents, version, nodes } = await call("agents", { signal });
-    fill(about, `Version ${version}`, nodes > 1 && ` · the figures are for this node, one of ${nodes}`);
-    fill(agentList, agents.map(agentEntry));
+function latestTasks(signal) {
+  const advice = mayForSome("operator") && ["Send a message from the ", h("a", { href: "#/playground" }, "playground"), "."];
+  const table = liveTable({
+    columns: ["Task", "State", "Agent", "Changed"],
+    key: ({ id }) => id,
+    cells: (task) => [taskLink(task.id), outcomeBadge(task), h("span", { title: task.agent }, task.agent), when(task.updated)],
+    whenEmpty: empty("No tasks yet", advice),
+    keepsLeftRows: true,
   });
-  poll(signal, 5, async () => {
-    const { tasks } = await call("tasks", { query: { pageSize: 7 }, signal });
-    const advice = ["Send a message from the ", h("a", { href: "#/playground" }, "playground"), "."];
-    fill(latest, tasks.length ? taskTable(tasks, { isBrief: true }) : empty("No tasks yet", advice));
+  poll(signal, 3, async () => table.update((await call("tasks", { query: { pageSize: SHOWN_TASKS }, signal })).tasks));
+  return summaryPanel("Latest tasks", table, "tasks");
+}
+
+function deadLetters(signal) {
+  const list = liveList({
+    key: ({ kind, agent }) => `${kind} ${agent}`,
+    row: (group) => causeList([group])[0],
+    whenEmpty: empty("None", "Nothing is waiting for you."),
   });
   poll(signal, 10, async () => {
     const { groups } = await call("dead-letters/groups", { query: ALL_TIME, signal });
-    fill(causes, groups.length ? causeList(groups).slice(0, 5) : empty("None", "Nothing is waiting for you."));
+    list.update(groups.toSorted((a, b) => b.count - a.count).slice(0, SHOWN_CAUSES));
+  });
+  return summaryPanel("Dead letters", list, "dead-letters");
+}
+
+/** For an operator of some agents, who may not see the traffic of all. */
+function taskCounts(signal) {
+  const tiles = h("div.tiles");
+  poll(signal, 10, async () => {
+    const counted = [];
+    for (const state of COUNTED_STATES) {
+      const { totalSize } = await call("tasks", { query: { state, pageSize: 1 }, signal });
+      const link = h("a", { href: `#/tasks?state=${state}` }, "stored tasks of your agents");
+      counted.push(tile(STATES[state].name, count(totalSize), link));
+    }
+    fill(tiles, counted);
+  });
+  return tiles;
+}
+
+function spanChoice(chosen) {
+  const link = ([seconds, name]) => h("a", { href: `#/?seconds=${seconds}`, "aria-current": seconds === chosen && "true" }, name);
+  return h("nav.segments", { "aria-label": "Time span" }, [...SPANS].map(link));
+}
+
+export default function overviewPage({ query, signal }) {
+  const seconds = SPANS.has(query.get("seconds")) ? query.get("seconds") : "300";
+  const traffic = mayForAll("viewer") && trafficView(SPANS.get(seconds));
+  const health = healthView();
+  const about = h("span");
+  let unhealthyNames = [];
+
+  if (traffic) {
+    poll(signal, 2, async () => {
+      const figures = await call("traffic", { query: { seconds }, signal });
+      unhealthyNames = figures.unhealthyAgents;
+      traffic.update(figures);
+    });
+  }
+  poll(signal, 3, async () => {
+    const { version, nodes } = await health.refresh(unhealthyNames, signal);
+    fill(about, `Version ${version}`, nodes > 1 && ` · all ${nodes} nodes`, !traffic && " · your agents only");
   });
 
-  const all = (path) => h("a", { href: `#/${path}` }, "See all");
   return [
-    heading("Overview", about, h("nav.segments", { "aria-label": "Time span" }, WINDOWS.map(choice))),
-    figures,
-    h("div.charts", null, charts.map((chart) => chart.element)),
-    h(
-      "div.columns.summaries",
-      null,
-      panel("Latest tasks", latest, all("tasks")),
-      h("div.stack", null, panel("Agents", agentList), panel("Dead letters", causes, all("dead-letters"))),
-    ),
+    heading("Overview", about, traffic && spanChoice(seconds)),
+    traffic ? traffic.element : taskCounts(signal),
+    h("div.columns.summaries", null, latestTasks(signal), h("div.stack", null, health.element, deadLetters(signal))),
   ];
 }

@@ -1,124 +1,106 @@
-// A conversation with an agent, and the commands that send the same message as a client.
+// A conversation with an agent, and the commands that send its next message as a client.
 
-import { call, poll, stream } from "../lib/api.js";
-import { commands } from "../lib/commands.js";
+import { call, isRefusal } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { stateOf } from "../lib/format.js";
-import { artifactTracker, messageView } from "../views/parts.js";
-import { copyButton, empty, heading, offer, panel, stateBadge, taskLink } from "../views/widgets.js";
+import { replaceQuery, setTitle } from "../lib/place.js";
+import { poll } from "../lib/poll.js";
+import { restartable } from "../lib/restartable-poll.js";
+import { may } from "../lib/session.js";
+import { agentNames, offerAgents } from "../views/agent-picker.js";
+import { empty, heading, panel } from "../views/widgets.js";
+import { commandsView } from "./playground/client-commands.js";
+import { composerView } from "./playground/composer.js";
+import { Conversation } from "./playground/conversation.js";
+import { lastAgent } from "./playground/storage.js";
+import { transcriptView } from "./playground/transcript.js";
 
-// Kept while other pages are open, so that a look at a timeline does not end the conversation.
-let conversation = null;
+const BUSY_POLL_SECONDS = 0.3;
 
-const newConversation = (agent) => ({ agent, log: h("div.conversation", { role: "log", "aria-label": "Conversation" }) });
-const newId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
-const userMessage = (text) => ({ messageId: newId(), role: "ROLE_USER", parts: [{ text }] });
+/** A task that waits for its caller may be answered or canceled elsewhere. */
+const IDLE_POLL_SECONDS = 2;
+const CARD_POLL_SECONDS = 2;
 
-/** Sends one message and shows its answer as it comes. `talk` learns the ids that the next message needs. */
-async function takeTurn(talk, text) {
-  const { agent, log, contextId, waitingTask } = talk;
-  const message = { ...userMessage(text), contextId, taskId: waitingTask };
-  const [content, status, footer] = [h("div.parts"), h("div"), h("footer.row", null, stateBadge("TASK_STATE_SUBMITTED"))];
-  const changeArtifact = artifactTracker();
-  const show = (element) => element && content.append(element);
-  log.append(h("div.bubble.mine", null, messageView(message)), h("div.bubble", null, content, status, footer));
+const NOT_STORED = "This conversation is too large for the browser to keep, so a reload will lose it.";
 
-  function showStatus(taskId, { state, message }) {
-    talk.waitingTask = stateOf(state).isFinal ? undefined : taskId;
-    fill(status, messageView(message));
-    fill(footer, stateBadge(state), taskLink(taskId, "Timeline"));
+/** The conversation with one agent, until `signal` aborts. Gives `{elements, clear()}`. */
+function chatView(agent, signal) {
+  const conversation = new Conversation(agent);
+  const transcript = transcriptView(conversation, { signal, onChange: () => advance() });
+  const clientCommands = commandsView(conversation);
+  const composer = composerView(conversation, { onEdit: draw, onSend });
+  const warning = h("div.notice.warn");
+  const advance = restartable(signal, (pollSignal) => {
+    draw();
+    poll(pollSignal, IDLE_POLL_SECONDS, async () => {
+      await conversation.advance(pollSignal, draw);
+      return conversation.isBusy ? BUSY_POLL_SECONDS : IDLE_POLL_SECONDS;
+    });
+  });
+  let card;
+
+  function draw() {
+    transcript.update();
+    clientCommands.update(card);
+    fill(warning, !conversation.isStored && NOT_STORED);
   }
 
-  try {
-    log.scrollTop = log.scrollHeight;
-    const body = JSON.stringify({ message });
-    for await (const update of stream(`agents/${encodeURIComponent(agent)}/message:stream`, { method: "POST", body })) {
-      const { task, message: reply, statusUpdate, artifactUpdate } = update;
-      talk.contextId = Object.values(update)[0].contextId ?? talk.contextId;
-      if (task) showStatus(task.id, task.status);
-      if (task && !waitingTask) task.artifacts?.forEach((artifact) => show(changeArtifact({ artifact })));
-      if (statusUpdate) showStatus(statusUpdate.taskId, statusUpdate.status);
-      if (artifactUpdate) show(changeArtifact(artifactUpdate));
-      if (reply) {
-        show(messageView(reply));
-        fill(footer);
-      }
-      requestAnimationFrame(() => (log.scrollTop = log.scrollHeight));
+  function onSend() {
+    advance();
+    transcript.showEnd();
+  }
+
+  function clear() {
+    conversation.clear();
+    advance();
+  }
+
+  // An agent that is away now may have a card later.
+  poll(signal, CARD_POLL_SECONDS, async () => {
+    try {
+      ({ card } = await call(`agents/${encodeURIComponent(agent)}`, { signal }));
+    } catch (error) {
+      if (!isRefusal(error, 404)) throw error;
     }
-  } catch (error) {
-    fill(footer, h("p.notice.bad", { role: "alert" }, error.message));
-  }
+    if (!card) return CARD_POLL_SECONDS;
+    composer.showExamples(card);
+    draw();
+    return "done";
+  });
+
+  advance();
+  const chat = h("section.panel.chat", { "aria-label": "Chat" }, transcript.element, warning, composer.element);
+  return { elements: [chat, panel("Send it as a client", clientCommands.element)], clear };
 }
 
-export default function playground({ query, signal }) {
-  const picker = h("select", { "aria-label": "Agent", onchange: () => begin(picker.value) });
-  const [stage, examples, snippets] = [h("div.thread"), h("div.chips"), h("div.snippets")];
-  const input = h("textarea", {
-    rows: 2,
-    "aria-label": "Message",
-    "data-shortcut": true,
-    placeholder: "Write a message. Enter sends it, and Shift+Enter starts a line.",
-    oninput: () => showCommands(),
-    onkeydown: (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing ? send(event) : undefined,
-  });
-  const submit = h("button.primary", { disabled: true }, "Send");
-  let agents = [];
+export default function playgroundPage({ query, signal }) {
+  const picker = h("select", { "aria-label": "Agent", onchange: () => open(picker.value) });
+  const restart = h("button", { type: "button", onclick: () => chat?.clear() }, "New conversation");
+  const columns = h("div.columns.playground");
+  const isUsable = (agent) => agent && may("operator", agent);
+  let chat;
 
-  const card = () => agents.find(({ name }) => name === conversation?.agent)?.card;
-
-  function showCommands() {
-    const snippet = ({ title, text }) =>
-      h("div.snippet", null, h("header", null, title, copyButton(title, text)), h("pre.code", { "aria-label": title }, text));
-    const message = userMessage(input.value || conversation?.lastText || "Hello");
-    fill(snippets, card() ? commands(card(), message).map(snippet) : empty("No card yet", "The agent has not been reached."));
-  }
-
-  function showAgent() {
-    const suggest = (text) => {
-      input.value = text;
-      input.focus();
-      showCommands();
-    };
-    const samples = (card()?.skills ?? []).flatMap((skill) => skill.examples ?? []).slice(0, 4);
-    fill(examples, samples.map((text) => h("button.small", { type: "button", title: text, onclick: () => suggest(text) }, text)));
-    showCommands();
-  }
-
-  function begin(agent, talk = newConversation(agent)) {
-    conversation = talk;
-    stage.replaceChildren(talk.log);
-    talk.log.scrollTop = talk.log.scrollHeight;
-    submit.disabled = false;
-    showAgent();
-  }
-
-  function send(event) {
-    event.preventDefault();
-    if (submit.disabled || !input.value.trim()) return;
-    takeTurn(conversation, (conversation.lastText = input.value));
-    input.value = "";
-  }
-
-  poll(signal, 2, async () => {
-    const answer = await call("agents", { signal });
-    const [isFirst, hadCard] = [agents.length === 0, card()];
-    agents = answer.agents;
-    if (isFirst) {
-      const names = agents.map(({ name }) => name);
-      const agent = [query.get("agent"), conversation?.agent].find((name) => names.includes(name)) ?? names[0];
-      offer(picker, names.map((name) => [name, name]), agent);
-      begin(agent, conversation?.agent === agent ? conversation : undefined);
-    } else if (!hadCard && card()) {
-      showAgent();
-    }
-    // The picker may yet choose an agent that is down now.
-    return agents.every((agent) => agent.card) ? "done" : "more";
+  const open = restartable(signal, (chatSignal, agent) => {
+    chat = chatView(agent, chatSignal);
+    columns.replaceChildren(...chat.elements);
+    replaceQuery({ agent });
+    setTitle(`${agent} · Playground`);
   });
 
-  const restart = h("button", { type: "button", onclick: () => begin(picker.value) }, "New conversation");
-  const composer = h("form.composer", { onsubmit: send }, examples, h("div.row", null, input, submit));
-  return [
-    heading("Playground", "Messages go through the engine like a client's, as the caller (console).", picker, restart),
-    h("div.columns.playground", null, h("section.panel.chat", null, stage, composer), panel("Send it as a client", snippets)),
-  ];
+  // A conversation that was begun earlier is shown at once, also while the gateway is away.
+  const wanted = [query.get("agent"), lastAgent()].find(isUsable);
+  if (wanted) {
+    offerAgents(picker, { names: [] }, wanted);
+    open(wanted);
+  }
+  poll(signal, CARD_POLL_SECONDS, async () => {
+    const { names, unlisted } = await agentNames(signal);
+    const usable = names.filter(isUsable);
+    const chosen = wanted ?? usable[0];
+    if (!chosen) return fill(columns, h("div.panel", null, empty("No agent to talk to", "Register one on the Agents page.")));
+    offerAgents(picker, { names: usable, unlisted }, chosen);
+    if (!wanted) open(chosen);
+    return "done";
+  });
+
+  return [heading("Playground", "Messages go through the gateway like a client's, and are kept as tasks.", picker, restart), columns];
 }

@@ -1,79 +1,101 @@
-// One task: its log as it grows, its ids on both sides, and its webhooks.
+// One task: its result, the tree that it is in, its timeline, its ids and its webhooks.
 
-import { Refusal, call, poll, stream } from "../lib/api.js";
-import { fill, h, search } from "../lib/dom.js";
-import { callerName, clock, stateOf } from "../lib/format.js";
-import { confirm } from "../views/dialogs.js";
-import { timeline } from "../views/timeline.js";
-import { badge, empty, facts, heading, panel, stateBadge, when } from "../views/widgets.js";
+import { call, isRefusal } from "../lib/api.js";
+import { arrange, fill, h } from "../lib/dom.js";
+import { shortId, shortened, stateOf } from "../lib/format.js";
+import { setTitle } from "../lib/place.js";
+import { poll } from "../lib/poll.js";
+import { restartable } from "../lib/restartable-poll.js";
+import { may } from "../lib/session.js";
+import { taskPath } from "../lib/task-content.js";
+import { copyable } from "../views/copy.js";
+import { empty, heading, outcomeBadge, panel } from "../views/widgets.js";
+import { taskButtons } from "./task/actions.js";
+import { taskContent } from "./task/content.js";
+import { detailsOf, webhookEntry } from "./task/details.js";
+import { waterfallView } from "./task/waterfall.js";
 
-const OUTCOMES = { delivered: ["Delivered", "good"], failed: ["Will retry", "warn"], given_up: ["Given up", "bad"] };
-const SHOWN_ATTEMPTS = 10;
+const OPEN_POLL_SECONDS = 1;
 
-function about({ agent, caller, contextId, updated, waitingFor, atAgent }) {
-  const filtered = (filter, text) => h("a", { href: `#/tasks${search(filter)}` }, text);
-  const mono = (text) => text && h("span.mono", null, text);
-  return facts([
-    ["Agent", filtered({ agent }, agent)],
-    ["Caller", caller ? filtered({ caller }, caller) : callerName(caller)],
-    ["Updated", when(updated)],
-    ["Waiting for", waitingFor],
-    ["Context", filtered({ id: contextId }, mono(contextId))],
-    ["The agent's task", mono(atAgent.taskId)],
-    ["The agent's context", mono(atAgent.contextId)],
-    ["The agent's address", mono(atAgent.endpoint)],
-  ]);
+/** A task that has ended may yet be erased, and its webhooks may be tried again. */
+const ENDED_POLL_SECONDS = 3;
+const TREE_POLL_SECONDS = 2;
+
+const CANCEL_PENDING = "A cancel was requested, and the agent has not answered it yet. To end the task without the agent, fail it.";
+
+function waitNotices(task, isCancelPending) {
+  const notice = (text) => h("p.notice.warn", null, text);
+  return [isCancelPending && notice(CANCEL_PENDING), task.waitingFor && notice(`Waiting for ${task.waitingFor}.`)];
 }
 
-function webhook({ id, receiver, attempts }) {
-  const attempt = ({ time, position, outcome, reason }) =>
-    h("li", null, h("div.row", null, badge(...OUTCOMES[outcome]), h("small", null, `${clock(time)} · event ${position}`)), reason);
-  const latest = attempts.slice(-SHOWN_ATTEMPTS).reverse().map(attempt);
-  const list = latest.length ? h("ul", null, latest) : h("p.muted", null, "No recent attempt on this node.");
-  return h("div.webhook", null, h("strong.mono", null, receiver), h("small", null, id), list);
-}
+export default function taskPage({ id, signal }) {
+  const content = taskContent(id, signal);
+  const waterfall = waterfallView(id);
+  const buttons = taskButtons(id, () => follow());
+  const state = h("span");
+  const actions = h("div.row.wrap");
+  const waits = h("div.stack", { role: "status" });
+  const details = h("div.padded.details");
+  const webhooks = h("div");
+  const detailsPanel = panel("Details", details);
+  const webhooksPanel = panel("Webhooks", webhooks);
+  const noContent = panel("Result", empty("Not for your role", "Reading what a task holds needs the role support."));
+  const mainColumn = h("div.stack");
+  const sideColumn = h("div.stack");
+  const body = h("div.stack", null, waits, h("div.columns", null, mainColumn, sideColumn));
 
-export default function task({ id, signal }) {
-  const path = `tasks/${encodeURIComponent(id)}`;
-  const [state, side, log] = [h("div.row"), h("div.stack"), timeline()];
-  const problem = h("p.notice.bad", { role: "alert", hidden: true });
-  const body = h("div.columns", null, panel("Timeline", log.element), side);
-  const isMissing = (error) => error instanceof Refusal && error.code === 404;
-  let seen = 0;
-
-  async function cancel() {
-    if (!(await confirm("Cancel this task?", "Its agent is asked to stop, and its caller is told.", "Cancel the task"))) return;
-    problem.hidden = true;
-    await call(`${path}:cancel`, { method: "POST" }).catch(({ message }) => {
-      Object.assign(problem, { textContent: message, hidden: false });
-    });
+  function show(task) {
+    const { isFinal, name: stateName } = stateOf(task.state);
+    const isCancelPending = !isFinal && content.log.isCancelPending;
+    const { result, withheld, timeline } = content.panels;
+    setTitle(`${stateName} · ${task.agent} · ${shortId(id)}`);
+    fill(state, outcomeBadge(task));
+    fill(waits, waitNotices(task, isCancelPending));
+    fill(details, detailsOf(task));
+    fill(webhooks, task.webhooks.map(webhookEntry));
+    arrange(actions, may("operator", task.agent) && [!isFinal && [buttons.cancel, buttons.fail], buttons.erase]);
+    arrange(mainColumn, may("support", task.agent) ? [result, withheld, waterfall.element, timeline] : [noContent, waterfall.element]);
+    arrange(sideColumn, detailsPanel, task.webhooks.length > 0 && webhooksPanel);
   }
 
-  const unlessMissing = (work) => () =>
-    work().catch((error) => {
-      if (!isMissing(error)) throw error;
-      fill(state);
-      body.replaceWith(h("div.panel", null, empty("No such task", "It may have expired, or been erased.")));
-      return "done";
-    });
+  function showMissing() {
+    setTitle("No such task");
+    fill(state);
+    arrange(actions);
+    fill(body, h("div.panel", null, empty("No such task", "It may have expired or been erased, or belong to an agent that is not yours.")));
+  }
 
-  poll(signal, 1, unlessMissing(async () => {
-    const task = await call(path, { signal });
-    const { isFinal } = stateOf(task.state);
-    fill(state, stateBadge(task.state), !isFinal && h("button", { type: "button", onclick: cancel }, "Cancel task"));
-    const hooks = task.webhooks.length > 0 && panel("Webhooks", task.webhooks.map(webhook));
-    fill(side, panel("Details", h("div.padded", null, about(task))), hooks);
-    return isFinal && !hooks ? "done" : "more";
-  }));
-
-  // After a broken connection the log comes again from its start.
-  poll(signal, 1, unlessMissing(async () => {
-    for await (const { position, event } of stream(`${path}/events`, { signal })) {
-      if (position > seen) log.add(event);
-      seen = Math.max(seen, position);
+  async function refreshTask(pollSignal) {
+    const task = await call(taskPath(id), { signal: pollSignal });
+    show(task);
+    if (may("support", task.agent) && content.log.position < task.events) {
+      await content.catchUp(task.events, pollSignal);
+      show(task);
     }
-    return "done";
-  }), (reason) => log.element.replaceWith(empty("Not for your role", `To see the content: ${reason}.`)));
+    return stateOf(task.state).isFinal ? ENDED_POLL_SECONDS : OPEN_POLL_SECONDS;
+  }
 
-  return [heading("Task", h("span.mono", null, id), state), problem, body];
+  async function refreshTree(pollSignal) {
+    const tree = await call(`${taskPath(id)}/tree`, { signal: pollSignal });
+    waterfall.update(tree);
+    return tree.tasks.every((task) => stateOf(task.state).isFinal) ? "done" : TREE_POLL_SECONDS;
+  }
+
+  const follow = restartable(signal, (pollSignal) => {
+    const unlessMissing = (refresh) => async () => {
+      try {
+        return await refresh(pollSignal);
+      } catch (error) {
+        if (!isRefusal(error, 404)) throw error;
+        showMissing();
+        return "done";
+      }
+    };
+    poll(pollSignal, OPEN_POLL_SECONDS, unlessMissing(refreshTask));
+    poll(pollSignal, TREE_POLL_SECONDS, unlessMissing(refreshTree));
+  });
+
+  setTitle(`Task ${shortId(id)}`);
+  follow();
+  return [heading(h("span.row", null, "Task", state), copyable("the task id", shortened(id)), actions), body];
 }

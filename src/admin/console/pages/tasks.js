@@ -1,69 +1,105 @@
 // The search over every caller's tasks.
 
-import { Refusal, call, poll } from "../lib/api.js";
-import { fill, h, search } from "../lib/dom.js";
-import { STATES, plural } from "../lib/format.js";
-import { empty, field, heading, offer, taskTable } from "../views/widgets.js";
+import { arrange, fill, h, search as queryString } from "../lib/dom.js";
+import { callerName, dateTime, exact, plural } from "../lib/format.js";
+import { replaceQuery } from "../lib/place.js";
+import { poll } from "../lib/poll.js";
+import { restartable } from "../lib/restartable-poll.js";
+import { mayForSome } from "../lib/session.js";
+import { liveTable } from "../views/live-list.js";
+import { badge, empty, heading, outcomeBadge, taskLink } from "../views/widgets.js";
+import { filterForm, filterOf } from "./tasks/filter.js";
+import { PAGE_SIZE, TaskSearch } from "./tasks/search.js";
 
-/** An id may be a task's or a context's. */
-async function find({ id, ...query }, signal) {
-  if (/^[\da-f-]{36}$/i.test(id ?? "")) {
-    try {
-      return { tasks: [await call(`tasks/${id}`, { signal })], totalSize: 1 };
-    } catch (error) {
-      if (!(error instanceof Refusal && error.code === 404)) throw error;
-    }
-  }
-  return call("tasks", { query: { ...query, contextId: id }, signal });
+const REFRESH_SECONDS = 3;
+
+const cut = (text) => text && h("bdi", { title: text }, text);
+
+function taskTable() {
+  const hasPreviews = mayForSome("support");
+  const cells = (task) => [
+    taskLink(task.id),
+    task.isGone ? badge("Erased", "plain") : outcomeBadge(task),
+    cut(task.agent),
+    cut(callerName(task.caller)),
+    ...(hasPreviews ? [cut(task.preview)] : []),
+    h("time", { datetime: task.created }, dateTime(task.created)),
+  ];
+  const columns = ["Task", "State", "Agent", "Caller", ...(hasPreviews ? ["Message"] : []), "Started"];
+  const table = liveTable({ columns, cells, key: ({ id }) => id });
+  table.element.classList.add("task-table");
+  return table;
 }
 
-function results({ tasks, totalSize, nextPageToken }, filter) {
-  if (tasks.length === 0) return empty("No tasks found", "Ids and callers must match exactly.");
-  const page = (text, pageToken) => h("a.button", { href: `#/tasks${search({ ...filter, pageToken })}` }, text);
-  const pages = h("div.row", null, filter.pageToken ? page("Newest") : null, nextPageToken ? page("Older", nextPageToken) : null);
-  return [taskTable(tasks), h("footer", null, h("span.muted", { role: "status" }, plural(totalSize, "task")), pages)];
+function nothingFound({ filter }) {
+  const { caller } = filter;
+  const asPart = h("a", { href: `#/tasks${queryString({ ...filter, caller: "", q: caller })}` }, "search for it as a part of a name");
+  const advice = caller ? ["The caller must match exactly. You can ", asPart, "."] : "Tasks that have expired or been erased are not found.";
+  return empty("No tasks found", advice);
 }
 
-export default function tasks({ query, signal }) {
-  const chosen = (name) => query.get(name) ?? "";
-  const input = (name, more) => h("input", { name, type: "search", value: chosen(name), spellcheck: "false", ...more });
-  const agent = h("select", { name: "agent" });
-  const offerAgents = (names) => {
-    const choices = [...new Set(["", chosen("agent"), ...names])].map((name) => [name, name || "Any"]);
-    offer(agent, choices, agent.value || chosen("agent"));
-  };
-  const states = [["", "Any"], ...Object.entries(STATES).map(([state, { name }]) => [state, name])];
-  const list = h("section.panel", { "aria-label": "Results" });
-  let searching;
+function summaryOf(search) {
+  const { tasks, total, searchedBackTo, isSearching, isComplete } = search;
+  const found = plural(tasks.length, "task");
+  const reach = searchedBackTo ? `, back to ${dateTime(searchedBackTo)}` : "";
+  if (isSearching) return `Searching… ${found} so far${reach}`;
+  if (isComplete) return found;
+  return total === null ? `${found} so far${reach}` : `${exact(tasks.length)} of ${plural(total, "task")}`;
+}
 
-  // The URL follows the form without a new visit, so the keyboard stays where it is.
-  function show(filter) {
-    searching?.abort();
-    searching = new AbortController();
-    const either = AbortSignal.any([signal, searching.signal]);
-    history.replaceState(null, "", `#/tasks${search(filter)}`);
-    poll(either, 3, async () => fill(list, results(await find(filter, either), filter)));
+export default function tasksPage({ query, signal, memory }) {
+  const table = taskTable();
+  const summary = h("span", { role: "status" });
+  const order = h("small");
+  const news = h("button.news", { type: "button", onclick: showNew });
+  const stop = h("button.news", { type: "button", onclick: () => resume((search) => search.stop()) }, "Stop");
+  const more = h("button", { type: "button", onclick: () => resume((search) => search.findMore()) }, "Show more");
+  const none = h("div");
+  const footer = h("footer", null, more);
+  const header = h("header", null, h("div.row", null, summary, stop, news), order);
+  const results = h("section.panel.results", { "aria-label": "Results", tabindex: -1 });
+
+  function draw() {
+    const { search } = memory;
+    const { tasks, newTasks } = search;
+    table.replace(tasks);
+    fill(summary, summaryOf(search));
+    fill(order, search.isOrderedByStart ? "Newest first" : "Last changed first");
+    fill(none, search.isComplete && tasks.length === 0 && nothingFound(search));
+    fill(news, `${newTasks}${newTasks === PAGE_SIZE ? "+" : ""} new`);
+    news.hidden = newTasks === 0;
+    stop.hidden = !search.isSearching || !search.searchedBackTo;
+    more.ariaDisabled = search.isSearching ? "true" : null;
+    arrange(results, header, table.element, none, !search.isComplete && footer);
   }
-  const filled = () => Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]));
-  const submit = (event) => {
-    event.preventDefault();
-    show(filled());
-  };
-  const form = h(
-    "form.filters",
-    { role: "search", onsubmit: submit, onchange: submit },
-    field("Task or context id", input("id", { "data-shortcut": true, placeholder: "Press / to search" })),
-    field("Agent", agent),
-    field("Caller", input("caller", { placeholder: "Any" })),
-    field("State", offer(h("select", { name: "state" }), states, chosen("state"))),
-    h("button", null, "Search"),
-  );
 
-  offerAgents([]);
-  poll(signal, 3, async () => {
-    offerAgents((await call("agents", { signal })).agents.map(({ name }) => name));
-    return "done";
+  /** Changes the search, and goes on with it at once. */
+  const resume = restartable(signal, (pollSignal, change) => {
+    const { search } = memory;
+    change?.(search);
+    draw();
+    poll(pollSignal, REFRESH_SECONDS, async () => {
+      await (search.isSearching ? search.readNextPage(pollSignal) : search.refresh(pollSignal));
+      // An empty list has nothing that could move.
+      if (search.newTasks > 0 && search.tasks.length === 0) return begin(search.filter);
+      draw();
+      return search.isSearching ? 0 : REFRESH_SECONDS;
+    });
   });
-  show({ ...filled(), pageToken: chosen("pageToken") });
-  return [heading("Tasks", "Every caller's tasks, the most recently changed first."), form, list];
+
+  function begin(filter) {
+    memory.search = new TaskSearch(filter);
+    replaceQuery(filter);
+    resume();
+  }
+
+  function showNew() {
+    begin(memory.search.filter);
+    results.focus({ preventScroll: true });
+  }
+
+  memory.search ??= new TaskSearch(filterOf(query));
+  resume();
+  const about = "Every exchange with an agent, also those that were refused or answered with a bare message.";
+  return [heading("Tasks", about), filterForm(memory.search.filter, signal, begin), results];
 }

@@ -1,6 +1,6 @@
 // Lists that are polled, and hold still while someone points at them or moves through them by keyboard.
 
-import { fill, h } from "../lib/dom.js";
+import { arrange, fill, h } from "../lib/dom.js";
 import { exact } from "../lib/format.js";
 import { tableFrame, tableRow } from "./widgets.js";
 
@@ -9,9 +9,10 @@ import { tableFrame, tableRow } from "./widgets.js";
  *
  * - `update(items)` is for a poll. While the list is in use, rows change only in place: one whose item has left is
  *   struck out and its buttons do nothing, and new items wait behind the button `news`, which goes in a header.
+ *   With `keepsLeftRows` it is not struck out, which suits a list of only the latest few.
  * - `replace(items)` shows the items at once. It is for a new filter or page.
  */
-export function liveList({ key, row, whenEmpty, body = h("div"), frame = body }) {
+export function liveList({ key, row, whenEmpty, keepsLeftRows = false, body = h("div"), frame = body }) {
   const placeholder = h("div", { hidden: true }, whenEmpty);
   const element = h("div", { onpointerleave: catchUp, onfocusout: () => setTimeout(catchUp) }, frame, placeholder);
   const news = h("button.news", { type: "button", hidden: true, onclick: () => replace(latest) });
@@ -24,7 +25,9 @@ export function liveList({ key, row, whenEmpty, body = h("div"), frame = body })
   function rowFor(item) {
     const built = row(item);
     const shown = rows.get(key(item)) ?? built;
-    shown.getAttributeNames().filter((name) => !built.hasAttribute(name)).forEach((name) => shown.removeAttribute(name));
+    for (const name of shown.getAttributeNames()) {
+      if (!built.hasAttribute(name)) shown.removeAttribute(name);
+    }
     for (const { name, value } of built.attributes) shown.setAttribute(name, value);
     fill(shown, [...built.childNodes]);
     return shown;
@@ -32,17 +35,8 @@ export function liveList({ key, row, whenEmpty, body = h("div"), frame = body })
 
   function replace(items) {
     latest = items;
-    const next = new Map(items.map((item) => [key(item), rowFor(item)]));
-    for (const [itemKey, shown] of rows) {
-      if (!next.has(itemKey)) shown.remove();
-    }
-    // Only rows that are out of order are moved, since a move takes the focus from a row.
-    let expected = body.firstChild;
-    for (const shown of next.values()) {
-      if (shown === expected) expected = shown.nextSibling;
-      else body.insertBefore(shown, expected);
-    }
-    rows = next;
+    rows = new Map(items.map((item) => [key(item), rowFor(item)]));
+    arrange(body, [...rows.values()]);
     frame.hidden = items.length === 0;
     placeholder.hidden = items.length > 0;
     news.hidden = true;
@@ -53,7 +47,7 @@ export function liveList({ key, row, whenEmpty, body = h("div"), frame = body })
     const byKey = new Map(items.map((item) => [key(item), item]));
     for (const [itemKey, shown] of rows) {
       if (byKey.has(itemKey)) rowFor(byKey.get(itemKey));
-      else shown.classList.add("gone");
+      else if (!keepsLeftRows) shown.classList.add("gone");
     }
     const waiting = items.filter((item) => !rows.has(key(item))).length;
     news.textContent = `${exact(waiting)} new`;

@@ -1,7 +1,7 @@
 // Small pieces that several pages share.
 
 import { h, search } from "../lib/dom.js";
-import { ago, callerName, causeOf, count, dateTime, shortId, stateOf } from "../lib/format.js";
+import { ago, causeOf, count, dateTime, shortId, stateOf } from "../lib/format.js";
 
 const HEALTH = { up: ["Up", "good"], degraded: ["Degraded", "warn"], down: ["Down", "bad"], unknown: ["Checking", "plain"] };
 
@@ -50,12 +50,11 @@ export function offer(select, choices, chosen) {
   return select;
 }
 
-export function taskTable(tasks, { isBrief = false } = {}) {
-  const cells = ({ id, state, agent, caller, contextId, updated }) => {
-    const context = h("a.mono.muted", { href: `#/tasks${search({ id: contextId })}`, title: contextId }, shortId(contextId));
-    return [taskLink(id), stateBadge(state), agent, ...(isBrief ? [] : [callerName(caller), context]), when(updated)];
-  };
-  return table(["Task", "State", "Agent", ...(isBrief ? [] : ["Caller", "Context"]), "Updated"], tasks.map(cells));
+/** A task's state. An exchange that its client knows by no task id has ended with a bare reply, or with an error. */
+export function outcomeBadge({ state, listed }) {
+  if (listed !== false) return stateBadge(state);
+  if (state === "TASK_STATE_COMPLETED") return badge("Replied", "good");
+  return stateOf(state).tone === "bad" ? badge("Error", "bad") : stateBadge(state);
 }
 
 /** Dead letters by cause and agent, the most frequent first. */

@@ -1,0 +1,77 @@
+// The agents that need attention, with their reasons, and then the others.
+
+import { call, isRefusal } from "../../lib/api.js";
+import { fill, h } from "../../lib/dom.js";
+import { exact, plural } from "../../lib/format.js";
+import { mayForAll } from "../../lib/session.js";
+import { liveList } from "../../views/live-list.js";
+import { badge, empty, healthBadge, panel } from "../../views/widgets.js";
+
+const SHOWN_AGENTS = 8;
+
+/** Listing an agent probes it. Those who get the traffic's figures learn of other unhealthy agents from those. */
+const probedAgents = () => (mayForAll("viewer") ? 100 : 500);
+
+const URGENCY = { down: 2, degraded: 1 };
+
+/** An agent that an operator has turned off is not a fault. */
+const urgencyOf = ({ health, disabled, problem }) => (disabled && !problem ? 0 : (URGENCY[health] ?? 0));
+
+function routeOf({ replicas }) {
+  if (!replicas) return null;
+  if (replicas.length < 2) return replicas[0]?.speaks ?? "In this process";
+  return `${replicas.filter(({ problem }) => !problem).length} of ${replicas.length} replicas`;
+}
+
+function agentEntry(agent) {
+  const { name, health, problem, disabled, paused } = agent;
+  const about = problem ? h("small.reason", null, problem) : h("small", null, routeOf(agent));
+  const states = [paused && badge("Paused", "warn"), disabled && !problem ? badge("Disabled", "plain") : healthBadge(health)];
+  const title = h("span.row", null, h("strong", { title: name }, name), states);
+  return h("a.entry.health", { href: `#/agents/${encodeURIComponent(name)}` }, title, about);
+}
+
+/** An agent may have been removed since its last call. */
+async function readAgents(names, signal) {
+  const agents = [];
+  for (const name of names) {
+    try {
+      agents.push(await call(`agents/${encodeURIComponent(name)}`, { query: { cards: false }, signal }));
+    } catch (error) {
+      if (!isRefusal(error, 404)) throw error;
+    }
+  }
+  return agents;
+}
+
+function summaryOf(unhealthy, probed, total) {
+  const verdict = `${exact(unhealthy)} of ${plural(total, "agent")} down or degraded.`;
+  if (probed === total) return verdict;
+  const others = mayForAll("viewer") ? "the others are judged by recent calls" : "the others are not counted";
+  return `${verdict} The first ${exact(probed)} are probed, and ${others}.`;
+}
+
+/** `refresh(names, signal)` takes the names of agents whose recent calls went badly, and gives the page of agents. */
+export function healthView() {
+  const list = liveList({
+    key: ({ name }) => name,
+    row: agentEntry,
+    whenEmpty: empty("No agents", "None has been added yet."),
+    keepsLeftRows: true,
+  });
+  const summary = h("small");
+
+  async function refresh(unhealthyNames, signal) {
+    const page = await call("agents", { query: { cards: false, pageSize: probedAgents() }, signal });
+    const probedNames = new Set(page.agents.map(({ name }) => name));
+    const beyondPage = unhealthyNames.filter((name) => !probedNames.has(name));
+    const agents = [...page.agents, ...(await readAgents(beyondPage.slice(0, SHOWN_AGENTS), signal))];
+    const unhealthy = agents.filter(urgencyOf).length + Math.max(0, beyondPage.length - SHOWN_AGENTS);
+    list.update(agents.toSorted((a, b) => urgencyOf(b) - urgencyOf(a)).slice(0, SHOWN_AGENTS));
+    fill(summary, summaryOf(unhealthy, page.agents.length, page.totalSize));
+    return page;
+  }
+
+  const aside = h("div.row", null, list.news, h("a", { href: "#/agents", "aria-label": "See all agents" }, "See all"));
+  return { element: panel("Agents", [list.element, h("footer", null, summary)], aside), refresh };
+}
