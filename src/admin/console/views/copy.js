@@ -38,5 +38,5 @@ export function copyable(what, text) {
 /** A command or a piece of settings under its title. */
 export function snippet(title, text) {
   const code = h("pre.code", { role: "group", "aria-label": title, tabindex: 0 }, text);
-  return h("div.snippet", null, h("header", null, title, copyButton(title, text)), code);
+  return h("div.snippet", null, h("div.snippet-title", null, title, copyButton(title, text)), code);
 }
