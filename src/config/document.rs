@@ -20,6 +20,8 @@ pub(super) const WHOLE_TABLE: &str = "the settings";
 pub(super) struct Document {
     path: PathBuf,
     text: String,
+    /// Where the text has its line breaks. Every setting notes its line, and a file may have very many.
+    line_breaks: Vec<usize>,
     inputs: RefCell<Inputs>,
     /// For a table that came as JSON: where each key stands in the text. Its errors give the key in place of a line.
     keys: Option<Vec<Range<usize>>>,
@@ -43,7 +45,8 @@ impl Document {
     }
 
     pub(super) fn new(path: &Path, text: String) -> Self {
-        Self { path: path.to_owned(), text, inputs: RefCell::default(), keys: None }
+        let line_breaks = memchr::memchr_iter(b'\n', text.as_bytes()).collect();
+        Self { path: path.to_owned(), text, line_breaks, inputs: RefCell::default(), keys: None }
     }
 
     /// The same table as TOML, with a line for each value. A null counts as no value.
@@ -138,7 +141,7 @@ impl Document {
             let written = key.and_then(|key| self.text.get(key.start..key.end.min(span.end)));
             return written.unwrap_or(WHOLE_TABLE).to_owned();
         }
-        let line = 1 + self.text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
+        let line = 1 + self.line_breaks.partition_point(|&at| at < span.start);
         format!("{}, line {line}", self.path.display())
     }
 

@@ -1,5 +1,6 @@
 //! What a store counts beside tasks, and keeps after they are gone: each day's usage, and what quotas have given out.
 
+use std::collections::HashMap;
 use std::ops::{AddAssign, RangeInclusive};
 use std::sync::Arc;
 
@@ -87,6 +88,20 @@ pub(crate) struct UsageSum {
     /// The value of the column.
     pub name: String,
     pub totals: Totals,
+}
+
+/// Makes [`UsageSum`]s of rows that come one at a time.
+#[derive(Default)]
+pub(super) struct UsageAdder(HashMap<(Day, String, String), Totals>);
+
+impl UsageAdder {
+    pub(super) fn add(&mut self, day: Day, agent: &str, name: &str, totals: Totals) {
+        *self.0.entry((day, agent.to_owned(), name.to_owned())).or_default() += totals;
+    }
+
+    pub(super) fn into_sums(self) -> Vec<UsageSum> {
+        self.0.into_iter().map(|((day, agent, name), totals)| UsageSum { day, agent, name, totals }).collect()
+    }
 }
 
 /// The order is that of the stores' columns.

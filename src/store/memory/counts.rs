@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use uuid::Uuid;
 
 use super::Memory;
-use crate::store::counts::{USAGE_DAYS, granted};
-use crate::store::{Counter, Counts, Day, Result, Totals, UsageColumn, UsageRow, UsageSum};
+use crate::store::counts::{USAGE_DAYS, UsageAdder, granted};
+use crate::store::{Counter, Counts, Day, Result, UsageColumn, UsageRow, UsageSum};
 
 #[derive(Default)]
 pub(super) struct CountTables {
@@ -38,7 +38,7 @@ impl Counts for Memory {
         by: UsageColumn,
         is_daily: bool,
     ) -> Result<Vec<UsageSum>> {
-        let (state, mut sums) = (self.state.lock(), HashMap::<_, Totals>::new());
+        let (state, mut sums) = (self.state.lock(), UsageAdder::default());
         for (UsageRow { day, consumer, totals }, _) in
             state.counts.usage.values().filter(|(row, _)| days.contains(&row.day))
         {
@@ -48,16 +48,9 @@ impl Counts for Memory {
                 UsageColumn::User => &consumer.user,
                 UsageColumn::Groups => &consumer.groups,
             };
-            *sums.entry((if is_daily { *day } else { 0 }, &*consumer.owner.agent, &**name)).or_default() +=
-                *totals;
+            sums.add(if is_daily { *day } else { 0 }, &consumer.owner.agent, name, *totals);
         }
-        let sum = |((day, agent, name), totals): ((_, &str, &str), _)| UsageSum {
-            day,
-            agent: agent.into(),
-            name: name.into(),
-            totals,
-        };
-        Ok(sums.into_iter().map(sum).collect())
+        Ok(sums.into_sums())
     }
 
     async fn usage_rows(&self, after: Uuid, limit: usize) -> Result<Vec<UsageRow>> {

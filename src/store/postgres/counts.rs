@@ -27,10 +27,13 @@ const ADD: &str = "INSERT INTO usage AS u SELECT *, $1::uuid FROM unnest(
     bytes_out = u.bytes_out + excluded.bytes_out, batch = excluded.batch
     WHERE u.batch <> excluded.batch";
 
+/// A sum of `int8` is a `numeric`, which takes so much memory for each caller that the sums go to disk. A `float8` is
+/// exact up to 2^53.
 const SUM: &str = "SELECT CASE WHEN $3 THEN day ELSE 0 END, agent,
     CASE $4::int2 WHEN 0 THEN agent WHEN 1 THEN caller WHEN 2 THEN for_user ELSE groups END AS name,
-    sum(messages)::int8, sum(completed)::int8, sum(failed)::int8, sum(canceled)::int8, sum(rejected)::int8,
-    sum(interrupted)::int8, sum(millis)::int8, sum(bytes_in)::int8, sum(bytes_out)::int8
+    sum(messages::float8)::int8, sum(completed::float8)::int8, sum(failed::float8)::int8, sum(canceled::float8)::int8,
+    sum(rejected::float8)::int8, sum(interrupted::float8)::int8, sum(millis::float8)::int8,
+    sum(bytes_in::float8)::int8, sum(bytes_out::float8)::int8
     FROM usage WHERE key >= $1 AND key < $2 GROUP BY 1, 2, 3";
 
 const FORGET: &str = "WITH

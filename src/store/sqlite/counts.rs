@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use super::Sqlite;
 use super::sql::{Sql, value};
-use crate::store::counts::{FORGOTTEN_AT_ONCE, USAGE_DAYS, first_key, granted};
+use crate::store::counts::{FORGOTTEN_AT_ONCE, USAGE_DAYS, UsageAdder, first_key, granted};
 use crate::store::{
     Consumer, Counter, Counts, Day, Result, Totals, UsageColumn, UsageRow, UsageSum, integer,
 };
@@ -23,11 +23,11 @@ const ADD: &str =
     bytes_out = u.bytes_out + excluded.bytes_out, batch = excluded.batch
     WHERE u.batch <> excluded.batch";
 
-const SUM: &str =
+/// These are added up outside SQLite, whose `GROUP BY` would first sort them all.
+const ROWS_OF_DAYS: &str =
     "SELECT day * ?3, agent, CASE ?4 WHEN 0 THEN agent WHEN 1 THEN caller WHEN 2 THEN user ELSE groups END,
-    sum(messages), sum(completed), sum(failed), sum(canceled), sum(rejected), sum(interrupted), sum(millis),
-    sum(bytes_in), sum(bytes_out)
-    FROM usage WHERE key >= ?1 AND key < ?2 GROUP BY 1, 2, 3";
+    messages, completed, failed, canceled, rejected, interrupted, millis, bytes_in, bytes_out
+    FROM usage WHERE key >= ?1 AND key < ?2";
 
 #[async_trait]
 impl Counts for Sqlite {
@@ -51,11 +51,16 @@ impl Counts for Sqlite {
         is_daily: bool,
     ) -> Result<Vec<UsageSum>> {
         let [first, end] = [*days.start(), days.end() + 1].map(|day| first_key(day).into_bytes());
-        let sum = |row: &Row| {
-            let totals = Totals::read(3, |index| row.get(index))?;
-            Ok(UsageSum { day: row.get(0)?, agent: row.get(1)?, name: row.get(2)?, totals })
+        let sum = move |db: &rusqlite::Connection| {
+            let mut sums = UsageAdder::default();
+            db.all(ROWS_OF_DAYS, (first, end, is_daily, by as i64), |row| {
+                let totals = Totals::read(3, |index| row.get(index))?;
+                sums.add(row.get(0)?, row.get_ref(1)?.as_str()?, row.get_ref(2)?.as_str()?, totals);
+                Ok(())
+            })?;
+            Ok(sums.into_sums())
         };
-        self.readers.read(move |db| db.all(SUM, (first, end, is_daily, by as i64), sum)).await
+        self.readers.read(sum).await
     }
 
     async fn usage_rows(&self, after: Uuid, limit: usize) -> Result<Vec<UsageRow>> {
