@@ -6,7 +6,7 @@ import { dateTime } from "../lib/format.js";
 import { replaceQuery } from "../lib/place.js";
 import { actionButton } from "../views/actions.js";
 import { openDialog } from "../views/dialogs.js";
-import { liveTable } from "../views/live-list.js";
+import { liveList } from "../views/live-list.js";
 import { showOutcome } from "../views/outcome.js";
 import { pagedList } from "../views/paged-list.js";
 import { searchField } from "../views/search-field.js";
@@ -14,16 +14,6 @@ import { badge, chip, empty, heading, panel } from "../views/widgets.js";
 import { createKey } from "./keys/create.js";
 
 const PAGE_SIZE = 50;
-
-function expiry(expires) {
-  if (!expires) return "Never";
-  return new Date(expires) > Date.now() ? dateTime(expires) : badge(`Expired ${dateTime(expires)}`, "bad");
-}
-
-function entitlements({ groups, scopes }) {
-  const entries = [...groups.map((group) => `group:${group}`), ...scopes.map((scope) => `scope:${scope}`)];
-  return entries.length > 0 ? h("div.chips", null, entries.map(chip)) : "–";
-}
 
 async function revokeKey({ id, caller }) {
   const consequence = `Requests with the key ${id} are refused from now on. Its open streams go on, and the caller's tasks stay.`;
@@ -37,20 +27,20 @@ async function revokeKey({ id, caller }) {
   if (revoked) showOutcome("good", `Revoked the key ${id} of ${caller}.`);
 }
 
+function keyRow(key, onChange) {
+  const { id, caller, groups, scopes, created, expires } = key;
+  const hasExpired = Boolean(expires) && new Date(expires) <= Date.now();
+  const entitlements = [...groups.map((group) => `group:${group}`), ...scopes.map((scope) => `scope:${scope}`)];
+  const expiry = expires ? `${hasExpired ? "Expired" : "Expires"} ${dateTime(expires)}` : "Never expires";
+  const title = h("div.row.wrap", null, h("h3", null, caller), hasExpired && badge("Expired", "bad"), entitlements.map(chip));
+  const details = h("small", null, h("span.mono", null, id), ` · Created ${dateTime(created)} · ${expiry}`);
+  const revoke = () => revokeKey(key).finally(onChange);
+  const button = actionButton("Revoke", revoke, { style: "small.danger", label: `Revoke key ${id}` });
+  return h("article.key-row", { "aria-label": `Key of ${caller}` }, h("div", null, title, details), button);
+}
+
 export default function keys({ query, signal, memory }) {
   let caller = query.get("caller") ?? "";
-
-  function cells(key) {
-    const revoke = () => revokeKey(key).finally(pages.refresh);
-    return [
-      h("strong", null, key.caller),
-      h("span.mono", null, key.id),
-      entitlements(key),
-      dateTime(key.created),
-      expiry(key.expires),
-      actionButton("Revoke", revoke, { style: "small.danger", label: `Revoke key ${key.id}` }),
-    ];
-  }
 
   async function fetchPage(pageToken, requestSignal) {
     const parameters = { caller, pageSize: PAGE_SIZE, pageToken };
@@ -64,10 +54,9 @@ export default function keys({ query, signal, memory }) {
     pages.showFirstPage();
   }
 
-  const list = liveTable({
-    columns: ["Caller", "Id", "Groups and scopes", "Created", "Expires", "Action"],
+  const list = liveList({
     key: ({ id }) => id,
-    cells,
+    row: (key) => keyRow(key, () => pages.refresh()),
     whenEmpty: empty("No keys found", "Keys in the settings file are not listed here."),
   });
   const pages = pagedList({ list, fetchPage, signal, memory });
@@ -75,6 +64,6 @@ export default function keys({ query, signal, memory }) {
   return [
     heading("Keys", "To rotate a key, create a new one for the same caller, and then revoke the old.", createButton),
     h("div.filters", null, searchField("Caller", { value: caller, placeholder: "A caller's whole name", signal, onSearch })),
-    panel("Registered keys", h("div.keys", null, pages.element), list.news),
+    panel("Registered keys", pages.element, list.news),
   ];
 }

@@ -16,6 +16,8 @@ import { problemOf, spanQuery } from "./usage/span.js";
 const POLL_SECONDS = 30;
 const LINES_SHOWN = 100;
 
+const QUOTA_NOTE = "Nodes reserve messages in small lots, so a count can be slightly above what was sent.";
+
 const COUNTS = [
   ["Messages", "messages"],
   ["Completed", "completed"],
@@ -25,13 +27,15 @@ const COUNTS = [
   ["Interrupted", "interrupted"],
 ];
 
+const isAboutCallers = (by) => by === "caller" || by === "user";
+
 function nameOf(by, name) {
   return by === "group" ? name || "(no group)" : callerName(name);
 }
 
 function nameCell(by, name) {
   if (by === "agent") return agentLink(name);
-  const hasTasks = by !== "group" && name;
+  const hasTasks = isAboutCallers(by) && name;
   return hasTasks ? h("a", { href: `#/tasks${search({ [by]: name })}` }, name) : nameOf(by, name);
 }
 
@@ -48,8 +52,10 @@ function usageTable({ by, lines, totalSize, quotas }) {
     size(line.bytesIn),
     size(line.bytesOut),
   ];
+  const hasUnlistedAccounts = isAboutCallers(by) && quotas.some(({ accounts, totalAccounts }) => totalAccounts > accounts.length);
   const notes = [
     totalSize > lines.length && `These are the ${lines.length} with the most messages. Search for another, or export all. `,
+    hasUnlistedAccounts && "A quota for each caller shows only on its fullest callers, and on those that you search for. ",
     by === "group" && "A caller counts for each of its groups, so the lines can add up to more than the whole.",
   ];
   return [h("div.figures", null, table(columns, lines.map(cells))), notes.some(Boolean) && h("p.footnote", null, notes)];
@@ -57,8 +63,7 @@ function usageTable({ by, lines, totalSize, quotas }) {
 
 async function fetchQuotas({ by, words }, signal) {
   if (!mayForAll("viewer")) return [];
-  const isAboutCallers = by === "caller" || by === "user";
-  const { quotas } = await call("quotas", { query: { q: isAboutCallers ? words : "" }, signal });
+  const { quotas } = await call("quotas", { query: { q: isAboutCallers(by) ? words : "" }, signal });
   return quotas;
 }
 
@@ -77,7 +82,7 @@ async function fetchReport(filter, signal) {
 export default function usagePage({ query, signal }) {
   const charts = usageCharts(nameOf);
   const [lines, total, quotaCards] = [h("div"), h("small", { role: "status" }), h("div.quotas")];
-  const quotasPanel = panel("Quotas", quotaCards, h("small", null, "Today and this month, whatever the span"));
+  const quotasPanel = panel("Quotas", [quotaCards, h("p.footnote", null, QUOTA_NOTE)], h("small", null, "As they stand now"));
   const results = h("div.stack", { hidden: true }, charts.element, quotasPanel, panel("Totals", lines, total));
   const spanProblem = h("p.notice.bad", { role: "alert", hidden: true });
 

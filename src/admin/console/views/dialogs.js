@@ -30,6 +30,7 @@ export function openDialog({ title, content, verb, submit = () => true, isDanger
     if (!dialog.open) return showOutcome("bad", error.message);
     problem.textContent = error.message;
     problem.hidden = false;
+    buttons.scrollIntoView({ block: "nearest" });
   }
 
   // A request that is under way cannot be taken back, so its result counts even if the dialog is closed first.

@@ -21,6 +21,7 @@ export function pagedList({ list, fetchPage, onShown = () => {}, signal, memory 
   const next = button("Next", () => turnTo([...tokens, nextPageToken]));
   const pageNumber = h("small");
   const footer = h("footer", { hidden: true }, pageNumber, h("div.row", null, previous, next));
+  const element = h("div.paged", null, list.element, footer);
 
   function show(page) {
     memory.page = page;
@@ -50,10 +51,11 @@ export function pagedList({ list, fetchPage, onShown = () => {}, signal, memory 
     tokens.splice(0, Infinity, ...newTokens);
     next.ariaDisabled = "true";
     isNewPage = true;
+    if (element.getBoundingClientRect().top < 0) element.scrollIntoView();
     refresh();
   }
 
   if (memory.page) show(memory.page);
   refresh();
-  return { element: h("div.paged", null, list.element, footer), refresh, showFirstPage: () => turnTo([]) };
+  return { element, refresh, showFirstPage: () => turnTo([]) };
 }

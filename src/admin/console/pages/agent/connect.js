@@ -23,7 +23,7 @@ function way(title, addresses, ...snippets) {
 function overA2a({ url }, card, text, messageId) {
   const message = { messageId, role: "ROLE_USER", parts: [{ text }] };
   const snippets = commands(card, message).map((command) => snippet(command.title, command.text));
-  const advice = snippets.length > 0 && h("small", null, "A command that is repeated joins its first run. Change its messageId to run it again.");
+  const advice = snippets.length > 0 && h("small", null, "The agent runs a messageId once, so change it for a second run.");
   return way("A2A", [["URL", url], ["Card", `${url}/.well-known/agent-card.json`]], snippets, advice);
 }
 

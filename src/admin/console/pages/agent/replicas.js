@@ -5,7 +5,7 @@ import { duration, exact, share } from "../../lib/format.js";
 import { badge, healthBadge, table } from "../../views/widgets.js";
 import { problemNotice } from "./status.js";
 
-const COLUMNS = ["Address", "Health", "Weight", "Open tasks", "Turns", "Failed", "Rejected", "Canceled", "Median", "95%", "99%"];
+const COLUMNS = ["Address", "Health", "Weight", "Open tasks", "Turns", "Failed", "Rejected", "Canceled", "Median", "p95", "p99"];
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const weightOf = ({ weight, former }) => (former ? 0 : (weight ?? 1));
@@ -40,6 +40,9 @@ function problems({ addresses, problem: agentProblem }) {
 export function replicaComparison(agent) {
   const totalWeight = sum(agent.addresses.map(weightOf));
   const rows = agent.addresses.map((address) => cells(address, totalWeight));
-  const note = "Turns and their durations are of about the last hour, on all nodes. A former address only finishes its open tasks.";
+  const note = [
+    "Turns and their durations are of about the last hour, on all nodes. Health is as this node finds it.",
+    agent.addresses.some(({ former }) => former) && " A former address only finishes its open tasks.",
+  ];
   return [h("div.figures", null, table(COLUMNS, rows)), problems(agent), h("p.footnote", null, note)];
 }

@@ -1,5 +1,6 @@
 // The fields in which an agent's settings are written.
 
+import { h } from "../../lib/dom.js";
 import { codeArea, entriesOf, hintedField, textInput } from "../../views/form.js";
 import { addressFields } from "./address-fields.js";
 import { SECRET, addressesOf, urlSetting } from "./settings.js";
@@ -60,10 +61,11 @@ export function settingsForm(settings) {
     return { paused, ...fromTable, ...fromFields, version };
   }
 
+  const allowField = hintedField("Who may use it", allowArea, "One on each line: a caller, prefix*, group:NAME or scope:NAME. Empty means every caller.");
+  const timeoutField = hintedField("Time-out", timeoutInput, "How long one turn may take, such as 30m.");
   const fields = [
     addresses.element,
-    hintedField("Time-out", timeoutInput, "How long one turn may take, such as 30m."),
-    hintedField("Who may use it", allowArea, "One on each line: a caller, prefix*, group:NAME or scope:NAME. Empty means every caller."),
+    h("div.field-pair", null, allowField, timeoutField),
     hintedField("Headers", headersArea, `Sent to the agent, and never shown again. Leave ${SECRET} in place to keep a stored value.`),
     hintedField("Other settings", othersArea, "Any other keys of an agent in the settings file, as JSON."),
   ];

@@ -6,6 +6,9 @@ import { stateOf } from "../../lib/format.js";
 const FAILED_STATES = ["TASK_STATE_FAILED", "TASK_STATE_REJECTED"];
 const LARGEST_PAGE = 1000;
 
+/** Half of the connections that a browser has for all its tabs. */
+const READS_AT_ONCE = 3;
+
 export const isWebhookLetter = (letter) => letter.kind === "webhook_undeliverable";
 
 /** The new task's state, or null if it cannot be read. The replay has been made in either case. */
@@ -64,14 +67,20 @@ function asFailure(error) {
  */
 export async function replayInOrder(letters, { signal, onRead, onResult }) {
   const detailed = [];
-  for (const [index, letter] of letters.entries()) {
-    if (signal.aborted) return;
+
+  async function read(letter) {
     try {
       detailed.push(await call(`dead-letters/${letter.id}`));
     } catch (error) {
       onResult(letter, asFailure(error));
     }
-    onRead(index + 1);
+  }
+
+  for (let start = 0; start < letters.length; start += READS_AT_ONCE) {
+    if (signal.aborted) return;
+    const batch = letters.slice(start, start + READS_AT_ONCE);
+    await Promise.all(batch.map(read));
+    onRead(start + batch.length);
   }
 
   const heldKeys = new Set();

@@ -26,7 +26,7 @@ function meters({ messagesPerDay, messagesPerMonth }, { today, thisMonth }) {
 }
 
 /** Whether a shared quota's `for` names this line of the table. It cannot be told which callers are in a group. */
-function names(entry, by, name) {
+function namesLine(entry, by, name) {
   if (by === "group") return entry === `group:${name}`;
   return entry.endsWith("*") ? name.startsWith(entry.slice(0, -1)) : entry === name;
 }
@@ -38,7 +38,7 @@ export function quotasOfLine(quotas, by, name) {
   const counted = name || "anonymous";
   return quotas.flatMap((quota) => {
     const isOwnAccount = ({ caller }) => by !== "group" && (caller || "anonymous") === counted;
-    const account = quota.each ? quota.accounts.find(isOwnAccount) : names(quota.for, by, counted) && quota.accounts[0];
+    const account = quota.each ? quota.accounts.find(isOwnAccount) : namesLine(quota.for, by, counted) && quota.accounts[0];
     if (!account) return [];
     const isSharedWithOthers = !quota.each && quota.for.endsWith("*");
     return [meters(quota, account), isSharedWithOthers && h("small", null, `shared by ${quota.for}`)].flat().filter(Boolean);
@@ -62,9 +62,9 @@ export function quotaCard(quota) {
   return h(
     "article.quota",
     { "aria-label": quota.for },
-    h("h3", null, quota.for),
+    h("h3", null, quota.for === "*" ? "All callers" : quota.for),
     h("small", null, limitsOf(quota)),
     accounts.map(accountItem),
-    more > 0 && h("small", null, `And ${plural(more, "caller")} with less. Search by caller to find one.`),
+    more > 0 && h("small", null, `And ${plural(more, "caller")} with no more than these. Search by caller to find one.`),
   );
 }
