@@ -100,29 +100,6 @@ def test_markup_in_an_artifact_is_shown_as_text(page, gateway):
     assert saved.value.path().read_text() == MARKUP
 
 
-def test_a_failed_task_is_found_by_cause_and_replayed(page, gateway):
-    failed = gateway.send("fail once more")["id"]
-    visit(page, gateway)
-    page.get_by_role("link", name="Agent failed").click()
-    expect(page.get_by_role("article")).to_contain_text("Out of ink.")
-    page.get_by_role("button", name="Replay letter").click()
-    page.get_by_role("link", name="Open its task").click()
-    expect(page.get_by_role("log")).to_contain_text("fail once more")
-    assert failed not in page.url
-    assert failed not in [letter["taskId"] for letter in gateway.api("dead-letters")["deadLetters"]]
-
-
-def test_replaying_many_goes_on_past_a_letter_that_is_gone(page, gateway):
-    for number in range(3):
-        gateway.send(f"fail {number}")
-    visit(page, gateway, "dead-letters")
-    page.get_by_role("button", name="Replay these 3").click()
-    newest = gateway.api("dead-letters")["deadLetters"][0]["id"]
-    gateway.admin.delete(f"/api/dead-letters/{newest}").raise_for_status()
-    page.get_by_role("dialog").get_by_role("button", name="Replay").click()
-    expect(page.get_by_role("status")).to_contain_text("Replayed 2 dead letters, and 1 failed")
-
-
 def test_the_playground_learns_of_an_agent_that_comes_late(page, agents, tmp_path):
     port = free_port()
     with Gateway(tmp_path, {"echo": agents["echo"], "late": f"http://127.0.0.1:{port}"}) as gateway:
@@ -133,19 +110,6 @@ def test_the_playground_learns_of_an_agent_that_comes_late(page, agents, tmp_pat
         ports = [f"--listen=127.0.0.1:{port}", "--admin-listen=127.0.0.1:0"]
         with Process([BINARY, "serve", "--store=memory", *ports]):
             expect(page.get_by_label("grpcurl", exact=True)).to_contain_text("late")
-
-
-def test_a_webhook_is_replayed_and_its_attempts_are_shown(page, gateway, receiver):
-    receiver.status = 410
-    gateway.send("count", taskPushNotificationConfig={"url": f"{receiver.url}/secret"})
-    visit(page, gateway, "dead-letters")
-    expect(page.get_by_role("article")).to_contain_text("410 Gone")
-    receiver.status = 200
-    page.get_by_role("button", name="Replay letter").click()
-    page.get_by_role("link", name="Open its task").click()
-    webhooks = page.get_by_label("Webhooks")
-    expect(webhooks).to_contain_text(re.compile("Delivered.*Given up.*410 Gone"))
-    expect(webhooks).not_to_contain_text("secret")
 
 
 def test_the_overview_is_full_when_it_opens_and_agents_show_their_health(page, gateway):

@@ -5,15 +5,16 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from harness.processes import PATIENCE, Process, free_port, node, wait_for
+from harness.processes import Process, free_port, node, wait_for
+from rig.browser import visit, watched_page
 from rig.gateway import ADMIN_TOKEN, Gateway
 
 
 @pytest.fixture
 def page(browser):
-    with browser.new_context() as context:
-        context.set_default_timeout(PATIENCE * 1000)
-        yield context.new_page()
+    """A sign-in leaves the console for the provider's pages, which are on loopback too."""
+    with watched_page(browser, allowed=re.compile(r"http://127\.0\.0\.1:\d+/")) as page:
+        yield page
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def with_provider(agents, tmp_path):
 
 
 def sign_in(page, gateway, name):
-    page.goto(gateway.admin_url)
+    visit(page, gateway, "tasks")
     page.get_by_role("link", name="Sign in with").click()
     page.get_by_label("Name").fill(name)
     page.keyboard.press("Enter")
@@ -44,8 +45,9 @@ def sign_in(page, gateway, name):
 def test_a_person_gets_the_role_of_their_group(page, with_provider):
     task = with_provider.send("count")
     sign_in(page, with_provider, "ann")
-    expect(page.get_by_label("Latest tasks")).to_contain_text("Completed")
-    assert "token" not in page.url
+    expect(page.get_by_role("link", name=task["id"][-12:])).to_be_visible()
+    expect(page.locator("#operator")).to_contain_text("oidc#ann")
+    assert page.url.endswith("/#/tasks")
 
     login = {"Authorization": f"Bearer {page.evaluate('sessionStorage.token')}"}
     path = f"/api/tasks/{task['id']}"
@@ -53,6 +55,9 @@ def test_a_person_gets_the_role_of_their_group(page, with_provider):
     assert with_provider.admin.delete(path, headers=login).status_code == 403
     audited = re.compile(r'audit: operator="oidc#ann".*DELETE.*=403')
     wait_for(lambda: audited.search(with_provider.log.read_text()), "the audit line")
+
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("link", name="Sign in with")).to_be_visible()
 
 
 def test_a_person_with_no_role_is_told_so(page, with_provider):

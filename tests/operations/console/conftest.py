@@ -7,7 +7,10 @@ from contextlib import ExitStack
 import pytest
 
 from harness.postgres import Postgres
+from harness.processes import Process, python
+from rig.fickle import FickleAgent
 from rig.installation import Installation
+from rig.staged_agent import StagedAgent
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -75,3 +78,30 @@ def own_agent(shared, agents):
     name = f"agent-{uuid.uuid4().hex[:8]}"
     shared.register(name, agents["echo"])
     return name
+
+
+@pytest.fixture(scope="session")
+def fickle_launcher():
+    with Process(python("operations", "rig.fickle_agent")) as launcher:
+        yield launcher
+
+
+@pytest.fixture
+def start_fickle(fickle_launcher, tmp_path_factory):
+    """Starts an agent that the test can make fail, freeze or die."""
+    with ExitStack() as stack:
+
+        def start(**options):
+            agent = FickleAgent(fickle_launcher, tmp_path_factory.mktemp("fickle"), **options)
+            stack.callback(agent.kill)
+            return agent
+
+        yield start
+
+
+@pytest.fixture
+def staged(shared):
+    """An agent on `shared` that sends what the test stages. Its name there is `staged.name`."""
+    with StagedAgent() as agent:
+        shared.register(agent.name, agent.url)
+        yield agent

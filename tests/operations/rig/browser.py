@@ -51,7 +51,7 @@ def watched_page(browser, allowed=OWN_REQUEST):
         if os.environ.get("CONSOLE_FROM_SOURCE"):
             context.route(CONSOLE_FILE, serve_from_source)
         yield context.new_page()
-    assert faults == []
+    assert not faults, faults
 
 
 def serve_from_source(route):
@@ -98,3 +98,22 @@ def assert_fits_a_phone(page):
     width = page.evaluate("document.documentElement.scrollWidth")
     page.set_viewport_size(DESKTOP)
     assert width <= PHONE["width"]
+
+
+# The processor time of the page's own thread, which a busy machine does not inflate.
+LONGEST_WORK_SECONDS = 3
+
+
+@contextmanager
+def without_freezing(page):
+    """Fails if scripts and layout take long within the block. The console must be open already."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def seconds_of_work():
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+
+    before = seconds_of_work()
+    yield
+    assert seconds_of_work() - before < LONGEST_WORK_SECONDS
