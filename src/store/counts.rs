@@ -1,5 +1,6 @@
 //! The counts that outlive tasks: each day's usage, and how much of each quota has been handed out.
 
+use std::collections::HashMap;
 use std::ops::{AddAssign, RangeInclusive};
 use std::sync::Arc;
 
@@ -88,6 +89,20 @@ pub(crate) struct UsageSum {
     /// The value of the column.
     pub name: String,
     pub totals: Totals,
+}
+
+/// Makes [`UsageSum`]s of rows that come one at a time.
+#[derive(Default)]
+pub(super) struct UsageAdder(HashMap<(Day, String, String), Totals>);
+
+impl UsageAdder {
+    pub(super) fn add(&mut self, day: Day, agent: &str, name: &str, totals: Totals) {
+        *self.0.entry((day, agent.to_owned(), name.to_owned())).or_default() += totals;
+    }
+
+    pub(super) fn into_sums(self) -> Vec<UsageSum> {
+        self.0.into_iter().map(|((day, agent, name), totals)| UsageSum { day, agent, name, totals }).collect()
+    }
 }
 
 /// The figures of a usage row, in the order of the stores' columns.
