@@ -14,7 +14,7 @@ const isText = (part) => part.text !== undefined;
 
 function dataView(part) {
   const onclick = () => saveFile(part.filename || "data.json", part.data);
-  return [caption(part, null, h("button.small.quiet", { type: "button", onclick }, "Save")), jsonView(part.data)];
+  return [caption(part, "data", h("button.small.quiet", { type: "button", onclick }, "Save")), jsonView(part.data)];
 }
 
 function contentView(part, context) {

@@ -4,7 +4,9 @@ import { h } from "../lib/dom.js";
 import { rememberPlaceForLogin } from "../lib/place.js";
 import { field } from "../views/widgets.js";
 
-const ADVICE = "The token is in the gateway's settings, or in the file that it named at its start. It is kept until you sign out or close this tab.";
+const ADVICE =
+  "The token is in the gateway's settings, or in the file that it named at its start. " +
+  "It is kept until you sign out or close this tab.";
 
 /** `login` is the path of the company's login, if the gateway has one. */
 export default function signInForm({ wasRefused, login, onToken }) {

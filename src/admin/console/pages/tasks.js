@@ -32,10 +32,10 @@ function taskTable() {
 }
 
 function nothingFound({ filter }) {
-  const { caller } = filter;
-  const asPart = h("a", { href: `#/tasks${queryString({ ...filter, caller: "", q: caller })}` }, "search for it as a part of a name");
-  const advice = caller ? ["The caller must match exactly. You can ", asPart, "."] : "Tasks that have expired or been erased are not found.";
-  return empty("No tasks found", advice);
+  if (!filter.caller) return empty("No tasks found", "Tasks that have expired or been erased are not found.");
+  const href = `#/tasks${queryString({ ...filter, caller: "", q: filter.caller })}`;
+  const asPart = h("a", { href }, "search for it as a part of a name");
+  return empty("No tasks found", "The caller must match exactly. You can ", asPart, ".");
 }
 
 function summaryOf(search) {

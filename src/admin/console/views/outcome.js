@@ -1,6 +1,7 @@
 // The notice that says what came of an action. It stays until the next one, or until the page is left.
 
-import { h, icon } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
+import { crossButton } from "./widgets.js";
 
 const region = document.querySelector("#outcome");
 
@@ -10,7 +11,6 @@ export function clearOutcome() {
 
 /** `tone` is "good", "busy", "warn" or "bad". */
 export function showOutcome(tone, ...content) {
-  const dismiss = h("button.quiet.copy", { type: "button", "aria-label": "Dismiss", onclick: clearOutcome }, icon("M6 6l12 12M18 6 6 18"));
   const words = h("p", { role: tone === "bad" ? "alert" : "status" }, content);
-  region.replaceChildren(h(`div.notice.${tone}`, null, words, dismiss));
+  region.replaceChildren(h(`div.notice.${tone}`, null, words, crossButton("Dismiss", clearOutcome)));
 }

@@ -1,6 +1,6 @@
 // Small pieces that several pages share.
 
-import { h, search } from "../lib/dom.js";
+import { h, icon, search } from "../lib/dom.js";
 import { ago, causeOf, count, dateTime, shortId, stateOf } from "../lib/format.js";
 
 const HEALTH = { up: ["Up", "good"], degraded: ["Degraded", "warn"], down: ["Down", "bad"], unknown: ["Checking", "plain"] };
@@ -13,6 +13,10 @@ export const when = (time) => h("time", { datetime: time, title: dateTime(time) 
 export const taskLink = (id, text = shortId(id)) => h("a.mono", { href: `#/tasks/${id}`, title: id }, text);
 export const agentLink = (name) => h("a", { href: `#/agents/${encodeURIComponent(name)}`, title: name }, name);
 export const empty = (title, ...advice) => h("div.empty", null, h("strong", null, title), h("p", null, advice));
+
+export function crossButton(label, onclick) {
+  return h("button.quiet.copy", { type: "button", "aria-label": label, onclick }, icon("M6 6l12 12M18 6 6 18"));
+}
 
 export function heading(title, subtitle, ...actions) {
   const words = h("div", null, h("h1", null, title), h("p.muted", null, subtitle));

@@ -34,13 +34,15 @@ const CHARTS = [
 ];
 
 export function tile(name, value, note, tone = "") {
-  return h("div.panel.tile", { role: "group", "aria-label": name }, h("span.muted", null, name), h(`strong.${tone}`, null, value), h("small", null, note));
+  const lines = [h("span.muted", null, name), h(`strong.${tone}`, null, value), h("small", null, note)];
+  return h("div.panel.tile", { role: "group", "aria-label": name }, lines);
 }
 
 function latencyTile(name, percentiles) {
   if (!percentiles) return tile(name, "–", "none in this time");
   const { p50, p95, p99 } = percentiles;
-  return tile(name, [duration(p50), h("small", null, " median")], `p95 ${duration(p95)} · p99 ${duration(p99)}`);
+  const tail = h("span.percentiles", null, h("span", null, `p95 ${duration(p95)}`), h("span", null, `p99 ${duration(p99)}`));
+  return tile(name, duration(p50), tail);
 }
 
 function tilesOf({ total, runningTasks, openStreams }) {
@@ -48,8 +50,8 @@ function tilesOf({ total, runningTasks, openStreams }) {
   return [
     tile("Requests", count(requests), `${count(errors)} with an error`),
     tile("Failed or rejected", share(failures, turns), `${count(failures)} of ${count(turns)} turns`, failures ? "bad" : ""),
-    latencyTile("First event", total.firstEvent),
-    latencyTile("Whole turn", total.duration),
+    latencyTile("Median first event", total.firstEvent),
+    latencyTile("Median turn", total.duration),
     tile("Running tasks", count(runningTasks), `${count(openStreams)} streaming to clients`),
   ];
 }

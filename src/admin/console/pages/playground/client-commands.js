@@ -16,7 +16,8 @@ const OTHER_CALLER =
 /** The ids for a client, and what must be said of them. Without authentication, everyone is the same nameless caller. */
 function continuation({ nextIds, latestTask }) {
   if (latestTask?.caller === "") {
-    return { ids: nextIds, note: nextIds.taskId ? "These answer the agent's question, in the same task." : "These continue the conversation." };
+    const note = nextIds.taskId ? "These answer the agent's question, in the same task." : "These continue the conversation.";
+    return { ids: nextIds, note };
   }
   return nextIds.taskId ? { ids: { taskId: TASK_ID_VARIABLE }, note: OTHER_CALLER } : { ids: {} };
 }

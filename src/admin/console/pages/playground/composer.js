@@ -3,6 +3,7 @@
 import { fill, h, icon } from "../../lib/dom.js";
 import { shortened, size } from "../../lib/format.js";
 import { showOutcome } from "../../views/outcome.js";
+import { crossButton } from "../../views/widgets.js";
 
 /** In bytes. As base64 they must fit the 32 MiB of one message. */
 const LARGEST_FILES = 24_000_000;
@@ -16,6 +17,10 @@ function base64Of(file) {
     reader.onerror = () => reject(new Error(`${file.name} cannot be read.`));
     reader.readAsDataURL(file);
   });
+}
+
+async function attachmentOf(file) {
+  return { filename: file.name, mediaType: file.type || "application/octet-stream", size: file.size, raw: await base64Of(file) };
 }
 
 /** Gives `{element, showExamples(card)}`. `onEdit` runs when the draft has changed, and `onSend` when it has become a turn. */
@@ -41,7 +46,7 @@ export function composerView(conversation, { onEdit, onSend }) {
       input.focus();
     };
     const note = file.raw === undefined ? "not kept: attach it again" : size(file.size);
-    const button = h("button.quiet.copy", { type: "button", "aria-label": `Remove ${file.filename}`, onclick: remove }, icon("M6 6l12 12M18 6 6 18"));
+    const button = crossButton(`Remove ${file.filename}`, remove);
     return h("li.chip.row", null, h("bdi", null, file.filename), h("span.muted", null, note), button);
   }
 
@@ -61,11 +66,11 @@ export function composerView(conversation, { onEdit, onSend }) {
     chooser.value = "";
     try {
       const total = [...kept.files, ...files].reduce((sum, file) => sum + file.size, 0);
-      if (total > LARGEST_FILES) throw new Error(`One message takes files of up to ${size(LARGEST_FILES)}, and these have ${size(total)}.`);
-      for (const file of files) {
-        const raw = await base64Of(file);
-        edit({ files: [...kept.files, { filename: file.name, mediaType: file.type || "application/octet-stream", size: file.size, raw }] });
+      if (total > LARGEST_FILES) {
+        throw new Error(`One message takes files of up to ${size(LARGEST_FILES)}, and these have ${size(total)}.`);
       }
+      const added = await Promise.all(files.map(attachmentOf));
+      edit({ files: [...kept.files, ...added] });
     } catch (error) {
       showOutcome("bad", error.message);
     }

@@ -23,14 +23,16 @@ export async function cancelTask(id) {
 }
 
 async function failTask(id) {
-  const consequence = "The task fails at once, and leaves a dead letter. Its agent is asked once to cancel it, and may go on working.";
+  const consequence =
+    "The task fails at once, and leaves a dead letter. Its agent is asked once to cancel it, and may go on working.";
   if (!(await confirm("End this task as failed?", consequence, "Fail the task", { isDangerous: true }))) return false;
   await call(`${taskPath(id)}:fail`, { method: "POST" });
   return true;
 }
 
 async function eraseTask(id) {
-  const consequence = "Its messages, artifacts, files, webhooks and dead letters are erased for good, and so are the tasks that it delegated.";
+  const consequence =
+    "Its messages, artifacts, files, webhooks and dead letters are erased for good, and so are the tasks that it delegated.";
   if (!(await confirm("Erase this task?", consequence, "Erase the task", { isDangerous: true }))) return false;
   const { erased } = await call(taskPath(id), { method: "DELETE" });
   showOutcome("good", `Erased ${plural(erased, "task")}.`);

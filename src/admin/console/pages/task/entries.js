@@ -92,13 +92,13 @@ function artifactVersionView(context) {
   return { element, update };
 }
 
-function reportView(context) {
+function reportView(context, { showsTime }) {
   const words = messageView(context);
   const about = h("div.about");
   const element = h("div.parts");
   function update({ time, message, metadata }) {
     if (message) words.update(message);
-    fill(about, time && stamp(time, context), metadataView("Event metadata", metadata));
+    fill(about, showsTime && time && stamp(time, context), metadataView("Event metadata", metadata));
     arrange(element, message && words.element, about);
   }
   return { element, update };
@@ -107,10 +107,12 @@ function reportView(context) {
 /** Shows the latest report, and the earlier ones on request. */
 function progressView(context) {
   const header = h("header");
-  const earlier = disclosure(pagedViews({ create: () => reportView(context), pageSize: 50, noun: "reports" }));
-  const latest = reportView(context);
+  const create = () => reportView(context, { showsTime: true });
+  const earlier = disclosure(pagedViews({ create, pageSize: 50, noun: "reports" }));
+  const latest = reportView(context, { showsTime: false });
   function update({ details: { reports } }) {
-    fill(header, plural(reports.length, "progress report"));
+    const { time } = reports.at(-1);
+    fill(header, plural(reports.length, "progress report"), time && stamp(time, context));
     earlier.element.hidden = reports.length === 1;
     earlier.update("Earlier reports", reports.slice(0, -1));
     latest.update(reports.at(-1));

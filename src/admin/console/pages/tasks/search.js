@@ -8,8 +8,8 @@ import { apiQueryOf } from "./filter.js";
 
 export const PAGE_SIZE = 50;
 
-/** How many open tasks beyond the first page one refresh reads, each with a request of its own. */
-const REREAD_TASKS = 5;
+/** How many tasks one refresh reads besides the first page, each with a request of its own. */
+const REREAD_TASKS = 10;
 
 /** Tasks that were found keep their places. A refresh changes what they say, and only counts those that are new. */
 export class TaskSearch {
@@ -70,19 +70,27 @@ export class TaskSearch {
 
   /** It asks for no previews, since each request for those is a line in the audit log. */
   async refresh(signal) {
-    const { tasks: latest } = await call("tasks", { query: { ...this.query, pageSize: PAGE_SIZE }, signal });
-    const known = latest.filter(({ id }) => this.#tasks.has(id));
-    this.newTasks = latest.length - known.length;
+    const page = await call("tasks", { query: { ...this.query, pageSize: PAGE_SIZE }, signal });
+    const known = page.tasks.filter(({ id }) => this.#tasks.has(id));
+    this.newTasks = page.tasks.length - known.length;
     known.forEach((task) => this.#change(task.id, task));
-    await this.#rereadOpenTasks(new Set(known.map(({ id }) => id)), signal);
+    await this.#reread(this.#doubtfulTasks(page), signal);
   }
 
-  /** Such a task may have ended, and so left a search for its former state. They take turns. */
-  async #rereadOpenTasks(freshIds, signal) {
-    const open = this.tasks.filter(({ id, state, isGone }) => !freshIds.has(id) && !isGone && !stateOf(state).isFinal);
-    const from = this.#rereadFrom < open.length ? this.#rereadFrom : 0;
+  /** Those that a fresh first page lacks, and that may have changed: they are open, or should have been on it. */
+  #doubtfulTasks({ tasks: latest, nextPageToken }) {
+    const freshIds = new Set(latest.map(({ id }) => id));
+    const { tasks } = this;
+    const endOfPage = nextPageToken ? tasks.findIndex(({ id }) => id === latest.at(-1)?.id) : tasks.length;
+    const mayHaveChanged = ({ state }, index) => index < endOfPage || !stateOf(state).isFinal;
+    return tasks.filter(mayHaveChanged).filter(({ id, isGone }) => !freshIds.has(id) && !isGone);
+  }
+
+  /** Each refresh reads the next few of them. */
+  async #reread(tasks, signal) {
+    const from = this.#rereadFrom < tasks.length ? this.#rereadFrom : 0;
     this.#rereadFrom = from + REREAD_TASKS;
-    for (const { id } of open.slice(from, this.#rereadFrom)) {
+    for (const { id } of tasks.slice(from, this.#rereadFrom)) {
       try {
         this.#change(id, await call(taskPath(id), { signal }));
       } catch (error) {
