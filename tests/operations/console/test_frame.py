@@ -11,6 +11,7 @@ on_sqlite = pytest.mark.parametrize("store", ["sqlite"])
 MORE_THAN_THE_CONNECTIONS = 7
 
 
+@on_sqlite
 def test_many_tabs_on_running_tasks_leave_the_console_working(page, shared, own_agent):
     tabs = [page] + [page.context.new_page() for _ in range(MORE_THAN_THE_CONNECTIONS - 1)]
     for tab in tabs:

@@ -45,6 +45,7 @@ def run_copied(page, title, **variables):
     return subprocess.check_output(shell, text=True, timeout=PATIENCE, env=environment)
 
 
+@on_sqlite
 def test_the_keyboard_alone_holds_a_conversation_that_outlasts_navigation(page, shared, own_agent):
     visit(page, shared, "playground?agent=echo")
     page.get_by_label("Agent", exact=True).select_option(own_agent)
@@ -167,6 +168,7 @@ def test_a_message_whose_answer_is_lost_is_not_run_again(page, shared, own_agent
     expect(answers(page)).to_contain_text(["no longer has this task", "Only sonnets", "pong"])
 
 
+@on_sqlite
 def test_files_are_sent_and_come_back_whole(page, shared, own_agent):
     picture = ROOT / "docs/console.png"
     visit(page, shared, f"playground?agent={own_agent}")

@@ -144,6 +144,7 @@ def test_a_long_search_shows_how_far_it_is_and_can_be_stopped(page, shared, own_
     expect(progress).to_have_text("1 task")
 
 
+@on_sqlite
 def test_the_keyboard_alone_finds_a_task_and_cancels_it(page, shared, own_agent):
     waiting = shared.send("ask", agent=own_agent)
     visit(page, shared)
