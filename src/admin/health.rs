@@ -57,23 +57,30 @@ impl Admin {
             });
         let (reports, other_nodes) = tokio::join!(join_all(checks), NodeReport::of_other_nodes(&self.engine));
         let add_calls = |(hosted, report): (Arc<HostedAgent>, Option<Report>)| {
-            let report = report.map(|report| self.with_recent_calls(&hosted, report, &other_nodes));
+            let report = self.with_recent_calls(&hosted, report, &other_nodes);
             (hosted.name.clone(), (hosted, report))
         };
         agents.into_iter().zip(reports).map(add_calls).collect()
     }
 
     /// Calls may have failed since the check, or on another node.
-    fn with_recent_calls(&self, hosted: &HostedAgent, report: Report, other_nodes: &[NodeReport]) -> Report {
-        // This node's own check has reached the agent, so trouble elsewhere does not mean that it is down.
+    fn with_recent_calls(
+        &self,
+        hosted: &HostedAgent,
+        report: Option<Report>,
+        other_nodes: &[NodeReport],
+    ) -> Option<Report> {
+        // Only this node's own check can show that the agent is down for everyone.
         let elsewhere = || {
             let Trouble { problem, .. } =
                 other_nodes.iter().find_map(|node| node.trouble.get(&hosted.name))?;
             Some(Trouble { health: Health::Degraded, problem: format!("on another node, {problem}") })
         };
         match trouble_in_recent_calls(&self.engine, hosted).or_else(elsewhere) {
-            Some(Trouble { health, problem }) if health > report.health => {
-                Report { health, problem: Some(problem), ..report }
+            Some(Trouble { health, problem })
+                if report.as_ref().is_none_or(|report| health > report.health) =>
+            {
+                Some(Report { health, problem: Some(problem), card: report.and_then(|report| report.card) })
             }
             _ => report,
         }

@@ -10,8 +10,11 @@ use super::reply::{Json, Problem, Reply};
 /// In bytes.
 const LONGEST_TEXT: usize = 256 << 10;
 
-/// A reference link repeats its URL at each use, so a short text can have very much in its links.
-const LONGEST_URL: usize = 2048;
+/// A short text can stand for very much: a table's rows are filled up with empty cells, and a reference link repeats its
+/// URL at each use. So the result has limits of its own.
+const MOST_TOKENS: usize = 30_000;
+const MOST_CELLS: usize = 200_000;
+const MOST_URL_BYTES: usize = 1 << 20;
 
 pub(super) async fn parse(body: Body) -> Reply {
     let bytes = to_bytes(body, LONGEST_TEXT).await.map_err(|_| {
@@ -21,17 +24,30 @@ pub(super) async fn parse(body: Body) -> Reply {
     // On a thread of its own, since a contrived text takes long enough to hold up clients' calls.
     let parsing = tokio::task::spawn_blocking(move || str::from_utf8(&bytes).map(tokens));
     match parsing.await {
-        Ok(Ok(tokens)) => Ok(Json([("tokens", tokens)].into_iter().collect())),
+        Ok(Ok(Some(tokens))) => Ok(Json([("tokens", tokens)].into_iter().collect())),
+        Ok(Ok(None)) => Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "the text has too much formatting")),
         Ok(Err(_)) => Err(Problem::new(StatusCode::BAD_REQUEST, "the text is not UTF-8")),
         Err(_) => Err(Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "the text cannot be read as Markdown")),
     }
 }
 
-/// A flat list, so that neither side needs recursion for a deeply nested text.
-fn tokens(text: &str) -> Vec<Value> {
+/// A flat list, so that neither side needs recursion for a deeply nested text. `None` if it would be over a limit.
+fn tokens(text: &str) -> Option<Vec<Value>> {
+    // The parser makes every cell before it gives the first, so these are estimated beforehand.
+    let lines = || text.split(['\n', '\r']).filter(|line| !line.is_empty());
+    let most_columns = lines().map(|line| line.matches('|').count()).max().unwrap_or(0);
+    if most_columns * lines().count() > MOST_CELLS {
+        return None;
+    }
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    let (mut tokens, close) = (Vec::new(), || json!({"close": true}));
+    let (mut tokens, mut url_bytes, close) = (Vec::new(), 0, || json!({"close": true}));
     for event in Parser::new_ext(text.trim_start_matches('\u{feff}'), options) {
+        if let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = &event {
+            url_bytes += dest_url.len();
+        }
+        if tokens.len() >= MOST_TOKENS || url_bytes > MOST_URL_BYTES {
+            return None;
+        }
         match event {
             Event::Start(tag) => tokens.push(opening(&tag)),
             Event::End(_) => tokens.push(close()),
@@ -48,12 +64,11 @@ fn tokens(text: &str) -> Vec<Value> {
             | Event::FootnoteReference(text) => tokens.push(json!(*text)),
         }
     }
-    tokens
+    Some(tokens)
 }
 
 fn opening(tag: &Tag) -> Value {
-    let with_url =
-        |name, url: &str| json!({"open": name, "url": if url.len() > LONGEST_URL { "" } else { url }});
+    let with_url = |name, url: &str| json!({"open": name, "url": url});
     match tag {
         Tag::Heading { level, .. } => open(&level.to_string()),
         Tag::BlockQuote(_) => open("blockquote"),
@@ -92,7 +107,7 @@ mod tests {
             }
             _ => ">".to_owned(),
         };
-        Vec::from_iter(tokens(text).iter().map(brief)).join(" ")
+        Vec::from_iter(tokens(text).unwrap().iter().map(brief)).join(" ")
     }
 
     #[test]
@@ -104,7 +119,12 @@ mod tests {
     }
 
     #[test]
-    fn deep_nesting_needs_no_stack() {
-        assert_eq!(tokens(&">".repeat(100_000)).len(), 200_000);
+    fn a_short_text_that_stands_for_very_much_is_refused() {
+        let table = "|a".repeat(512) + "|\n" + &"|-".repeat(512) + "|\n" + &"x\n".repeat(512) + "\n";
+        let links = "[a] ".repeat(600) + "\n\n[a]: http://a/" + &"b".repeat(2000);
+        for text in [table.repeat(85), table, links, ">".repeat(100_000)] {
+            assert_eq!(tokens(&text), None);
+        }
+        assert_eq!(tokens(&">".repeat(10_000)).unwrap().len(), 20_000);
     }
 }

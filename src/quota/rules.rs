@@ -36,6 +36,12 @@ pub(crate) struct Account {
     pub(super) name: Arc<str>,
 }
 
+impl QuotaSettings {
+    pub(super) fn counts_messages(&self) -> bool {
+        self.messages_per_day.or(self.messages_per_month).is_some()
+    }
+}
+
 impl QuotaRules {
     pub(crate) fn add(&mut self, settings: QuotaSettings) -> Result<(), String> {
         let QuotaSettings {
@@ -61,7 +67,7 @@ impl QuotaRules {
 
     pub(crate) fn counts_messages_of_each_caller(&self) -> bool {
         let mut settings = self.0.iter().map(|quota| &quota.settings);
-        settings.any(|it| it.each && it.messages_per_day.or(it.messages_per_month).is_some())
+        settings.any(|it| it.each && it.counts_messages())
     }
 
     pub(crate) fn of_caller(&self, name: &str, held: &Entitlements) -> Vec<Account> {

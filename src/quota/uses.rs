@@ -42,19 +42,23 @@ impl MessageCounts {
         now: Millis,
     ) -> Result<Vec<QuotaUse<'a>>> {
         let counters = store.counts().counters().await?.into_iter().collect();
-        let uses = rules.0.iter().map(|quota| {
+        let mut uses = Vec::new();
+        for quota in &rules.0 {
             let of = |caller: Option<&'a str>| AccountUse {
                 caller,
                 ..self.use_of(Account::new(quota, caller.unwrap_or_default()), &counters, now)
             };
             let mut accounts = match quota.settings.each {
+                true if !quota.settings.counts_messages() => Vec::new(),
                 true => callers.iter().map(|name| of(Some(name))).filter(|it| it.fullness > 0.0).collect(),
                 false => vec![of(None)],
             };
             accounts.sort_by(|a, b| b.fullness.total_cmp(&a.fullness));
-            QuotaUse { settings: &quota.settings, accounts }
-        });
-        Ok(uses.collect())
+            uses.push(QuotaUse { settings: &quota.settings, accounts });
+            // There may be many quotas and very many callers, and this thread serves clients too.
+            tokio::task::yield_now().await;
+        }
+        Ok(uses)
     }
 
     fn use_of(&self, account: Account, counters: &HashMap<Counter, i64>, now: Millis) -> AccountUse<'static> {

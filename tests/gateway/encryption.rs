@@ -45,7 +45,9 @@ async fn no_file_holds_content_and_all_of_it_is_read_after_a_crash() {
         let gateway = Gateway::start(&settings(&puppet, "a", files)).await;
         let client = gateway.client(Binding::Rest);
         let task = client.send(with(message(marked_parts()), "metadata.note", MARKER)).await;
-        client.send(text("fail")).await;
+        let failed = client.send(with(text("fail"), "message.messageId", MARKER)).await;
+        let found = gateway.admin(&format!("GET /api/tasks?messageId={MARKER}")).json().await;
+        assert_eq!(found["tasks"][0]["id"], failed["id"]);
         let hooked = with(
             notifying(&format!("{}/{MARKER}", receiver.url), "hold"),
             "configuration.taskPushNotificationConfig.token",

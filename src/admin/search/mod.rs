@@ -20,7 +20,7 @@ use crate::protocol::Timestamp;
 use crate::store::{Head, Page};
 use filter::{Filter, ScanFilter};
 use indexed::SortKey;
-use scan::{Found, Scan};
+use scan::{Found, SCAN_TIME, Scan};
 
 const PAGE_SIZE: u32 = 50;
 const LARGEST_PAGE: u32 = 200;
@@ -46,7 +46,12 @@ pub(super) async fn tasks(
         }
         Some(conditions) => {
             filter.agent.iter().try_for_each(|agent| permit.check_agent(agent))?;
-            let scan = Scan { filter: &filter, conditions, covers: &|agent| permit.covers(agent) };
+            let scan = Scan {
+                filter: &filter,
+                conditions,
+                time_limit: SCAN_TIME,
+                covers: &|agent| permit.covers(agent),
+            };
             let Found { heads, stopped_at } =
                 scan.page(&**admin.engine.store(), below.map(|(_, id)| id), size).await?;
             let total = (below.is_none() && stopped_at.is_none()).then_some(heads.len() as u64);

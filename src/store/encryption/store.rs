@@ -53,6 +53,7 @@ impl Store for Encrypted {
         *webhook = webhook.as_ref().map(|webhook| keys.encrypt_webhook(head.id, webhook).into());
         failure.iter_mut().for_each(|failure| keys.encrypt_reason(&mut failure.reason));
         keys.encrypt_session(&mut head.link);
+        keys.encrypt_message_ids(head.id, &mut head.message_ids);
         self.inner.append(append).await
     }
 
@@ -143,7 +144,9 @@ impl Store for Encrypted {
     }
 
     async fn search_keys(&self, ids: Range<TaskId>, limit: usize) -> Result<Vec<SearchKeys>> {
-        self.inner.search_keys(ids, limit).await
+        let mut tasks = self.inner.search_keys(ids, limit).await?;
+        tasks.iter_mut().for_each(|task| self.keys.decrypt_message_ids(task.id, &mut task.message_ids));
+        Ok(tasks)
     }
 
     async fn task_ids(&self, after: TaskId, limit: usize) -> Result<Vec<TaskId>> {

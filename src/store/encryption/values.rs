@@ -5,7 +5,7 @@ use base64_simd::STANDARD as BASE64;
 use crate::protocol::TaskPushNotificationConfig;
 use crate::store::keys::Keys;
 use crate::store::{DeadLetter, Head, Page, Result, StoreError, Webhook};
-use crate::task::{Link, Session, TaskId};
+use crate::task::{Link, MessageIds, Session, TaskId};
 
 /// An encrypted value begins with this, which tells it from one that was stored before there were keys.
 const MARK: &str = "(encrypted)";
@@ -40,7 +40,20 @@ impl Keys {
         Ok(())
     }
 
+    /// A retry key is a hash of a message with its id, so only a secret id keeps a short message from being guessed.
+    pub(super) fn encrypt_message_ids(&self, task: TaskId, ids: &mut MessageIds) {
+        *ids = self.encrypt_text(task.0.as_bytes(), ids.as_column()).as_str().into();
+    }
+
+    /// A client's own id may begin with the mark, so ids that do not open stay as they are.
+    pub(super) fn decrypt_message_ids(&self, task: TaskId, ids: &mut MessageIds) {
+        if let Some(plain) = self.decrypt_text(task.0.as_bytes(), ids.as_column()) {
+            *ids = plain.as_str().into();
+        }
+    }
+
     pub(super) fn decrypt_head(&self, mut head: Head) -> Result<Head> {
+        self.decrypt_message_ids(head.id, &mut head.message_ids);
         self.decrypt_session(&mut head.link).map(|()| head)
     }
 
