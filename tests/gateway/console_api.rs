@@ -172,3 +172,18 @@ async fn usage_is_ranked_and_shown_against_quotas() {
     assert_eq!(get("usage?q=aN").await["usage"][0]["caller"], "Ann");
     assert_eq!(get("usage?by=all").await["usage"][0]["messages"], 3);
 }
+
+#[tokio::test]
+async fn a_replica_that_has_never_answered_is_down_although_another_has_stored_its_card() {
+    let (puppet, (_port, away)) = (Puppet::start().await, closed_port());
+    let gateway = Gateway::start(&format!("agents.review.url = ['{}', '{away}']", puppet.url)).await;
+    gateway.client(Binding::Rest).of_agent("review").send(text("hello")).await;
+    let gateway = gateway.crash_and_restart().await;
+    eventually(async || {
+        let addresses = gateway.admin("GET /api/agents/review").json().await["addresses"].take();
+        (addresses[1]["health"] == "down").then_some(())
+    })
+    .await;
+    let replicas = gateway.admin("GET /api/agents/review").json().await["replicas"].take();
+    assert_eq!((&replicas[0]["health"], &replicas[1]["speaks"]), (&json!("up"), &Value::Null));
+}

@@ -56,7 +56,7 @@ impl Remote {
         let fixed: Vec<_> = fixed.collect::<Result<_, _>>()?;
         let has_fixed_authorization = fixed.iter().any(|fixed| fixed.headers.contains_key(AUTHORIZATION));
         let authorizer = authorizer(settings, &addresses, has_fixed_authorization, &resolver)?;
-        let stored_card = Arc::new(StoredCard::new(addresses.iter()));
+        let stored_card = Arc::<StoredCard>::default();
         let mut own_session = Session::default();
         // The same on every node and after a restart, since a platform may start a machine for each session.
         let digest = blake3::derive_key("a2a-gateway own session", addresses[0].identity().as_bytes());

@@ -17,15 +17,15 @@ pub(crate) trait CardStore: Send + Sync {
 }
 
 /// Shared by an agent's replicas.
+#[derive(Default)]
 pub struct StoredCard {
     /// Unset in the command line, which has no store.
     pub store: OnceLock<Arc<dyn CardStore>>,
-    /// A digest of each configured URL. A card from any other URL is not this agent's.
-    sources: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Document {
+    /// A digest of the URL that it came from. It may name that server's addresses, so no other replica can use it.
     source: String,
     /// An index into [`Address::card_locations`]. The URL itself may hold a secret.
     location: usize,
@@ -33,14 +33,10 @@ struct Document {
 }
 
 impl StoredCard {
-    pub fn new<'a>(addresses: impl Iterator<Item = &'a Address>) -> Self {
-        Self { store: OnceLock::new(), sources: addresses.map(source).collect() }
-    }
-
     pub(super) async fn load(&self, address: &Address) -> Option<(AgentCard, CardLocation)> {
         let document: Document = serde_json::from_slice(&self.store.get()?.load().await?).ok()?;
         let location = address.card_locations().into_iter().nth(document.location)?;
-        self.sources.contains(&document.source).then_some((document.card, location))
+        (document.source == source(address)).then_some((document.card, location))
     }
 
     pub(super) async fn save(&self, address: &Address, card: &AgentCard, location: &CardLocation) {
