@@ -8,8 +8,9 @@ use tokio::time::{Instant, sleep};
 
 use super::notification::Notifications;
 use super::post::{Miss, Retry};
-use super::{STORE_PAUSE, Sender, backoff, now};
+use super::{STORE_PAUSE, Sender, now};
 use crate::files::Presenter;
+use crate::net::Backoff;
 use crate::store::{Cursor, CursorId, Next, Result};
 use crate::task::{Millis, Position};
 use crate::telemetry::{Attempt, AttemptOutcome};
@@ -19,6 +20,11 @@ const TURN: Duration = Duration::from_secs(1);
 
 /// How long a request in flight may take once the gateway is stopping.
 const GRACE: Duration = Duration::from_secs(1);
+
+const BACKOFF: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(3600) };
+
+/// The most of a `Retry-After` that is honoured, so that a receiver cannot keep a task from expiring.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(6 * 3600);
 
 pub(super) async fn run(sender: Arc<Sender>, ticket: Arc<Semaphore>, id: CursorId) {
     let outbox = sender.store.outbox();
@@ -137,7 +143,7 @@ impl Turn<'_> {
         match pause {
             Some(asked) => {
                 tracing::debug!(%task, receiver, failures, reason, "a webhook will be tried again");
-                Next::Retry { at: in_time(backoff::wait(failures, asked, fastrand::f64())), failures }
+                Next::Retry { at: in_time(retry_delay(failures, asked, fastrand::f64())), failures }
             }
             None => {
                 tracing::warn!(%task, receiver, failures, reason, "a webhook became a dead letter");
@@ -150,6 +156,31 @@ impl Turn<'_> {
     }
 }
 
+/// The wait after so many failures in a row, for a receiver that has `asked` for one.
+fn retry_delay(failures: u32, asked: Duration, jitter: f64) -> Duration {
+    BACKOFF.delay(failures, jitter).max(asked.min(LONGEST_RETRY_AFTER))
+}
+
 fn in_time(wait: Duration) -> Millis {
     now() + wait.as_millis() as Millis
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::push::Settings;
+
+    #[test]
+    fn doubles_from_a_second_to_an_hour_and_lasts_a_day() {
+        let seconds = |failures| retry_delay(failures, Duration::ZERO, 0.5).as_secs();
+        assert_eq!([1, 2, 3, 12, 13, u32::MAX].map(seconds), [1, 2, 4, 2048, 3600, 3600]);
+        assert_eq!((1..Settings::default().attempts.get()).map(seconds).sum::<u64>() / 3600, 24);
+        assert_eq!([0.0, 1.0].map(|jitter| retry_delay(3, Duration::ZERO, jitter).as_secs()), [3, 5]);
+    }
+
+    #[test]
+    fn honours_retry_after_within_reason() {
+        assert_eq!(retry_delay(1, Duration::from_secs(90), 0.0), Duration::from_secs(90));
+        assert_eq!(retry_delay(1, Duration::MAX, 0.0), LONGEST_RETRY_AFTER);
+    }
 }

@@ -3,7 +3,6 @@
 //! Each receiver with work has a [`Lane`], which runs a [`delivery`] for each webhook that is due. The store
 //! says when there is news, so nothing is polled, and it holds every queue, so a backlog costs no memory.
 
-mod backoff;
 mod delivery;
 mod guard;
 mod lane;
