@@ -33,12 +33,6 @@ pub(crate) struct TraceContext {
     state: Box<str>,
 }
 
-impl TraceId {
-    pub(crate) fn new() -> Self {
-        Self(fastrand::u128(1..))
-    }
-}
-
 impl fmt::Display for TraceId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{:032x}", self.0)

@@ -46,27 +46,22 @@ pub(crate) struct Telemetry {
 impl Telemetry {
     /// Exports spans if the `OTEL_*` variables ask for it. A mistake in those stops no gateway.
     pub(crate) fn from_env(proxy: Proxy) -> Self {
-        let tracer = Tracer::configured(&|name| std::env::var(name).ok(), proxy).unwrap_or_else(|problem| {
+        let tracer = Tracer::from_env(proxy).unwrap_or_else(|problem| {
             tracing::warn!("spans are not exported: {problem}");
             None
         });
         Self { tracer: tracer.map(Arc::new), ..Self::default() }
     }
 
-    /// Keeps the history and exports spans until `stop`.
+    /// Keeps the history until `stop`.
     pub(crate) async fn run(self: Arc<Self>, stop: CancellationToken) {
-        let export = async {
-            if let Some(tracer) = &self.tracer {
-                tracer.exporter.run(&stop).await;
-            }
-        };
-        tokio::join!(stop.run_until_cancelled(self.keep_history()), export);
+        stop.run_until_cancelled(self.keep_history()).await;
     }
 
     /// Exports the spans that still wait.
     pub(crate) async fn flush(&self) {
         if let Some(tracer) = &self.tracer {
-            tracer.exporter.flush().await;
+            tracer.clone().flush().await;
         }
     }
 

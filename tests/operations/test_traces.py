@@ -39,7 +39,7 @@ def test_one_trace_spans_client_gateway_and_agent(agents, collector, tmp_path, p
         "OTEL_EXPORTER_OTLP_ENDPOINT": collector.grpc_url if protocol == "grpc" else collector.url,
         "OTEL_EXPORTER_OTLP_PROTOCOL": protocol,
         "OTEL_EXPORTER_OTLP_HEADERS": "x-team=on%20call",
-        "OTEL_RESOURCE_ATTRIBUTES": "region=north",
+        "OTEL_RESOURCE_ATTRIBUTES": "region=far%20north",
         "OTEL_BSP_SCHEDULE_DELAY": 50,
     }
     with Gateway(tmp_path, agents, **environment) as gateway:
@@ -57,7 +57,7 @@ def test_one_trace_spans_client_gateway_and_agent(agents, collector, tmp_path, p
     assert (call.proto.kind, turn.proto.kind) == (2, 3)
     assert client.proto.start_time_unix_nano < call.proto.start_time_unix_nano
     assert call.proto.start_time_unix_nano < turn.proto.end_time_unix_nano
-    assert (turn.resource["region"], turn.headers["x-team"]) == ("north", "on call")
+    assert (turn.resource["region"], turn.headers["x-team"]) == ("far north", "on call")
 
 
 def test_each_turn_has_a_span_and_a_stopping_gateway_sends_them(agents, collector, tmp_path):
@@ -81,6 +81,34 @@ def test_each_turn_has_a_span_and_a_stopping_gateway_sends_them(agents, collecto
     assert collector.find(trace=traces["count"][0]) is None
 
 
+def test_the_variables_for_traces_alone_and_the_sampler_apply(agents, collector, tmp_path):
+    environment = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": f"{collector.url}/elsewhere",
+        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": f"{collector.url}/v1/traces",
+        "OTEL_RESOURCE_ATTRIBUTES": "service.name=replaced",
+        "OTEL_SERVICE_NAME": "edge",
+        "OTEL_TRACES_SAMPLER": "traceidratio",
+        "OTEL_TRACES_SAMPLER_ARG": "0.25",
+    }
+    # The second half of a trace's id decides, whatever its parent says.
+    low, high = (secrets.token_hex(8) + digit * 16 for digit in "1f")
+    with Gateway(tmp_path, agents, **environment) as gateway:
+        gateway.send("count", headers={"traceparent": f"00-{high}-{PARENT}-01"})
+        gateway.send("count", headers={"traceparent": f"00-{low}-{PARENT}-00"})
+        gateway.child.terminate()
+        assert arrival(collector, trace=low, service="edge", parent=PARENT)
+    assert collector.find(trace=high, service="edge") is None
+
+
+def test_a_mistake_in_a_variable_is_logged_without_its_value(agents, collector, tmp_path):
+    environment = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_EXPORTER_OTLP_HEADERS": "a secret"}
+    with Gateway(tmp_path, agents, **environment) as gateway:
+        assert gateway.send("count")["status"]["state"] == "TASK_STATE_COMPLETED"
+    log = gateway.log.read_text()
+    assert "spans are not exported: OTEL_EXPORTER_OTLP_HEADERS must be" in log
+    assert "secret" not in log
+
+
 def test_by_default_the_agent_gets_the_clients_own_context(gateway, collector):
     trace, headers = traced()
     gateway.send("count", headers=headers)
@@ -89,11 +117,12 @@ def test_by_default_the_agent_gets_the_clients_own_context(gateway, collector):
 
 def test_a_collector_that_refuses_is_reported_and_fails_no_call(agents, receiver, tmp_path):
     receiver.status = 503
-    environment = {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url, "OTEL_BSP_SCHEDULE_DELAY": 10}
-    with Gateway(tmp_path, agents, **environment) as gateway:
+    environment = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"{receiver.url}/secret", "OTEL_BSP_SCHEDULE_DELAY": 10}
+    with Gateway(tmp_path, agents, RUST_LOG="debug", **environment) as gateway:
         gateway.send("count")
         wait_for(lambda: "it answered 503" in gateway.log.read_text(), "the warning")
         assert gateway.send("count")["status"]["state"] == "TASK_STATE_COMPLETED"
+    assert "secret" not in gateway.log.read_text()
 
 
 @pytest.mark.parametrize("log_format", ["text", "JSON"])

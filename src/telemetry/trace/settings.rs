@@ -1,30 +1,28 @@
-//! What the standard `OTEL_*` variables say about traces.
+//! The part of the `OTEL_*` variables that the OpenTelemetry crates leave to the program.
+//!
+//! The crates read the endpoint, the headers, the sampler and the batch delay. They do not decide whether to export at
+//! all, they leave the time-out to the HTTP client, and they replace a value that they cannot read with a default.
 
-use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::time::Duration;
 
-use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use http::{HeaderName, HeaderValue, Uri};
+use opentelemetry::KeyValue;
+use opentelemetry_otlp::OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT;
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::resource::{EnvResourceDetector, ResourceDetector};
 use percent_encoding::percent_decode_str;
 
-use super::{TraceId, TraceParent};
-
+const GRPC_ENDPOINT: &str = "http://localhost:4317";
 const GRPC_METHOD: &str = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";
 
-/// Looks a variable up.
-pub(in crate::telemetry) type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
-
 pub(super) struct Settings {
-    pub url: Uri,
-    pub is_grpc: bool,
-    pub headers: HeaderMap,
+    /// `None` for `http/protobuf`, whose URL the exporter finds itself.
+    pub grpc_url: Option<String>,
     pub timeout: Duration,
-    /// How long a span may wait for others to share its request.
-    pub delay: Duration,
-    pub resource: BTreeMap<String, String>,
-    pub sampler: Sampler,
 }
 
-/// A variable that is set. Errors name it, but never quote it: it may hold a secret.
+/// A variable that is set and not empty.
 struct Variable {
     name: String,
     value: String,
@@ -32,126 +30,105 @@ struct Variable {
 
 impl Settings {
     /// `None` unless an endpoint or the exporter is named.
-    pub(super) fn read(environment: Environment) -> Result<Option<Self>, String> {
+    pub(super) fn read(environment: &dyn Fn(&str) -> Option<String>) -> Result<Option<Self>, String> {
         let get = |name: &str| {
             let name = format!("OTEL_{name}");
-            let value = environment(&name)?.trim().to_owned();
-            (!value.is_empty()).then_some(Variable { name, value })
+            let value = environment(&name).filter(|value| !value.is_empty())?;
+            Some(Variable { name, value })
         };
         let otlp =
             |name| get(&format!("EXPORTER_OTLP_TRACES_{name}")).or(get(&format!("EXPORTER_OTLP_{name}")));
-        let endpoint = otlp("ENDPOINT");
         let is_wanted =
-            get("TRACES_EXPORTER").map_or(endpoint.is_some(), |exporters| exporters.lists("otlp"));
+            get("TRACES_EXPORTER").map_or(otlp("ENDPOINT").is_some(), |exporters| exporters.lists("otlp"));
         if !is_wanted || get("SDK_DISABLED").is_some_and(|disabled| disabled.lists("true")) {
             return Ok(None);
         }
-        let is_grpc = match otlp("PROTOCOL") {
-            Some(protocol) if protocol.lists("grpc") => true,
-            Some(other) if !other.lists("http/protobuf") => {
-                return Err(other.must_be("grpc or http/protobuf"));
-            }
-            _ => false,
-        };
-        let mut resource = BTreeMap::from([
-            ("service.name".to_owned(), env!("CARGO_PKG_NAME").to_owned()),
-            ("service.version".to_owned(), env!("CARGO_PKG_VERSION").to_owned()),
-        ]);
-        resource.extend(get("RESOURCE_ATTRIBUTES").map_or(Ok(Vec::new()), |list| list.pairs())?);
-        resource.extend(get("SERVICE_NAME").map(|name| ("service.name".to_owned(), name.value)));
+
+        // A mistyped sampler would otherwise export every trace, and a delay of 0 would keep a core busy.
+        let has_ratio = get("TRACES_SAMPLER").is_some_and(|sampler| sampler.value.ends_with("traceidratio"));
+        let samplers = "always_on, always_off or traceidratio, or one of them after parentbased_";
+        check(get("TRACES_SAMPLER"), is_sampler, samplers)?;
+        check(get("TRACES_SAMPLER_ARG").filter(|_| has_ratio), is_ratio, "a number from 0 to 1")?;
+        check(get("BSP_SCHEDULE_DELAY"), |text| duration(text).is_some(), "milliseconds, above 0")?;
+        check(get("RESOURCE_ATTRIBUTES"), |text| is_list_of(text, |_, _| true), "key=value,key=value")?;
+        check(otlp("HEADERS"), |text| is_list_of(text, is_header), "HTTP headers, as key=value,key=value")?;
+        check(otlp("PROTOCOL"), is_protocol, "grpc or http/protobuf")?;
+        let endpoint = check(otlp("ENDPOINT"), is_url, "a URL that starts with http:// or https://")?;
+        let timeout = check(otlp("TIMEOUT"), |text| duration(text).is_some(), "milliseconds, above 0")?;
+
+        let is_grpc = otlp("PROTOCOL").is_some_and(|protocol| protocol.lists("grpc"));
+        let base = endpoint.as_deref().unwrap_or(GRPC_ENDPOINT).trim_end_matches('/');
         Ok(Some(Self {
-            url: url(endpoint, is_grpc)?,
-            is_grpc,
-            headers: otlp("HEADERS").map_or(Ok(HeaderMap::new()), |list| list.headers())?,
-            timeout: otlp("TIMEOUT").map_or(Ok(Duration::from_secs(10)), |it| it.duration())?,
-            delay: get("BSP_SCHEDULE_DELAY").map_or(Ok(Duration::from_secs(5)), |it| it.duration())?,
-            resource,
-            sampler: Sampler::read(get("TRACES_SAMPLER"), get("TRACES_SAMPLER_ARG"))?,
+            grpc_url: is_grpc.then(|| format!("{base}{GRPC_METHOD}")),
+            timeout: timeout.as_deref().and_then(duration).unwrap_or(OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT),
         }))
     }
 }
 
-fn url(endpoint: Option<Variable>, is_grpc: bool) -> Result<Uri, String> {
-    let endpoint = endpoint.unwrap_or_else(|| Variable {
-        name: String::new(),
-        value: format!("http://localhost:{}", if is_grpc { 4317 } else { 4318 }),
-    });
-    let base = endpoint.value.trim_end_matches('/');
-    let url = match () {
-        () if is_grpc => format!("{base}{GRPC_METHOD}"),
-        // The variable for traces alone gives the whole URL.
-        () if endpoint.name.contains("TRACES") => endpoint.value.clone(),
-        () => format!("{base}/v1/traces"),
-    };
-    let url = url.parse().ok().filter(|url: &Uri| matches!(url.scheme_str(), Some("http" | "https")));
-    url.ok_or_else(|| endpoint.must_be("a URL that starts with http:// or https://"))
+/// What every span says of this process. Later attributes replace earlier ones.
+pub(super) fn resource() -> Resource {
+    // The standard has these percent-encoded, and the SDK does not decode them.
+    let listed = EnvResourceDetector::new().detect();
+    let listed =
+        listed.iter().map(|(key, value)| KeyValue::new(decode(key.as_str()), decode(&value.as_str())));
+    let name = std::env::var("OTEL_SERVICE_NAME").ok().filter(|name| !name.is_empty());
+    Resource::builder_empty()
+        .with_service_name(env!("CARGO_PKG_NAME"))
+        .with_attribute(KeyValue::new("service.version", env!("CARGO_PKG_VERSION")))
+        .with_attributes(listed)
+        .with_attributes(name.map(|name| KeyValue::new("service.name", name)))
+        .build()
 }
 
 impl Variable {
-    fn must_be(&self, what: &str) -> String {
-        format!("{} must be {what}", self.name)
-    }
-
     fn lists(&self, word: &str) -> bool {
         self.value.split(',').any(|item| item.trim().eq_ignore_ascii_case(word))
     }
+}
 
-    fn duration(&self) -> Result<Duration, String> {
-        let millis = self.value.parse::<std::num::NonZeroU32>();
-        Ok(Duration::from_millis(millis.map_err(|_| self.must_be("milliseconds, above 0"))?.get().into()))
-    }
-
-    fn pairs(&self) -> Result<Vec<(String, String)>, String> {
-        let decode = |text: &str| percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
-        let pair = |item: &str| item.split_once('=').map(|(key, value)| (decode(key), decode(value)));
-        let pairs: Option<_> =
-            self.value.split(',').filter(|item| !item.trim().is_empty()).map(pair).collect();
-        pairs.ok_or_else(|| self.must_be("a list such as key=value,key=value"))
-    }
-
-    fn headers(&self) -> Result<HeaderMap, String> {
-        let header = |(name, value): (String, String)| {
-            Some((HeaderName::try_from(name).ok()?, HeaderValue::try_from(value).ok()?))
-        };
-        let headers: Option<_> = self.pairs()?.into_iter().map(header).collect();
-        headers.ok_or_else(|| self.must_be("a list of HTTP headers"))
+/// The variable's value, if it is valid. The error does not quote it, since it may hold a secret.
+fn check(
+    variable: Option<Variable>,
+    is_valid: fn(&str) -> bool,
+    form: &str,
+) -> Result<Option<String>, String> {
+    match variable {
+        Some(Variable { name, value }) if !is_valid(&value) => Err(format!("{name} must be {form}")),
+        valid => Ok(valid.map(|variable| variable.value)),
     }
 }
 
-/// Decides which traces are recorded.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Sampler {
-    follows_parent: bool,
-    share: f64,
+fn duration(millis: &str) -> Option<Duration> {
+    millis.parse::<NonZeroU32>().ok().map(|millis| Duration::from_millis(millis.get().into()))
 }
 
-impl Sampler {
-    fn read(name: Option<Variable>, argument: Option<Variable>) -> Result<Self, String> {
-        let Some(name) = name else { return Ok(Self { follows_parent: true, share: 1.0 }) };
-        let rule = name.value.to_ascii_lowercase();
-        let own_rule = rule.strip_prefix("parentbased_");
-        let share = match (own_rule.unwrap_or(&rule), argument) {
-            ("always_on", _) | ("traceidratio", None) => 1.0,
-            ("always_off", _) => 0.0,
-            ("traceidratio", Some(share)) => (share.value.parse().ok())
-                .filter(|share| (0.0..=1.0).contains(share))
-                .ok_or_else(|| share.must_be("a number from 0 to 1"))?,
-            _ => {
-                return Err(
-                    name.must_be("always_on, always_off or traceidratio, or one of them after parentbased_")
-                );
-            }
-        };
-        Ok(Self { follows_parent: own_rule.is_some(), share })
-    }
+fn is_sampler(text: &str) -> bool {
+    matches!(text.strip_prefix("parentbased_").unwrap_or(text), "always_on" | "always_off" | "traceidratio")
+}
 
-    /// The trace's id decides, so that all of its spans fare alike.
-    pub(super) fn takes(self, trace: TraceId, parent: Option<TraceParent>) -> bool {
-        match parent {
-            Some(parent) if self.follows_parent => parent.is_sampled,
-            _ => u128::from(trace.0 as u64) < (self.share * 2f64.powi(64)) as u128,
-        }
-    }
+fn is_ratio(text: &str) -> bool {
+    text.parse().is_ok_and(|ratio| (0.0..=1.0).contains(&ratio))
+}
+
+fn is_protocol(text: &str) -> bool {
+    ["grpc", "http/protobuf"].iter().any(|protocol| text.trim().eq_ignore_ascii_case(protocol))
+}
+
+fn is_url(text: &str) -> bool {
+    text.parse().is_ok_and(|url: Uri| matches!(url.scheme_str(), Some("http" | "https")))
+}
+
+fn is_list_of(text: &str, is_pair: fn(&str, &str) -> bool) -> bool {
+    let mut items = text.split(',').filter(|item| !item.trim().is_empty());
+    items.all(|item| item.split_once('=').is_some_and(|(key, value)| is_pair(key.trim(), value.trim())))
+}
+
+fn is_header(name: &str, value: &str) -> bool {
+    HeaderName::try_from(name).is_ok() && HeaderValue::try_from(decode(value)).is_ok()
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 #[cfg(test)]
@@ -166,49 +143,48 @@ mod tests {
     }
 
     #[test]
-    fn the_variables_say_whether_and_where_spans_go() {
-        for (variables, url) in [
-            ("SERVICE_NAME=edge EXPORTER_OTLP_ENDPOINT=", None),
-            ("EXPORTER_OTLP_ENDPOINT=http://c SDK_DISABLED=TRUE", None),
-            ("EXPORTER_OTLP_ENDPOINT=http://c TRACES_EXPORTER=none", None),
-            ("TRACES_EXPORTER=console,otlp", Some("http://localhost:4318/v1/traces".to_owned())),
-            ("EXPORTER_OTLP_ENDPOINT=https://c/otlp/", Some("https://c/otlp/v1/traces".to_owned())),
-            (
-                "EXPORTER_OTLP_ENDPOINT=http://c EXPORTER_OTLP_TRACES_ENDPOINT=http://d/t",
-                Some("http://d/t".into()),
-            ),
-            (
-                "TRACES_EXPORTER=otlp EXPORTER_OTLP_PROTOCOL=GRPC",
-                Some(format!("http://localhost:4317{GRPC_METHOD}")),
-            ),
+    fn the_variables_say_whether_spans_are_exported() {
+        for (variables, is_exported) in [
+            ("SERVICE_NAME=edge EXPORTER_OTLP_ENDPOINT=", false),
+            ("EXPORTER_OTLP_ENDPOINT=http://c SDK_DISABLED=TRUE", false),
+            ("EXPORTER_OTLP_ENDPOINT=http://c TRACES_EXPORTER=none", false),
+            ("TRACES_EXPORTER=console,otlp", true),
+            ("EXPORTER_OTLP_TRACES_ENDPOINT=http://c/t", true),
         ] {
-            assert_eq!(read(variables).unwrap().map(|settings| settings.url.to_string()), url, "{variables}");
+            assert_eq!(read(variables).unwrap().is_some(), is_exported, "{variables}");
+        }
+    }
+
+    #[test]
+    fn grpc_goes_to_its_method_at_the_endpoint() {
+        for (variables, base) in [
+            ("", "http://localhost:4317"),
+            ("EXPORTER_OTLP_ENDPOINT=http://c EXPORTER_OTLP_TRACES_ENDPOINT=https://d/", "https://d"),
+        ] {
+            let settings = read(&format!("TRACES_EXPORTER=otlp EXPORTER_OTLP_PROTOCOL=GRPC {variables}"));
+            assert_eq!(settings.unwrap().unwrap().grpc_url, Some(format!("{base}{GRPC_METHOD}")));
         }
     }
 
     #[test]
     fn a_mistake_names_its_variable_and_not_its_value() {
-        for name in
-            ["EXPORTER_OTLP_ENDPOINT", "EXPORTER_OTLP_HEADERS", "EXPORTER_OTLP_PROTOCOL", "TRACES_SAMPLER"]
-        {
-            let problem = read(&format!("TRACES_EXPORTER=otlp {name}=secret")).err().unwrap();
-            assert!(problem.contains(name) && !problem.contains("secret"), "{problem}");
+        for mistake in [
+            "EXPORTER_OTLP_ENDPOINT=secret",
+            "EXPORTER_OTLP_HEADERS=secret",
+            "EXPORTER_OTLP_TRACES_HEADERS=key=secret%0A",
+            "EXPORTER_OTLP_PROTOCOL=secret",
+            "EXPORTER_OTLP_TIMEOUT=secret",
+            "RESOURCE_ATTRIBUTES=secret",
+            "BSP_SCHEDULE_DELAY=0",
+            "TRACES_SAMPLER=secret",
+            "TRACES_SAMPLER_ARG=25 TRACES_SAMPLER=parentbased_traceidratio",
+        ] {
+            let problem = read(&format!("TRACES_EXPORTER=otlp {mistake}")).err().expect(mistake);
+            let name = mistake.split_once('=').unwrap().0;
+            assert!(
+                problem.starts_with(&format!("OTEL_{name} ")) && !problem.contains("secret"),
+                "{problem}"
+            );
         }
-    }
-
-    #[test]
-    fn a_sampler_follows_the_parent_or_the_id() {
-        let sampler = |name| {
-            let variables = format!("TRACES_EXPORTER=otlp TRACES_SAMPLER={name} TRACES_SAMPLER_ARG=0.25");
-            read(&variables).unwrap().unwrap().sampler
-        };
-        let (low, high) = (TraceId(1 << 61), TraceId(u128::MAX));
-        let sampled = Some(TraceParent { trace: high, span: 1, is_sampled: true });
-        let verdicts =
-            |name| [(low, None), (high, None), (high, sampled)].map(|(id, up)| sampler(name).takes(id, up));
-        assert_eq!(verdicts("always_on"), [true, true, true]);
-        assert_eq!(verdicts("traceidratio"), [true, false, false]);
-        assert_eq!(verdicts("parentbased_traceidratio"), [true, false, true]);
-        assert_eq!(verdicts("parentbased_always_off"), [false, false, true]);
     }
 }
