@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use http::HeaderMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::credentials::{Digest, Failure, authorization, digest};
@@ -26,8 +27,9 @@ pub(crate) struct AdminSettings {
     pub tls: Option<Arc<Tls>>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "WrittenUser")]
+#[schemars(with = "WrittenUser")]
 pub(crate) struct AdminUser {
     name: Label,
     grant: Grant,
@@ -41,14 +43,22 @@ enum Proof {
     Oidc(Allow),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with a `name`, a `role` and a `token`")]
 struct WrittenUser {
+    /// Its name in the audit log.
     name: Label,
+    /// What it may do: `viewer`, `support` or `operator`.
     role: Role,
+    /// Its bearer token. Give this, `sha256` or `allow`.
     token: Option<Secret>,
+    /// The token's hash, in hex.
     sha256: Option<String>,
+    /// The people of `[admin.oidc]` who get this role, as in an agent's `allow`.
+    #[schemars(with = "Option<Vec<String>>")]
     allow: Option<Allow>,
+    /// The agents that the role is for. A name may end in `*`. Otherwise all.
+    #[schemars(with = "Option<Vec<String>>")]
     agents: Option<Vec<AgentPattern>>,
 }
 

@@ -12,6 +12,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::task::{ANONYMOUS, Entitlements, User};
@@ -84,7 +85,7 @@ fn is_name(text: &str) -> bool {
 }
 
 /// A name that the operator gives to a key's caller or to an issuer.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub(crate) struct Label(pub String);
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use http::HeaderName;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de::Error};
 use url::Url;
 
@@ -15,15 +16,20 @@ use crate::protocol::limits::{DELEGATION_DEPTH, DELEGATION_TASKS, IN_FLIGHT, MES
 use crate::quota::limiter::{Rate, read_rate};
 use crate::task::Entitlements;
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(crate) struct Auth {
-    /// Whether callers without credentials are served.
+    /// Serves callers that have no credentials.
     pub anonymous: bool,
+    /// Where API keys are looked for: `header:NAME`, `query:NAME` or `cookie:NAME`.
+    #[schemars(with = "Option<Vec<String>>", extend("default" = ["header:X-API-Key"]))]
     pub(super) api_key_in: Option<Vec<KeyPlace>>,
+    /// API keys, which also work as bearer tokens.
     pub(super) keys: Vec<Key>,
+    /// Issuers of JWTs.
     pub(super) jwt: Vec<Jwt>,
-    /// Only one, since a token that nobody knows would otherwise be shown to every provider.
+    /// The provider that is asked about opaque tokens.
+    // Only one, since a token that nobody knows would otherwise be shown to every provider.
     pub(super) introspection: Option<Introspection>,
 }
 
@@ -67,22 +73,28 @@ impl TryFrom<String> for KeyPlace {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "WrittenKey")]
+#[schemars(with = "WrittenKey")]
 pub(super) struct Key {
     pub caller: Label,
     pub digest: Digest,
     pub entitlements: Entitlements,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with a `caller` and a `key`")]
 struct WrittenKey {
+    /// The caller that the key stands for.
     caller: Label,
+    /// The key itself. Give this or `sha256`.
     key: Option<Secret>,
+    /// The key's hash, in hex.
     sha256: Option<String>,
+    /// The scopes that the caller holds.
     #[serde(default)]
     scopes: Vec<String>,
+    /// The groups that the caller is in.
     #[serde(default)]
     groups: Vec<String>,
 }
@@ -111,23 +123,28 @@ pub(super) fn written_digest(
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(remote = "Self", deny_unknown_fields, expecting = "a table with an `issuer` and an `audience`")]
 pub(super) struct Jwt {
+    /// The issuer's URL, as in its tokens.
     pub issuer: ProviderUrl,
+    /// The audience that a token must name. Give this, `client_ids` or both.
     pub audience: Option<String>,
-    /// The applications whose tokens are taken, even if those name no audience. Empty for any.
+    /// The applications whose access tokens are taken, even if those name no audience.
     #[serde(default)]
     pub client_ids: Vec<String>,
-    /// Stands for the issuer in callers' names.
+    /// Stands for the provider's URL in callers' names.
     pub name: Option<Label>,
+    /// The claim that lists a caller's groups: its name, or a path with dots.
+    #[schemars(extend("default" = "groups"))]
     pub groups_claim: Option<String>,
-    /// Where the keys are, for an issuer without OpenID Connect discovery.
+    /// Where its keys are. Otherwise OpenID Connect discovery finds them.
     pub jwks_url: Option<ProviderUrl>,
-    /// The keys themselves, for an issuer that the gateway cannot reach.
+    /// A file with its keys, which are then not fetched.
     pub jwks_file: Option<PathBuf>,
-    /// A file with a bearer token, for an issuer that shows its keys only to those who have one.
+    /// A file with a bearer token for fetching its keys.
     pub jwks_token_file: Option<PathBuf>,
+    /// A PEM file of the authorities to trust for the issuer.
     pub ca: Option<PathBuf>,
     /// Where clients get tokens, for the card.
     pub token_url: Option<ProviderUrl>,
@@ -141,21 +158,28 @@ impl<'de> Deserialize<'de> for Jwt {
     }
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with a `url`, client credentials and an `audience`")]
 pub(super) struct Introspection {
+    /// Its introspection endpoint.
     pub url: ProviderUrl,
+    /// The gateway's name at the provider.
     pub client_id: String,
+    /// Its password there.
     pub client_secret: Secret,
-    /// `*` leaves it to the provider.
+    /// The audience that a token must name. `*` leaves that to the provider.
     pub audience: String,
+    /// Stands for the provider's URL in callers' names.
     pub name: Option<Label>,
+    /// The claim that lists a caller's groups: its name, or a path with dots.
+    #[schemars(extend("default" = "groups"))]
     pub groups_claim: Option<String>,
+    /// Where clients get tokens, for the card.
     pub token_url: Option<ProviderUrl>,
 }
 
 /// A key or password. It has no `Debug`, so it cannot slip into a log.
-#[derive(Clone)]
+#[derive(Clone, JsonSchema)]
 pub(crate) struct Secret(pub(super) String);
 
 impl<'de> Deserialize<'de> for Secret {
@@ -180,27 +204,40 @@ impl FromStr for Secret {
 }
 
 /// What each caller may do.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(crate) struct Limits {
+    /// The steady rate of requests. Otherwise there is no limit.
     #[serde(deserialize_with = "read_rate")]
+    #[schemars(range(min = 1e-5, max = 1e9))]
     requests_per_second: Option<f64>,
+    /// How many requests can be saved up. Otherwise a second's worth.
     burst: Option<NonZeroU32>,
+    /// Tasks that are being worked on.
+    #[schemars(extend("default" = 10000))]
     pub open_tasks: Option<usize>,
+    /// Open streams.
+    #[schemars(extend("default" = 10000))]
     pub streams: Option<usize>,
-    /// Bytes in a request.
+    /// The size of a request, up to `512MiB`.
     #[serde(deserialize_with = "size::<_, 512>")]
+    #[schemars(with = "String", extend("default" = "32MiB"))]
     pub message_size: usize,
-    /// Bytes in the large requests of all callers together.
+    /// The memory for all the large requests, replies and reads that the gateway holds at once.
     #[serde(deserialize_with = "size::<_, { 1 << 20 }>")]
+    #[schemars(with = "String", extend("default" = "256MiB"))]
     pub in_flight: usize,
-    /// Levels of tasks below a root. A path of more would not fit an entry of PostgreSQL's indexes.
+    /// Levels of delegated tasks below one root task.
+    // A path of more than 100 would not fit an entry of PostgreSQL's indexes.
     #[serde(deserialize_with = "count::<_, 100>")]
+    #[schemars(range(max = 100))]
     pub delegation_depth: usize,
-    /// Tasks below a root. A cancel reads them all at once.
+    /// Delegated tasks below one root task.
+    // A cancel reads them all at once.
     #[serde(deserialize_with = "count::<_, 100_000>")]
+    #[schemars(range(max = 100_000))]
     pub delegation_tasks: usize,
-    /// For each address.
+    /// Wrong credentials from one address.
     pub(super) failed_logins_per_minute: NonZeroU32,
 }
 
@@ -249,10 +286,11 @@ pub(crate) fn read_size(text: &str, most_mib: usize) -> Result<usize, String> {
     read().ok_or_else(|| format!("expected a size such as \"256KiB\" or \"32MiB\", up to {most_mib} MiB"))
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(crate) struct Cors {
-    /// The sites whose pages may call the gateway.
+    /// Their origins, such as `https://app.example.com`.
+    #[schemars(with = "Vec<String>")]
     pub(super) origins: Vec<Origin>,
 }
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::Result;
-use crate::config::{SCHEMA, STARTER};
+use crate::config::{STARTER, json_schema};
 use crate::server::say;
 
 /// Write a short settings file to start from
@@ -35,7 +35,7 @@ pub(super) struct Schema;
 
 impl Schema {
     pub(super) fn run(self) -> Result {
-        say(SCHEMA.trim_end());
+        say(format_args!("{:#}", json_schema().as_value()));
         Ok(())
     }
 }

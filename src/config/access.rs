@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{ADMIN_LISTEN, AgentConfig, Config, ConfigError};
@@ -14,19 +15,24 @@ const WAYS: &str = "anyone who reached the gateway could use every agent. Do one
   - authenticate them by the keys of `a2a-gateway keys create`: set `keys = true` under [registry]
   - serve everyone: pass --allow-anonymous, or set `anonymous = true` under [auth]";
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with a `cert` and a `key`")]
 pub(super) struct TlsTable {
+    /// A PEM file with the certificate and its chain.
     cert: String,
+    /// A PEM file with its private key.
     key: String,
+    /// A PEM file of authorities. A certificate that one of them signed names a caller.
     client_ca: Option<String>,
 }
 
 /// Operators sign in by token, so it has no `client_ca`.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with a `cert` and a `key`")]
 pub(super) struct AdminTlsTable {
+    /// A PEM file with the certificate and its chain.
     cert: String,
+    /// A PEM file with its private key.
     key: String,
 }
 

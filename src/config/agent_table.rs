@@ -1,15 +1,16 @@
 //! The keys of an agent's table, in the settings file or in the registry.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use http::header::AUTHORIZATION;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserializer, Visitor};
-use toml::Spanned;
 
-use super::document::{self, Document, Text, value};
+use super::document::{self, Document, Spanned, Text, value};
 use super::values::{duration, nonzero_duration};
 use super::{AgentConfig, ConfigError, OFFER, Source};
 use crate::access::{self, AgentAccess, Allow, CallerName};
@@ -20,40 +21,79 @@ use crate::agents::{
 use crate::bindings::forwardable;
 use crate::protocol::{Binding, Dialect};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with a `url`")]
 pub(super) struct AgentTable {
+    /// The agent's base URL, below which its card is looked up, or the card's own URL. A list names replicas, each as a
+    /// URL or as `{ url, weight }`.
     url: Spanned<Urls>,
+    /// Where calls go: a URL, or `host:port`. Otherwise the host of `url`, with the card's path or gRPC port.
     endpoint: Option<String>,
+    /// How the agent is called: `jsonrpc`, `rest` or `grpc`. Otherwise its card decides.
+    #[schemars(with = "Option<String>", extend("examples" = ["jsonrpc", "rest", "grpc"]))]
     binding: Option<Binding>,
+    /// Sent with every request to the agent, the card's included.
     #[serde(default)]
     headers: BTreeMap<String, String>,
+    /// Gets a bearer token for the agent from an OAuth2 provider.
     oauth: Option<OAuthSettings>,
+    /// Signs calls with AWS credentials.
     aws: Option<AwsSettings>,
+    /// Sends a token of the gateway's Google identity.
     google: Option<GoogleSettings>,
+    /// Sends a token of the gateway's managed or workload identity.
     azure: Option<AzureSettings>,
+    /// A PEM file of the authorities to trust in place of the system's.
     ca: Option<String>,
+    /// A PEM file with a client certificate and its chain.
     cert: Option<String>,
+    /// A PEM file with that certificate's private key.
     key: Option<String>,
+    /// Who may use it: callers' names, `prefix*` and `scope:NAME`. Otherwise every caller may.
+    #[schemars(with = "Option<Vec<String>>")]
     allow: Option<Allow>,
+    /// Like `allow`, for the user at the root of a delegation. A call that is not delegated has its caller as its user.
+    #[schemars(with = "Option<Vec<String>>")]
     allow_users: Option<Allow>,
+    /// The caller name under which this agent calls other agents through the gateway.
+    #[schemars(with = "Option<String>")]
     calls_as: Option<CallerName>,
+    /// Whether a message may be sent again when its outcome is unknown.
     #[serde(default)]
     idempotent: bool,
+    /// Whether its messages are held back. A client that would wait gets `UNAVAILABLE`.
     #[serde(default)]
     paused: bool,
+    /// The caller's own headers that are passed on.
     forward_headers: Option<Spanned<Vec<String>>>,
+    /// JSON-RPC methods of the agent's extensions, which are passed on as they are.
     forward_methods: Option<Spanned<Vec<String>>>,
+    /// A header to which the gateway gives one value for each context.
     session_header: Text,
+    /// Whether text that is appended to an artifact chunk by chunk is one part in a task.
+    #[schemars(extend("default" = Policy::default().join_chunks))]
     join_chunks: Option<bool>,
+    /// The size past which a file reaches clients as a link, up to `128MiB`.
     inline_limit: Text,
+    /// URLs below which the agent's files are fetched, stored, and served as links.
     serve_files: Option<Spanned<Vec<String>>>,
+    /// How many turns it works on at once. Otherwise there is no limit.
     concurrency: Option<NonZeroUsize>,
+    /// How many more turns may wait.
+    #[schemars(extend("default" = Policy::default().queue))]
     queue: Option<usize>,
+    /// How long one turn of a task may take.
+    #[schemars(extend("default" = "24h"))]
     timeout: Text,
+    /// How long after a turn a repeated message still joins it. With `0s`, only while it runs.
+    #[schemars(extend("default" = "24h"))]
     retry_window: Text,
+    /// Replaces the gateway's `retention` for this agent.
     retention: Text,
+    /// The bindings that its card lists, in order. All three are served in any case.
+    #[schemars(with = "Option<Vec<String>>", length(min = 1), extend("default" = ["jsonrpc", "rest", "grpc"]))]
     offer: Option<Spanned<Vec<Binding>>>,
+    /// JSON Schema files by artifact name. A task fails if a data part breaks its schema.
     artifact_schemas: Option<Spanned<BTreeMap<String, String>>>,
 }
 
@@ -64,6 +104,24 @@ struct Urls(Vec<Replica>);
 struct Replica {
     url: String,
     weight: Option<u32>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Weighted {
+    url: String,
+    weight: Option<u32>,
+}
+
+impl JsonSchema for Urls {
+    fn schema_name() -> Cow<'static, str> {
+        "Urls".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let replica = [generator.subschema_for::<String>(), generator.subschema_for::<Weighted>()];
+        json_schema!({"type": ["string", "array"], "items": {"anyOf": replica}, "minItems": 1})
+    }
 }
 
 impl<'de> Deserialize<'de> for Urls {
@@ -93,13 +151,6 @@ impl<'de> Deserialize<'de> for Urls {
 /// Serde's untagged enums would not say what is wrong inside the table.
 impl<'de> Deserialize<'de> for Replica {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Weighted {
-            url: String,
-            weight: Option<u32>,
-        }
-
         struct UrlOrTable;
 
         impl<'de> Visitor<'de> for UrlOrTable {

@@ -5,8 +5,9 @@ use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};
 
 use super::{ConfigError, Inputs, Setting};
@@ -23,6 +24,26 @@ pub(super) struct Document {
     inputs: RefCell<Inputs>,
     /// For a table that came as JSON: where each key stands in the text. Its errors give the key in place of a line.
     keys: Option<Vec<Range<usize>>>,
+}
+
+/// A value with its place in the text. It wraps toml's type only to give it a schema.
+#[derive(Deserialize, JsonSchema)]
+#[serde(transparent)]
+#[schemars(bound = "T: JsonSchema", description = "")]
+pub(super) struct Spanned<T>(#[schemars(with = "T")] toml::Spanned<T>);
+
+impl<T> Spanned<T> {
+    pub(super) fn span(&self) -> Range<usize> {
+        self.0.span()
+    }
+
+    pub(super) fn get_ref(&self) -> &T {
+        self.0.get_ref()
+    }
+
+    pub(super) fn into_inner(self) -> T {
+        self.0.into_inner()
+    }
 }
 
 pub(super) type Text = Option<Spanned<String>>;
@@ -144,7 +165,7 @@ impl Document {
 
     fn expand(
         &self,
-        value: &mut Spanned<DeValue>,
+        value: &mut toml::Spanned<DeValue>,
         variable: Variables,
         expansions: &mut Expansions,
     ) -> Result<(), ConfigError> {

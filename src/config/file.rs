@@ -1,16 +1,17 @@
-//! The keys of the settings file.
+//! The keys of the settings file. Their doc comments are the descriptions in its [schema](super::schema).
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
 
 use super::access::{AdminTlsTable, TlsTable};
 use super::agent_table::AgentTable;
-use super::document::{self, Document, Text, value};
+use super::document::{self, Document, Spanned, Text, value};
 use super::values::{duration, listen_address, nonzero_duration, store_location};
 use super::{Config, ConfigError, RegistrySettings, Setting};
 use crate::access::{self, AdminSettings, AdminUser, Auth, Cors, Limits, Network, OidcSettings, Secret};
@@ -22,49 +23,93 @@ use crate::quota::{QuotaRules, QuotaSettings};
 use crate::signing::Signer;
 use crate::store::{Bucket, Encryption};
 
-#[derive(Default, Deserialize)]
+/// The settings file of a2a-gateway. `${NAME}` in a string is an environment variable, and paths are relative to the file.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(title = "a2a-gateway settings")]
 pub(super) struct File {
+    /// Where clients connect. Port 0 picks a free one.
+    #[schemars(extend("default" = "127.0.0.1:8080"))]
     listen: Text,
+    /// The address in cards. It may have a path, which the proxy must strip. Otherwise the request's `Host`.
     pub public_url: Text,
+    /// The gRPC address in cards, if it is not the host and port of `public_url`.
     pub public_grpc_url: Text,
+    /// Where tasks are kept: a file, a `postgres://` URL, or `memory`. The default is in the working directory.
+    #[schemars(extend("default" = "a2a-gateway.db"))]
     pub store: Text,
+    /// Where large files are kept: a folder, or an `s3://`, `gs://` or `az://` URL. Otherwise in the store.
     files: Text,
+    /// Keys for all content in the store and in `files`. The first encrypts, and each decrypts.
+    #[schemars(with = "Vec<String>")]
     encryption_keys: Encryption,
+    /// How long idle tasks and dead letters are kept.
+    #[schemars(extend("default" = "7d"))]
     pub retention: Text,
+    /// How long a stopping gateway serves on while it reports not ready.
+    #[schemars(extend("default" = "0s"))]
     shutdown_delay: Text,
+    /// How long it then waits for calls in flight, and for tasks that it cannot hand over.
+    #[schemars(extend("default" = "20s"))]
     drain: Text,
+    /// Who answers a request that names no agent. Otherwise the only agent, if there is just one.
     default_agent: Text,
+    /// The networks whose `X-Forwarded-For` is believed.
+    #[schemars(with = "Vec<String>")]
     trusted_proxies: Vec<Network>,
+    /// An `http://` proxy for outgoing calls, with any `user:password@`. Empty for none.
     proxy: Text,
+    /// The domains, addresses and networks that are reached without it.
+    #[schemars(with = "Vec<String>")]
     no_proxy: Vec<DirectHosts>,
+    /// How long a client's connection may go without a call.
+    #[schemars(extend("default" = "620s"))]
     idle_timeout: Text,
+    /// The listener for the console, the admin API and metrics.
     admin: Admin,
+    /// TLS on the main listener.
     tls: Option<TlsTable>,
+    /// Who may call.
     auth: Auth,
+    /// What callers may use.
     limits: Limits,
+    /// Web pages that may call the gateway.
     cors: Cors,
+    /// Webhooks.
     push: push::Settings,
+    /// Signs cards, and the tokens that name callers to agents.
     signing: Option<Signing>,
+    /// Agents and keys that are added while the gateway runs.
     registry: Option<RegistrySettings>,
+    /// What a caller or a group may use.
     quotas: Vec<Spanned<QuotaSettings>>,
+    /// What content is blocked or masked.
     filters: Vec<Spanned<FilterSettings>>,
-    agents: IndexMap<Spanned<String>, AgentTable>,
+    /// The agents by name. Each is served at `/NAME`.
+    #[schemars(with = "BTreeMap<String, AgentTable>")]
+    agents: IndexMap<toml::Spanned<String>, AgentTable>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 struct Admin {
+    /// Where operators connect. If the default is taken, a free port is used.
+    #[schemars(extend("default" = "127.0.0.1:8081"))]
     listen: Text,
+    /// The bearer token of the operator `admin`, who may do everything.
     token: Option<Secret>,
+    /// Operators, each with a role.
     users: Vec<AdminUser>,
+    /// The provider at which operators sign in.
     oidc: Option<OidcSettings>,
+    /// TLS on the admin listener.
     tls: Option<AdminTlsTable>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with a `key`")]
 struct Signing {
+    /// A PEM file with a PKCS#8 private key.
     key: Spanned<String>,
 }
 

@@ -11,6 +11,7 @@ mod inputs;
 mod registration;
 mod revision;
 mod roster;
+mod schema;
 mod values;
 
 use std::net::{Ipv4Addr, SocketAddr};
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::access::{AdminSettings, AgentAccess, Allow, Settings as AccessSettings};
@@ -38,9 +40,9 @@ pub(crate) use inputs::Inputs;
 pub(crate) use registration::{Table, connection_keys};
 pub(crate) use revision::Revision;
 pub(crate) use roster::{Member, Roster};
+pub(crate) use schema::json_schema;
 pub(crate) use values::{duration, listen_address, nonzero_duration, store_location};
 
-pub(crate) const SCHEMA: &str = include_str!("schema.json");
 pub(crate) const STARTER: &str = include_str!("starter.toml");
 
 const LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 8080);
@@ -83,12 +85,14 @@ impl<T> Setting<T> {
 type Override = Arc<dyn Fn(&mut Config) + Send + Sync>;
 
 /// The `[registry]` table.
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 struct RegistrySettings {
-    /// Private destinations that registered agents may be at.
+    /// The private networks and hosts that registered agents may be at. Loopback is allowed while `listen` is on it.
+    #[schemars(with = "Vec<String>")]
     allow: Vec<Destination>,
-    /// Callers that a registered agent may name in `calls_as`, although they exist without it.
+    /// Callers that a registered agent may name in `calls_as`, although they exist without it. A name may end in `*`.
+    #[schemars(with = "Vec<String>")]
     calls_as: Allow,
     /// Whether callers must authenticate even before the first key is created.
     keys: bool,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use indexmap::IndexSet;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::guardrail::{About, Guardrail};
@@ -14,7 +15,7 @@ use crate::agents::{AgentError, Cause, SampleFilter};
 use crate::protocol::{Error, ErrorKind, Message, Request, SendMessageRequest};
 use crate::task::Skipped;
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Direction {
     Input,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
@@ -20,22 +21,37 @@ use crate::protocol::text;
 
 const SERVICE_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with a `detect`, a `pattern` or a `url`")]
 pub(crate) struct FilterSettings {
+    /// What a block calls it. Otherwise `card_number`, or `pattern` or `service` and its place in the list.
     name: Option<String>,
+    /// The directions that it applies to.
+    #[schemars(length(min = 1), extend("default" = ["input", "output"]))]
     on: Option<Vec<Direction>>,
+    /// The agents that it applies to. A name may end in `*`. Otherwise all.
+    #[schemars(with = "Option<Vec<String>>", length(min = 1))]
     agents: Option<Vec<AgentPattern>>,
+    /// A built-in check: `card_number`. Give this, `pattern` or `url`.
     detect: Option<BuiltIn>,
+    /// A regular expression.
+    #[schemars(with = "Option<String>")]
     pattern: Option<Pattern>,
+    /// What a match leads to: `block` or `mask`. A service decides for itself.
+    #[schemars(extend("default" = "block"))]
     action: Option<Action>,
+    /// A service that speaks LiteLLM's generic guardrail format.
     url: Option<String>,
+    /// Headers for that service, such as its key.
     headers: Option<BTreeMap<String, String>>,
+    /// How long it may take.
+    #[schemars(extend("default" = "10s"))]
     timeout: Option<String>,
+    /// A PEM file of the authorities to trust for it.
     ca: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum BuiltIn {
     CardNumber,

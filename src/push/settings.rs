@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::net::{Destination, Proxy};
@@ -10,14 +11,17 @@ use crate::store::Vault;
 /// With the waits between them, these take about a day.
 const ATTEMPTS: NonZeroU32 = NonZeroU32::new(36).unwrap();
 
-#[derive(Clone, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
 pub(crate) struct Settings {
-    /// Private destinations that webhooks may use.
+    /// The private networks and hosts that webhooks may use.
+    #[schemars(with = "Vec<String>")]
     pub allow: Vec<Destination>,
-    /// How often one notification is tried before its webhook becomes a dead letter.
+    /// How often one notification is tried.
     pub attempts: NonZeroU32,
+    /// Keys for webhooks' credentials in the store. The first encrypts, and each decrypts.
     #[serde(rename = "encryption_keys")]
+    #[schemars(with = "Vec<String>")]
     pub vault: Vault,
     /// The top-level setting.
     #[serde(skip)]

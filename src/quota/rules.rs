@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::limiter::read_rate;
@@ -10,17 +11,25 @@ use crate::task::{CallerPattern, ClientMessage, Entitlements, Lineage, Owner};
 #[derive(Clone, Default)]
 pub(crate) struct QuotaRules(Vec<Arc<Quota>>);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with a `for` and a limit")]
 pub(crate) struct QuotaSettings {
+    /// Whose use it counts: any entry that an agent's `allow` takes.
     #[serde(rename = "for")]
+    #[schemars(with = "String")]
     pub callers: CallerPattern,
+    /// Whether each of those callers has the whole quota to itself.
     #[serde(default)]
     each: bool,
+    /// Messages in a day, in UTC.
     pub(super) messages_per_day: Option<u32>,
+    /// Messages in a calendar month, in UTC.
     pub(super) messages_per_month: Option<u32>,
+    /// The steady rate of requests of any kind.
     #[serde(default, deserialize_with = "read_rate")]
+    #[schemars(range(min = 1e-5, max = 1e9))]
     pub(super) requests_per_second: Option<f64>,
+    /// Tasks that are being worked on.
     pub(super) open_tasks: Option<usize>,
 }
 

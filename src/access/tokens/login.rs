@@ -8,6 +8,7 @@ use std::sync::Arc;
 use base64_simd::URL_SAFE_NO_PAD;
 use http::Request;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
@@ -23,16 +24,24 @@ use crate::net::{self, Proxy, Tls};
 /// People's names begin with this and a `#`.
 const ISSUER_NAME: &str = "oidc";
 
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table with an `issuer` and a `client_id`")]
 pub(crate) struct OidcSettings {
+    /// The provider's URL, as in its tokens.
     issuer: ProviderUrl,
+    /// The console's name at the provider.
     client_id: String,
+    /// Its password there, unless it is a public client.
     client_secret: Option<Secret>,
+    /// Scopes to ask for besides `openid`.
     #[serde(default)]
     scopes: Vec<String>,
+    /// The claim that lists a person's groups: its name, or a path with dots.
+    #[schemars(extend("default" = "groups"))]
     groups_claim: Option<String>,
+    /// Where people come back to. Otherwise `/login-callback` at the address that they used.
     redirect_url: Option<ProviderUrl>,
+    /// A PEM file of the authorities to trust for the provider.
     pub ca: Option<PathBuf>,
 }
 

@@ -7,6 +7,7 @@ use http::header::{ACCEPT, AUTHORIZATION};
 use http::{Request, request::Builder};
 use http_body_util::{BodyExt, Full, Limited};
 use hyper_util::client::legacy::Client;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
@@ -20,7 +21,7 @@ const REPLY_SIZE: usize = 1 << 20;
 const TYPES: &str = "application/json, application/jwk-set+json";
 
 /// A provider's URL, as it was written. Whoever could change its answers could be any caller, so it needs TLS.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub(in crate::access) struct ProviderUrl(String);
 
