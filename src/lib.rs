@@ -35,8 +35,6 @@ mod task;
 mod telemetry;
 mod usage;
 
-#[doc(hidden)]
-pub use access::admission;
 /// The attribute that an implementation of [`agents::Agent`] needs.
 pub use async_trait::async_trait;
 pub use server::{Gateway, Running, StartError};

@@ -7,7 +7,6 @@ mod address;
 mod admin;
 mod allow;
 mod audit;
-mod bench;
 mod card;
 mod credentials;
 mod identity;
@@ -16,6 +15,8 @@ mod roles;
 mod rules;
 mod settings;
 mod site;
+#[cfg(test)]
+mod timing;
 mod tls;
 mod tokens;
 
@@ -36,7 +37,6 @@ pub(crate) use address::{Network, Peer};
 pub(crate) use admin::{ADMIN, AdminRules, AdminSettings, AdminUser, presented_token};
 pub(crate) use allow::{AgentAccess, Allow};
 pub(crate) use audit::Audit;
-pub use bench::admission;
 pub(crate) use card::JWKS_PATH;
 pub(crate) use credentials::{generate_key, key_hash};
 pub(crate) use identity::{CallerName, Identity, Label};
