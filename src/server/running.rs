@@ -59,7 +59,7 @@ impl Running {
         let settings = parts::for_bindings(&config, &roster, &url);
         let telemetry = Arc::new(Telemetry::from_env(config.proxy.clone()));
         let engine =
-            Engine::new(Storage::new(store, buckets), parts::for_engine(&config, &roster), telemetry.clone());
+            Engine::new(Storage::new(store, buckets), parts::for_engine(&config, &roster), telemetry);
         let access = Arc::new(Access::new(roster.rules));
         let service = Arc::new(Service::new(engine.clone(), access.clone(), settings));
         let registry =
@@ -97,7 +97,7 @@ impl Running {
         workers.spawn(stop.clone().run_until_cancelled_owned(regulate_starts(engine.clone())));
         workers.spawn(stop.clone().run_until_cancelled_owned(delegation::run_cascades(engine.clone())));
         workers.spawn(stop.clone().run_until_cancelled_owned(counts::write_forever(engine.clone())));
-        workers.spawn(telemetry.run(stop.clone()));
+        workers.spawn(stop.clone().run_until_cancelled_owned(admin::share_figures(engine.clone())));
         workers.close();
         Ok(Self {
             address,
