@@ -40,7 +40,7 @@ pub struct Running {
     pub(super) clients: Closing,
     /// A gateway that is dropped stops too.
     _guards: [DropGuard; 2],
-    /// The listeners with their connections, and telemetry.
+    /// The listeners with their connections, and the background work.
     pub(super) workers: TaskTracker,
 }
 

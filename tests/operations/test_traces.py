@@ -101,7 +101,10 @@ def test_the_variables_for_traces_alone_and_the_sampler_apply(agents, collector,
 
 
 def test_a_mistake_in_a_variable_is_logged_without_its_value(agents, collector, tmp_path):
-    environment = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OTEL_EXPORTER_OTLP_HEADERS": "a secret"}
+    environment = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
+        "OTEL_EXPORTER_OTLP_HEADERS": "a secret",
+    }
     with Gateway(tmp_path, agents, **environment) as gateway:
         assert gateway.send("count")["status"]["state"] == "TASK_STATE_COMPLETED"
     log = gateway.log.read_text()
@@ -117,7 +120,10 @@ def test_by_default_the_agent_gets_the_clients_own_context(gateway, collector):
 
 def test_a_collector_that_refuses_is_reported_and_fails_no_call(agents, receiver, tmp_path):
     receiver.status = 503
-    environment = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"{receiver.url}/secret", "OTEL_BSP_SCHEDULE_DELAY": 10}
+    environment = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": f"{receiver.url}/secret",
+        "OTEL_BSP_SCHEDULE_DELAY": 10,
+    }
     with Gateway(tmp_path, agents, RUST_LOG="debug", **environment) as gateway:
         gateway.send("count")
         wait_for(lambda: "it answered 503" in gateway.log.read_text(), "the warning")
