@@ -9,7 +9,6 @@ mod admin;
 mod admission;
 mod allow;
 mod audit;
-mod bench;
 mod card;
 mod card_signer;
 mod credentials;
@@ -21,6 +20,8 @@ mod roles;
 mod rules;
 mod secret_hash;
 mod settings;
+#[cfg(test)]
+mod timing;
 mod tls;
 mod tokens;
 
@@ -41,7 +42,6 @@ pub(crate) use admin::{ADMIN, AdminRules, AdminSettings, AdminUser, presented_to
 pub(crate) use admission::Admission;
 pub(crate) use allow::{AgentAccess, Allow};
 pub(crate) use audit::Audit;
-pub use bench::admission;
 pub(crate) use card_signer::JWKS_PATH;
 pub(crate) use host_policy::{HostPolicy, host};
 pub(crate) use identity::{CallerName, Identity, Label};

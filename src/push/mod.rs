@@ -4,7 +4,6 @@
 //! webhook that is due. The store wakes the dispatcher when a webhook becomes due, so nothing is polled. The queues
 //! stay in the store, so a backlog costs no memory.
 
-mod backoff;
 mod context;
 mod delivery;
 mod dispatch;

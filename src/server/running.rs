@@ -41,7 +41,7 @@ pub struct Running {
     pub(super) clients: ListenerShutdown,
     /// A gateway that is dropped stops too.
     _guards: [DropGuard; 2],
-    /// The background tasks: the listeners with their connections, the registry, cascades, counts and telemetry.
+    /// The listeners with their connections, and the background work.
     pub(super) workers: TaskTracker,
 }
 
@@ -62,7 +62,7 @@ impl Running {
         let settings = parts::for_bindings(&config, &roster, &url);
         let telemetry = Arc::new(Telemetry::from_env(config.proxy.clone()));
         let engine =
-            Engine::new(Storage::new(store, buckets), parts::for_engine(&config, &roster), telemetry.clone());
+            Engine::new(Storage::new(store, buckets), parts::for_engine(&config, &roster), telemetry);
         let access = Arc::new(Access::new(roster.rules));
         let service = Arc::new(Service::new(engine.clone(), access.clone(), settings));
         let registry =
@@ -101,7 +101,6 @@ impl Running {
         workers.spawn(stop.clone().run_until_cancelled_owned(delegation::run_cascades(engine.clone())));
         workers.spawn(stop.clone().run_until_cancelled_owned(counts::write_forever(engine.clone())));
         workers.spawn(stop.clone().run_until_cancelled_owned(admin::share_figures(engine.clone())));
-        workers.spawn(telemetry.run(stop.clone()));
         workers.close();
         Ok(Self {
             address,

@@ -18,7 +18,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
-use tokio_util::sync::CancellationToken;
 
 pub(crate) use metrics::{AgentReadings, Readings};
 pub(crate) use recent::{ALL_TRAFFIC, KEPT_FOR, Percentiles, TRAFFIC_SLICE, Tally, address_series};
@@ -46,24 +45,17 @@ pub(crate) struct Telemetry {
 impl Telemetry {
     /// Exports spans if the `OTEL_*` variables ask for it. A mistake in those stops no gateway.
     pub(crate) fn from_env(proxy: Proxy) -> Self {
-        let tracer = Tracer::configured(&|name| std::env::var(name).ok(), proxy).unwrap_or_else(|problem| {
+        let tracer = Tracer::from_env(proxy).unwrap_or_else(|problem| {
             tracing::warn!("spans are not exported: {problem}");
             None
         });
         Self { tracer: tracer.map(Arc::new), ..Self::default() }
     }
 
-    /// Exports spans until `stop`.
-    pub(crate) async fn run(self: Arc<Self>, stop: CancellationToken) {
-        if let Some(tracer) = &self.tracer {
-            tracer.exporter.run(&stop).await;
-        }
-    }
-
     /// Exports the spans that still wait.
     pub(crate) async fn flush(&self) {
         if let Some(tracer) = &self.tracer {
-            tracer.exporter.flush().await;
+            tracer.clone().flush().await;
         }
     }
 
