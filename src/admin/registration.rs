@@ -36,7 +36,7 @@ pub(super) async fn put(
     let not_a_version = || Problem::invalid(VERSION, "must be the number that came with the settings");
     let in_body = settings.remove(VERSION).map(|it| it.as_i64().ok_or_else(not_a_version)).transpose()?;
     let expected = if_match(&headers)?.or(in_body);
-    let terms = Terms { expected, earlier_tasks, is_unrestricted: permit.covers_all() };
+    let terms = Terms { expected, earlier_tasks, operator: permit.operator.clone() };
     let mut shown = json!({"name": name});
     let change = to_the_end(async move { admin.registry.put_agent(&name, &settings, terms).await });
     let AgentChange { version, replaced, cleared_secrets } = change.await??;

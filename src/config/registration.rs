@@ -93,6 +93,11 @@ impl Config {
 }
 
 impl Member {
+    /// See [`RemoteSettings::base_urls`].
+    pub(crate) fn base_urls(&self) -> Vec<(&'static str, Url)> {
+        self.remote_settings().map(RemoteSettings::base_urls).unwrap_or_default()
+    }
+
     /// Every URL that the gateway calls for it, with its key in the settings.
     pub(crate) fn destinations(&self) -> Vec<(&'static str, Url)> {
         let files = self.hosted.policy.serve_files.prefixes().iter().map(|url| ("serve_files", url.clone()));

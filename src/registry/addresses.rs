@@ -229,7 +229,7 @@ impl Registry {
 }
 
 impl State {
-    fn former_addresses(&self, agent: &str) -> impl Iterator<Item = &str> {
+    pub(super) fn former_addresses(&self, agent: &str) -> impl Iterator<Item = &str> {
         let (known, member) = (self.addresses.get(agent), self.member(agent));
         let all = known.into_iter().flat_map(|known| known.stored.keys()).map(String::as_str);
         all.filter(move |address| {

@@ -12,6 +12,7 @@ use super::follow::POLL_INTERVAL;
 use super::secrets;
 use super::state::{Refusal, Registration, Registry, Unusable};
 use super::stored::{Removal, StoredAddress, StoredAgent};
+use crate::access::{Operator, Role};
 use crate::config::{Member, Table, connection_keys};
 use crate::net::{self, PrivateAddress, Resolver};
 use crate::store::{Page, SearchQuery, Selection, Version};
@@ -31,13 +32,12 @@ pub(crate) enum EarlierTasks {
 }
 
 /// What goes with a change besides the settings.
-#[derive(Clone, Copy)]
 pub(crate) struct Terms {
     /// The version that the settings were read at, or 0 if the agent must be new.
     pub expected: Option<Version>,
     pub earlier_tasks: Option<EarlierTasks>,
-    /// Whether it comes from an operator of all agents.
-    pub is_unrestricted: bool,
+    /// Who makes it.
+    pub operator: Arc<Operator>,
 }
 
 pub(crate) struct AgentChange {
@@ -60,7 +60,7 @@ impl Registry {
         &self,
         name: &str,
         settings: &Table,
-        Terms { expected, earlier_tasks, is_unrestricted }: Terms,
+        Terms { expected, earlier_tasks, operator }: Terms,
     ) -> Result<AgentChange, Refusal> {
         let _editing = self.editing.lock().await;
         loop {
@@ -70,8 +70,10 @@ impl Registry {
             }
             let Candidate { settings, member, cleared_secrets } =
                 self.candidate(name, settings, earlier.as_ref())?;
-            if !is_unrestricted {
+            if !operator.has_role_for_all(Role::Operator) {
                 self.check_restricted(&settings, &member, earlier.as_ref(), earlier_tasks)?;
+                let before = earlier.as_ref().and_then(|it| self.as_last_called(name, it));
+                self.check_addresses_are_free(&operator, &member, before.as_ref()).await?;
             }
             self.check_names_of_hosts(&member).await?;
             self.check_caller_is_free(name, &settings, earlier.as_ref()).await?;

@@ -9,6 +9,7 @@
 //! | [`keys`] | creates and revokes a key |
 //! | [`addresses`] | keeps an address that has left an agent's settings in use for its open tasks |
 //! | [`follow`] | reads the store's changes and a reloaded file, and puts them into effect |
+//! | [`overlap`] | refuses a team the address of another team's agent |
 //! | [`secrets`] | hides an agent's secrets from readers, and keeps them through an edit |
 //! | [`state`] | what a node knows |
 //! | [`stored`] | the JSON of the store's entries |
@@ -17,6 +18,7 @@ mod addresses;
 mod agents;
 mod follow;
 mod keys;
+mod overlap;
 mod secrets;
 mod state;
 mod stored;

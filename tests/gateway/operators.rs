@@ -117,8 +117,8 @@ async fn a_viewer_finds_no_content_and_a_team_nothing_of_another() {
 
 #[tokio::test]
 async fn a_team_cannot_give_its_agent_what_reaches_beyond_it() {
-    let (_port, url) = closed_port();
-    let gateway = with_users(&url).await;
+    let ((_port, url), (_other_port, theirs)) = (closed_port(), closed_port());
+    let gateway = with_users(&theirs).await;
     let put = async |token, name: &str, settings: Value| {
         gateway
             .admin_as(token, &format!("PUT /api/agents/{name}"))
@@ -156,6 +156,38 @@ async fn a_team_cannot_give_its_agent_what_reaches_beyond_it() {
     }
     let wider = with(with(plain, "oauth", exchange), "oauth.scopes", json!(["admin"]));
     assert_eq!(put("operator-ours", "ours-2", wider).await, 403);
+}
+
+#[tokio::test]
+async fn a_team_cannot_register_the_address_of_another_teams_agent() {
+    let ((_port, theirs), (_other_port, shared)) = (closed_port(), closed_port());
+    let gateway = with_users(&theirs).await;
+    let put = async |token, name: &str, settings: &Value| {
+        gateway.admin_as(token, &format!("PUT /api/agents/{name}")).body(settings.to_string()).send().await
+    };
+    assert_eq!(put("operator", "registered", &json!({"url": format!("{shared}/review")})).await.status, 200);
+    let own = json!({"url": format!("{shared}/reviews")});
+    for (key, value) in [
+        ("url", json!(theirs)),
+        ("url", json!(format!("{theirs}/.well-known/agent-card.json?x=1"))),
+        ("url", json!(theirs.replace("127.0.0.1", "localhost"))),
+        ("url", json!([own["url"], theirs])),
+        ("url", json!(shared)),
+        ("url", json!(format!("{shared}//%52eview/rpc"))),
+        ("url", json!(format!("{shared}/x/..%2freview"))),
+        ("endpoint", json!(theirs)),
+        ("serve_files", json!([format!("{shared}/review/tasks/")])),
+    ] {
+        let refusal = put("operator-ours", "ours-2", &with(own.clone(), key, value.clone())).await;
+        assert_eq!(refusal.status, 403, "{value}: {}", refusal.text);
+        assert!(refusal.text.contains(&format!("{key}: ")) && refusal.text.contains("another team's agent"));
+    }
+    for name in ["ours-2", "ours-3"] {
+        assert_eq!(put("operator-ours", name, &own).await.status, 200);
+    }
+    // What an operator of all agents has set stays through the team's edits.
+    assert_eq!(put("operator", "ours-2", &json!({"url": theirs})).await.status, 200);
+    assert_eq!(put("operator-ours", "ours-2", &json!({"url": theirs, "paused": true})).await.status, 200);
 }
 
 #[tokio::test]

@@ -98,6 +98,11 @@ impl Remote {
         self.replicas.find(|replica| Some(replica.cards.known()?.routes.current().to_string()))
     }
 
+    /// Where calls go, which the card may put at another path or port than the settings. `None` until it is found.
+    pub(crate) fn url_in_use(&self) -> Option<url::Url> {
+        self.replicas.find(|replica| Some(replica.cards.known()?.routes.current().target.url.clone()))
+    }
+
     /// Its URLs as tasks store them, each with its weight, in the order of the settings.
     pub(crate) fn addresses(&self) -> impl Iterator<Item = (&str, Option<u32>)> {
         self.replicas.urls()

@@ -65,6 +65,12 @@ impl RemoteSettings {
         found
     }
 
+    /// The URLs at or below which the agent is, each with its key in the settings.
+    pub(crate) fn base_urls(&self) -> Vec<(&'static str, Url)> {
+        let addresses = self.urls().flat_map(|url| Address::new(url, self.endpoint.as_deref(), self.binding));
+        addresses.flat_map(|address| ["url", "endpoint"].into_iter().zip(address.base_urls())).collect()
+    }
+
     pub(super) fn weight_of(&self, url: &str) -> Option<u32> {
         (!self.weights.is_empty()).then(|| self.weights.get(url).copied().unwrap_or(1))
     }

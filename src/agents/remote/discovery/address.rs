@@ -62,6 +62,17 @@ impl Address {
         [&self.url].into_iter().chain(self.endpoint.as_ref().map(|endpoint| &endpoint.url)).collect()
     }
 
+    /// The same without logins, and with the paths at or below which the agent is.
+    pub fn base_urls(&self) -> Vec<Url> {
+        let mut urls = vec![self.at(self.base())];
+        urls.extend(self.endpoint.as_ref().map(|endpoint| without_login(&endpoint.url)));
+        if self.binding == Some(Binding::Grpc) {
+            // No path holds a gRPC call to one agent of a server.
+            urls.last_mut().into_iter().for_each(|url| url.set_path(""));
+        }
+        urls
+    }
+
     /// What stays the same as long as the agent's tasks stay where they are.
     pub fn identity(&self) -> String {
         net::without_secrets(self.origin())
