@@ -73,16 +73,8 @@ const LATEST_LINK_FOR_USER: &str = "SELECT agent_task, agent_context, endpoint, 
 const ACTIVE_FIRST_FOR_USER: &str = "SELECT id, node IS NOT NULL AS active
     FROM (SELECT id, node FROM tasks WHERE for_user = $2 AND context = $1 ORDER BY updated, id) t ORDER BY 2 DESC, 1 LIMIT 1";
 
-const ERASE_TASK: &str = heads!("erase_tasks_and_tokens($3, descendants_first(ARRAY[$1::uuid], $2)) t");
-
-const ERASE_CALLER: &str = heads!(
-    "erase_tasks_and_tokens($3, descendants_first(ARRAY(
-    SELECT id FROM tasks WHERE for_user = $1
-    UNION ALL
-    SELECT t.id FROM (SELECT DISTINCT scope FROM counts WHERE agent IS NOT NULL AND caller = $1) s,
-        LATERAL (SELECT id FROM tasks WHERE owner = s.scope LIMIT $2) t
-    LIMIT $2), $2)) t"
-);
+const ERASE_TASK: &str = heads!("erase_selected($3, $1, NULL, $2) t");
+const ERASE_CALLER: &str = heads!("erase_selected($3, NULL, $1, $2) t");
 
 /// Every node expires tasks, and skips those that another has locked.
 const ERASE_IDLE: &str = heads!(

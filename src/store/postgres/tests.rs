@@ -218,6 +218,41 @@ async fn nodes_that_race_for_ids_and_keys_agree_on_the_winners() {
 }
 
 #[tokio::test]
+async fn erasures_of_one_tree_take_turns() {
+    let address = database().await;
+    let (store, other) = (Postgres::open(&address).await.unwrap(), Connector::new(&address, 1).unwrap());
+    // The caller has a root, its grandchild and one more task. The child between is another's.
+    let root = add(&store, new_task()).await;
+    let below = |parent: &Head| Head { lineage: Some(contract::lineage_below(parent, "ann")), ..new_task() };
+    let child = add(&store, Head { owner: contract::owner("search", "svc"), ..below(&root) }).await;
+    let (_grandchild, last) = (add(&store, below(&child)).await, add(&store, new_task()).await);
+    let other = other.connect(|_| {}).await.unwrap();
+    let lock = |task: &Head| format!("SELECT FROM tasks WHERE id = '{}' FOR UPDATE NOWAIT", task.id);
+    other.client.batch_execute(&format!("BEGIN; {}", lock(&last))).await.unwrap();
+    let until_waiting = async |erasures| {
+        let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+        while count(&store, waiting).await < erasures {
+            tokio::task::yield_now().await;
+        }
+    };
+
+    let (of_caller, of_child, ()) = tokio::join!(
+        store.erase(Selection::Caller(root.owner.caller.to_string()), 100),
+        async {
+            until_waiting(1).await;
+            store.erase(Selection::Task(child.id), 100).await
+        },
+        async {
+            until_waiting(2).await;
+            let is_free = other.client.batch_execute(&lock(&child)).await;
+            is_free.expect("the second erasure holds a task that the first one needs");
+            other.client.batch_execute("ROLLBACK").await.unwrap();
+        },
+    );
+    assert_eq!((of_caller.unwrap().len(), of_child.unwrap().len()), (2, 0));
+}
+
+#[tokio::test]
 async fn a_locked_or_poisoned_task_holds_up_no_other() {
     let address = database().await;
     let (store, other) =

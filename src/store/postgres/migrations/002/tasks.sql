@@ -232,3 +232,30 @@ BEGIN
         SELECT CASE WHEN task = ANY (ids) THEN '' ELSE content END FROM unnest(tasks, contents) item (task, content))
     WHERE node = ANY (ARRAY(SELECT node FROM journals)) AND tasks && ids;
 END $$;
+
+-- Erases up to `most` of a task or of a caller's tasks, those below them first. It returns none only if none is left.
+CREATE FUNCTION erase_selected(me bigint, one_task uuid, of_caller bytea, most bigint)
+RETURNS SETOF tasks LANGUAGE plpgsql AS $$
+DECLARE
+    ids uuid[];
+BEGIN
+    -- It locks some tasks before it knows which are below them, so it cannot keep to the order of ids. Two at once could
+    -- each wait for a task that the other has.
+    PERFORM pg_advisory_xact_lock(hashtext('a2a_gateway erasure'));
+    LOOP
+        IF one_task IS NOT NULL THEN
+            ids := ARRAY(SELECT id FROM tasks WHERE id = one_task);
+        ELSE
+            ids := ARRAY(
+                SELECT id FROM tasks WHERE for_user = of_caller
+                UNION ALL
+                SELECT t.id FROM (SELECT DISTINCT scope FROM counts WHERE agent IS NOT NULL AND caller = of_caller) s,
+                    LATERAL (SELECT id FROM tasks WHERE owner = s.scope LIMIT most) t
+                LIMIT most);
+        END IF;
+        EXIT WHEN cardinality(ids) = 0;
+        RETURN QUERY SELECT * FROM erase_tasks_and_tokens(me, descendants_first(ids, most));
+        -- Otherwise retention has just taken all of these.
+        EXIT WHEN FOUND;
+    END LOOP;
+END $$;
