@@ -159,21 +159,33 @@ pub struct Cause {
     for_operators: String,
     /// What the agent's own error had besides its words.
     original: Option<Box<OriginalError>>,
+    /// Why the agent says that it refuses credentials, for whoever gave them. A gateway's callers never get it.
+    reason_for_denial: Option<Box<str>>,
 }
 
 impl Cause {
     /// Errors and tasks carry the first text. Logs and dead letters get the second, which may name addresses.
     pub fn new(for_callers: impl Into<String>, for_operators: impl Into<String>) -> Self {
-        Self { for_callers: for_callers.into(), for_operators: for_operators.into(), original: None }
+        Self { for_callers: for_callers.into(), for_operators: for_operators.into(), ..Self::default() }
     }
 
     pub(crate) fn for_callers(&self) -> &str {
         &self.for_callers
     }
 
-    /// Changes both texts alike.
+    /// Changes all texts alike.
     pub(crate) fn map(&self, change: impl Fn(&str) -> String) -> Self {
-        Self::new(change(&self.for_callers), change(&self.for_operators)).with_original(self.original.clone())
+        Self::new(change(&self.for_callers), change(&self.for_operators))
+            .with_original(self.original.clone())
+            .with_reason_for_denial(self.reason_for_denial().map(change))
+    }
+
+    pub(crate) fn with_reason_for_denial(self, reason: Option<String>) -> Self {
+        Self { reason_for_denial: reason.filter(|it| !it.is_empty()).map(Into::into), ..self }
+    }
+
+    pub(crate) fn reason_for_denial(&self) -> Option<&str> {
+        self.reason_for_denial.as_deref()
     }
 
     pub(crate) fn for_operators_as(self, for_operators: String) -> Self {

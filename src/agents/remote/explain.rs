@@ -35,10 +35,10 @@ pub(super) fn to_error(
         }
         MessageOutcome::Refused if reply.is_some_and(ErrorReply::refuses_credentials) => {
             let advice = format!("the agent ({route}) refused the gateway's credentials ({cause})");
-            AgentError::Credentials(Cause::new(
-                CREDENTIALS_REFUSED,
-                format!("{advice}: {}", route.connections.advice_on_credentials),
-            ))
+            let advice = format!("{advice}: {}", route.connections.advice_on_credentials);
+            AgentError::Credentials(
+                Cause::new(CREDENTIALS_REFUSED, advice).with_reason_for_denial(Some(cause.to_string())),
+            )
         }
         MessageOutcome::Refused => {
             let (kind, meaning) = meaning_of_refusal(evidence, operation, route.target.binding);

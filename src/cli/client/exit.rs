@@ -76,7 +76,10 @@ impl From<io::Error> for CommandError {
 /// Rewords an error for the command line. The gateway hides credential problems and agents' addresses from its
 /// callers, but here they belong to the user.
 pub(super) fn as_caller(error: AgentError) -> AgentError {
-    let AgentError::Credentials(_) = error else { return error.reworded(|cause| cause.to_string().into()) };
-    let advice = "access denied: give credentials that the server accepts, with --token, --api-key, --header or --cert";
-    Error::new(ErrorKind::Unauthenticated, advice).into()
+    let AgentError::Credentials(cause) = error else {
+        return error.reworded(|cause| cause.to_string().into());
+    };
+    let reason = cause.reason_for_denial().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    let advice = "give credentials that the server accepts, with --token, --api-key, --header or --cert";
+    Error::new(ErrorKind::Unauthenticated, format!("access denied{reason}: {advice}")).into()
 }

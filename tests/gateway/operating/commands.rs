@@ -120,3 +120,24 @@ async fn a_mistyped_name_is_not_taken_for_the_default_agent() {
         assert!(!is_done && said.contains(r#"no agent named "deno""#), "{said}");
     }
 }
+
+#[tokio::test]
+async fn a_command_that_is_denied_gives_the_servers_reason() {
+    let puppet = Puppet::start().await;
+    let keys = "auth.keys = [{ caller = 'ann', key = 'of-ann' }, { caller = 'bob', key = 'of-bob' }]";
+    let gateway =
+        Gateway::start(&format!("{keys}\nagents.a = {{ url = '{}', allow = ['ann'] }}", puppet.url)).await;
+    let refusal =
+        http::post_v1(&gateway.at("/a/message:send"), text("hi")).header("x-api-key", "of-bob").send().await;
+    assert_eq!(refusal.status, 403);
+    let reason = refusal.json()["error"]["message"].take();
+    for arguments in [["send", "hi"], ["get", "1"]] {
+        let mut denied = command(gateway.folder());
+        let (is_done, said) =
+            run(denied.args([arguments[0], &gateway.at("/a"), arguments[1], "--api-key=of-bob"])).await;
+        assert!(
+            !is_done && said.contains("access denied") && said.contains(reason.as_str().unwrap()),
+            "{said}"
+        );
+    }
+}

@@ -41,7 +41,7 @@ pub(super) async fn find_card(
     if let Some(authorizer) = &connections.authorizer {
         credentials = Some(authorizer.authorize(&mut call).await?);
     }
-    let (mut tried, mut demands_credentials) = (Vec::new(), false);
+    let (mut tried, mut denial) = (Vec::new(), None);
     let mut locations = locations.into_iter().peekable();
     while let Some(location) = locations.peek().cloned() {
         let late = |_| Err(Evidence::NoConnection(format!("no answer within {SEARCH_TIMEOUT:?}").into()));
@@ -62,7 +62,6 @@ pub(super) async fn find_card(
             continue;
         }
         locations.next();
-        demands_credentials |= reply.is_some_and(ErrorReply::refuses_credentials);
         // An error page adds nothing to its status here, but a platform says why it refuses credentials.
         let cause = if evidence.bare_status().is_some() && !reply.is_some_and(ErrorReply::refuses_credentials)
         {
@@ -79,13 +78,16 @@ pub(super) async fn find_card(
             );
             return Err(AgentError::Undelivered { reason, retry_after: reply.and_then(|it| it.retry_after) });
         }
+        if reply.is_some_and(ErrorReply::refuses_credentials) {
+            denial.get_or_insert_with(|| words.clone());
+        }
         tried.push(format!("{} ({words})", location.url.path()));
     }
     let (url, tried) = (without_secrets(&address.url), tried.join(", "));
-    Err(if demands_credentials {
+    Err(if denial.is_some() {
         let advice = connections.advice_on_credentials;
         let advice = format!("the agent at {url} demands credentials: {advice}. Tried {tried}");
-        AgentError::Credentials(Cause::new(CREDENTIALS_REFUSED, advice))
+        AgentError::Credentials(Cause::new(CREDENTIALS_REFUSED, advice).with_reason_for_denial(denial))
     } else {
         let advice = format!("no agent card at {url}: set `url` to the agent's base URL, or to its card's");
         AgentError::undelivered(Cause::new("the agent serves no card", format!("{advice}. Tried {tried}")))
