@@ -52,14 +52,16 @@ pub(super) async fn caller(
         _ => return Err(Problem::invalid("caller", "give either a caller's name or anonymous=true")),
     };
     permit.note_caller(&caller);
+    // curl drops all from a `#` on, so a token's name may arrive as that of its issuer.
+    let nothing = format!(
+        "nothing was erased: no task of your agents has exactly the caller or user {caller:?}; in a URL, write # as %23"
+    );
     let (erased, left) = match permit.covers_all() {
         true => (erase(admin, permit, Selection::Caller(caller)).await?, 0),
         false => to_the_end(async move { erase_within(&admin, &permit, &caller).await }).await??,
     };
     Ok(Json(match (erased, left) {
-        (0, 0) => {
-            json!({"erased": 0, "note": "nothing was erased: no task of your agents has exactly this caller or user"})
-        }
+        (0, 0) => json!({"erased": 0, "note": nothing}),
         (_, 0) => json!({"erased": erased}),
         _ => {
             json!({"erased": erased, "left": left, "note": format!("each task that is left {LEADS_ELSEWHERE}")})

@@ -116,3 +116,23 @@ async fn bad_requests_get_json_that_names_the_cause() {
         assert!(error["message"].as_str().unwrap().contains(cause), "{request}: {error}");
     }
 }
+
+#[tokio::test]
+async fn a_cancel_or_an_erasure_that_has_no_effect_says_why() {
+    let puppet = Puppet::start().await;
+    let gateway =
+        Gateway::start(&format!("agents.a = {{ url = '{}', forward_headers = ['X-Token'] }}", puppet.url))
+            .await;
+    let client = gateway.client(Binding::Rest).with_header("x-token", "secret");
+    let task = client.send(immediately(text("hold"))).await;
+    eventually(async || (answer(&client.get(&task).await) == "one ").then_some(())).await;
+
+    // The header's value does not outlast the process.
+    let gateway = gateway.crash_and_restart().await;
+    let cancel = format!("POST /api/tasks/{}:cancel", task["id"].as_str().unwrap());
+    let canceled = gateway.admin(&cancel).send().await;
+    assert!(canceled.status == 503 && canceled.text.contains("credentials (x-token)"), "{}", canceled.text);
+
+    let erased = gateway.admin("DELETE /api/tasks?caller=corp").json().await;
+    assert!(erased["note"].as_str().unwrap().ends_with(r#""corp"; in a URL, write # as %23"#), "{erased}");
+}
