@@ -45,7 +45,7 @@ pub(in crate::cli) struct Send {
     #[arg(short, long, value_name = "ID", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     context: Option<String>,
 
-    /// The message's id; a gateway runs a repeated message only once [default: a new one]
+    /// The message's id; a gateway runs a repeated message only once, unless the id is a placeholder such as m1 [default: a new one]
     #[arg(long, value_name = "ID")]
     message_id: Option<String>,
 
@@ -61,7 +61,7 @@ pub(in crate::cli) struct Send {
     #[arg(long = "extension", value_name = "URI")]
     extensions: Vec<String>,
 
-    /// Print the task's id as soon as the agent has taken the message
+    /// Print the task's id as soon as the server has taken the message; a gateway may still have it queued
     #[arg(long)]
     no_wait: bool,
 
