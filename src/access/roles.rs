@@ -61,6 +61,10 @@ impl TryFrom<String> for AgentPattern {
 }
 
 impl AgentPattern {
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub(crate) fn matches(&self, agent: &str) -> bool {
         self.0.strip_suffix('*').map_or(self.0 == agent, |start| agent.starts_with(start))
     }

@@ -37,11 +37,19 @@ impl CheckCommand {
     pub(super) fn run(self) -> Result {
         let mut config = self.settings.read()?;
         let Roster { members, rules, .. } = config.resolve(&[])?;
-        let useless: Vec<_> = config.useless_entries(&rules).iter().map(ToString::to_string).collect();
+        let names: Vec<_> = members.iter().map(|member| &*member.hosted.name).collect();
+        let mut useless: Vec<_> = config.useless_entries(&rules).iter().map(ToString::to_string).collect();
+        for problem in config.unmatched_filter_entries(&names) {
+            if config.has_registry() {
+                say(format_args!("warning: {problem} in the file, so it is only for one that is registered"));
+            } else {
+                useless
+                    .push(format!("{problem}; if it is for one that is registered, add a [registry] table"));
+            }
+        }
         if !useless.is_empty() {
             return Err(useless.join("\n").into());
         }
-        let names: Vec<_> = members.iter().map(|member| &*member.hosted.name).collect();
         let subject =
             config.file.map_or("the settings are".to_owned(), |file| format!("{} is", file.display()));
         say(format_args!("{subject} valid; agents: {}", names.join(", ")));

@@ -88,6 +88,20 @@ impl Config {
         found
     }
 
+    /// The entries of filters' `agents` that match none of these agents. A misspelt one leaves its agent unfiltered.
+    pub(crate) fn unmatched_filter_entries(&self, agents: &[&str]) -> Vec<ConfigError> {
+        let unmatched =
+            self.filtered_agents.iter().filter(|it| !agents.iter().any(|name| it.value.matches(name)));
+        unmatched
+            .map(|it| it.error(format!("{:?} in this filter's `agents` matches no agent", it.value.as_str())))
+            .collect()
+    }
+
+    /// Whether the file says that agents are registered while the gateway runs.
+    pub(crate) fn has_registry(&self) -> bool {
+        self.registry.is_some()
+    }
+
     fn admin_rules(&self) -> Result<AdminRules, ConfigError> {
         match &self.admin_listen {
             Some(address) if !self.admin.value.has_credentials() && !is_loopback(address.value) => Err(address.error(format!(

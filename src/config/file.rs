@@ -155,8 +155,11 @@ impl Config {
             quotas.add(quota.into_inner()).map_err(|problem| holders.error(problem))?;
             quota_holders.push(holders);
         }
+        let mut filtered_agents = Vec::new();
         for filter in file.filters {
             let place = document.place(&filter.span());
+            filtered_agents
+                .extend(filter.get_ref().agents().iter().map(|it| Setting::new(it.clone(), &place)));
             let added = filters.add(filter.into_inner(), &proxy, |file| document.named(file));
             added.map_err(|problem| ConfigError { place, problem })?;
         }
@@ -179,6 +182,7 @@ impl Config {
             quotas,
             quota_holders,
             filters,
+            filtered_agents,
             push: file.push,
             signer: value(document.read(file.signing.map(|it| it.key), |key| signer(&document.named(key)))?),
             default_agent: document.read(file.default_agent, |name| Ok(name.to_owned()))?,

@@ -23,7 +23,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::access::{AdminSettings, AgentAccess, Allow, Settings as AccessSettings};
+use crate::access::{AdminSettings, AgentAccess, AgentPattern, Allow, Settings as AccessSettings};
 use crate::agents::{Agent, Policy, RemoteSettings};
 use crate::bindings::PublicUrl;
 use crate::engine::{self};
@@ -114,6 +114,8 @@ pub(crate) struct Config {
     /// The `for` of each.
     quota_holders: Vec<Setting<Allow>>,
     pub filters: Filters,
+    /// Each entry of their `agents`.
+    filtered_agents: Vec<Setting<AgentPattern>>,
     pub retention: Option<Duration>,
     pub shutdown_delay: Duration,
     pub drain: Duration,
@@ -164,6 +166,7 @@ impl Default for Config {
             encryption: Encryption::default(),
             quotas: QuotaRules::default(),
             quota_holders: Vec::new(),
+            filtered_agents: Vec::new(),
             filters: Filters::default(),
             retention: None,
             shutdown_delay: Duration::ZERO,

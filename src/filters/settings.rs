@@ -73,6 +73,12 @@ enum Check {
     Guardrail(Arc<Guardrail>),
 }
 
+impl FilterSettings {
+    pub(crate) fn agents(&self) -> &[AgentPattern] {
+        self.agents.as_deref().unwrap_or_default()
+    }
+}
+
 impl Filters {
     /// `path_of` finds a file that the settings name.
     pub(crate) fn add(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::access::AccessRules;
 use crate::bindings::{self, PublicUrl};
 use crate::config::{Config, Roster};
+use crate::registry::Registry;
 use crate::{engine, push};
 
 pub(super) fn for_engine(config: &Config, roster: &Roster) -> engine::Settings {
@@ -42,7 +43,10 @@ pub(super) fn for_webhooks(config: &Config) -> push::Settings {
     push::Settings { proxy: config.proxy.clone(), ..config.push.clone() }
 }
 
-/// Call this only after the registry has been read, since an entry may refer to a registered key.
-pub(super) fn warn_of_useless_entries(config: &Config, rules: &AccessRules) {
-    config.useless_entries(rules).iter().for_each(|problem| tracing::warn!("{problem}"));
+/// Call this only after the registry has been read, since an entry may refer to a registered key or agent.
+pub(super) fn warn_of_useless_entries(registry: &Registry, rules: &AccessRules) {
+    let (config, agents) = (registry.config(), registry.names());
+    let agents: Vec<_> = agents.iter().map(|name| &**name).collect();
+    let problems = config.useless_entries(rules).into_iter().chain(config.unmatched_filter_entries(&agents));
+    problems.for_each(|problem| tracing::warn!("{problem}"));
 }

@@ -65,7 +65,7 @@ impl Running {
         self.engine.reconfigure(parts::for_engine(&config, &roster));
         self.service.reconfigure(for_bindings);
         self.registry.adopt(config, roster).await;
-        parts::warn_of_useless_entries(&self.registry.config(), &self.access.rules());
+        parts::warn_of_useless_entries(&self.registry, &self.access.rules());
 
         if !postponed.is_empty() {
             tracing::warn!(keys = postponed.join(", "), "these settings change only at a restart");

@@ -69,7 +69,7 @@ impl Running {
             Registry::open(config, roster.members, engine.clone(), access.clone(), service.clone());
         let registry = registry.await.map_err(StartFailure::Registry)?;
         let config = registry.config();
-        parts::warn_of_useless_entries(&config, &access.rules());
+        parts::warn_of_useless_entries(&registry, &access.rules());
         engine.start().await.map_err(StartFailure::Recovery)?;
 
         let (stop, workers) = (CancellationToken::new(), TaskTracker::new());

@@ -356,6 +356,11 @@ async fn check_gives_the_line_of_a_bad_role_quota_or_filter() {
         ("[[filters]]\ndetect = 'iban'", 3, "card_number"),
         ("[[filters]]\ndetect = 'card_number'\npattern = 'a'", 2, "exactly one"),
         ("[[filters]]\nurl = 'guard'", 2, "http://"),
+        (
+            "[[filters]]\npattern = 'a'\nagents = ['de*', 'dmeo']",
+            2,
+            "\"dmeo\" in this filter's `agents` matches no",
+        ),
         ("encryption_keys = ['short']", 2, "32 random characters"),
     ] {
         std::fs::write(folder.path().join("a.toml"), format!("store = 'memory'\n{settings}")).unwrap();
@@ -366,4 +371,19 @@ async fn check_gives_the_line_of_a_bad_role_quota_or_filter() {
             "{settings}: {said}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_filter_for_an_agent_that_may_be_registered_is_warned_of_until_it_is() {
+    let (_port, url) = closed_port();
+    let settings = "[registry]\n[[filters]]\npattern = 'a'\nagents = ['later-*']";
+    let gateway = serve_logged(TempDir::new().unwrap(), settings, "warn").await;
+    let warning = "line 2: \"later-*\" in this filter's `agents` matches no agent";
+    let output = command(gateway.folder()).args(["check", "--config=gateway.toml"]).output().await.unwrap();
+    assert!(output.status.success() && String::from_utf8(output.stdout).unwrap().contains(warning));
+    assert!(log(&gateway).contains(warning), "{}", log(&gateway));
+
+    gateway.admin("PUT /api/agents/later-1").body(json!({"url": url}).to_string()).send().await;
+    let gateway = serve_logged(gateway.crash().await, settings, "warn").await;
+    assert!(!log(&gateway).contains(warning), "{}", log(&gateway));
 }
