@@ -64,7 +64,12 @@ pub(in crate::bindings) async fn agents(
 ) -> Result<Vec<u8>> {
     let query = Query::read("q", &context::parameter(&head, "q").unwrap_or_default())?;
     let (url, entries) = (service.url(access::host(&head)), search(&service, &admission, &query).await);
-    let agents = entries.iter().map(|entry| listed(&service, entry, &url)).collect();
+    let skill = context::parameter(&head, "skill");
+    let has_skill = |entry: &&Entry| {
+        let skills = || entry.profile.iter().flat_map(|profile| &profile.card.skills);
+        skill.as_ref().is_none_or(|wanted| skills().any(|skill| skill.id == *wanted))
+    };
+    let agents = entries.iter().filter(has_skill).map(|entry| listed(&service, entry, &url)).collect();
     Ok(reply::to_vec(&List { agents }))
 }
 

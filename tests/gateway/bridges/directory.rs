@@ -36,6 +36,7 @@ async fn every_list_shows_only_what_its_caller_may_use_and_a_search_puts_the_bes
     assert_eq!(found("review+invoice").await, json!(["billing"]));
     assert_eq!(found("who+knows+finance").await, json!(["billing"]));
     assert_eq!(found("I+need+a+legal+opinion+on+invoices").await, json!(["legal", "billing"]));
+    assert_eq!((found("&skill=s").await, found("&skill=x").await), (json!(["billing", "legal"]), json!([])));
     assert_eq!(found("%3F%3F").await, json!([]));
     assert_eq!((found("view").await, found("salaries").await), (json!([]), json!([])));
 
