@@ -35,6 +35,12 @@ enum Cards {
     LeftOut,
 }
 
+impl Cards {
+    fn take_from(query: &mut Query) -> Result<Self, Problem> {
+        Ok(if query.take("cards")? == Some(false) { Self::LeftOut } else { Self::Shown })
+    }
+}
+
 pub(super) async fn list(
     State(admin): State<Admin>,
     Extension(permit): Extension<Permit>,
@@ -42,7 +48,7 @@ pub(super) async fn list(
 ) -> Reply {
     let (words, first) = (query.take::<String>("q")?, query.take::<String>("pageToken")?);
     let size = query.number("pageSize", 1..=PAGE_SIZE)?.unwrap_or(PAGE_SIZE) as usize;
-    let cards = if query.take("cards")? == Some(false) { Cards::LeftOut } else { Cards::Shown };
+    let cards = Cards::take_from(&mut query)?;
     query.finish()?;
     let mut names = match &words {
         Some(words) => search_all_agents(&admin.service, words).await?,
@@ -68,10 +74,13 @@ pub(super) async fn get(
     State(admin): State<Admin>,
     Extension(permit): Extension<Permit>,
     Id(name): Id,
+    mut query: Query,
 ) -> Result<Response, Problem> {
+    let cards = Cards::take_from(&mut query)?;
+    query.finish()?;
     permit.check_agent(&name)?;
     let missing = || Problem::not_found(&format!("there is no agent {name:?}"));
-    let shown = admin.show_agents(&[name.as_str().into()], Cards::Shown).await.pop().ok_or_else(missing)?;
+    let shown = admin.show_agents(&[name.as_str().into()], cards).await.pop().ok_or_else(missing)?;
     let tag = shown["settings"][VERSION].as_i64().map(|version| [(ETAG, format!("\"{version}\""))]);
     Ok((tag, Json(shown)).into_response())
 }

@@ -65,7 +65,7 @@ pub(in crate::bindings) async fn agents(
     let query = Query::read("q", &context::parameter(&head, "q").unwrap_or_default())?;
     let (url, entries) = (service.url(access::host(&head)), search(&service, &admission, &query).await);
     let skill = context::parameter(&head, "skill");
-    let has_skill = |entry: &&Entry| {
+    let has_skill = |entry: &&DirectoryEntry| {
         let skills = || entry.profile.iter().flat_map(|profile| &profile.card.skills);
         skill.as_ref().is_none_or(|wanted| skills().any(|skill| skill.id == *wanted))
     };

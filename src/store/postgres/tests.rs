@@ -220,7 +220,8 @@ async fn nodes_that_race_for_ids_and_keys_agree_on_the_winners() {
 #[tokio::test]
 async fn erasures_of_one_tree_take_turns() {
     let address = database().await;
-    let (store, other) = (Postgres::open(&address).await.unwrap(), Connector::new(&address, 1).unwrap());
+    let (store, other) =
+        (Postgres::open(&address).await.unwrap(), DatabaseConnector::new(&address, 1).unwrap());
     // The caller has a root, its grandchild and one more task. The child between is another's.
     let root = add(&store, new_task()).await;
     let below = |parent: &Head| Head { lineage: Some(contract::lineage_below(parent, "ann")), ..new_task() };
