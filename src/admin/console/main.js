@@ -1,10 +1,11 @@
 // Starts the console: finds out who has signed in, and shows the page that the URL's fragment names.
 
-import { apiEvents } from "./lib/api.js";
+import { apiEvents, isRefusal } from "./lib/api.js";
 import { h } from "./lib/dom.js";
-import { currentPlace, setTitle, showPlace, takeLinkedToken } from "./lib/place.js";
+import { currentPlace, forgetPlaces, setTitle, showPlace, takeLinkedToken } from "./lib/place.js";
 import { poll } from "./lib/poll.js";
-import { forgetToken, hasToken, refreshOperator, signIn } from "./lib/session.js";
+import { forgetToken, hasToken, refreshOperator, signIn, signOut } from "./lib/session.js";
+import { claimConversations } from "./pages/playground/storage.js";
 import signInForm from "./pages/sign-in.js";
 import { sections } from "./sections.js";
 import { ignoreRepeatedPresses } from "./views/actions.js";
@@ -56,14 +57,30 @@ function endSession() {
   leavePage();
 }
 
+/** The company's login can give a valid token to someone who has no role here. */
+function showNoRole() {
+  endSession();
+  clearSidebar();
+  setTitle("No role");
+  const button = h("button", { type: "button", onclick: signOut }, "Sign out");
+  const advice = empty("You have signed in, but have no role", "Ask whoever runs this gateway for one, or sign in as someone else.");
+  main.replaceChildren(heading("No role", null, button), h("div.panel", null, advice));
+}
+
 function startSession(token) {
   endSession();
   if (token) signIn(token);
   session = new AbortController();
   const { signal } = session;
   poll(signal, SESSION_CHECK_SECONDS, async () => {
-    const hasChanged = await refreshOperator(signal);
-    if (hasChanged || !visit) showPage();
+    try {
+      const hasChanged = await refreshOperator(signal);
+      if (hasChanged) forgetPlaces();
+      if (hasChanged || !visit) showPage();
+    } catch (error) {
+      if (!isRefusal(error, 403)) throw error;
+      showNoRole();
+    }
   });
 }
 
@@ -87,6 +104,7 @@ function followFragment() {
 history.scrollRestoration = "manual";
 applyChosenTheme();
 ignoreRepeatedPresses();
+claimConversations();
 addEventListener("keydown", followShortcut);
 addEventListener("hashchange", followFragment);
 apiEvents.addEventListener("unauthenticated", askForToken);

@@ -13,8 +13,7 @@ from harness.processes import PATIENCE, TOOLS, wait_for
 from rig.accessibility import assert_accessible
 from rig.browser import assert_fits_a_phone, press, tab_to, visit
 from rig.gateway import ADMIN_TOKEN, message
-
-on_sqlite = pytest.mark.parametrize("store", ["sqlite"])
+from rig.installation import on_sqlite
 
 LONG_NAME = "W" * 64
 

@@ -9,8 +9,7 @@ from playwright.sync_api import expect
 from harness.processes import wait_for
 from rig.accessibility import assert_accessible
 from rig.browser import assert_fits_a_phone, press, visit
-
-on_sqlite = pytest.mark.parametrize("store", ["sqlite"])
+from rig.installation import on_sqlite
 
 
 class Letters:
@@ -197,3 +196,28 @@ def test_a_traceback_is_whole_and_the_keyboard_alone_handles_letters(page, lette
     press(page, page.get_by_role("dialog").get_by_role("button", name="Replay"))
     expect(page.get_by_role("dialog")).to_contain_text("Replayed 0 of 2 dead letters; 2 failed.")
     assert_accessible(page)
+
+
+@on_sqlite
+def test_nothing_is_replayed_while_the_order_is_unknown(page, letters):
+    letters.make("first", "second", contextId="one")
+    oldest = letters.stored()[-1]["id"]
+    error = {"error": {"code": 503, "message": "the store is away"}}
+    page.route(f"**/dead-letters/{oldest}", lambda route: route.fulfill(status=503, json=error))
+    letters.open()
+    expect(replay_many(page, "Replay all 2")).to_contain_text("stopped with 2 left. the store")
+    assert letters.replayed() == []
+
+
+@on_sqlite
+def test_a_letter_that_only_its_caller_can_send_again_is_not_offered(page, letters):
+    # Such a letter needs a task that ends while its agent turns a follow-up away.
+    def as_not_taken(route):
+        route.fulfill(body=route.fetch().text().replace("agent_failed", "not_taken"))
+
+    letters.make("first", "second")
+    page.route(re.compile("/api/dead-letters"), as_not_taken)
+    letters.open()
+    expect(page.get_by_role("article")).to_contain_text(["Not taken"] * 2)
+    assert page.get_by_role("button", name="Replay").count() == 0
+    page.unroute_all(behavior="ignoreErrors")

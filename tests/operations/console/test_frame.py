@@ -1,11 +1,9 @@
 """What holds on every page: connections, outages, dialogs, double-clicks and number formats."""
 
-import pytest
 from playwright.sync_api import expect
 
 from rig.browser import visit
-
-on_sqlite = pytest.mark.parametrize("store", ["sqlite"])
+from rig.installation import on_sqlite
 
 # A browser has six connections to one host.
 MORE_THAN_THE_CONNECTIONS = 7

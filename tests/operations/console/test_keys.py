@@ -10,6 +10,7 @@ from harness.processes import wait_for
 from rig.accessibility import assert_accessible
 from rig.browser import assert_fits_a_phone, press, tab_to, visit
 from rig.gateway import ADMIN_TOKEN
+from rig.installation import on_sqlite
 
 SIGNED_IN = f"[admin]\ntoken = '{ADMIN_TOKEN}'\n[registry]\nkeys = true"
 
@@ -87,7 +88,7 @@ def test_the_keyboard_alone_creates_and_revokes_a_key(page, with_keys):
     wait_for_status(with_keys, key, 401)
 
 
-@pytest.mark.parametrize("store", ["sqlite"])
+@on_sqlite
 def test_keys_are_paged_and_found_by_caller(page, with_keys):
     long_name = "w" * 100
     for caller in [long_name] + ["many"] * 51:

@@ -9,9 +9,8 @@ from playwright.sync_api import expect
 from rig.accessibility import assert_accessible
 from rig.browser import assert_fits_a_phone, tab_to, visit
 from rig.gateway import ADMIN_TOKEN, message
+from rig.installation import on_sqlite
 from rig.staged_agent import COMPLETED, StagedAgent
-
-on_sqlite = pytest.mark.parametrize("store", ["sqlite"])
 
 LONG_NAME = "an-agent-with-a-name-that-goes-on-" + "and-on-" * 4 + "x"
 

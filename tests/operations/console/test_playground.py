@@ -6,16 +6,14 @@ import signal
 import subprocess
 import threading
 
-import pytest
 from playwright.sync_api import expect
 
 from harness.processes import PATIENCE, ROOT, TOOLS
 from rig.accessibility import assert_accessible
 from rig.browser import assert_fits_a_phone, press, visit
 from rig.gateway import ADMIN_TOKEN
+from rig.installation import on_sqlite
 from rig.staged_agent import COMPLETED, artifact
-
-on_sqlite = pytest.mark.parametrize("store", ["sqlite"])
 
 COMMANDS = ["curl · HTTP+JSON", "curl · JSON-RPC", "grpcurl"]
 
@@ -39,6 +37,8 @@ def run_copied(page, title, **variables):
     button.click()
     expect(button).to_have_class(re.compile("done"))
     command = page.evaluate("navigator.clipboard.readText()")
+    # A terminal would take a pasted control character for a key.
+    assert command.replace("\n", "").isprintable()
     path = f"{TOOLS / 'servers/grpcurl'}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | variables | {"PATH": path}
     shell = ["sh", "-c", command]
@@ -80,7 +80,7 @@ def test_copied_commands_continue_the_task(page, shared, own_agent):
     for number, title in enumerate(COMMANDS):
         say(page, "ask")
         expect(answers(page).nth(number)).to_contain_text("Input required")
-        message_field(page).fill("it's $HOME")
+        message_field(page).fill("it's $HOME'\x7f \u202e \U000e0041")
         assert "it's $HOME" in run_copied(page, title)
         expect(answers(page).nth(number)).to_contain_text(re.compile("Sunny in it's.*Completed"))
     assert shared.api("tasks", agent=own_agent)["totalSize"] == len(COMMANDS)
@@ -217,3 +217,46 @@ def test_a_message_waits_for_an_agent_that_is_away(page, shared, agents, own_age
     shared.register(own_agent, agents["echo"])
     expect(answers(page)).to_contain_text(["one two three"])
     expect(page.get_by_role("group", name="grpcurl")).to_contain_text(own_agent)
+
+
+def refuse_sending(page, status, **options):
+    """Only a store that is away, or a fault in the gateway, gives such an answer."""
+    error = {"error": {"code": status, "message": "the store failed"}}
+    page.route("**/message:send", lambda route: route.fulfill(status=status, json=error), **options)
+
+
+@on_sqlite
+def test_a_message_is_retried_for_a_time_and_is_not_called_unsent(page, shared, own_agent):
+    page.clock.install()
+    visit(page, shared, f"playground?agent={own_agent}")
+    refuse_sending(page, 503, times=1)
+    say(page, "ping")
+    expect(answers(page)).to_contain_text(["pong"])
+
+    refuse_sending(page, 503)
+    say(page, "ping")
+    expect(page.locator("#outage")).to_contain_text("the store failed")
+    page.get_by_role("button", name="New conversation").click()
+    page.get_by_role("dialog", name="Drop the unsent").get_by_text("Go back").click()
+    page.clock.fast_forward("11:00")
+    expect(answers(page)).to_contain_text(["pong", "Outcome unknown"])
+
+    refuse_sending(page, 500)
+    say(page, "ping")
+    expect(answers(page).nth(2)).to_contain_text(re.compile("store failed.*Outcome unknown"))
+    assert shared.api("tasks", agent=own_agent)["totalSize"] == 1
+
+
+@on_sqlite
+def test_a_duplicated_tab_does_not_send_a_waiting_message_again(page, shared, own_agent):
+    visit(page, shared, f"playground?agent={own_agent}")
+    say(page, f"hold {own_agent}")
+    say(page, "count")
+    expect(answers(page)).to_contain_text(["before", "Waits for its turn"])
+    # Such a tab gets a copy of the storage, as a duplicated one does.
+    with page.expect_popup() as opening:
+        page.evaluate("void open(location.href)")
+    expect(answers(opening.value)).to_contain_text(["before", "This tab was duplicated"])
+
+    shared.send(f"release {own_agent}")
+    expect(answers(page)).to_contain_text(["before after", "one two three"])

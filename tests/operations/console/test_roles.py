@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from rig.accessibility import assert_accessible
 from rig.browser import DESKTOP, PHONE, press, visit
 from rig.gateway import ADMIN_TOKEN
+from rig.installation import on_sqlite
 
 OPERATORS = f"""
     [admin]
@@ -92,7 +93,7 @@ def test_a_role_is_offered_only_what_it_may_do(
     assert forbidden == []
 
 
-@pytest.mark.parametrize("store", ["sqlite"])
+@on_sqlite
 def test_a_link_beyond_ones_role_says_so(page, with_roles, forbidden):
     page.goto(f"{with_roles.admin_url}/#token=token-of-team")
     for place, title in [("keys", "Keys"), ("agents/review", "review")]:
@@ -102,7 +103,7 @@ def test_a_link_beyond_ones_role_says_so(page, with_roles, forbidden):
     assert forbidden == []
 
 
-@pytest.mark.parametrize("store", ["sqlite"])
+@on_sqlite
 def test_the_keyboard_alone_signs_in_and_out_and_nothing_is_left(page, with_roles):
     visit(page, with_roles, "dead-letters")
     sign_in(page, "wrong")
@@ -124,3 +125,30 @@ def test_the_keyboard_alone_signs_in_and_out_and_nothing_is_left(page, with_role
     go_to(page, "Dead letters")
     expect(page.locator("#operator")).to_contain_text("jürgen")
     expect(page.get_by_role("article").first).to_contain_text("needs the role support")
+
+
+@on_sqlite
+def test_the_next_person_at_a_tab_gets_nothing_that_the_last_had_loaded(page, with_roles):
+    results = page.get_by_label("Results")
+    visit(page, with_roles, "tasks")
+    sign_in(page, "token-of-sam")
+    expect(results).to_contain_text("review")
+
+    page.evaluate("sessionStorage.token = 'one that has expired'")
+    page.get_by_role("link", name="Agents").click()
+    sign_in(page, "token-of-team")
+    expect(page.locator("#operator")).to_contain_text("team")
+    page.go_back()
+    expect(results).to_contain_text("billing-eu")
+    expect(results).not_to_contain_text("review")
+
+
+@on_sqlite
+def test_someone_without_a_role_can_sign_out(page, with_roles):
+    # Only the company's login can give such a token.
+    error = {"error": {"code": 403, "message": "that needs the role `viewer`"}}
+    page.route("**/api/me", lambda route: route.fulfill(status=403, json=error), times=1)
+    page.goto(f"{with_roles.admin_url}/#token=token-of-sam")
+    expect(page.get_by_role("main")).to_contain_text("have no role")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Admin token")).to_be_focused()

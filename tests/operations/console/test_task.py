@@ -6,16 +6,14 @@ import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from playwright.sync_api import expect
 
 from harness.processes import ROOT
 from rig.accessibility import assert_accessible
 from rig.browser import assert_fits_a_phone, press, visit, without_freezing
 from rig.gateway import message
+from rig.installation import on_sqlite
 from rig.staged_agent import COMPLETED, StagedAgent, artifact, status
-
-on_sqlite = pytest.mark.parametrize("store", ["sqlite"])
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script><b>bold</b>"
 PICTURE = (ROOT / "docs/console.png").read_bytes()
@@ -140,8 +138,9 @@ def test_markup_in_any_other_part_is_text(page, shared, own_agent):
 @on_sqlite
 def test_huge_content_and_thousands_of_events_do_not_freeze_the_page(page, shared, staged):
     huge_text = "*a* " * 250_000 + "x" * 1_000_000
+    blank_lines = "\n" * 50_000
     script = staged.stage(
-        artifact(huge_text, {"data": list(range(200_000))}, *["a part"] * 5000),
+        artifact(huge_text, {"data": list(range(200_000))}, blank_lines, *["a part"] * 4999),
         *[status("working", f"step {number}") for number in range(2100)],
         *[artifact(f"version {number}", artifactId="often") for number in range(3000)],
         COMPLETED,
@@ -154,6 +153,7 @@ def test_huge_content_and_thousands_of_events_do_not_freeze_the_page(page, share
         expect(result).to_contain_text("1,994,000 more characters")
         result.get_by_role("button", name="Show more", exact=True).first.click()
         expect(result).to_contain_text("1,944,000 more characters")
+        result.get_by_role("button", name="Show all").click()
     expect(result).to_contain_text("version 2999")
     expect(result).to_contain_text("Show more parts (4,982 left)")
     expect(timeline).to_contain_text(re.compile("2,100 progress reports.*step 2099"))
@@ -258,3 +258,23 @@ def test_a_tree_of_a_thousand_tasks_does_not_freeze_the_page(page, install, agen
         expect(tree.locator(".waterfall-row")).to_have_count(295)
     tree.get_by_role("link", name="Open the root").click()
     expect(page).to_have_url(re.compile(root["id"]))
+
+
+@on_sqlite
+def test_the_context_link_finds_all_its_tasks_and_no_others(page, shared, own_agent):
+    # A search for this id as any id would find only the task that has it.
+    context = {"contextId": shared.send("count", agent=own_agent)["id"]}
+    tasks = [shared.send("count", agent=own_agent, ids=context) for _ in range(2)]
+    open_task(page, shared, tasks[0])
+    page.get_by_label("Details").get_by_role("link", name=context["contextId"]).click()
+    links = page.get_by_label("Results").get_by_role("link")
+    expect(links).to_have_text([f"…{task['id'][-12:]}" for task in reversed(tasks)])
+
+
+@on_sqlite
+def test_a_text_that_is_too_large_to_format_says_so(page, shared, staged):
+    task = shared.send(staged.stage(artifact("*" + "€" * 100_000), COMPLETED), agent=staged.name)
+    result, _ = open_task(page, shared, task)
+    for button in ["Show more", "Show all"]:
+        result.get_by_role("button", name=button).click()
+    expect(result.locator(".answer")).to_contain_text("too large to be formatted")

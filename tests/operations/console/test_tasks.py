@@ -3,14 +3,12 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-import pytest
 from playwright.sync_api import expect
 
 from rig.accessibility import assert_accessible
 from rig.browser import assert_fits_a_phone, press, visit
 from rig.gateway import ADMIN_TOKEN, message
-
-on_sqlite = pytest.mark.parametrize("store", ["sqlite"])
+from rig.installation import on_sqlite
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

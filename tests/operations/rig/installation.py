@@ -3,8 +3,13 @@
 import signal
 from contextlib import ExitStack, contextmanager
 
+import pytest
+
 from harness.processes import PATIENCE, free_port, wait_for
 from rig.gateway import Gateway
+
+# For a test in which the store makes no difference.
+on_sqlite = pytest.mark.parametrize("store", ["sqlite"])
 
 
 class Installation:

@@ -1,11 +1,10 @@
 // A file part. Only files that the gateway holds are read: a URL of an agent's or a caller's is never fetched or linked.
 
-import { callForBlob } from "../lib/api.js";
+import { callForBlob, taskPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { shortened, size } from "../lib/format.js";
 import { inTurn } from "../lib/in-turn.js";
 import { saveFile } from "../lib/save.js";
-import { taskPath } from "../lib/task-content.js";
 import { actionButton } from "../views/actions.js";
 import { folded } from "../views/folded.js";
 import { caption } from "./caption.js";

@@ -3,8 +3,7 @@
 import { call } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 
-/** Beyond these, the page would freeze or become unreadably narrow. */
-const MOST_TOKENS = 30_000;
+/** Beyond this, the text would become unreadably narrow. */
 const DEEPEST_NESTING = 16;
 
 const LINK_PROTOCOLS = ["http:", "https:", "mailto:"];
@@ -13,7 +12,7 @@ const SHOWN_PATH_LENGTH = 60;
 const PLAIN_TAGS = ["p", "blockquote", "code", "ul", "li", "tr", "td", "em", "strong", "del", "br", "hr"];
 
 /** A text without any of these reads the same as Markdown, so the gateway need not be asked. */
-export const mayBeMarkdown = (text) => /[*_`[|~]|<\w+:|^\s*([#>+=-]|\d+[.)]\s)/m.test(text);
+export const mayBeMarkdown = (text) => /[*_`[|~]|<\w+:|^[ \t]*([#>+=-]|\d+[.)]\s)/m.test(text);
 
 /** A URL that is safe to link to, or null. */
 function linkTarget(written) {
@@ -86,9 +85,8 @@ function build(tokens) {
   return h("div.markdown", null, root.children);
 }
 
-/** Throws if the text is too large to be formatted. */
+/** The gateway refuses, with a 413, a text that is too long or has so much formatting that it would freeze the page. */
 export async function renderMarkdown(text, signal) {
   const { tokens } = await call("markdown", { method: "POST", body: text, signal });
-  if (tokens.length > MOST_TOKENS) throw new Error("the text has too much formatting");
   return build(tokens);
 }

@@ -1,5 +1,6 @@
 // A text part: formatted if it is Markdown, with its source a click away.
 
+import { isRefusal } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { inTurn } from "../lib/in-turn.js";
 import { saveFile } from "../lib/save.js";
@@ -12,6 +13,11 @@ const RESULT_FOLD = { characters: 6000, lines: 80 };
 /** Most agents write Markdown, and name no type for it. */
 const allowsMarkdown = (mediaType) => !mediaType || /^text\/(x-)?markdown/i.test(mediaType);
 
+function whyUnformatted(error) {
+  const cause = isRefusal(error, 413) ? "is too large to be formatted" : "could not be formatted just now";
+  return h("small", null, `This text ${cause}, so its source is shown.`);
+}
+
 /** A view whose text may grow. A brief one shows only the source, and has a caption only where that tells something. */
 export function textView(part, { signal, isBrief }) {
   const content = h("div");
@@ -22,7 +28,7 @@ export function textView(part, { signal, isBrief }) {
   let text = null;
   let latestDrawing = 0;
 
-  const showSource = (shown) => content.replaceChildren(h("p.text", null, shown));
+  const showSource = (shown, ...note) => content.replaceChildren(...note, h("p.text", null, shown));
 
   async function draw(shown) {
     const drawing = ++latestDrawing;
@@ -31,11 +37,12 @@ export function textView(part, { signal, isBrief }) {
     // A growing text keeps its earlier formatting until the new one is there, so that it does not flicker.
     if (!content.querySelector(".markdown")) showSource(shown);
     const isLatest = () => drawing === latestDrawing;
-    // The source stands in for a text that cannot be formatted.
-    const formatted = await inTurn(() => isLatest() && renderMarkdown(shown, signal)).catch(() => null);
-    if (!isLatest()) return;
-    if (formatted) content.replaceChildren(formatted);
-    else showSource(shown);
+    try {
+      const formatted = await inTurn(() => isLatest() && renderMarkdown(shown, signal));
+      if (isLatest()) content.replaceChildren(formatted);
+    } catch (error) {
+      if (isLatest()) showSource(shown, whyUnformatted(error));
+    }
   }
 
   function toggleSource() {

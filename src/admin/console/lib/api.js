@@ -29,6 +29,15 @@ export class NoAnswer extends Error {
 
 export const isRefusal = (error, code) => error instanceof Refusal && error.code === code;
 
+/** For a request's `catch`. It gives null if what was asked for does not exist. */
+export function nullIfMissing(error) {
+  if (!isRefusal(error, 404)) throw error;
+  return null;
+}
+
+export const agentPath = (name) => `agents/${encodeURIComponent(name)}`;
+export const taskPath = (id) => `tasks/${encodeURIComponent(id)}`;
+
 /** Gets the event `unauthenticated` for each 401. Its `detail` is the path of the company's login, if there is one. */
 export const apiEvents = new EventTarget();
 

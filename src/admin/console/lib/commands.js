@@ -6,11 +6,25 @@ export const TASK_ID_VARIABLE = "$TASK_ID";
 export const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 const command = (...lines) => lines.flat().join(" \\\n  ");
 
+/**
+ * JSON leaves these as they are. A terminal takes some of them for keys, and a pasted Delete would erase a quote.
+ * The others are invisible, or reorder what the reader sees.
+ */
+const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+
+function printableJson(value) {
+  const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value).replace(UNPRINTABLE, (character) => character.split("").map(escaped).join(""));
+}
+
 /** Within a text its quotes would have backslashes, so only the message's own member is replaced. */
 function body(value) {
-  const quoted = quote(JSON.stringify(value));
+  const quoted = quote(printableJson(value));
   return `-d ${quoted.replace(`"taskId":"${TASK_ID_VARIABLE}"`, () => `"taskId":"'"${TASK_ID_VARIABLE}"'"`)}`;
 }
+
+/** The messages that the card's skills give as examples. */
+export const examplesOf = (card) => (card.skills ?? []).flatMap((skill) => skill.examples ?? []).filter(Boolean);
 
 /** The arguments by which a caller authenticates. */
 export function credentials(card) {

@@ -46,6 +46,11 @@ export function setTitle(title) {
   document.title = `${title} · a2a-gateway`;
 }
 
+/** What the pages have loaded was for one operator's roles. */
+export function forgetPlaces() {
+  entries.clear();
+}
+
 function currentEntry() {
   if (!history.state?.key) history.replaceState({ key: Math.random() }, "");
   const { key } = history.state;

@@ -3,6 +3,7 @@
 // The token, and all else that the console keeps of a person's work, is in `sessionStorage`. That ends with the tab.
 
 import { call } from "./api.js";
+import { matches } from "./patterns.js";
 
 const ROLES = ["viewer", "support", "operator"];
 
@@ -15,10 +16,6 @@ export const hasToken = () => Boolean(sessionStorage.token);
 
 function grantsOf(role) {
   return operator.grants.filter((grant) => ROLES.indexOf(grant.role) >= ROLES.indexOf(role));
-}
-
-function matches(pattern, agent) {
-  return pattern.endsWith("*") ? agent.startsWith(pattern.slice(0, -1)) : agent === pattern;
 }
 
 /** Whether the operator has that role, or a higher one, for that agent. */

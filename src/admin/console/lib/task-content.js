@@ -1,9 +1,7 @@
 // Reading what a task holds. In all that these give, `data` and `metadata` are JSON text: see json.js.
 
-import { Refusal, TRANSFER_TIMEOUT_SECONDS, callForText } from "./api.js";
+import { Refusal, TRANSFER_TIMEOUT_SECONDS, callForText, taskPath } from "./api.js";
 import { parseKeepingSources } from "./json.js";
-
-export const taskPath = (id) => `tasks/${encodeURIComponent(id)}`;
 
 /** `{position, task, reply, error}`, where `task` is the task as a client would get it. */
 export async function readResult(id, signal) {

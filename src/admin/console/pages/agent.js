@@ -1,6 +1,6 @@
 // One agent: its health, its replicas, its card, how to connect to it, and what an operator can change.
 
-import { call, isRefusal } from "../lib/api.js";
+import { agentPath, call, nullIfMissing } from "../lib/api.js";
 import { fill, h, search } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { newId } from "../lib/ids.js";
@@ -10,7 +10,7 @@ import { may } from "../lib/session.js";
 import { actionButton } from "../views/actions.js";
 import { empty, heading, panel } from "../views/widgets.js";
 import { cardSummary } from "./agent/card.js";
-import { agentPath, editAgent, pauseAgent, removeAgent, resumeAgent, setWeights } from "./agent/changes.js";
+import { editAgent, pauseAgent, removeAgent, resumeAgent, setWeights } from "./agent/changes.js";
 import { waysToConnect } from "./agent/connect.js";
 import { replicaComparison } from "./agent/replicas.js";
 import { addressesOf } from "./agent/settings.js";
@@ -51,7 +51,7 @@ export default function agentPage({ id: name, signal }) {
   let agent = null;
 
   function changeButton(text, change, style) {
-    const work = () => change(agent).finally(refresh);
+    const work = () => change(agent, signal).finally(refresh);
     return actionButton(text, work, { style });
   }
 
@@ -85,12 +85,7 @@ export default function agentPage({ id: name, signal }) {
   }
 
   const refresh = restartablePoll(signal, POLL_SECONDS, async (requestSignal) => {
-    try {
-      agent = await call(agentPath(name), { signal: requestSignal });
-    } catch (error) {
-      if (!isRefusal(error, 404)) throw error;
-      agent = null;
-    }
+    agent = await call(agentPath(name), { signal: requestSignal }).catch(nullIfMissing);
     show();
   });
 

@@ -60,7 +60,7 @@ export default function keys({ query, signal, memory }) {
     whenEmpty: empty("No keys found", "Keys in the settings file are not listed here."),
   });
   const pages = pagedList({ list, fetchPage, signal, memory });
-  const createButton = actionButton("Create a key", () => createKey().finally(pages.refresh), { style: "primary" });
+  const createButton = actionButton("Create a key", () => createKey(signal).finally(pages.refresh), { style: "primary" });
   return [
     heading("Keys", "To rotate a key, create a new one for the same caller, and then revoke the old.", createButton),
     h("div.filters", null, searchField("Caller", { value: caller, placeholder: "A caller's whole name", signal, onSearch })),

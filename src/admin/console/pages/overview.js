@@ -5,8 +5,9 @@ import { fill, h } from "../lib/dom.js";
 import { STATES, count } from "../lib/format.js";
 import { poll } from "../lib/poll.js";
 import { mayForAll, mayForSome } from "../lib/session.js";
-import { liveList, liveTable } from "../views/live-list.js";
-import { ALL_TIME, causeList, empty, heading, outcomeBadge, panel, taskLink, when } from "../views/widgets.js";
+import { liveTable } from "../views/live-list.js";
+import { empty, heading, outcomeBadge, panel, taskLink, when } from "../views/widgets.js";
+import { causeList, readCauses } from "./dead-letters/causes.js";
 import { healthView } from "./overview/health.js";
 import { tile, trafficView } from "./overview/traffic.js";
 
@@ -36,15 +37,8 @@ function latestTasks(signal) {
 }
 
 function deadLetters(signal) {
-  const list = liveList({
-    key: ({ kind, agent }) => `${kind} ${agent}`,
-    row: (group) => causeList([group])[0],
-    whenEmpty: empty("None", "Nothing is waiting for you."),
-  });
-  poll(signal, 10, async () => {
-    const { groups } = await call("dead-letters/groups", { query: ALL_TIME, signal });
-    list.update(groups.toSorted((a, b) => b.count - a.count).slice(0, SHOWN_CAUSES));
-  });
+  const list = causeList({ whenEmpty: empty("None", "Nothing is waiting for you.") });
+  poll(signal, 10, async () => list.update((await readCauses(signal)).slice(0, SHOWN_CAUSES)));
   return summaryPanel("Dead letters", list, "dead-letters");
 }
 

@@ -1,12 +1,14 @@
 // A conversation with an agent, and the commands that send its next message as a client.
 
-import { call, isRefusal } from "../lib/api.js";
+import { agentPath, call, nullIfMissing } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { replaceQuery, setTitle } from "../lib/place.js";
 import { poll } from "../lib/poll.js";
 import { restartable } from "../lib/restartable-poll.js";
 import { may } from "../lib/session.js";
+import { actionButton } from "../views/actions.js";
 import { agentNames, offerAgents } from "../views/agent-picker.js";
+import { confirm } from "../views/dialogs.js";
 import { empty, heading, panel } from "../views/widgets.js";
 import { commandsView } from "./playground/client-commands.js";
 import { composerView } from "./playground/composer.js";
@@ -21,6 +23,7 @@ const IDLE_POLL_SECONDS = 2;
 const CARD_POLL_SECONDS = 2;
 
 const NOT_STORED = "This conversation is too large for the browser to keep, so a reload will lose it.";
+const DROPS_UNSENT = "Messages that wait will not be sent. One that is being sent may still run.";
 
 /** The conversation with one agent, until `signal` aborts. Gives `{elements, clear()}`. */
 function chatView(agent, signal) {
@@ -49,18 +52,15 @@ function chatView(agent, signal) {
     transcript.showEnd();
   }
 
-  function clear() {
+  async function clear() {
+    if (conversation.hasUnsentTurns && !(await confirm("Drop the unsent messages?", DROPS_UNSENT, "Drop them"))) return;
     conversation.clear();
     advance();
   }
 
   // An agent that is away now may have a card later.
   poll(signal, CARD_POLL_SECONDS, async () => {
-    try {
-      ({ card } = await call(`agents/${encodeURIComponent(agent)}`, { signal }));
-    } catch (error) {
-      if (!isRefusal(error, 404)) throw error;
-    }
+    card = (await call(agentPath(agent), { signal }).catch(nullIfMissing))?.card;
     if (!card) return CARD_POLL_SECONDS;
     composer.showExamples(card);
     draw();
@@ -74,7 +74,7 @@ function chatView(agent, signal) {
 
 export default function playgroundPage({ query, signal }) {
   const picker = h("select", { "aria-label": "Agent", onchange: () => open(picker.value) });
-  const restart = h("button", { type: "button", onclick: () => chat?.clear() }, "New conversation");
+  const restart = actionButton("New conversation", () => chat?.clear());
   const columns = h("div.columns.playground");
   const isUsable = (agent) => agent && may("operator", agent);
   let chat;

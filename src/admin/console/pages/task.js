@@ -1,13 +1,12 @@
 // One task: its result, the tree that it is in, its timeline, its ids and its webhooks.
 
-import { call, isRefusal } from "../lib/api.js";
+import { call, isRefusal, taskPath } from "../lib/api.js";
 import { arrange, fill, h } from "../lib/dom.js";
 import { shortId, shortened, stateOf } from "../lib/format.js";
 import { setTitle } from "../lib/place.js";
 import { poll } from "../lib/poll.js";
 import { restartable } from "../lib/restartable-poll.js";
 import { may } from "../lib/session.js";
-import { taskPath } from "../lib/task-content.js";
 import { copyable } from "../views/copy.js";
 import { empty, heading, outcomeBadge, panel } from "../views/widgets.js";
 import { taskButtons } from "./task/actions.js";

@@ -1,14 +1,14 @@
 // Small pieces that several pages share.
 
-import { h, icon, search } from "../lib/dom.js";
-import { ago, causeOf, count, dateTime, shortId, stateOf } from "../lib/format.js";
+import { h, icon } from "../lib/dom.js";
+import { ago, dateTime, shortId, shortened, stateOf } from "../lib/format.js";
 
 const HEALTH = { up: ["Up", "good"], degraded: ["Degraded", "warn"], down: ["Down", "bad"], unknown: ["Checking", "plain"] };
 
 export const badge = (text, tone) => h(`span.badge.${tone}`, null, text);
 export const stateBadge = (state) => badge(stateOf(state).name, stateOf(state).tone);
 export const healthBadge = (health) => badge(...(HEALTH[health] ?? HEALTH.unknown));
-export const chip = (text) => h("span.chip", null, text);
+export const chip = (text) => h("span.chip", null, shortened(text));
 export const when = (time) => h("time", { datetime: time, title: dateTime(time) }, ago(time));
 export const taskLink = (id, text = shortId(id)) => h("a.mono", { href: `#/tasks/${id}`, title: id }, text);
 export const agentLink = (name) => h("a", { href: `#/agents/${encodeURIComponent(name)}`, title: name }, name);
@@ -60,18 +60,3 @@ export function outcomeBadge({ state, listed }) {
   if (state === "TASK_STATE_COMPLETED") return badge("Replied", "good");
   return stateOf(state).tone === "bad" ? badge("Error", "bad") : stateBadge(state);
 }
-
-/** Dead letters by cause and agent, the most frequent first. */
-export function causeList(groups, chosen = {}) {
-  const link = ({ kind, agent, count: letters }) =>
-    h(
-      "a.entry",
-      { href: `#/dead-letters${search({ kind, agent })}`, "aria-current": kind === chosen.kind && agent === chosen.agent && "true" },
-      h("span", null, h("strong", null, causeOf(kind).name), h("small", null, agent)),
-      h("span.tally", null, count(letters)),
-    );
-  return groups.toSorted((a, b) => b.count - a.count).map(link);
-}
-
-/** The query for groups that each span all of time. */
-export const ALL_TIME = { intervalSeconds: 2 ** 32 - 1 };

@@ -1,7 +1,7 @@
 // What an agent speaks beside what its clients get, and its skills.
 
 import { h, icon } from "../../lib/dom.js";
-import { exact } from "../../lib/format.js";
+import { exact, shortened } from "../../lib/format.js";
 import { folded } from "../../views/folded.js";
 import { chip, facts } from "../../views/widgets.js";
 
@@ -33,9 +33,9 @@ function side(title, card, lastFact) {
   return h("div.side", null, h("h3", null, title), facts(pairs));
 }
 
-function skillItem({ name, description = "", tags = [] }) {
+function skillItem({ name = "", description = "", tags = [] }) {
   const words = folded(description, { characters: 300, lines: 4, render: (text) => h("p.muted", null, text) });
-  return h("li", null, h("strong", null, name), words, chips(tags));
+  return h("li", null, h("strong", null, shortened(name)), words, chips(tags));
 }
 
 function skillList(skills = []) {

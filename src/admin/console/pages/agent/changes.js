@@ -2,7 +2,7 @@
 //
 // Every change names the version of the settings that it began with, so it cannot undo someone else's.
 
-import { call, isRefusal } from "../../lib/api.js";
+import { agentPath, call, isRefusal } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { plural } from "../../lib/format.js";
 import { mayForAll } from "../../lib/session.js";
@@ -17,10 +17,9 @@ import { SECRET, addressesOf, secretsThatWouldBeLost, urlSetting } from "./setti
 /** With this version, a name that is registered already is refused. */
 const NEW_AGENT_VERSION = 0;
 
-export const agentPath = (name) => `agents/${encodeURIComponent(name)}`;
-
-async function currentSettings(name) {
-  const { settings } = await call(agentPath(name));
+/** With the page's `signal`, a slow answer cannot open a dialog over another page. */
+async function currentSettings(name, signal) {
+  const { settings } = await call(agentPath(name), { signal });
   if (!settings) throw new Error(`${name} is now in the settings file, and can be changed only there.`);
   return settings;
 }
@@ -36,6 +35,7 @@ function saveSettings(name, settings) {
 
 /** The page that the URL now names clears the notice as it opens, so the notice must come after that. */
 function goTo(fragment, ...outcome) {
+  if (location.hash === fragment) return showOutcome("good", ...outcome);
   addEventListener("hashchange", () => showOutcome("good", ...outcome), { once: true });
   location.hash = fragment;
 }
@@ -83,8 +83,8 @@ export async function registerAgent() {
   if (registered) goTo(`#/${agentPath(registered.name)}`, `Registered ${registered.name}.`);
 }
 
-export async function editAgent({ name }) {
-  const before = await currentSettings(name);
+export async function editAgent({ name }, signal) {
+  const before = await currentSettings(name, signal);
   const form = settingsForm(before);
 
   function submit() {
@@ -101,8 +101,8 @@ export async function editAgent({ name }) {
   else showOutcome("good", `Saved ${name}.`);
 }
 
-export async function setWeights({ name }) {
-  const settings = await currentSettings(name);
+export async function setWeights({ name }, signal) {
+  const settings = await currentSettings(name, signal);
   const weights = weightFields(addressesOf(settings));
   const explanation = "A weight is an address's share of the new conversations. With 0 it keeps only those that it has.";
   const saved = await openDialog({

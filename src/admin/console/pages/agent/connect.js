@@ -1,6 +1,6 @@
 // How a client reaches an agent over A2A, MCP and OpenAI's chat API.
 
-import { commands, credentials, curl } from "../../lib/commands.js";
+import { commands, credentials, curl, examplesOf } from "../../lib/commands.js";
 import { h } from "../../lib/dom.js";
 import { copyable, snippet } from "../../views/copy.js";
 import { facts } from "../../views/widgets.js";
@@ -11,8 +11,7 @@ const RESERVED_TOOLS = ["get_task", "cancel_task", "find_agents"];
 const LONGEST_EXAMPLE = 200;
 
 function exampleText(card) {
-  const examples = (card.skills ?? []).flatMap((skill) => skill.examples ?? []);
-  return examples.find((example) => example.length <= LONGEST_EXAMPLE) ?? "Hello";
+  return examplesOf(card).find((example) => example.length <= LONGEST_EXAMPLE) ?? "Hello";
 }
 
 function way(title, addresses, ...snippets) {

@@ -61,7 +61,8 @@ export function settingsForm(settings) {
     return { paused, ...fromTable, ...fromFields, version };
   }
 
-  const allowField = hintedField("Who may use it", allowArea, "One on each line: a caller, prefix*, group:NAME or scope:NAME. Empty means every caller.");
+  const whenEmpty = allow?.length === 0 ? "For this agent, empty means nobody. Write * for every caller." : "Empty means every caller.";
+  const allowField = hintedField("Who may use it", allowArea, `One on each line: a caller, prefix*, group:NAME or scope:NAME. ${whenEmpty}`);
   const timeoutField = hintedField("Time-out", timeoutInput, "How long one turn may take, such as 30m.");
   const fields = [
     addresses.element,

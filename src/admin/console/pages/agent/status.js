@@ -9,9 +9,16 @@ function replicasBadge({ health, replicas = [] }) {
   return health === "up" && unhealthy > 0 && badge(`${unhealthy} of ${replicas.length} replicas unhealthy`, "warn");
 }
 
+/** An agent that an operator has turned off is not a fault. One that the gateway cannot serve has a `problem`. */
+export const isTurnedOff = ({ disabled, problem }) => Boolean(disabled) && !problem;
+
+export function healthAndPauseBadges(agent) {
+  const health = agent.disabled ? badge("Disabled", isTurnedOff(agent) ? "plain" : "bad") : healthBadge(agent.health);
+  return [health, agent.paused && badge("Paused", "warn")];
+}
+
 export function statusBadges(agent) {
-  const health = agent.disabled ? badge("Disabled", "bad") : healthBadge(agent.health);
-  return h("div.row.wrap.status", null, health, agent.paused && badge("Paused", "warn"), replicasBadge(agent));
+  return h("div.row.wrap.status", null, healthAndPauseBadges(agent), replicasBadge(agent));
 }
 
 /** The whole reason why an agent, or one of its replicas, is degraded or down. */

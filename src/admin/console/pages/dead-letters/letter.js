@@ -9,7 +9,7 @@ import { confirm } from "../../views/dialogs.js";
 import { folded } from "../../views/folded.js";
 import { showOutcome } from "../../views/outcome.js";
 import { agentLink, badge, chip, taskLink, when } from "../../views/widgets.js";
-import { isWebhookLetter, replayLetter } from "./replay.js";
+import { isReplayable, isWebhookLetter, replayLetter } from "./replay.js";
 
 const TONES = { replayed: "good", waiting: "warn", failed: "bad" };
 
@@ -41,8 +41,6 @@ function reasonText(reason) {
 export function letterRow(letter, onChange) {
   const { id, kind, agent, caller, taskId, webhookId, time, reason } = letter;
   const button = (verb, act) => actionButton(verb, () => act(letter).finally(onChange), { style: "small", label: `${verb} letter ${id}` });
-  // Only its caller can send such a message again.
-  const isReplayable = kind !== "not_taken";
   const header = h(
     "div.row.wrap",
     null,
@@ -55,6 +53,6 @@ export function letterRow(letter, onChange) {
     "article.letter",
     { "aria-label": `Letter ${id}` },
     h("div.letter-words", null, header, reason === null ? h("small", null, "Its reason needs the role support.") : reasonText(reason)),
-    may("operator", agent) && h("div.row", null, isReplayable && button("Replay", replay), button("Discard", discard)),
+    may("operator", agent) && h("div.row", null, isReplayable(letter) && button("Replay", replay), button("Discard", discard)),
   );
 }

@@ -1,6 +1,6 @@
 // Replaying dead letters, one or many. No elements.
 
-import { NoAnswer, call } from "../../lib/api.js";
+import { NoAnswer, call, isRefusal, taskPath } from "../../lib/api.js";
 import { stateOf } from "../../lib/format.js";
 
 const FAILED_STATES = ["TASK_STATE_FAILED", "TASK_STATE_REJECTED"];
@@ -11,9 +11,12 @@ const READS_AT_ONCE = 3;
 
 export const isWebhookLetter = (letter) => letter.kind === "webhook_undeliverable";
 
+/** Only its caller can send a message again that was not taken. */
+export const isReplayable = ({ kind }) => kind !== "not_taken";
+
 /** The new task's state, or null if it cannot be read. The replay has been made in either case. */
 async function stateOfTask(taskId) {
-  const task = await call(`tasks/${taskId}`).catch(() => null);
+  const task = await call(taskPath(taskId)).catch(() => null);
   return task?.state;
 }
 
@@ -72,6 +75,8 @@ export async function replayInOrder(letters, { signal, onRead, onResult }) {
     try {
       detailed.push(await call(`dead-letters/${letter.id}`));
     } catch (error) {
+      // A letter that is still there but was not read could be overtaken by a later one of its context.
+      if (!isRefusal(error, 404)) throw error;
       onResult(letter, asFailure(error));
     }
   }

@@ -62,8 +62,8 @@ function showKey({ caller, key, adminTokenFile }) {
 }
 
 /** The first key makes the gateway refuse this tab, and the sign-in form must not replace the key before it is copied. */
-export async function createKey() {
-  const rules = await call("keys", { query: { pageSize: 1 } });
+export async function createKey(signal) {
+  const rules = await call("keys", { query: { pageSize: 1 }, signal });
   await postponingSignIn(async () => {
     const created = await askForKey(rules);
     if (created) await showKey(created);

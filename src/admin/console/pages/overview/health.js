@@ -1,11 +1,12 @@
 // The agents that need attention, with their reasons, and then the others.
 
-import { call, isRefusal } from "../../lib/api.js";
+import { agentPath, call, nullIfMissing } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { exact, plural } from "../../lib/format.js";
 import { mayForAll } from "../../lib/session.js";
 import { liveList } from "../../views/live-list.js";
-import { badge, empty, healthBadge, panel } from "../../views/widgets.js";
+import { empty, panel } from "../../views/widgets.js";
+import { healthAndPauseBadges, isTurnedOff } from "../agent/status.js";
 
 const SHOWN_AGENTS = 8;
 
@@ -14,8 +15,7 @@ const probedAgents = () => (mayForAll("viewer") ? 100 : 500);
 
 const URGENCY = { down: 2, degraded: 1 };
 
-/** An agent that an operator has turned off is not a fault. */
-const urgencyOf = ({ health, disabled, problem }) => (disabled && !problem ? 0 : (URGENCY[health] ?? 0));
+const urgencyOf = (agent) => (isTurnedOff(agent) ? 0 : (URGENCY[agent.health] ?? 0));
 
 function routeOf({ replicas }) {
   if (!replicas) return null;
@@ -24,24 +24,17 @@ function routeOf({ replicas }) {
 }
 
 function agentEntry(agent) {
-  const { name, health, problem, disabled, paused } = agent;
+  const { name, problem } = agent;
   const about = problem ? h("small.reason", null, problem) : h("small", null, routeOf(agent));
-  const states = [paused && badge("Paused", "warn"), disabled && !problem ? badge("Disabled", "plain") : healthBadge(health)];
-  const title = h("span.row", null, h("strong", { title: name }, name), states);
-  return h("a.entry.health", { href: `#/agents/${encodeURIComponent(name)}` }, title, about);
+  const title = h("span.row", null, h("strong", { title: name }, name), healthAndPauseBadges(agent));
+  return h("a.entry.health", { href: `#/${agentPath(name)}` }, title, about);
 }
 
 /** An agent may have been removed since its last call. */
 async function readAgents(names, signal) {
   const agents = [];
-  for (const name of names) {
-    try {
-      agents.push(await call(`agents/${encodeURIComponent(name)}`, { query: { cards: false }, signal }));
-    } catch (error) {
-      if (!isRefusal(error, 404)) throw error;
-    }
-  }
-  return agents;
+  for (const name of names) agents.push(await call(agentPath(name), { signal }).catch(nullIfMissing));
+  return agents.filter(Boolean);
 }
 
 function summaryOf(unhealthy, probed, total) {

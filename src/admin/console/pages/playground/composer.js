@@ -1,5 +1,6 @@
 // The form in which a message is written, and files are attached to it.
 
+import { examplesOf } from "../../lib/commands.js";
 import { fill, h, icon } from "../../lib/dom.js";
 import { shortened, size } from "../../lib/format.js";
 import { showOutcome } from "../../views/outcome.js";
@@ -103,8 +104,7 @@ export function composerView(conversation, { onEdit, onSend }) {
   }
 
   function showExamples(card) {
-    const texts = (card.skills ?? []).flatMap((skill) => skill.examples ?? []).filter(Boolean);
-    fill(examples, texts.slice(0, SHOWN_EXAMPLES).map(exampleButton));
+    fill(examples, examplesOf(card).slice(0, SHOWN_EXAMPLES).map(exampleButton));
   }
 
   const attachButton = h(

@@ -4,17 +4,25 @@
 // - "waiting": an earlier turn is still running.
 // - "sending": it has `ids`, which name the context and the task that it continues. They are stored before it is
 //   sent, so that a retry after an outage or a reload is the same message, which the gateway runs only once.
+//   It counts its `attempts`, which began at the time `firstTried`.
 // - "running": the gateway has stored it, in the task `taskId`.
 // - "ended": the agent has answered or asked, or the turn has a `problem`.
+// - "unknown": it is no longer tried, and the gateway may or may not have stored it. It has a `problem`.
 
 import { answerOf, isFromAgent } from "../../content/answer.js";
-import { Refusal, TRANSFER_TIMEOUT_SECONDS, call, isRefusal } from "../../lib/api.js";
+import { Refusal, TRANSFER_TIMEOUT_SECONDS, agentPath, call, isRefusal, taskPath } from "../../lib/api.js";
 import { stateOf } from "../../lib/format.js";
 import { newId } from "../../lib/ids.js";
-import { readResult, taskPath } from "../../lib/task-content.js";
+import { readResult } from "../../lib/task-content.js";
 import { loadConversation, saveConversation } from "./storage.js";
 
-const LOST_FILE = "Not sent: a file was too large to be kept through the reload. Attach it again.";
+/** The gateway recognizes a retry only for a time, and a tab can stay open for days. */
+const LONGEST_RETRYING_MS = 10 * 60_000;
+
+const LOST_FILE = "A file was too large to be kept through the reload.";
+const NOT_CONFIRMED = "The gateway did not confirm this message in time.";
+
+const isOpen = ({ phase }) => phase !== "ended" && phase !== "unknown";
 
 function messageOf({ messageId, text, files, ids }) {
   const fileParts = files.map(({ filename, mediaType, raw }) => ({ filename, mediaType, raw }));
@@ -55,7 +63,11 @@ export class Conversation {
   }
 
   get isBusy() {
-    return this.turns.some(({ phase }) => phase !== "ended");
+    return this.turns.some(isOpen);
+  }
+
+  get hasUnsentTurns() {
+    return this.turns.some(({ phase }) => phase === "waiting" || phase === "sending");
   }
 
   get #latestTaskId() {
@@ -112,7 +124,7 @@ export class Conversation {
     for (const taskId of new Set(this.turns.map((turn) => turn.taskId).filter(Boolean).reverse())) {
       if (!this.#isSettled(taskId)) await this.#readTask(taskId, signal);
     }
-    const turn = this.turns.find(({ phase }) => phase !== "ended");
+    const turn = this.turns.find(isOpen);
     if (turn?.phase === "running") this.#endIfAnswered(turn);
     else if (turn?.phase === "waiting") this.#prepare(turn);
     onChange();
@@ -152,29 +164,38 @@ export class Conversation {
 
   #prepare(turn) {
     const ids = this.nextIds;
-    this.#change(turn, { phase: "sending", ids, questionTime: this.#tasks.get(ids.taskId)?.result.task.status.timestamp });
+    const questionTime = this.#tasks.get(ids.taskId)?.result.task.status.timestamp;
+    this.#change(turn, { phase: "sending", ids, questionTime, firstTried: Date.now(), attempts: 0 });
+  }
+
+  #giveUp(turn, problem, { mayBeStored }) {
+    this.#change(turn, { phase: mayBeStored ? "unknown" : "ended", problem });
   }
 
   async #send(turn, signal) {
-    if (turn.files.some(({ raw }) => raw === undefined)) return this.#change(turn, { phase: "ended", problem: LOST_FILE });
-    const path = `agents/${encodeURIComponent(this.kept.agent)}/message:send`;
+    const mayBeStored = turn.attempts > 0;
+    if (turn.files.some(({ raw }) => raw === undefined)) return this.#giveUp(turn, LOST_FILE, { mayBeStored });
+    if (Date.now() - turn.firstTried > LONGEST_RETRYING_MS) return this.#giveUp(turn, NOT_CONFIRMED, { mayBeStored });
+    this.#change(turn, { attempts: turn.attempts + 1 });
+    const path = `${agentPath(this.kept.agent)}/message:send`;
     const options = { method: "POST", json: { message: messageOf(turn) }, timeoutSeconds: TRANSFER_TIMEOUT_SECONDS, signal };
     try {
       const { taskId } = await call(path, options);
       const files = turn.files.map((file) => ({ ...file, raw: undefined }));
       this.#change(turn, { phase: "running", taskId, files });
     } catch (error) {
-      // Without an answer, or until its sender has signed in again, the turn stays as it is and is retried.
-      if (!(error instanceof Refusal) || error.code === 401) throw error;
-      await this.#handleRefusal(turn, error, signal);
+      // While the gateway or its store is away, or until the sender has signed in again, the turn stays and is retried.
+      if (!(error instanceof Refusal) || error.code === 401 || error.code === 503) throw error;
+      if (error.code >= 500) this.#giveUp(turn, error.message, { mayBeStored: true });
+      else if (await this.#hasOutdatedIds(turn, signal)) this.#change(turn, { phase: "waiting" });
+      else this.#giveUp(turn, error.message, { mayBeStored });
     }
   }
 
   /** What the message was to continue may just have ended or been erased. The message then goes on without that. */
-  async #handleRefusal(turn, error, signal) {
-    const mayBeTooLate = turn.ids.contextId && error.code < 500;
-    if (mayBeTooLate) await this.#readTask(this.#latestTaskId, signal);
-    const hasOutdatedIds = mayBeTooLate && JSON.stringify(this.nextIds) !== JSON.stringify(turn.ids);
-    this.#change(turn, hasOutdatedIds ? { phase: "waiting" } : { phase: "ended", problem: error.message });
+  async #hasOutdatedIds({ ids }, signal) {
+    if (!ids.contextId) return false;
+    await this.#readTask(this.#latestTaskId, signal);
+    return JSON.stringify(this.nextIds) !== JSON.stringify(ids);
   }
 }

@@ -1,7 +1,7 @@
 // A conversation's messages and answers. It follows a growing answer only while its reader is at the end.
 
 import { answerView } from "../../content/answer.js";
-import { arrange, fill, h } from "../../lib/dom.js";
+import { arrange, fill, h, search } from "../../lib/dom.js";
 import { size, stateOf } from "../../lib/format.js";
 import { actionButton } from "../../views/actions.js";
 import { folded } from "../../views/folded.js";
@@ -16,6 +16,8 @@ function ownBubble({ text, files }) {
   return h("div.bubble.mine", null, text ? folded(text) : null, files.map(fileLine));
 }
 
+const searchLink = ({ messageId }) => h("a", { href: `#/tasks${search({ q: messageId })}` }, "Check whether it ran");
+
 function turnView(turn, conversation, { signal, onChange }) {
   const body = h("div");
   const status = h("footer.row.wrap");
@@ -29,6 +31,7 @@ function turnView(turn, conversation, { signal, onChange }) {
   function statusOf({ head, isGone }) {
     if (turn.phase === "waiting") return [badge("Waits for its turn", "plain"), actionButton("Withdraw", withdraw, { style: "small" })];
     if (turn.phase === "sending") return badge("Sending", "busy");
+    if (turn.phase === "unknown") return [badge("Outcome unknown", "warn"), searchLink(turn)];
     if (!turn.taskId) return badge("Not sent", "bad");
     if (isGone) return h("small", null, "The gateway no longer has this task.");
     const { isFinal, waitsForCaller } = stateOf(head?.state);

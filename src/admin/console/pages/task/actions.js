@@ -1,8 +1,7 @@
 // What an operator can do to a task.
 
-import { NoAnswer, call } from "../../lib/api.js";
+import { NoAnswer, call, taskPath } from "../../lib/api.js";
 import { plural } from "../../lib/format.js";
-import { taskPath } from "../../lib/task-content.js";
 import { actionButton } from "../../views/actions.js";
 import { confirm } from "../../views/dialogs.js";
 import { showOutcome } from "../../views/outcome.js";

@@ -26,7 +26,7 @@ export function detailsOf(task) {
     ["Started", time(created)],
     stateOf(task.state).isFinal ? ["Ended", [time(updated), `, after ${duration(seconds)}`]] : ["Last changed", time(updated)],
     ["Delegated by", parent && taskLink(parent, parent)],
-    ["Context", id("the context id", contextId, (text) => searchLink({ q: contextId }, text))],
+    ["Context", id("the context id", contextId, (text) => searchLink({ agent, caller, contextId }, text))],
     ["Messages", messageIds.length > 0 && messageIds.map((messageId) => id("the message id", messageId))],
     ["The agent's task", id("the agent's task id", atAgent.taskId)],
     ["The agent's context", id("the agent's context id", atAgent.contextId)],

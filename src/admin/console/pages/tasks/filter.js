@@ -1,6 +1,6 @@
 // What a search for tasks asks for: as the URL has it, as a form, and as the API takes it.
 //
-// A filter is `{q, last, since, until, agent, caller, user, state}`, all texts. `last` names a span that ends now.
+// A filter is `{q, last, since, until, agent, caller, user, contextId, state}`, all texts. `last` names a span that ends now.
 
 import { h } from "../../lib/dom.js";
 import { STATES } from "../../lib/format.js";
@@ -44,6 +44,7 @@ export function filterOf(query) {
     agent: text("agent"),
     caller: text("caller"),
     user: text("user"),
+    contextId: text("contextId"),
     state: Object.keys(STATES).map(shortState).includes(state) ? state : "",
   };
 }
@@ -68,6 +69,7 @@ export function filterForm(filter, signal, onSearch) {
   const agent = select([], "");
   const caller = textInput(filter.caller, { placeholder: "Any" });
   const user = textInput(filter.user, { placeholder: "Any" });
+  const context = textInput(filter.contextId, { placeholder: "Any" });
   const state = select([["", "Any"], ...states], filter.state);
   const range = h("div.range", { hidden: when.value !== BETWEEN }, field("From", since), field("To", until));
 
@@ -83,6 +85,7 @@ export function filterForm(filter, signal, onSearch) {
       agent: agent.value,
       caller: caller.value.trim(),
       user: user.value.trim(),
+      contextId: context.value,
       state: state.value,
     });
   }
@@ -96,8 +99,9 @@ export function filterForm(filter, signal, onSearch) {
     range,
     field("Agent", agent),
     field("Exact caller", caller),
-    // Only links from other pages ask for this one.
+    // Only links from other pages ask for these two.
     filter.user ? field("On behalf of", user) : null,
+    filter.contextId ? field("Exact context", context) : null,
     field("State", state),
     h("button", null, "Search"),
   );

@@ -1,9 +1,8 @@
 // One search for tasks, and all that it has found so far.
 
-import { call, isRefusal } from "../../lib/api.js";
+import { call, nullIfMissing, taskPath } from "../../lib/api.js";
 import { stateOf } from "../../lib/format.js";
 import { mayForSome } from "../../lib/session.js";
-import { taskPath } from "../../lib/task-content.js";
 import { apiQueryOf } from "./filter.js";
 
 export const PAGE_SIZE = 50;
@@ -91,12 +90,8 @@ export class TaskSearch {
     const from = this.#rereadFrom < tasks.length ? this.#rereadFrom : 0;
     this.#rereadFrom = from + REREAD_TASKS;
     for (const { id } of tasks.slice(from, this.#rereadFrom)) {
-      try {
-        this.#change(id, await call(taskPath(id), { signal }));
-      } catch (error) {
-        if (!isRefusal(error, 404)) throw error;
-        this.#change(id, { isGone: true, preview: null });
-      }
+      const task = await call(taskPath(id), { signal }).catch(nullIfMissing);
+      this.#change(id, task ?? { isGone: true, preview: null });
     }
   }
 

@@ -2,6 +2,7 @@
 
 import { h } from "../../lib/dom.js";
 import { callerName, exact, plural } from "../../lib/format.js";
+import { matches } from "../../lib/patterns.js";
 
 const ACCOUNTS_SHOWN = 5;
 const NEARLY_FULL = 0.8;
@@ -27,8 +28,7 @@ function meters({ messagesPerDay, messagesPerMonth }, { today, thisMonth }) {
 
 /** Whether a shared quota's `for` names this line of the table. It cannot be told which callers are in a group. */
 function namesLine(entry, by, name) {
-  if (by === "group") return entry === `group:${name}`;
-  return entry.endsWith("*") ? name.startsWith(entry.slice(0, -1)) : entry === name;
+  return by === "group" ? entry === `group:${name}` : matches(entry, name);
 }
 
 /** The meters of the quotas that are known to count one line of the table. */
