@@ -260,3 +260,15 @@ def test_a_duplicated_tab_does_not_send_a_waiting_message_again(page, shared, ow
 
     shared.send(f"release {own_agent}")
     expect(answers(page)).to_contain_text(["before after", "one two three"])
+
+
+@on_sqlite
+def test_more_running_conversations_than_a_browser_has_connections(page, shared, own_agent):
+    tabs = [page] + [page.context.new_page() for _ in range(6)]
+    for tab in tabs:
+        visit(tab, shared, f"playground?agent={own_agent}")
+        say(tab, f"hold {own_agent}")
+        expect(answers(tab)).to_contain_text(["before"])
+    shared.send(f"release {own_agent}", agent=own_agent)
+    for tab in tabs:
+        expect(answers(tab)).to_contain_text(["before after"])

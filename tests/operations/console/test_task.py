@@ -83,6 +83,18 @@ def test_the_result_is_what_a_client_gets(page, shared, staged):
 
 
 @on_sqlite
+def test_parts_without_a_name_are_told_apart_as_chunks_and_as_pictures(page, shared, staged):
+    contents = [PICTURE[:1000], PICTURE[1000:2000], PICTURE[2000:], PICTURE]
+    parts = [file_part(content, "", "image/png") for content in contents]
+    updates = [artifact(part, append=index > 0) for index, part in enumerate(parts)]
+    task = shared.send(staged.stage(*updates, COMPLETED), agent=staged.name)
+    result, _ = open_task(page, shared, task)
+    expect(result.get_by_role("img")).to_have_count(2)
+    saves = result.get_by_role("button", name="Save file").all()
+    assert [saved_by(page, save) == PICTURE for save in saves] == [True, True]
+
+
+@on_sqlite
 def test_markdown_is_formatted_and_stays_inert(page, shared, own_agent):
     source = "\n\n".join(
         [

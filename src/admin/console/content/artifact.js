@@ -5,6 +5,7 @@ import { shortened } from "../lib/format.js";
 import { metadataView } from "./json.js";
 import { listLine } from "./message.js";
 import { partsView } from "./parts.js";
+import { groupUnnamedChunks } from "./unnamed-chunks.js";
 
 /** Gives `{element, update(artifact)}`. */
 export function artifactView(context) {
@@ -18,7 +19,7 @@ export function artifactView(context) {
       h("span.muted", null, shortened(description, 1000)),
       h("span.muted.mono", { title: "The artifact's id" }, shortened(artifactId ?? "")),
     );
-    parts.update(newParts);
+    parts.update(context.isBrief ? newParts : groupUnnamedChunks(newParts));
     fill(about, listLine("Extensions", extensions), metadataView("Artifact metadata", metadata));
   }
   return { element: h("div.artifact", null, title, parts.element, about), update };

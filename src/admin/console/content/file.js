@@ -11,15 +11,19 @@ import { caption } from "./caption.js";
 
 /** Not SVG, which is a document and can hold scripts. */
 const PICTURE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp", "image/avif"];
-const LARGEST_PICTURE = 20_000_000;
+export const LARGEST_PICTURE = 20_000_000;
 
 /** `gateway:ID/SIZE`. In a task's log a large file has no id. */
 const HELD_FILE = /^gateway:(\w[\w.-]*|-[\w.-]*|)\/(\d+)$/;
 
 export const isHeldFile = ({ raw, url }) => raw !== undefined || HELD_FILE.test(url);
 
+const typeOf = (part) => part.mediaType?.split(";")[0].trim().toLowerCase();
+
+export const isHeldPicture = (part) => isHeldFile(part) && PICTURE_TYPES.includes(typeOf(part));
+
 /** One chunk's `length`, and `load` if its bytes can be had. */
-function chunkOf({ raw, url }, { taskId, signal }) {
+export function chunkOf({ raw, url }, { taskId, signal }) {
   if (raw !== undefined) {
     const padding = raw.slice(-2).split("=").length - 1;
     const load = () => Uint8Array.from(atob(raw), (letter) => letter.charCodeAt(0));
@@ -51,9 +55,8 @@ export function fileView(part, context) {
   if (!chunks.every(({ load }) => load)) return caption(part, size(length));
 
   const name = shortened(part.filename || "file");
-  const type = part.mediaType?.split(";")[0].trim().toLowerCase();
-  const loadBlob = async () => new Blob(await Promise.all(chunks.map(({ load }) => load())), { type });
+  const loadBlob = async () => new Blob(await Promise.all(chunks.map(({ load }) => load())), { type: typeOf(part) });
   const save = actionButton("Save", async () => saveFile(name, await loadBlob()), { style: "small.quiet", label: `Save ${name}` });
-  const isShown = !context.isBrief && PICTURE_TYPES.includes(type) && length <= LARGEST_PICTURE;
+  const isShown = !context.isBrief && isHeldPicture(part) && length <= LARGEST_PICTURE;
   return [caption(part, size(length), save), isShown && picture(loadBlob, name)];
 }

@@ -9,6 +9,7 @@ import { caption } from "./caption.js";
 import { fileView } from "./file.js";
 import { jsonView, metadataView } from "./json.js";
 import { textView } from "./text.js";
+import { unnamedChunksView } from "./unnamed-chunks.js";
 
 const isText = (part) => part.text !== undefined;
 
@@ -19,6 +20,7 @@ function dataView(part) {
 
 function contentView(part, context) {
   if (isText(part)) return textView(part, context);
+  if (part.possibleChunks) return { content: unnamedChunksView(part, context) };
   return { content: part.data === undefined ? fileView(part, context) : dataView(part) };
 }
 
@@ -30,7 +32,7 @@ function partView(part, context) {
 /** A text that grows keeps its view. Any other change to a part gives it a new one. */
 function partKey(part) {
   const content = isText(part) ? "text" : (part.data ?? part.url ?? part.raw);
-  return [part.filename, part.mediaType, part.metadata, part.chunks?.length, content].join("\n");
+  return [part.filename, part.mediaType, part.metadata, part.chunks?.length, part.possibleChunks?.map(partKey), content].join("\n");
 }
 
 /** Gives `{element, update(parts)}`. */

@@ -19,6 +19,9 @@ function describe(error) {
   return error instanceof NoAnswer ? "The gateway does not answer, so this page may be out of date. Trying again…" : error.message;
 }
 
+/** Whether the same request would be refused again. Each refusal is a line in the audit log, so it is not repeated. */
+export const isFinalRefusal = (error) => isRefusal(error, 400) || isRefusal(error, 403);
+
 /** Resolves after that time, or as soon as `signal` aborts. */
 export function pause(seconds, signal) {
   return new Promise((resolve) => {
@@ -55,8 +58,7 @@ export async function poll(signal, seconds, refresh) {
     } catch (error) {
       if (signal.aborted) return;
       setProblem(poller, describe(error));
-      // The same request would be refused again, and each refusal is a line in the audit log.
-      if (isRefusal(error, 400) || isRefusal(error, 403)) return;
+      if (isFinalRefusal(error)) return;
     }
     await pause(wait, signal);
     await untilVisible(signal);

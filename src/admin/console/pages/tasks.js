@@ -3,7 +3,7 @@
 import { arrange, fill, h, search as queryString } from "../lib/dom.js";
 import { callerName, dateTime, exact, plural } from "../lib/format.js";
 import { replaceQuery } from "../lib/place.js";
-import { poll } from "../lib/poll.js";
+import { isFinalRefusal, poll } from "../lib/poll.js";
 import { restartable } from "../lib/restartable-poll.js";
 import { mayForSome } from "../lib/session.js";
 import { liveTable } from "../views/live-list.js";
@@ -79,7 +79,12 @@ export default function tasksPage({ query, signal, memory }) {
     change?.(search);
     draw();
     poll(pollSignal, REFRESH_SECONDS, async () => {
-      await (search.isSearching ? search.readNextPage(pollSignal) : search.refresh(pollSignal));
+      try {
+        await (search.isSearching ? search.readNextPage(pollSignal) : search.refresh(pollSignal));
+      } catch (error) {
+        if (isFinalRefusal(error)) fill(summary, "The search was refused.");
+        throw error;
+      }
       // An empty list has nothing that could move.
       if (search.newTasks > 0 && search.tasks.length === 0) return begin(search.filter);
       draw();

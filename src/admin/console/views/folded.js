@@ -12,7 +12,7 @@ function foldPosition(text, characters, lines) {
   const start = text.slice(0, characters).split("\n", lines).join("\n");
   // A fold that hides only a few words is not worth a click.
   const rest = text.slice(start.length, start.length + 200);
-  return rest.length < 200 && rest.split("\n").length < 4 ? text.length : start.length;
+  return rest.length < 200 && rest.split("\n").length < 10 ? text.length : start.length;
 }
 
 /** The text's beginning, without half of a character that takes two code units. */

@@ -37,8 +37,11 @@ async function readAgents(names, signal) {
   return agents.filter(Boolean);
 }
 
-function summaryOf(unhealthy, probed, total) {
-  const verdict = `${exact(unhealthy)} of ${plural(total, "agent")} down or degraded.`;
+function summaryOf(unhealthy, { agents, totalSize: total }) {
+  const probed = agents.length;
+  const unchecked = agents.filter(({ health }) => health === "unknown").length;
+  const doubt = unchecked > 0 ? `, and ${exact(unchecked)} not checked yet` : "";
+  const verdict = `${exact(unhealthy)} of ${plural(total, "agent")} down or degraded${doubt}.`;
   if (probed === total) return verdict;
   const others = mayForAll("viewer") ? "the others are judged by recent calls" : "the others are not counted";
   return `${verdict} The first ${exact(probed)} are probed, and ${others}.`;
@@ -61,7 +64,7 @@ export function healthView() {
     const agents = [...page.agents, ...(await readAgents(beyondPage.slice(0, SHOWN_AGENTS), signal))];
     const unhealthy = agents.filter(urgencyOf).length + Math.max(0, beyondPage.length - SHOWN_AGENTS);
     list.update(agents.toSorted((a, b) => urgencyOf(b) - urgencyOf(a)).slice(0, SHOWN_AGENTS));
-    fill(summary, summaryOf(unhealthy, page.agents.length, page.totalSize));
+    fill(summary, summaryOf(unhealthy, page));
     return page;
   }
 
