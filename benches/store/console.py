@@ -14,6 +14,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
+from urllib.parse import quote
 
 from .answers import Events, WholeText, random_text
 from .client import AGENT, Connection, Json, connect, get, message, on_connections, result, rpc
@@ -138,6 +139,7 @@ def requests(first_page: Json) -> list[str]:
         *[f"tasks?preview=true&{search}" for search in searches],
         *[f"tasks/{task['id']}{rest}" for rest in of_task],
         f"usage?by=all&daily=true&since={week}",
+        f"usage?by=caller&daily=true&since={week}&names={quote(json.dumps(['caller-7']))}",
         *[f"usage?by={by}&top=100&since={week}" for by in ["group", "caller", "user", "agent"]],
     ]
 

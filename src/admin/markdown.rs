@@ -10,11 +10,10 @@ use super::reply::{Json, Problem, Reply};
 /// In bytes.
 const LONGEST_TEXT: usize = 256 << 10;
 
-/// A short text can stand for very much: a table's rows are filled up with empty cells, and a reference link repeats its
-/// URL at each use. So the result has limits of its own.
+/// A short text can stand for very much, since a table's rows are filled up with empty cells. So the result has limits
+/// of its own.
 const MOST_TOKENS: usize = 30_000;
 const MOST_CELLS: usize = 200_000;
-const MOST_URL_BYTES: usize = 1 << 20;
 
 pub(super) async fn parse(body: Body) -> Reply {
     let bytes = to_bytes(body, LONGEST_TEXT).await.map_err(|_| {
@@ -40,12 +39,9 @@ fn tokens(text: &str) -> Option<Vec<Value>> {
         return None;
     }
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    let (mut tokens, mut url_bytes, close) = (Vec::new(), 0, || json!({"close": true}));
+    let (mut tokens, close) = (Vec::new(), || json!({"close": true}));
     for event in Parser::new_ext(text.trim_start_matches('\u{feff}'), options) {
-        if let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = &event {
-            url_bytes += dest_url.len();
-        }
-        if tokens.len() >= MOST_TOKENS || url_bytes > MOST_URL_BYTES {
+        if tokens.len() >= MOST_TOKENS {
             return None;
         }
         match event {
@@ -121,8 +117,7 @@ mod tests {
     #[test]
     fn a_short_text_that_stands_for_very_much_is_refused() {
         let table = "|a".repeat(512) + "|\n" + &"|-".repeat(512) + "|\n" + &"x\n".repeat(512) + "\n";
-        let links = "[a] ".repeat(600) + "\n\n[a]: http://a/" + &"b".repeat(2000);
-        for text in [table.repeat(85), table, links, ">".repeat(100_000)] {
+        for text in [table.repeat(85), table, ">".repeat(100_000)] {
             assert_eq!(tokens(&text), None);
         }
         assert_eq!(tokens(&">".repeat(10_000)).unwrap().len(), 20_000);

@@ -11,7 +11,7 @@ use super::Admin;
 use super::guard::Permit;
 use super::query::{Query, time};
 use super::reply::{self, Json, Problem};
-use crate::store::DAY;
+use crate::store::{DAY, UsageColumn};
 use crate::usage::{Breakdown, UsageReport};
 
 pub(super) async fn get(
@@ -24,6 +24,9 @@ pub(super) async fn get(
     let (since, until) = (query.read("since", time)?.unwrap_or(0), query.read("until", time)?);
     let agent: Option<String> = query.take("agent")?;
     let (text, top) = (query.take::<String>("q")?, query.number("top", 1..=u32::MAX)?);
+    let only = query.read("names", |list| {
+        serde_json::from_str::<Vec<String>>(list).map_err(|_| r#"must be a JSON list such as ["ann", "bob"]"#)
+    })?;
     let is_csv = query.read("format", |name| match name {
         "csv" | "json" => Ok(name == "csv"),
         _ => Err("must be json or csv"),
@@ -35,10 +38,15 @@ pub(super) async fn get(
     // A store that takes no writes can still be read.
     _ = engine.usage.write(store, engine.now()).await;
     let days = since.div_euclid(DAY)..=until.map_or(u32::MAX.into(), |until| (until - 1).div_euclid(DAY));
-    let mut sums = store.counts().usage(days, by.column, is_daily).await?;
+    // Callers and users can be very many, so the store leaves out the others. It knows groups only as lists.
+    let in_store = only.clone().filter(|_| matches!(by.column, UsageColumn::Caller | UsageColumn::User));
+    let mut sums = store.counts().usage(days, by.column, is_daily, in_store).await?;
     sums.retain(|sum| permit.covers(&sum.agent) && agent.as_ref().is_none_or(|agent| *agent == sum.agent));
     let mut report = UsageReport::new(by, is_daily, sums.into_iter());
-    text.inspect(|text| report.keep_names_with(text));
+    if let Some(text) = text.map(|text| text.trim().to_lowercase()) {
+        report.keep_names(|name| name.to_lowercase().contains(&text));
+    }
+    only.inspect(|only| report.keep_names(|name| only.iter().any(|wanted| wanted == name)));
     let names = report.names();
     top.inspect(|top| report.keep_top(*top as usize));
     if !is_csv

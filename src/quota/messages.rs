@@ -161,7 +161,11 @@ impl CountKey {
     pub(super) fn counter(&self) -> Counter {
         let digest =
             blake3::Hasher::new().update(&[self.period as u8]).update(self.account.as_bytes()).finalize();
-        Counter { id: Uuid::from_bytes(std::array::from_fn(|at| digest.as_bytes()[at])), ends: self.ends }
+        Counter {
+            id: Uuid::from_bytes(std::array::from_fn(|at| digest.as_bytes()[at])),
+            ends: self.ends,
+            account: self.account.clone(),
+        }
     }
 }
 
@@ -196,7 +200,7 @@ pub(super) fn limits(accounts: &[Account], at: Millis) -> impl Iterator<Item = (
 /// A failure is not retried, since the call may have taken effect, and returning twice would raise the quota.
 async fn give_back(store: &dyn Store, amounts: Vec<(Counter, i64)>) {
     for some in amounts.chunks(32) {
-        join_all(some.iter().map(|&(counter, amount)| store.counts().take(counter, -amount, 0))).await;
+        join_all(some.iter().map(|(counter, amount)| store.counts().take(counter.clone(), -amount, 0))).await;
     }
 }
 

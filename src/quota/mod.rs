@@ -28,7 +28,7 @@ use open::OpenCounts;
 pub(crate) use open::{OpenPermit, TurnPermit, share};
 pub(crate) use rules::{Account, QuotaRules, QuotaSettings};
 pub(crate) use start_gate::StartGate;
-pub(crate) use uses::{QuotaUse, first_day_of_month};
+pub(crate) use uses::QuotaUse;
 
 use crate::protocol::Result;
 

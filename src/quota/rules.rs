@@ -45,9 +45,10 @@ pub(crate) struct Account {
     pub(super) name: Arc<str>,
 }
 
-impl QuotaSettings {
-    pub(super) fn counts_messages(&self) -> bool {
-        self.messages_per_day.or(self.messages_per_month).is_some()
+impl Quota {
+    /// The caller whose account of this quota has that name, if it is one of a quota that counts each caller apart.
+    pub(super) fn caller_of<'a>(&self, account: &'a str) -> Option<&'a str> {
+        account.strip_prefix(&*self.name)?.strip_prefix('\n')
     }
 }
 
@@ -72,11 +73,6 @@ impl QuotaRules {
         }
         self.0.push(Arc::new(Quota { settings, name: name.into() }));
         Ok(())
-    }
-
-    pub(crate) fn counts_messages_of_each_caller(&self) -> bool {
-        let mut settings = self.0.iter().map(|quota| &quota.settings);
-        settings.any(|it| it.each && it.counts_messages())
     }
 
     pub(crate) fn of_caller(&self, name: &str, held: &Entitlements) -> Vec<Account> {

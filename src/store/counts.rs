@@ -22,11 +22,13 @@ pub(crate) trait Counts: Send + Sync {
     async fn add_usage(&self, batch: Uuid, rows: Vec<UsageRow>) -> Result<()>;
 
     /// The sums for each agent and each value of `by`, and for each day too if `is_daily`, in any order.
+    /// With `only`, the other values of `by` are left out.
     async fn usage(
         &self,
         days: RangeInclusive<Day>,
         by: UsageColumn,
         is_daily: bool,
+        only: Option<Vec<String>>,
     ) -> Result<Vec<UsageSum>>;
 
     /// A page of all rows by [key](UsageRow::key), for copying a store.
@@ -49,12 +51,14 @@ pub(super) const USAGE_DAYS: Day = 800;
 /// How many rows of each table one call of [`Counts::forget_old`] removes.
 pub(super) const FORGOTTEN_AT_ONCE: i64 = 1000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Counter {
     /// A hash of what it counts.
     pub id: Uuid,
     /// The first day after its period.
     pub ends: Day,
+    /// Whose count it is, for operators.
+    pub account: Arc<str>,
 }
 
 /// The agent, caller, user and groups that some usage is counted for.

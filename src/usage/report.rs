@@ -76,10 +76,8 @@ impl UsageReport {
         self.lines.iter().map(|((_, name), _)| name).collect::<HashSet<_>>().len()
     }
 
-    /// In any letter case.
-    pub(crate) fn keep_names_with(&mut self, text: &str) {
-        let text = text.trim().to_lowercase();
-        self.lines.retain(|((_, name), _)| name.to_lowercase().contains(&text));
+    pub(crate) fn keep_names(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        self.lines.retain(|((_, name), _)| is_wanted(name));
     }
 
     /// Keeps the lines of the `count` names with the most messages, in that order.

@@ -170,6 +170,12 @@ async fn usage_is_ranked_and_shown_against_quotas() {
         (1, &json!("bob"), &json!(2))
     );
     assert_eq!(get("usage?q=aN").await["usage"][0]["caller"], "Ann");
+    for (query, name) in
+        [("by=caller&names=%5B%22Ann%22%5D", "caller"), ("by=group&names=%5B%22g%22%5D", "group")]
+    {
+        let named = get(&format!("usage?daily=true&{query}")).await;
+        assert_eq!((&named["totalSize"], &named["usage"][0]["messages"]), (&json!(1), &json!(1)), "{name}");
+    }
     assert_eq!(get("usage?by=all").await["usage"][0]["messages"], 3);
 }
 

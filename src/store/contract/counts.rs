@@ -19,13 +19,15 @@ pub(crate) async fn usage_adds_up_once_for_each_batch(store: &dyn Store) {
         counts.add_usage(batch, vec![row(1, "a", 1), row(2, "a", 2), row(2, "b", 3)]).await.unwrap();
     }
     let sums = async |days, by, is_daily| {
-        let sums = counts.usage(days, by, is_daily).await.unwrap().into_iter();
+        let sums = counts.usage(days, by, is_daily, None).await.unwrap().into_iter();
         let mut sums: Vec<_> = sums.map(|sum| (sum.day, sum.name, sum.totals.get(Total::BytesOut))).collect();
         sums.sort();
         sums
     };
     assert_eq!(sums(0..=2, UsageColumn::Caller, false).await, [(0, "a".into(), 60), (0, "b".into(), 60)]);
     assert_eq!(sums(2..=9, UsageColumn::User, true).await, [(2, "ann".into(), 100)]);
+    let of_one = counts.usage(0..=2, UsageColumn::Caller, true, Some(vec!["b".into()])).await.unwrap();
+    assert_eq!(Vec::from_iter(of_one.iter().map(|sum| (sum.day, &*sum.name))), [(2, "b")]);
     assert_eq!(counts.usage_rows(Uuid::nil(), 1).await, Ok(vec![row(1, "a", 2)]));
 
     let today = crate::store::counts::USAGE_DAYS + 2;
@@ -34,11 +36,12 @@ pub(crate) async fn usage_adds_up_once_for_each_batch(store: &dyn Store) {
 }
 
 pub(crate) async fn a_counter_gives_out_its_limit_and_no_more(store: &dyn Store) {
-    let (counts, counter) = (store.counts(), Counter { id: Uuid::new_v4(), ends: 5 });
-    let granted = join_all((0..20).map(|_| counts.take(counter, 3, 10))).await;
+    let (counts, counter) =
+        (store.counts(), Counter { id: Uuid::new_v4(), ends: 5, account: "each of *\nann".into() });
+    let granted = join_all((0..20).map(|_| counts.take(counter.clone(), 3, 10))).await;
     assert_eq!(granted.into_iter().map(Result::unwrap).sum::<i64>(), 10);
     for (wanted, limit, granted) in [(1, 4, 0), (-2, 0, -2), (3, 10, 2), (-99, 0, -10), (1, 1, 1)] {
-        assert_eq!(counts.take(counter, wanted, limit).await, Ok(granted));
+        assert_eq!(counts.take(counter.clone(), wanted, limit).await, Ok(granted));
     }
     assert_eq!(counts.counters().await, Ok(vec![(counter, 1)]));
     assert_eq!([counts.forget_old(4).await, counts.forget_old(6).await], [Ok(false), Ok(true)]);

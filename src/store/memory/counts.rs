@@ -30,6 +30,7 @@ impl Counts for Memory {
         days: RangeInclusive<Day>,
         by: UsageColumn,
         is_daily: bool,
+        only: Option<Vec<String>>,
     ) -> Result<Vec<UsageSum>> {
         let (state, mut sums) = (self.state.lock(), UsageAdder::default());
         for (UsageRow { day, consumer, totals }, _) in
@@ -41,7 +42,9 @@ impl Counts for Memory {
                 UsageColumn::User => &consumer.user,
                 UsageColumn::Groups => &consumer.groups,
             };
-            sums.add(if is_daily { *day } else { 0 }, &consumer.owner.agent, name, *totals);
+            if only.as_ref().is_none_or(|only| only.iter().any(|wanted| **wanted == **name)) {
+                sums.add(if is_daily { *day } else { 0 }, &consumer.owner.agent, name, *totals);
+            }
         }
         Ok(sums.into_sums())
     }

@@ -29,12 +29,13 @@ const ADD: &str = "INSERT INTO usage AS u SELECT *, $1::uuid FROM unnest(
 
 /// A sum of `int8` is a `numeric`, which takes so much memory for each caller that the sums go to disk. A `float8` is
 /// exact up to 2^53.
-const SUM: &str = "SELECT CASE WHEN $3 THEN day ELSE 0 END, agent,
-    CASE $4::int2 WHEN 0 THEN agent WHEN 1 THEN caller WHEN 2 THEN for_user ELSE groups END AS name,
+const SUM: &str = "SELECT CASE WHEN $3 THEN day ELSE 0 END, agent, name,
     sum(messages::float8)::int8, sum(completed::float8)::int8, sum(failed::float8)::int8, sum(canceled::float8)::int8,
     sum(rejected::float8)::int8, sum(interrupted::float8)::int8, sum(millis::float8)::int8,
     sum(bytes_in::float8)::int8, sum(bytes_out::float8)::int8
-    FROM usage WHERE key >= $1 AND key < $2 GROUP BY 1, 2, 3";
+    FROM usage,
+        LATERAL (SELECT CASE $4::int2 WHEN 0 THEN agent WHEN 1 THEN caller WHEN 2 THEN for_user ELSE groups END AS name) n
+    WHERE key >= $1 AND key < $2 AND ($5::bytea[] IS NULL OR name = ANY ($5)) GROUP BY 1, 2, 3";
 
 const FORGET: &str = "WITH
     old_usage AS (DELETE FROM usage WHERE key IN (SELECT key FROM usage WHERE key < $1 LIMIT $3) RETURNING 1),
@@ -62,13 +63,15 @@ impl Counts for Node {
         days: RangeInclusive<Day>,
         by: UsageColumn,
         is_daily: bool,
+        only: Option<Vec<String>>,
     ) -> Result<Vec<UsageSum>> {
         let sum = |row: &Row| {
             let totals = Totals::read(3, |index| row.try_get(index))?;
             Ok(UsageSum { day: row.value()?, agent: row.text("agent")?, name: row.text("name")?, totals })
         };
+        let only = only.as_ref().map(|names| Vec::from_iter(names.iter().map(String::as_bytes)));
         let params: &Params =
-            &[&first_key(*days.start()), &first_key(days.end() + 1), &is_daily, &(by as i16)];
+            &[&first_key(*days.start()), &first_key(days.end() + 1), &is_daily, &(by as i16), &only];
         self.pool.all(SUM, params, sum).await
     }
 
@@ -87,14 +90,22 @@ impl Counts for Node {
             .await
     }
 
-    async fn take(&self, Counter { id, ends }: Counter, wanted: i64, limit: i64) -> Result<i64> {
-        let sql = "SELECT take_from_counter($1, $2, $3, $4)";
-        Ok(self.pool.one(sql, &[&ends, &id, &wanted, &limit], Row::value).await?.unwrap_or(0))
+    async fn take(&self, Counter { id, ends, account }: Counter, wanted: i64, limit: i64) -> Result<i64> {
+        let sql = "SELECT take_from_counter($1, $2, $3, $4, $5)";
+        Ok(self
+            .pool
+            .one(sql, &[&ends, &id, &wanted, &limit, &account.as_bytes()], Row::value)
+            .await?
+            .unwrap_or(0))
     }
 
     async fn counters(&self) -> Result<Vec<(Counter, i64)>> {
-        let read =
-            |row: &Row| Ok((Counter { ends: row.value()?, id: row.try_get("id")? }, row.try_get("used")?));
+        let read = |row: &Row| {
+            Ok((
+                Counter { ends: row.value()?, id: row.try_get("id")?, account: row.text("account")? },
+                row.try_get("used")?,
+            ))
+        };
         self.pool.all("SELECT * FROM counters ORDER BY ends, id", &[], read).await
     }
 

@@ -224,7 +224,9 @@ impl Store for Postgres {
     }
 
     async fn open_tasks(&self, agents: Vec<String>) -> Result<Vec<OpenTasks>> {
-        let sql = "SELECT count(*), agent, endpoint FROM tasks WHERE agent = ANY($1) AND state = ANY($2) GROUP BY 2, 3";
+        // With `state = ANY`, the plan would read all of an agent's ended tasks too.
+        let sql = "SELECT count(*), a AS agent, endpoint FROM unnest($1::bytea[]) a, unnest($2::int2[]) s,
+            LATERAL (SELECT endpoint FROM tasks WHERE agent = a AND state = s OFFSET 0) t GROUP BY 2, 3";
         let agents: Vec<_> = agents.iter().map(String::as_bytes).collect();
         let read = |row: &Row| {
             let count = row.value::<i64>()?.unsigned_abs();

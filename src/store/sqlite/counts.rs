@@ -49,13 +49,17 @@ impl Counts for Sqlite {
         days: RangeInclusive<Day>,
         by: UsageColumn,
         is_daily: bool,
+        only: Option<Vec<String>>,
     ) -> Result<Vec<UsageSum>> {
         let [first, end] = [*days.start(), days.end() + 1].map(|day| first_key(day).into_bytes());
         let sum = move |db: &rusqlite::Connection| {
             let mut sums = UsageAdder::default();
             db.all(ROWS_OF_DAYS, (first, end, is_daily, by as i64), |row| {
-                let totals = Totals::read(3, |index| row.get(index))?;
-                sums.add(row.get(0)?, row.get_ref(1)?.as_str()?, row.get_ref(2)?.as_str()?, totals);
+                let name = row.get_ref(2)?.as_str()?;
+                if only.as_ref().is_none_or(|only| only.iter().any(|wanted| wanted == name)) {
+                    let totals = Totals::read(3, |index| row.get(index))?;
+                    sums.add(row.get(0)?, row.get_ref(1)?.as_str()?, name, totals);
+                }
                 Ok(())
             })?;
             Ok(sums.into_sums())
@@ -77,7 +81,7 @@ impl Counts for Sqlite {
         self.readers.read(move |db| db.all(sql, (after.as_bytes(), integer(limit)), read)).await
     }
 
-    async fn take(&self, Counter { id, ends }: Counter, wanted: i64, limit: i64) -> Result<i64> {
+    async fn take(&self, Counter { id, ends, account }: Counter, wanted: i64, limit: i64) -> Result<i64> {
         let take = move |db: &rusqlite::Connection| {
             let used = db
                 .one("SELECT used FROM counters WHERE ends = ? AND id = ?", (ends, id.as_bytes()), value)?
@@ -85,8 +89,8 @@ impl Counts for Sqlite {
             let granted = granted(used, wanted, limit);
             if granted != 0 {
                 db.run(
-                    "INSERT OR REPLACE INTO counters VALUES (?, ?, ?)",
-                    (ends, id.as_bytes(), used + granted),
+                    "INSERT OR REPLACE INTO counters VALUES (?, ?, ?, ?)",
+                    (ends, id.as_bytes(), used + granted, &account),
                 )?;
             }
             Ok(granted)
@@ -95,8 +99,12 @@ impl Counts for Sqlite {
     }
 
     async fn counters(&self) -> Result<Vec<(Counter, i64)>> {
-        let read =
-            |row: &Row| Ok((Counter { ends: row.get(0)?, id: Uuid::from_bytes(row.get(1)?) }, row.get(2)?));
+        let read = |row: &Row| {
+            Ok((
+                Counter { ends: row.get(0)?, id: Uuid::from_bytes(row.get(1)?), account: row.get(3)? },
+                row.get(2)?,
+            ))
+        };
         self.readers.read(move |db| db.all("SELECT * FROM counters", [], read)).await
     }
 

@@ -67,16 +67,24 @@ async function fetchQuotas({ by, words }, signal) {
   return quotas;
 }
 
-async function fetchReport(filter, signal) {
+function fetchUsage({ span }, parameters, signal) {
+  return call("usage", { query: { ...spanQuery(span), ...parameters }, signal });
+}
+
+async function fetchTotals(filter, signal) {
   const { by, span, words } = filter;
-  const usage = (parameters) => call("usage", { query: { ...spanQuery(span), ...parameters }, signal });
-  const [sums, total, busiest, quotas] = await Promise.all([
-    usage({ by, q: words, top: LINES_SHOWN }),
-    usage({ by: "all", daily: true }),
-    usage({ by, q: words, top: NAMES_IN_CHART, daily: true }),
-    fetchQuotas(filter, signal),
+  const [sums, quotas] = await Promise.all([fetchUsage(filter, { by, q: words, top: LINES_SHOWN }, signal), fetchQuotas(filter, signal)]);
+  return { by, span, lines: sums.usage, totalSize: sums.totalSize, quotas };
+}
+
+/** It asks only for the busiest names, since the days of every caller would be slow to read. */
+async function fetchDays(filter, { by, lines }, signal) {
+  const names = JSON.stringify(lines.slice(0, NAMES_IN_CHART).map((line) => line[by]));
+  const [total, busiest] = await Promise.all([
+    fetchUsage(filter, { by: "all", daily: true }, signal),
+    fetchUsage(filter, { by, names, daily: true }, signal),
   ]);
-  return { by, span, lines: sums.usage, totalSize: sums.totalSize, totalByDay: total.usage, busiestByDay: busiest.usage, quotas };
+  return { totalByDay: total.usage, busiestByDay: busiest.usage };
 }
 
 export default function usagePage({ query, signal }) {
@@ -86,8 +94,7 @@ export default function usagePage({ query, signal }) {
   const results = h("div.stack", { hidden: true }, charts.element, quotasPanel, panel("Totals", lines, total));
   const spanProblem = h("p.notice.bad", { role: "alert", hidden: true });
 
-  function show(report) {
-    charts.show(report);
+  function showTotals(report) {
     fill(lines, usageTable(report));
     fill(quotaCards, report.quotas.map(quotaCard));
     total.textContent = plural(report.totalSize, report.by);
@@ -99,8 +106,14 @@ export default function usagePage({ query, signal }) {
     const problem = problemOf(filter.span);
     spanProblem.textContent = problem;
     spanProblem.hidden = !problem;
-    if (!problem) show(await fetchReport(filter, requestSignal));
-    results.hidden = Boolean(problem);
+    if (problem) {
+      results.hidden = true;
+      return;
+    }
+    const totals = await fetchTotals(filter, requestSignal);
+    showTotals(totals);
+    results.hidden = false;
+    charts.show({ ...totals, ...(await fetchDays(filter, totals, requestSignal)) });
   });
 
   async function exportCsv({ daily }) {

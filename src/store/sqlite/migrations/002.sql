@@ -147,4 +147,10 @@ CREATE TABLE usage (
     batch  BLOB NOT NULL
 ) WITHOUT ROWID;
 
-CREATE TABLE counters (ends INTEGER, id BLOB, used INTEGER NOT NULL, PRIMARY KEY (ends, id)) WITHOUT ROWID;
+CREATE TABLE counters (
+    ends    INTEGER,
+    id      BLOB,
+    used    INTEGER NOT NULL,
+    account TEXT NOT NULL,
+    PRIMARY KEY (ends, id)
+) WITHOUT ROWID;

@@ -18,14 +18,14 @@ CREATE TABLE usage (
     batch    uuid NOT NULL
 );
 
-CREATE TABLE counters (ends bigint, id uuid, used bigint NOT NULL, PRIMARY KEY (ends, id));
+CREATE TABLE counters (ends bigint, id uuid, used bigint NOT NULL, account bytea NOT NULL, PRIMARY KEY (ends, id));
 
-CREATE FUNCTION take_from_counter(its_end bigint, its_id uuid, wanted bigint, most bigint) RETURNS bigint
-LANGUAGE plpgsql AS $$
+CREATE FUNCTION take_from_counter(its_end bigint, its_id uuid, wanted bigint, most bigint, its_account bytea)
+RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     granted bigint;
 BEGIN
-    INSERT INTO counters VALUES (its_end, its_id, 0) ON CONFLICT DO NOTHING;
+    INSERT INTO counters VALUES (its_end, its_id, 0, its_account) ON CONFLICT DO NOTHING;
     SELECT greatest(least(wanted, greatest(most - used, 0)), -used) INTO granted FROM counters
     WHERE ends = its_end AND id = its_id FOR UPDATE;
     UPDATE counters SET used = used + granted WHERE ends = its_end AND id = its_id AND granted <> 0;
